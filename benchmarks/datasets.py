@@ -1,0 +1,45 @@
+"""Data sets from a folder of gzipped CSV files, and arrays as the core takes them."""
+
+import csv
+import gzip
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from service.core.arrays import Array
+from service.core.dataset import Columns, Dataset
+
+
+def read_rows(folder: Path, name: str) -> list[list[str]]:
+    """The rows of `NAME.csv.gz`, header first."""
+    csv.field_size_limit(2**30)
+    with gzip.open(folder / f"{name}.csv.gz", "rt", encoding="utf-8", newline="") as file:
+        return list(csv.reader(file))
+
+
+def read_texts(folder: Path, name: str) -> tuple[list[str], list[str]]:
+    """Texts and labels, for a name such as `banking77.train`."""
+    rows = read_rows(folder, name)[1:]
+    return [row[0] for row in rows], [row[1] for row in rows]
+
+
+def read_numbers(folder: Path, name: str) -> tuple[Array, list[str]]:
+    """Numbers and labels of a set whose last column is its label."""
+    rows = read_rows(folder, name)[1:]
+    return np.array([row[:-1] for row in rows], np.float64), [row[-1] for row in rows]
+
+
+def text_data(texts: Sequence[str], labels: Sequence[Any] | None = None) -> Dataset:
+    multi_label = labels is not None and isinstance(labels[0], list)
+    columns = Columns(["text"], label=None if labels is None else "label", multi_label=multi_label)
+    cells = None if labels is None else list(labels)
+    return Dataset(columns, np.empty((len(texts), 0)), [list(texts)], labels=cells)
+
+
+def numeric_data(numbers: Any, labels: Sequence[Any] | None = None) -> Dataset:
+    matrix = np.asarray(numbers, None if np.asarray(numbers).dtype == np.float32 else np.float64)
+    names = [f"x{place}" for place in range(matrix.shape[1])]
+    columns = Columns(numbers=names, label=None if labels is None else "label")
+    return Dataset(columns, matrix, labels=None if labels is None else np.asarray(labels).tolist())

@@ -1,0 +1,43 @@
+"""Timing, fitting and printing that all benchmarks share."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from service.core.dataset import Dataset
+from service.core.kinds import KINDS
+from service.core.kinds.base import Job
+from service.core.training import train
+from service.schema import Json, load
+
+T = TypeVar("T")
+
+
+def fitted(kind: str, data: Dataset, input: Json | None = None, **params: Any) -> Any:
+    """A network trained in process, features included."""
+    resolved = load(KINDS[kind].Params(), params, "parameter")
+    return train(KINDS[kind], Job(data, resolved, input or {}))
+
+
+def timed(work: Callable[[], T], repeats: int = 3, patience: float = 5.0) -> tuple[float, T]:
+    """The best time in seconds, and the last result. Repeats stop after `patience` seconds."""
+    times: list[float] = []
+    while len(times) < repeats and sum(times) < patience:
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def print_table(title: str, rows: Sequence[Json]) -> None:
+    """Markdown, as the performance page holds it."""
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    cells = [[_cell(row.get(name, "")) for name in names] for row in rows]
+    lines = [f"| {' | '.join(line)} |" for line in [names, ["---"] * len(names), *cells]]
+    print(f"\n### {title}\n", *lines, sep="\n", flush=True)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    return str(value)

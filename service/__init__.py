@@ -1,0 +1,1 @@
+"""weightd: train, store and serve models that are matrices of weights."""

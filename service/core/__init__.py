@@ -1,0 +1,1 @@
+"""The numerical core. It knows nothing of HTTP or SQL."""

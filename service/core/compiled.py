@@ -1,0 +1,47 @@
+"""Numba kernels, compiled on import for exactly the types that they are annotated with.
+
+A kernel never compiles again for another type, so no request can wait for the compiler. Numba's
+cache notices changes to a kernel's own file only: keep a kernel and its steps together.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast, get_args, get_type_hints
+
+import numba
+import numpy as np
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
+
+
+def _numba_type(annotation: Any) -> Any:
+    if annotation in _SCALARS:
+        return _SCALARS[annotation]
+    if hasattr(annotation, "_fields"):
+        members = get_type_hints(annotation, include_extras=True).values()
+        return numba.types.BaseTuple.from_types(list(map(_numba_type, members)), annotation)
+    layout = get_args(annotation)[1]
+    return numba.types.Array(numba.from_dtype(np.dtype(layout.dtype)), layout.ndim, "C")
+
+
+def _compile(function: F, fastmath: set[str] | bool) -> F:
+    hints = get_type_hints(function, include_extras=True)
+    signature = tuple(_numba_type(hint) for name, hint in hints.items() if name != "return")
+    jit = numba.njit(signature, cache=True, nogil=True, error_model="numpy", fastmath=fastmath)
+    return cast(F, jit(function))
+
+
+def kernel(function: F) -> F:
+    """Compile a function of scalars, `arrays` types (writable) and named tuples of those."""
+    return _compile(function, fastmath=False)
+
+
+def reordering_kernel(function: F) -> F:
+    """A kernel whose sums may be reordered and fused, so that they run in vector registers."""
+    return _compile(function, fastmath={"reassoc", "contract"})
+
+
+def step(function: F) -> F:
+    """A piece of a kernel, inlined where it is called."""
+    return cast(F, numba.njit(inline="always", error_model="numpy")(function))

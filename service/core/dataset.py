@@ -1,0 +1,101 @@
+"""Rows whose columns have roles: what every kind trains on and answers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from service.core.arrays import Array
+from service.core.labels import Label
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The names of the columns in each role."""
+
+    texts: list[str] = field(default_factory=list)
+    numbers: list[str] = field(default_factory=list)
+    categories: list[str] = field(default_factory=list)
+    label: str | None = None
+    multi_label: bool = False
+    targets: list[str] = field(default_factory=list)
+    id: str | None = None
+    group: str | None = None
+
+    @property
+    def inputs(self) -> list[str]:
+        return self.numbers + self.categories + self.texts
+
+    @property
+    def input_type(self) -> str:
+        if not self.texts:
+            return "numeric"
+        return "mixed" if self.numbers or self.categories else "text"
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Column-wise rows. `texts` and `categories` hold one list for each of their columns.
+
+    `numbers` is rows × columns, float32 or float64, and has no columns if there are no numbers.
+    Missing cells are NaN there and in `targets`, "" in texts, and None elsewhere. A multi-label
+    row's entry in `labels` is a list.
+    """
+
+    columns: Columns
+    numbers: Array
+    texts: list[list[str]] = field(default_factory=list)
+    categories: list[list[str | None]] = field(default_factory=list)
+    labels: list[Any] | None = None
+    targets: Array | None = None
+    ids: list[Label | None] | None = None
+    groups: list[str | None] | None = None
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def take(self, rows: slice | Array) -> "Dataset":
+        """The rows in a slice, or at an array of places."""
+
+        def pick(cells: list[Any]) -> list[Any]:
+            return cells[rows] if isinstance(rows, slice) else [cells[i] for i in rows.tolist()]
+
+        return Dataset(
+            self.columns,
+            self.numbers[rows],
+            [pick(column) for column in self.texts],
+            [pick(column) for column in self.categories],
+            self.labels and pick(self.labels),
+            None if self.targets is None else self.targets[rows],
+            self.ids and pick(self.ids),
+            self.groups and pick(self.groups),
+        )
+
+
+def concatenate(parts: Sequence[Dataset]) -> Dataset:
+    """Join datasets that have the same input and target columns."""
+    if len(parts) == 1:
+        return parts[0]
+
+    def joined(role: str) -> list[Any] | None:
+        if all(getattr(part, role) is None for part in parts):
+            return None
+        return list(chain(*(getattr(part, role) or [None] * len(part) for part in parts)))
+
+    def stacked(role: str) -> list[list[Any]]:
+        by_column = zip(*(getattr(part, role) for part in parts), strict=True)
+        return [list(chain(*pieces)) for pieces in by_column]
+
+    targets = [part.targets for part in parts if part.targets is not None]
+    return Dataset(
+        parts[0].columns,
+        np.concatenate([part.numbers for part in parts]),
+        stacked("texts"),
+        stacked("categories"),
+        joined("labels"),
+        np.concatenate(targets) if targets else None,
+        joined("ids"),
+        joined("groups"),
+    )

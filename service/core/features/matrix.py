@@ -1,0 +1,65 @@
+"""The numbers that kinds see: a dense block of columns, then a sparse block of terms."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse
+
+from service.core.arrays import Array, Flags, Floats, Ints, Longs
+
+
+class Sparse(NamedTuple):
+    """Compressed rows that kernels take as one argument. A row's indices are in no order."""
+
+    starts: Longs
+    indices: Ints
+    values: Floats
+    width: int
+
+    @classmethod
+    def of(cls, matrix: Any) -> "Sparse":
+        """From a dense array or a scipy matrix."""
+        rows = scipy.sparse.csr_array(matrix)
+        return cls(
+            rows.indptr.astype(np.int64, copy=False),
+            rows.indices.astype(np.int32, copy=False),
+            rows.data.astype(np.float32, copy=False),
+            rows.shape[1],
+        )
+
+    def scipy(self) -> Any:
+        # With 64-bit starts, scipy would copy the indices to widen them too.
+        starts = self.starts.astype(np.int32) if self.starts[-1] < 2**31 else self.starts
+        shape = (len(starts) - 1, self.width)
+        return scipy.sparse.csr_array((self.values, self.indices, starts), shape=shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """`dense` is rows × columns, with NaN for missing cells. `terms` is None without texts."""
+
+    dense: Array
+    terms: Sparse | None = None
+
+    def __len__(self) -> int:
+        return len(self.dense)
+
+    def take(self, rows: slice | Array) -> "Matrix":
+        return Matrix(self.dense[rows], self.terms and Sparse.of(self.terms.scipy()[rows]))
+
+    def known(self) -> Flags:
+        """Which rows have anything to go by: a known term or a cell that is not missing."""
+        known: Flags = ~np.isnan(self.dense).all(axis=1)
+        if self.terms is not None:
+            known |= self.terms.starts[1:] > self.terms.starts[:-1]
+        return known
+
+    def sparse(self, fill: Array | float = 0.0) -> Sparse:
+        """Both blocks as one, with `fill` (a value for each dense column) in missing cells."""
+        if self.terms is not None and not self.dense.shape[1]:
+            return self.terms
+        block = scipy.sparse.csr_array(np.where(np.isnan(self.dense), fill, self.dense))
+        if self.terms is not None:
+            block = scipy.sparse.hstack([block, self.terms.scipy()], "csr", np.float32)
+        return Sparse.of(block)

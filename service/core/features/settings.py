@@ -1,0 +1,25 @@
+"""A model's `input`: how its data becomes a matrix."""
+
+from marshmallow import Schema, ValidationError, fields, validate
+
+from service.schema import Whole, choice, described, whole
+
+
+def _ngram_range(about: str, longest: int) -> "fields.List[int]":
+    def check(pair: list[int]) -> None:
+        if len(pair) != 2 or pair[0] > pair[1]:
+            raise ValidationError("Give [low, high], with low at most high.")
+
+    length = Whole(validate=validate.Range(1, longest))
+    return fields.List(length, **described(about, validate=check, allow_none=True))
+
+
+class InputSettings(Schema):
+    """What is left out is chosen by the kind, and reported with the version."""
+
+    type = choice(None, "Taken from the data if absent.", "text", "numeric", "mixed")
+    weighting = choice(None, "What a term's count becomes.", "tfidf", "counts", "binary")
+    word_ngrams = _ngram_range("Lengths of word sequences, as `[low, high]`; null for none.", 5)
+    char_ngrams = _ngram_range("Lengths of pieces of words, as `[low, high]`; null for none.", 8)
+    max_features = whole(None, "Keep this many of the most widespread terms.", low=1)
+    scale = choice(None, "How numeric columns are scaled.", "standard", "minmax", "center", "none")

@@ -1,0 +1,114 @@
+"""What a kind of model declares. Validation, storage, the API and its docs derive from this."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
+
+from marshmallow import Schema
+
+from service.core.arrays import Array
+from service.core.dataset import Dataset
+from service.core.features import Features
+from service.core.labels import Label
+from service.errors import Invalid
+from service.limits import Limits
+from service.schema import Json
+
+NOTHING_KNOWN = "The row has no feature that the model knows."
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """What a run trains on. `params` has defaults filled in; `input` only what the user gave."""
+
+    data: Dataset
+    params: Json
+    input: Json = field(default_factory=dict)
+    limits: Limits = field(default_factory=Limits)
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """One history point. `metrics` holds `error`, maybe `validation_error`, and the kind's own."""
+
+    progress: float
+    metrics: dict[str, float | int | None]
+
+
+@dataclass(frozen=True, eq=False)
+class WeightTable:
+    """Weights as users read and write them: units × features, numbers in the user's units."""
+
+    features: Sequence[str]
+    weights: Array
+    labels: list[Label] | None = None
+    bias: Array | None = None
+
+
+@dataclass(kw_only=True, eq=False)
+class Network(ABC):
+    """A kind is a subclass, and a trained version is an instance.
+
+    The dataclass fields are what is stored (see `state`); derive all else with `cached_property`,
+    and check shapes in `__post_init__`. Answering never changes a field, and runs on many threads.
+    """
+
+    name: ClassVar[str]
+    summary: ClassVar[str]
+    Params: ClassVar[type[Schema]]
+    #: Options of `predict` and `winner`.
+    Options: ClassVar[type[Schema]]
+    #: Every field that a result can hold.
+    Result: ClassVar[type[Schema]]
+
+    features: Features
+    #: The settings in force, with everything that was chosen from the data.
+    params: Json
+    labels: list[Label] = field(default_factory=list)
+    metrics: Json = field(default_factory=dict)
+
+    @classmethod
+    @abstractmethod
+    def check(cls, job: Job) -> None:
+        """Refuse, quickly and without training, a job that cannot train or is past a limit."""
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, job: Job) -> Generator[Epoch, None, Self]:
+        """Train on a checked job, yield after each epoch, and return the network."""
+
+    @classmethod
+    def from_weights(cls, table: WeightTable, params: Json, input_type: str) -> Self:
+        """A network with the user's weights, which are finite and as wide as their features."""
+        raise Invalid(f"The weights of a {cls.name} model come from training and cannot be set.")
+
+    @abstractmethod
+    def predict(self, data: Dataset, options: Json) -> list[Json]:
+        """One result for each row. `options` has the defaults of `Options` filled in."""
+
+    def winner(self, data: Dataset, options: Json) -> list[Json]:
+        """One result for each row, which names its winning `unit`."""
+        raise Invalid(f"The units of a {self.name} model do not compete. Call predict instead.")
+
+    @abstractmethod
+    def evaluate(self, data: Dataset) -> Json:
+        """The kind's metrics on rows that may have labels or targets."""
+
+    @abstractmethod
+    def weight_table(self) -> WeightTable:
+        """All weights. Give views where possible: callers slice large matrices."""
+
+    @property
+    @abstractmethod
+    def unit_count(self) -> int: ...
+
+    @abstractmethod
+    def describe(self, units: range, terms: int) -> list[Json]:
+        """What each of `units` stands for, with at most `terms` top terms each."""
+
+
+def results_of(**columns: Sequence[Any]) -> list[Json]:
+    """Equally long lists of plain Python values, as one result for each row."""
+    return [dict(zip(columns, row, strict=False)) for row in zip(*columns.values(), strict=True)]

@@ -1,0 +1,35 @@
+"""Labels keep the JSON type that they were sent with, and are told apart by their spelling."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from service.core.arrays import Ints
+
+Label = str | int | float | bool
+
+
+def spelling(label: Label) -> str:
+    """What makes the JSON label 1 and the CSV cell "1" the same label, and "01" another."""
+    if isinstance(label, str):
+        return label
+    if isinstance(label, bool):
+        return "true" if label else "false"
+    return str(int(label)) if label == int(label) else repr(label)
+
+
+def distinct_labels(labels: Iterable[Label | None]) -> list[Label]:
+    """Each label once, as first sent: numbers in their order, then the others by spelling."""
+    first: dict[str, Label] = {}
+    for label in labels:
+        if label is not None:
+            first.setdefault(spelling(label), label)
+    order = sorted(first, key=lambda text: (0, len(text), text) if text.isdigit() else (1, 0, text))
+    return [first[text] for text in order]
+
+
+def label_codes(labels: Iterable[Label | None], known: Sequence[Label]) -> Ints:
+    """Each label's place in `known`; -1 for a missing or an unknown one."""
+    places = {spelling(label): place for place, label in enumerate(known)}
+    codes = [-1 if label is None else places.get(spelling(label), -1) for label in labels]
+    return np.array(codes, np.int32)

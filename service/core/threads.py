@@ -1,0 +1,33 @@
+"""Runs `nogil` kernels on several cores. Numba's own thread pools do not survive a fork."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(CORES, thread_name_prefix="kernel")
+
+
+os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def spans(size: int, least: int) -> list[slice]:
+    """Cut `size` items into a slice for each core, none shorter than `least`."""
+    parts = max(1, min(CORES, size // max(least, 1)))
+    return [slice(a, b) for a, b in pairwise(size * part // parts for part in range(parts + 1))]
+
+
+def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """`work` for each item, in order. The first runs on this thread. Calls must not nest."""
+    others = [_pool().submit(work, item) for item in items[1:]]
+    return [work(item) for item in items[:1]] + [other.result() for other in others]
