@@ -1,0 +1,66 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from service.core.dataset import Columns, Dataset
+from service.core.features.matrix import Matrix, Sparse
+from service.core.features.numeric import Scaling
+from service.core.kinds import prototypes
+from service.core.kinds.prototypes import Tally
+from service.errors import Invalid
+
+LABELS = ["a", "b"]
+DATA = Dataset(
+    Columns(numbers=["x"], label="label", targets=["y"]),
+    np.zeros((6, 1)),
+    labels=["a", "a", "b", None, None, "b"],
+    targets=np.array([[1.0], [3.0], [np.nan], [5.0], [7.0], [9.0]]),
+)
+TALLY = Tally.of(np.array([0, 0, 0, 0, 1, -1]), 3, DATA, LABELS)
+
+
+def test_units_answer_with_their_rows_labels_and_means():
+    assert TALLY.hits.tolist() == [4, 1, 0]
+    assert TALLY.answers(np.array([0, 1, 2, -1]), LABELS, ["y"]) == {
+        "label": ["a", None, None, None],
+        "share": [0.6666667, None, None, None],
+        "value": [3.0, 7.0, None, None],
+    }
+
+
+def test_description_lists_label_shares():
+    shares = TALLY.describe(range(2), LABELS, ["y"])["labels"]
+    assert shares == [[{"label": "a", "share": 0.6666667}, {"label": "b", "share": 0.3333333}], []]
+
+
+def test_wrong_shapes_are_refused():
+    with pytest.raises(Invalid, match="votes"):
+        TALLY.require_shapes(3, ["a"], ["y"])
+
+
+def test_metrics_leave_out_unlabelled_rows():
+    answers = TALLY.answers(np.zeros(6, int), LABELS, ["y"])
+    metrics = prototypes.outcome_metrics(DATA, answers, ["y"])
+    assert (metrics["accuracy"], metrics["mae"]) == (0.5, 2.8)
+
+
+def test_threshold_passes_the_wanted_share_of_new_rows():
+    held_out, new = np.random.default_rng(0).exponential(size=(2, 5000))
+    assert np.mean(new > prototypes.novelty_threshold(held_out, 0.05)) == pytest.approx(0.05, 0.2)
+    assert prototypes.novelty_threshold(np.array([1.0, np.nan, 2.0]), 0.01) == 2
+    assert prototypes.novelty_threshold(np.array([]), 0.01) is None
+
+
+def test_explanations_rank_columns_and_terms_together():
+    scaling = Scaling([], np.array([10.0, 0.0]), np.array([2.0, 1.0]), np.zeros(2))
+    features = SimpleNamespace(scaling=scaling, dense_width=2, names=["x", "y", "egg", "ham"])
+    rows = Matrix(np.array([[1.0, np.nan], [0.0, 0.0]]), Sparse.of(np.array([[3.0, 1.0], [0, 0]])))
+    found = prototypes.explanations(features, rows, np.zeros((2, 2)), np.array([0.0, 2.0]), 3)
+    assert found == [
+        [
+            {"feature": "egg", "share": 0.9},
+            {"feature": "x", "share": 0.1, "value": 12.0, "expected": 10.0},
+        ],
+        [],
+    ]
