@@ -6,7 +6,7 @@ Everywhere here, a row's unit is -1 if it has none.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from marshmallow import Schema, fields
@@ -105,8 +105,7 @@ class Tally:
 
     def informed(self) -> Flags:
         """Which units can answer with a label or a target's mean."""
-        informed: Flags = self.votes.any(axis=1) | self.target_counts.any(axis=1)
-        return informed
+        return np.asarray(self.votes.any(axis=1) | self.target_counts.any(axis=1))
 
     def answers(self, units: Array, labels: Sequence[Label], targets: Sequence[str]) -> Json:
         """Columns for `results_of`: `label` and `share`, and `value` or `values`, as they apply."""
@@ -146,10 +145,10 @@ def _ratio(sums: Array, counts: Array) -> Array:
     return sums / np.where(counts > 0, counts, np.nan)
 
 
-def nullable(values: Array) -> list[object]:
+def nullable(values: Array) -> list[Any]:
     """Tidy nested lists with None for NaN, which JSON does not have."""
     missing = np.isnan(values)
-    cells: list[object] = tidy(values)
+    cells: list[Any] = tidy(values)
     if missing.any():
         cells = np.where(missing, np.array(None), np.array(cells, object)).tolist()
     return cells
