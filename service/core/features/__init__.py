@@ -2,11 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from service.core.arrays import require_shape
+import numpy as np
+
+from service.core.arrays import Array, require_shape, tidy
 from service.core.dataset import Columns, Dataset
 from service.core.features.matrix import Matrix
 from service.core.features.numeric import Scaling
+from service.core.features.vocabulary import Vocabulary, is_piece
+from service.errors import Invalid
 from service.schema import Json
 
 DEFAULTS: Json = {
@@ -25,6 +30,7 @@ class Features:
     settings: Json
     scaling: Scaling
     dtype: str = "float32"
+    vocabulary: Vocabulary | None = None
 
     def __post_init__(self) -> None:
         require_shape("offset", self.scaling.offset, len(self.scaling.names(self.columns)))
@@ -37,15 +43,32 @@ class Features:
 
         Without `max_features` in the settings, the vocabulary is cut to `affordable` features.
         """
-        settings = DEFAULTS | settings | {"type": data.columns.input_type}
-        features = cls(data.columns, settings, Scaling.fit(data, settings["scale"]), dtype)
-        return features, features.transform(data)
+        given = {k: v for k, v in settings.items() if v is not None or k.endswith("_ngrams")}
+        settings = DEFAULTS | given | {"type": data.columns.input_type}
+        scaling = Scaling.fit(data, settings["scale"])
+        vocabulary = terms = None
+        if data.texts:
+            most = settings.get("max_features") or max(1, affordable - len(scaling.offset))
+            vocabulary, terms = Vocabulary.fit(data.texts, settings, most)
+            if not len(vocabulary) + len(scaling.offset):
+                raise Invalid(
+                    "The texts give no terms: they are empty, or too short for `word_ngrams` and "
+                    "`char_ngrams`."
+                )
+        features = cls(data.columns, settings, scaling, dtype, vocabulary)
+        return features, Matrix(scaling.transform(data, dtype), terms)
 
     @classmethod
     def raw(cls, names: list[str], input_type: str, dtype: str = "float32") -> "Features":
         """The input as it comes, for weights that a user gives: raw values or raw word counts."""
+        if input_type == "mixed":
+            raise Invalid("Weights can be set for `text` or `numeric` input, not for `mixed`.")
         settings = {"type": input_type, "scale": "none"}
-        return cls(Columns(numbers=names), settings, Scaling.identity(len(names)), dtype)
+        if input_type == "numeric":
+            return cls(Columns(numbers=names), settings, Scaling.identity(len(names)), dtype)
+        vocabulary, ngrams = Vocabulary.of(names)
+        settings |= {"weighting": "counts"} | ngrams
+        return cls(Columns(texts=["text"]), settings, Scaling.identity(0), dtype, vocabulary)
 
     @property
     def dense_width(self) -> int:
@@ -53,12 +76,50 @@ class Features:
 
     @property
     def width(self) -> int:
-        return self.dense_width
+        return self.dense_width + len(self.vocabulary or ())
 
     @property
     def names(self) -> Sequence[str]:
         """Each feature's name. Terms are decoded only when they are asked for."""
-        return self.scaling.names(self.columns)
+        dense = self.scaling.names(self.columns)
+        return dense if self.vocabulary is None else _Names(dense, self.vocabulary)
 
     def transform(self, data: Dataset) -> Matrix:
-        return Matrix(self.scaling.transform(data, self.dtype))
+        if self.vocabulary is None:
+            return Matrix(self.scaling.transform(data, self.dtype))
+        terms = self.vocabulary.transform(data.texts, self.settings)
+        return Matrix(self.scaling.transform(data, self.dtype), terms)
+
+    def top_terms(self, weights: Array, count: int) -> list[Json]:
+        """The words and phrases with the largest weights above zero, as `term` and `weight`.
+
+        `weights` has an entry for every feature. Pieces of words are left out, as hard to read,
+        unless the vocabulary has nothing else.
+        """
+        if self.vocabulary is None:
+            return []
+        weights = weights[self.dense_width :]
+        positive = np.flatnonzero(weights > 0)
+        top: list[Json] = []
+        for term in positive[np.argsort(-weights[positive], kind="stable")]:
+            if len(top) == count:
+                break
+            name = self.vocabulary.name(term)
+            if not (self.settings["word_ngrams"] and is_piece(name)):
+                top.append({"term": name, "weight": tidy(weights[term])})
+        return top
+
+
+@dataclass(frozen=True, eq=False)
+class _Names(Sequence[str]):
+    dense: list[str]
+    vocabulary: Vocabulary
+
+    def __len__(self) -> int:
+        return len(self.dense) + len(self.vocabulary)
+
+    def __getitem__(self, place: Any) -> Any:
+        if isinstance(place, slice):
+            return [self[i] for i in range(len(self))[place]]
+        term = range(len(self))[place] - len(self.dense)
+        return self.dense[term] if term < 0 else self.vocabulary.name(term)

@@ -1,5 +1,6 @@
 """The numbers that kinds see: a dense block of columns, then a sparse block of terms."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -28,6 +29,18 @@ class Sparse(NamedTuple):
             rows.shape[1],
         )
 
+    @classmethod
+    def stacked(cls, parts: Sequence["Sparse"]) -> "Sparse":
+        if len(parts) == 1:
+            return parts[0]
+        lengths = [np.zeros(1, np.int64), *(np.diff(part.starts) for part in parts)]
+        return cls(
+            np.cumsum(np.concatenate(lengths)),
+            np.concatenate([part.indices for part in parts]),
+            np.concatenate([part.values for part in parts]),
+            parts[0].width,
+        )
+
     def scipy(self) -> Any:
         # With 64-bit starts, scipy would copy the indices to widen them too.
         starts = self.starts.astype(np.int32) if self.starts[-1] < 2**31 else self.starts
@@ -50,7 +63,7 @@ class Matrix:
 
     def known(self) -> Flags:
         """Which rows have anything to go by: a known term or a cell that is not missing."""
-        known: Flags = ~np.isnan(self.dense).all(axis=1)
+        known: Flags = np.logical_not(np.isnan(self.dense).all(axis=1))
         if self.terms is not None:
             known |= self.terms.starts[1:] > self.terms.starts[:-1]
         return known

@@ -2,6 +2,7 @@
 
 from marshmallow import Schema, ValidationError, fields, validate
 
+from service.core.features.vocabulary import LONGEST_PHRASE, LONGEST_PIECE
 from service.schema import Whole, choice, described, whole
 
 
@@ -19,7 +20,11 @@ class InputSettings(Schema):
 
     type = choice(None, "Taken from the data if absent.", "text", "numeric", "mixed")
     weighting = choice(None, "What a term's count becomes.", "tfidf", "counts", "binary")
-    word_ngrams = _ngram_range("Lengths of word sequences, as `[low, high]`; null for none.", 5)
-    char_ngrams = _ngram_range("Lengths of pieces of words, as `[low, high]`; null for none.", 8)
+    word_ngrams = _ngram_range(
+        "Lengths of word sequences, as `[low, high]`; null for none.", LONGEST_PHRASE
+    )
+    char_ngrams = _ngram_range(
+        "Lengths of pieces of words, as `[low, high]`; null for none.", LONGEST_PIECE
+    )
     max_features = whole(None, "Keep this many of the most widespread terms.", low=1)
     scale = choice(None, "How numeric columns are scaled.", "standard", "minmax", "center", "none")
