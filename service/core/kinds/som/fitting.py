@@ -1,0 +1,174 @@
+"""From a job to everything that a map stores."""
+
+from collections.abc import Generator
+from contextlib import nullcontext
+from functools import cache
+from itertools import chain
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from service.core.arrays import Array, Floats, Floats2D
+from service.core.features import Features
+from service.core.features.matrix import Matrix
+from service.core.kinds.base import Epoch, Job
+from service.core.kinds.prototypes import Tally, check_outcomes, novelty_threshold
+from service.core.kinds.som import settings
+from service.core.kinds.som.clusters import cluster_units
+from service.core.kinds.som.codebook import Codebook, comparable, row_lengths
+from service.core.kinds.som.kernels import Match
+from service.core.kinds.som.lattice import Lattice
+from service.core.kinds.som.rules import WIDE, Trainer
+from service.core.kinds.som.start import first_weights, principal_axes
+from service.core.labels import distinct_labels
+from service.errors import Invalid
+from service.schema import Json
+
+# Rarer words cost as much time as common ones, and hardly move a unit.
+_MOST_TERMS = 20_000
+_SKETCH_AXES = 48
+_FOLDS = 10
+_HELD_OUT_ROWS = 500
+_NOTHING_TO_MAP = "No row has a value or a term to place on a map."
+
+
+def check(job: Job) -> None:
+    data, limits = job.data, job.limits
+    cells = chain(*data.texts, *data.categories)
+    if not any(cell and cell.strip() for cell in cells) and np.isnan(data.numbers).all():
+        raise Invalid(_NOTHING_TO_MAP)
+    units = settings.planned_units(job.params, data)
+    width = data.numbers.shape[1] + sum(len(set(column) - {None}) for column in data.categories)
+    limits.require("max_columns", width, "The number of columns, with one for each category,")
+    if data.texts:
+        width += job.input.get("max_features") or 1
+    limits.require("max_weights", units * width, "Units × features")
+    limits.require("max_epochs", job.params["epochs"] or 1, "The number of epochs")
+    check_outcomes(data, units, limits)
+    check_clusters(job.params, units)
+
+
+def check_clusters(params: Json, units: int) -> None:
+    if (params["clusters"] or 1) > units:
+        raise Invalid(f"A map of {units:,} units cannot have {params['clusters']:,} clusters.")
+
+
+def fit(job: Job) -> Generator[Epoch, None, Json]:
+    """Train, and return the network's fields."""
+    # Idle BLAS threads spin, and would take the cores from the batch rule's own threads.
+    batch = job.params["mode"] == "batch"
+    with _blas().limit(limits=1, user_api="blas") if batch else nullcontext():
+        return (yield from _fit(job))
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def _fit(job: Job) -> Generator[Epoch, None, Json]:
+    random = np.random.default_rng(job.params["seed"])
+    features, scaled, known = _features(job)
+    matrix = comparable(scaled, job.params["distance"])
+    sketched = matrix.terms is None and features.width >= WIDE
+    axes = principal_axes(matrix, _SKETCH_AXES if sketched else 12, random)
+    params = settings.resolved(job.params, job.data, axes.deviations)
+    lattice = Lattice.of(params)
+    trainer = Trainer(matrix, lattice, params, axes)
+    start = first_weights(params["init"], matrix, lattice, axes, random)
+    for epoch, state in enumerate(trainer.epochs(start, random), 1):
+        book, match, sigma = state
+        errors = map_errors(match, lattice)
+        point = {"error": errors["quantization_error"], **errors, "sigma": sigma}
+        yield Epoch(epoch / params["epochs"], point)
+
+    winners = np.full(len(known), -1)
+    winners[known] = match.first
+    labels = distinct_labels(dict.fromkeys(job.data.labels or ()))
+    tally = Tally.of(winners, lattice.size, job.data, labels)
+    clusters = cluster_units(book.weights, tally.hits, lattice, params["clusters"])
+    weights = book.weights
+    if params["distance"] == "cosine":
+        weights = _at_row_length(weights, scaled, match.first, lattice, sigma)
+    return {
+        "features": features,
+        "params": params | {"clusters": int(clusters.max()) + 1},
+        "labels": labels,
+        "metrics": errors | {"empty_units": int((tally.hits == 0).sum())},
+        "weights": weights,
+        "tally": tally,
+        "clusters": clusters,
+        "threshold": _threshold(trainer, book, match, random),
+    }
+
+
+def _features(job: Job) -> tuple[Features, Matrix, Array]:
+    """The features, the rows that have any, and which of the job's rows those are."""
+    units = settings.planned_units(job.params, job.data)
+    affordable = min(job.limits.affordable_features(units), job.limits.max_weights // units)
+    wanted = settings.input_settings(job.input, job.params)
+    features, matrix = Features.fit(job.data, wanted, min(affordable, _MOST_TERMS))
+    if job.input.get("scale"):
+        features.settings["scale"] = job.input["scale"]
+    known = matrix.known()
+    if not known.any():
+        raise Invalid(_NOTHING_TO_MAP)
+    if not known.all():
+        job.warnings.append(
+            f"Left out {(~known).sum():,} of {len(known):,} rows that have no value or known term; "
+            f"the first is row {known.argmin() + 1:,}."
+        )
+        matrix = matrix.take(np.flatnonzero(known))
+    return features, matrix, known
+
+
+def map_errors(match: Match, lattice: Lattice) -> Json:
+    return {
+        "quantization_error": float(match.distance.mean(dtype=np.float64)),
+        "topographic_error": float((~lattice.adjacent(match.first, match.second)).mean()),
+    }
+
+
+def strangeness(distances: Floats, matrix: Matrix, distance: str) -> Array:
+    """Distances as if each row had every cell, so that gaps do not make a row look ordinary."""
+    if distance == "cosine":
+        return distances
+    texts = matrix.terms is not None
+    parts = matrix.dense.shape[1] + texts
+    factors = parts / np.maximum(parts - np.isnan(matrix.dense).sum(axis=1), 1)
+    scores: Array = distances * (np.sqrt(factors) if distance == "euclidean" else factors)
+    return scores
+
+
+def _threshold(
+    trainer: Trainer, book: Codebook, match: Match, random: np.random.Generator
+) -> float | None:
+    """Hold rows out of one more batch step, and see how far they fall from the map that it gives.
+
+    Unlike holding them out of the whole run, this costs the map no data.
+    """
+    count, params = len(trainer.matrix), trainer.params
+    wanted = max(_HELD_OUT_ROWS, count // (2 * _FOLDS))
+    held = random.choice(count, min(count, wanted), replace=False)
+    held_out, held_in = [], []
+    for rows in np.array_split(held, min(count, -(-len(held) * _FOLDS // count))):
+        winners, matrix = match.first.copy(), trainer.matrix.take(rows)
+        winners[rows] = -1
+        distances = trainer.batch_step(book, winners, params["sigma_end"]).match(matrix).distance
+        held_out.append(strangeness(distances, matrix, book.distance))
+        held_in.append(strangeness(match.distance[rows], matrix, book.distance))
+    # An online map can be further from its rows than a batch step leaves it.
+    scores = np.maximum(np.concatenate(held_out), np.concatenate(held_in))
+    return novelty_threshold(scores, params["novelty_rate"])
+
+
+def _at_row_length(
+    weights: Floats2D, rows: Matrix, winners: Array, lattice: Lattice, sigma: float
+) -> Floats2D:
+    """The cosine ignores length, so units are made as long as their rows, to read like them."""
+    lengths = row_lengths(rows)
+    totals = [np.bincount(winners, cells, lattice.size) for cells in (lengths, None)]
+    sums, mass = lattice.smooth(np.array(totals), sigma)
+    typical = np.full(lattice.size, lengths.mean(), np.float32)
+    np.divide(sums, mass, out=typical, where=sums > 0)
+    return weights * typical

@@ -1,0 +1,232 @@
+"""A trained map: its state, its answers and its description."""
+
+from collections.abc import Generator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from service.core.arrays import Array, Floats2D, Ints, require_indices, require_shape, tidy
+from service.core.dataset import Dataset
+from service.core.features import Features
+from service.core.features.matrix import Matrix
+from service.core.features.numeric import LARGEST_SCALED
+from service.core.kinds import prototypes
+from service.core.kinds.base import Epoch, Job, Network, WeightTable, results_of
+from service.core.kinds.prototypes import Tally
+from service.core.kinds.som import fitting, settings
+from service.core.kinds.som.clusters import cluster_units
+from service.core.kinds.som.codebook import Codebook, comparable, row_lengths, squared_lengths
+from service.core.kinds.som.lattice import Lattice
+from service.errors import Invalid, TooLarge
+from service.schema import Json, load
+
+_MOST_ACTIVITY = 5_000_000
+
+
+@dataclass(kw_only=True, eq=False)
+class SelfOrganizingMap(Network):
+    name = "som"
+    summary = "A self-organizing map: lays rows out on a grid, so that similar rows are close."
+    Params = settings.Params
+    Options = settings.Options
+    Result = settings.Result
+
+    #: Features × units, scaled as the rows are.
+    weights: Floats2D
+    tally: Tally
+    clusters: Ints
+    #: A row further than this from its winner is novel. None without training rows.
+    threshold: float | None = None
+
+    def __post_init__(self) -> None:
+        load(self.Params(), {k: v for k, v in self.params.items() if v is not None}, "parameter")
+        require_shape("weights", self.weights, self.features.width, self.unit_count)
+        require_shape("clusters", self.clusters, self.unit_count)
+        require_indices("clusters", self.clusters, 0, self.unit_count)
+        self.tally.require_shapes(self.unit_count, self.labels, self._targets)
+
+    @classmethod
+    def check(cls, job: Job) -> None:
+        fitting.check(job)
+
+    @classmethod
+    def fit(cls, job: Job) -> Generator[Epoch, None, Self]:
+        return cls(**(yield from fitting.fit(job)))
+
+    @classmethod
+    def from_weights(cls, table: WeightTable, params: Json, input_type: str) -> Self:
+        if table.labels or table.bias is not None:
+            raise Invalid("A map's weights come without `labels` and `bias`.")
+        if np.abs(table.weights).max(initial=0) > LARGEST_SCALED:
+            raise Invalid(f"A weight past {LARGEST_SCALED:g} is too large to compute with.")
+        params = settings.shaped(params, len(table.weights))
+        lattice, features = Lattice.of(params), Features.raw(list(table.features), input_type)
+        fitting.check_clusters(params, lattice.size)
+        by_unit = np.asarray(table.weights, np.float64)
+        if features.dense_width and params["distance"] != "cosine":
+            # Float32 would spend its digits on what all units of such a column share.
+            offset = np.where(np.abs(by_unit[0]) > 10 * np.ptp(by_unit, axis=0), by_unit[0], 0)
+            features.scaling, by_unit = replace(features.scaling, offset=offset), by_unit - offset
+        weights = np.ascontiguousarray(by_unit.T, np.float32)
+        book = Codebook(weights, features.dense_width, params["distance"])
+        clusters = cluster_units(book.weights, np.ones(lattice.size), lattice, params["clusters"])
+        return cls(
+            features=features,
+            params=params | {"clusters": int(clusters.max()) + 1},
+            weights=weights,
+            tally=Tally.empty(lattice.size),
+            clusters=clusters,
+        )
+
+    @property
+    def unit_count(self) -> int:
+        return self.lattice.size
+
+    @cached_property
+    def lattice(self) -> Lattice:
+        return Lattice.of(self.params)
+
+    @cached_property
+    def codebook(self) -> Codebook:
+        return Codebook(self.weights, self.features.dense_width, self.params["distance"])
+
+    @property
+    def _targets(self) -> list[str]:
+        return self.features.columns.targets
+
+    def predict(self, data: Dataset, options: Json) -> list[Json]:
+        if options["activity"] and len(data) * self.unit_count > _MOST_ACTIVITY:
+            most = _MOST_ACTIVITY // self.unit_count
+            raise TooLarge(
+                f"This map gives `activity` for {most:,} rows a call, not {len(data):,}."
+            )
+        scaled = self.features.transform(data)
+        matrix = comparable(scaled, self.codebook.distance)
+        match = self.codebook.match(matrix, activity=options["activity"])
+        scores = fitting.strangeness(match.distance, matrix, self.codebook.distance)
+        columns = {
+            "unit": match.first.tolist(),
+            **self._places(match.first),
+            "distance": tidy(match.distance),
+            "novel": (scores > (np.inf if self.threshold is None else self.threshold)).tolist(),
+            **self._answers(matrix, match.first),
+        }
+        if options["activity"]:
+            shape = (len(data), self.lattice.rows, self.lattice.cols)
+            columns["activity"] = tidy(match.activity.reshape(shape))
+        if options["explain"] or options["fill"]:
+            cells, terms = self._expected(scaled, match.first)
+            if options["explain"]:
+                columns["explanation"] = prototypes.explanations(
+                    self.features, scaled, cells, terms, options["top_k"]
+                )
+            if options["fill"]:
+                columns["filled"] = self._filled(np.isnan(scaled.dense), cells)
+        return prototypes.without_unknown(results_of(**columns), matrix.known())
+
+    def winner(self, data: Dataset, options: Json) -> list[Json]:
+        return self.predict(data, options)
+
+    def evaluate(self, data: Dataset) -> Json:
+        matrix = comparable(self.features.transform(data), self.codebook.distance)
+        known, match = matrix.known(), self.codebook.match(matrix)
+        if not known.any():
+            raise Invalid("No row has a feature that the model knows.")
+        answers = self._answers(matrix, np.where(known, match.first, -1))
+        errors = fitting.map_errors(match.take(known), self.lattice)
+        return errors | prototypes.outcome_metrics(data, answers, self._targets)
+
+    def weight_table(self) -> WeightTable:
+        by_unit, width = self.weights.T, self.features.dense_width
+        if width:
+            by_unit = np.hstack([self._in_user_units(slice(None)), by_unit[:, width:]])
+        return WeightTable(self.features.names, by_unit)
+
+    def describe(self, units: range, terms: int) -> list[Json]:
+        places = np.array(units, np.int64)
+        x, y = tidy(self.lattice.positions[places].T)
+        columns = self.tally.describe(units, self.labels, self._targets) | self._places(places)
+        columns |= {"x": x, "y": y, "u_matrix": tidy(self._u_matrix[places])}
+        columns["neighbors"] = [
+            [unit for unit in around if unit >= 0]
+            for around in self.lattice.neighbors[places].tolist()
+        ]
+        if self.features.dense_width:
+            names = self.features.scaling.names(self.features.columns)
+            values = tidy(self._in_user_units(places))
+            columns["prototype"] = [dict(zip(names, unit, strict=True)) for unit in values]
+        if self.features.vocabulary is not None:
+            # Words that are common everywhere say nothing about a region.
+            usual = self.weights.mean(axis=1) if self.unit_count > 1 else 0
+            top = self.features.top_terms
+            columns["terms"] = [top(self.weights[:, unit] - usual, terms) for unit in units]
+        return results_of(**columns)
+
+    def _in_user_units(self, units: slice | Array) -> Array:
+        width = self.features.dense_width
+        return self.features.scaling.in_user_units(self.weights[:width, units].T)
+
+    def _places(self, units: Array) -> dict[str, list[int]]:
+        row, col = np.divmod(units, self.lattice.cols)
+        return {"row": row.tolist(), "col": col.tolist(), "cluster": self.clusters[units].tolist()}
+
+    @cached_property
+    def _u_matrix(self) -> Array:
+        """Each unit's mean distance from its neighbours."""
+        edges, size = self.lattice.edges, self.unit_count
+        lengths = np.repeat(self.codebook.between(edges[:, 0], edges[:, 1]), 2)
+        counts = np.bincount(edges.ravel(), minlength=size)
+        return np.bincount(edges.ravel(), lengths, size) / np.maximum(counts, 1)
+
+    @cached_property
+    def _informed(self) -> tuple[Array, Codebook]:
+        units, book = np.flatnonzero(self.tally.informed()), self.codebook
+        return units, Codebook(self.weights[:, units], book.dense_width, book.distance)
+
+    def _answers(self, matrix: Matrix, winners: Array) -> Json:
+        """Labels and targets. Where the winner has seen none, the nearest unit that has answers."""
+        if not self.labels and not self._targets:
+            return {}
+        informed = self.tally.informed()
+        lost = np.flatnonzero(~informed[winners] & (winners >= 0))
+        if len(lost) and informed.any():
+            (units, book), winners = self._informed, winners.copy()
+            winners[lost] = units[book.match(matrix.take(lost)).first]
+        return self.tally.answers(winners, self.labels, self._targets)
+
+    def _expected(self, rows: Matrix, winners: Array) -> tuple[Array, Array | None]:
+        """What each row's winner has in the dense columns, and for each of the row's terms."""
+        width, weights = self.features.dense_width, self.codebook.weights
+        cells = weights[:width, winners].T
+        factors: Array = np.ones(len(rows), np.float32)
+        if self.codebook.distance == "cosine":
+            # The winner gives a direction; the cells that the row has give the length.
+            present = 1 - squared_lengths((cells * np.isnan(rows.dense)).T)
+            factors = row_lengths(rows) / np.sqrt(np.maximum(present, 1e-6))
+        terms = None
+        if rows.terms is not None:
+            owners = np.repeat(np.arange(len(rows)), np.diff(rows.terms.starts))
+            terms = weights[width + rows.terms.indices, winners[owners]] * factors[owners]
+        return cells * factors[:, None], terms
+
+    def _filled(self, missing: Array, cells: Array) -> list[Json]:
+        columns, scaling = self.features.columns, self.features.scaling
+        values = scaling.in_user_units(cells)
+        filled: list[Json] = [{} for _ in range(len(cells))]
+
+        def put(rows: Array, name: str, guesses: list[Any]) -> None:
+            for row, guess in zip(rows.tolist(), guesses, strict=True):
+                filled[row][name] = guess
+
+        end = len(columns.numbers)
+        for place in np.flatnonzero(missing[:, :end].any(axis=0)):
+            rows = np.flatnonzero(missing[:, place])
+            put(rows, columns.numbers[place], tidy(values[rows, place]))
+        for name, levels in zip(columns.categories, scaling.levels, strict=True):
+            start, end = end, end + len(levels)
+            if levels:
+                rows = np.flatnonzero(missing[:, start])
+                put(rows, name, [levels[i] for i in values[rows, start:end].argmax(1).tolist()])
+        return filled
