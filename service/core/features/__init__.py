@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from service.core.arrays import Array, require_shape, tidy
+from service.core.arrays import Array, Ints, require_shape, tidy
 from service.core.dataset import Columns, Dataset
 from service.core.features.matrix import Matrix
 from service.core.features.numeric import Scaling
@@ -37,19 +37,28 @@ class Features:
 
     @classmethod
     def fit(
-        cls, data: Dataset, settings: Json, affordable: int, dtype: str = "float32"
+        cls,
+        data: Dataset,
+        settings: Json,
+        affordable: int,
+        dtype: str = "float32",
+        classes: Ints | None = None,
     ) -> tuple["Features", Matrix]:
         """Learn the scaling and the vocabulary, and give the data's matrix.
 
         Without `max_features` in the settings, the vocabulary is cut to `affordable` features.
+        `classes` numbers each row's label (-1 to leave it out) for the weighting `entropy`, which
+        is then the default, and without them is plain `tfidf`.
         """
         given = {k: v for k, v in settings.items() if v is not None or k.endswith("_ngrams")}
         settings = DEFAULTS | given | {"type": data.columns.input_type}
+        if given.get("weighting", "entropy") == "entropy":
+            settings["weighting"] = "tfidf" if classes is None else "entropy"
         scaling = Scaling.fit(data, settings["scale"])
         vocabulary = terms = None
         if data.texts:
             most = settings.get("max_features") or max(1, affordable - len(scaling.offset))
-            vocabulary, terms = Vocabulary.fit(data.texts, settings, most)
+            vocabulary, terms = Vocabulary.fit(data.texts, settings, most, classes)
             if not len(vocabulary) + len(scaling.offset):
                 raise Invalid(
                     "The texts give no terms: they are empty, or too short for `word_ngrams` and "

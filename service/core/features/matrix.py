@@ -30,6 +30,10 @@ class Sparse(NamedTuple):
         )
 
     @classmethod
+    def empty(cls, rows: int) -> "Sparse":
+        return cls(np.zeros(rows + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32), 0)
+
+    @classmethod
     def stacked(cls, parts: Sequence["Sparse"]) -> "Sparse":
         if len(parts) == 1:
             return parts[0]
@@ -63,9 +67,10 @@ class Matrix:
 
     def known(self) -> Flags:
         """Which rows have anything to go by: a known term or a cell that is not missing."""
-        known: Flags = np.logical_not(np.isnan(self.dense).all(axis=1))
-        if self.terms is not None:
-            known |= self.terms.starts[1:] > self.terms.starts[:-1]
+        starts = (self.terms or Sparse.empty(len(self))).starts
+        known = starts[1:] > starts[:-1]
+        if self.dense.shape[1]:
+            known |= ~np.isnan(self.dense).all(axis=1)
         return known
 
     def sparse(self, fill: Array | float = 0.0) -> Sparse:

@@ -19,7 +19,12 @@ class InputSettings(Schema):
     """What is left out is chosen by the kind, and reported with the version."""
 
     type = choice(None, "Taken from the data if absent.", "text", "numeric", "mixed")
-    weighting = choice(None, "What a term's count becomes.", "tfidf", "counts", "binary")
+    weighting = choice(
+        None,
+        "What a term's count becomes. `entropy` is `tfidf` that also stresses the terms which tell "
+        "labels apart.",
+        *("tfidf", "entropy", "counts", "binary"),
+    )
     word_ngrams = _ngram_range(
         "Lengths of word sequences, as `[low, high]`; null for none.", LONGEST_PHRASE
     )

@@ -215,7 +215,15 @@ def _count(
             counts[np.uint64(place)], tally[term] = tally[term], 0
             facts[term, TEXTS] += 1
         starts[text + 1] = filled
-    return starts, terms[:filled], counts[:filled], keys[:known], facts[:known], words, pieces
+    return (
+        starts,
+        terms[:filled],
+        counts[:filled],
+        keys[:known],
+        facts[:known],
+        words,
+        pieces[:cached],
+    )
 
 
 @kernel

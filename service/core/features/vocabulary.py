@@ -10,6 +10,7 @@ import numpy as np
 
 from service.core.arrays import Array, Bytes, Floats, Hashes, Ints, Longs, require_shape
 from service.core.features import terms
+from service.core.features.entropy import emphasis
 from service.core.features.matrix import Sparse
 from service.core.features.terms import Counts
 from service.core.features.tokens import CLOSING, OPENING, TOKENIZER, decoded, words_of
@@ -29,6 +30,7 @@ class Vocabulary:
     """Term `i` has the key `keys[i]` and the UTF-8 name `spellings[bounds[i]:bounds[i + 1]]`."""
 
     keys: Hashes
+    #: What an occurrence weighs: the inverse document frequency, under `entropy` with its factor.
     idf: Floats
     spellings: Bytes
     bounds: Longs
@@ -49,7 +51,9 @@ class Vocabulary:
         return len(self.keys)
 
     @classmethod
-    def fit(cls, texts: list[list[str]], settings: Json, most: int) -> tuple["Vocabulary", Sparse]:
+    def fit(
+        cls, texts: list[list[str]], settings: Json, most: int, classes: Ints | None
+    ) -> tuple["Vocabulary", Sparse]:
         """The `most` most widespread terms in columns of texts, and the rows over them."""
         batches = in_parallel(lambda batch: count(batch, settings), _batches(texts))
         keys = np.concatenate([batch.keys for batch in batches])
@@ -60,20 +64,21 @@ class Vocabulary:
         places = np.full(len(keys), -1, np.int32)
         places[kept] = np.arange(len(kept))
         edges = np.cumsum([0, *(len(batch.keys) for batch in batches)])
-        parts = [(b, slice(*edge)) for b, edge in zip(batches, pairwise(edges), strict=True)]
-        names = [terms.spell(b, np.flatnonzero(places[own] >= 0)) for b, own in parts]
+        own = [slice(*edge) for edge in pairwise(edges)]
+        placed = [(batch, places[firsts[part]]) for batch, part in zip(batches, own, strict=True)]
+        names = [
+            terms.spell(batch, np.flatnonzero(places[part] >= 0))
+            for batch, part in zip(batches, own, strict=True)
+        ]
         total = len(texts) * len(texts[0])
-        vocabulary = cls(
-            keys[kept],
-            inverse_frequency(frequency[kept], total),
-            *_packed("".join(decoded(codes) for codes, _ in names), [size for _, size in names]),
-            float(inverse_frequency(1, total)),
-        )
-
-        def rows(part: tuple[Counts, slice]) -> Sparse:
-            return vocabulary.rows(part[0], places[firsts[part[1]]], settings, len(texts))
-
-        return vocabulary, Sparse.stacked(in_parallel(rows, parts))
+        idf, unknown = inverse_frequency(frequency[kept], total), float(inverse_frequency(1, total))
+        if classes is not None and settings["weighting"] == "entropy":
+            factors, rare = emphasis(placed, np.repeat(classes, len(texts)), len(kept))
+            idf, unknown = idf * factors, unknown * rare
+        spellings = _packed("".join(decoded(codes) for codes, _ in names), [n for _, n in names])
+        vocabulary = cls(keys[kept], idf, *spellings, unknown)
+        rows = in_parallel(lambda batch: vocabulary.rows(*batch, settings, len(texts)), placed)
+        return vocabulary, Sparse.stacked(rows)
 
     @classmethod
     def of(cls, names: Sequence[str]) -> tuple["Vocabulary", Json]:

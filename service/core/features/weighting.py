@@ -9,7 +9,9 @@ from service.core.compiled import kernel
 from service.core.features.terms import OFFSET, Counts
 
 _COUNTS, _BINARY, _TFIDF = range(3)
-_WEIGHTINGS = {"counts": _COUNTS, "binary": _BINARY, "tfidf": _TFIDF}
+_WEIGHTINGS = {"counts": _COUNTS, "binary": _BINARY, "tfidf": _TFIDF, "entropy": _TFIDF}
+# The words' share of a text's squared length; its pieces have the rest.
+_WORD_SHARE = 2 / 3
 _SUBLINEAR = (1 + np.log(np.maximum(np.arange(64), 1))).astype(np.float32)
 
 
@@ -23,13 +25,13 @@ def weigh(
     """Compressed rows, each the sum of `columns` texts in a row.
 
     `places` gives each of the batch's terms its place in the vocabulary, or -1. Under `tfidf` a
-    text has unit length, shared equally between its words and its pieces. Unknown terms count in
+    text has unit length, shared between its words and its pieces. Unknown terms count in
     that length: a text of mostly unknown words is a short vector, and so scores low.
     """
     batch = counts.starts, counts.terms, counts.counts, counts.facts
     starts, terms, values = _weigh(*batch, places, idf, unknown_idf, _WEIGHTINGS[weighting])
     if columns > 1:
-        starts, terms, values = _merge(starts[::columns].copy(), terms, values, len(idf))
+        starts, terms, values = _merge(starts[::columns].copy(), terms, values)
         if weighting == "binary":
             values[:] = 1
     return starts, terms, values
@@ -70,9 +72,9 @@ def _weigh(
             filled += places[term] >= 0
         starts[text + 1] = filled
         if weighting == _TFIDF:
-            parts = (word_squares > 0) + (piece_squares > 0)
-            word_scale = np.float32(1 / math.sqrt(parts * word_squares))
-            piece_scale = np.float32(-1 / math.sqrt(parts * piece_squares))
+            share = _WORD_SHARE if word_squares and piece_squares else 1.0 * (word_squares > 0)
+            word_scale = np.float32(math.sqrt(share / word_squares))
+            piece_scale = np.float32(-math.sqrt((1 - share) / piece_squares))
             own = values[starts[text] : filled]
             for i in range(len(own)):
                 scale = word_scale if own[i] > 0 else piece_scale
@@ -81,18 +83,23 @@ def _weigh(
 
 
 @kernel
-def _merge(starts: Longs, terms: Ints, values: Floats, width: int) -> tuple[Longs, Ints, Floats]:
+def _merge(starts: Longs, terms: Ints, values: Floats) -> tuple[Longs, Ints, Floats]:
     """Add up, in place, the entries of a row that have the same term."""
-    merged, entries = np.zeros(len(starts), np.int64), np.zeros(width, np.int64)
+    merged, longest = np.zeros(len(starts), np.int64), 0
+    for row in range(len(starts) - 1):
+        longest = max(longest, starts[row + 1] - starts[row])
+    # A hash table of places in `terms`, in which those of earlier rows count as empty.
+    entries = np.full(2 * longest + 1, -1, np.int64)
     filled = 0
     for row in range(len(starts) - 1):
         for i in range(starts[row], starts[row + 1]):
-            entry = entries[terms[i]] - 1
-            if entry >= merged[row]:
-                values[entry] += values[i]
+            slot = terms[i] * 40503 % len(entries)
+            while entries[slot] >= merged[row] and terms[entries[slot]] != terms[i]:
+                slot = (slot + 1) % len(entries)
+            if entries[slot] >= merged[row]:
+                values[entries[slot]] += values[i]
             else:
-                entries[terms[i]] = filled + 1
-                terms[filled], values[filled] = terms[i], values[i]
+                entries[slot], terms[filled], values[filled] = filled, terms[i], values[i]
                 filled += 1
         merged[row + 1] = filled
     return merged, terms[:filled], values[:filled]

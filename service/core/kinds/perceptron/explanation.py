@@ -1,0 +1,34 @@
+"""What each word, phrase and column added to a unit's score."""
+
+import numpy as np
+
+from service.core.arrays import Array, tidy
+from service.core.dataset import Dataset
+from service.core.features import Features
+from service.core.features.attribution import attribute
+from service.schema import Json
+
+
+def explain(
+    features: Features, row: Dataset, weights: Array, bias: float, score: float, most: int
+) -> Json:
+    """For one row and one unit's weights. Numbers count as scaled: from their mean, by default."""
+    scaled = features.scaling.transform(row, features.dtype)[0]
+    added = np.where(np.isnan(scaled), features.scaling.mean, scaled) * weights[: len(scaled)]
+    names = features.names
+    largest = np.argsort(-np.abs(added), kind="stable")[:most].tolist()
+    items = [{"feature": names[i], "contribution": added[i]} for i in largest if added[i]]
+    if features.vocabulary is not None:
+        for column, (text,) in zip(features.columns.texts, row.texts, strict=True):
+            found = attribute(
+                text, features.vocabulary, features.settings, weights[len(scaled) :], most
+            )
+            items += [item | {"column": column} for item in found]
+    items = sorted(items, key=lambda item: -abs(item["contribution"]))[:most]
+    shares = [item["contribution"] for item in items]
+    rest = score - bias - sum(shares)
+    # What rounding leaves over is no contribution.
+    rest = rest if abs(rest) > 1e-7 * (abs(bias) + sum(map(abs, shares))) else 0.0
+    *shares, rest, bias = tidy(np.array([*shares, rest, bias]))
+    listed = [item | {"contribution": share} for item, share in zip(items, shares, strict=True)]
+    return {"contributions": listed, "rest": rest, "bias": bias}

@@ -1,0 +1,264 @@
+"""The trained perceptron."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from service.core.arrays import (
+    Array,
+    Doubles2D,
+    Flags,
+    Floats,
+    Floats2D,
+    Ints2D,
+    require_indices,
+    require_shape,
+    tidy,
+)
+from service.core.dataset import Dataset
+from service.core.features import Features
+from service.core.features.matrix import Matrix, Sparse
+from service.core.features.numeric import LARGEST_SCALED
+from service.core.kinds.base import Epoch, Job, Network, WeightTable
+from service.core.kinds.perceptron import answers, evaluation, schemas, training
+from service.core.kinds.perceptron.calibration import Calibration
+from service.core.kinds.perceptron.explanation import explain
+from service.core.kinds.perceptron.kernels import Lesson, score_rows, squared_lengths
+from service.core.kinds.perceptron.novelty import Novelty, as_if_new
+from service.core.kinds.perceptron.rules import loss_of
+from service.core.kinds.perceptron.tasks import (
+    BINARY,
+    GOALS,
+    MULTICLASS,
+    MULTILABEL,
+    REGRESSION,
+    SCORING,
+    Task,
+)
+from service.core.labels import distinct_labels
+from service.errors import Invalid, quoted
+from service.schema import Json
+
+_BLOCK_SCORES = 1 << 21
+_PLAIN: Json = {"top_k": 0, "min_probability": None, "explain": False}
+_SUMMARY = ("accuracy", "macro_f1", "micro_f1", "calibration_error", "rmse", "mae", "r2")
+
+
+@dataclass(kw_only=True, eq=False)
+class Perceptron(Network):
+    name = "perceptron"
+    summary = "Classifies texts and rows of numbers, or predicts a number, with one linear layer."
+    Params = schemas.Params
+    Options = schemas.Options
+    Result = schemas.Result
+
+    task: str
+    #: Features × units, over the scaled input.
+    weights: Floats2D
+    bias: Floats
+    calibration: Calibration
+    novelty: Novelty | None = None
+    #: The margin rule's `Steps`, with a row for each training row.
+    step_units: Ints2D | None = None
+    step_sizes: Floats2D | None = None
+
+    def __post_init__(self) -> None:
+        units, labels = len(self.bias), len(self.labels)
+        require_shape("weights", self.weights, self.features.width, units)
+        require_shape("slopes", self.calibration.slopes, units)
+        if self.novelty is not None:
+            require_shape("low", self.novelty.low, self.features.dense_width)
+        if self.step_units is not None and self.step_sizes is not None:
+            require_shape("step_sizes", self.step_sizes, *self.step_units.shape)
+            require_indices("step_units", self.step_units, 0, units)
+        fitting = {
+            BINARY: (units, labels) == (1, 2),
+            MULTICLASS: units == labels > 1,
+            MULTILABEL: units == labels > 1,
+            REGRESSION: units == len(self.features.columns.targets) > 0,
+            SCORING: units > labels == 0,
+        }
+        if not fitting.get(self.task):
+            raise Invalid(
+                f"{units} rows of weights do not go with {labels} labels. Give a row for each "
+                "label, one row for two labels, or no labels."
+            )
+
+    @classmethod
+    def check(cls, job: Job) -> None:
+        training.check(job)
+
+    @classmethod
+    def fit(cls, job: Job) -> Generator[Epoch, None, Self]:
+        task = Task.of(job.data)
+        held, share = training.validation_rows(job, task)
+        classes = None if task.classes is None else np.where(held, np.int32(-1), task.classes)
+        affordable = job.limits.affordable_features(task.units)
+        features, matrix = Features.fit(job.data, job.input, affordable, classes=classes)
+        rows, goal = matrix.sparse(features.scaling.mean), GOALS[task.name]
+        importance = task.importance(job.params["class_weight"])
+        lesson = Lesson(rows, task.truth, importance, goal, loss_of(job.params, goal))
+        lengths = squared_lengths(rows.starts, rows.values)
+        unit_texts = bool(job.data.texts) and features.settings["weighting"] in ("tfidf", "entropy")
+        params = training.resolved(job, lesson, lengths, unit_texts) | {"validation": share}
+        trained = yield from training.run_epochs(
+            lesson, lengths, held, params, job.limits.max_epochs
+        )
+        network = cls(
+            features=features,
+            params=params,
+            labels=task.labels,
+            metrics=trained.metrics,
+            task=task.name,
+            weights=trained.probe.weights,
+            bias=trained.probe.bias,
+            calibration=Calibration.plain(task.units),
+        )
+        network._validate(job.data, matrix, task, held, unit_texts)
+        network.weights, network.bias = trained.layer
+        network.step_units, network.step_sizes = trained.steps or (None, None)
+        return network
+
+    def _validate(
+        self, data: Dataset, matrix: Matrix, task: Task, held: Flags, unit_texts: bool
+    ) -> None:
+        """Fit the probabilities and `novel`, and measure, on held-out rows or else on a sample."""
+        honest = bool(held.any())
+        places = np.flatnonzero(held) if honest else training.sample_rows(len(data))
+        by_score = self.task == MULTICLASS
+        rows = as_if_new(matrix, held) if honest and not by_score else matrix.take(places)
+        scores = self._scores(rows)
+        if self.task == MULTILABEL:
+            truth = task.truth.scipy()[places].toarray()
+            always = bool(np.diff(task.truth.starts).all())
+            self.calibration = Calibration.independent(scores, truth, always)
+        elif task.classes is not None:
+            self.calibration = Calibration.exclusive(scores, task.classes[places])
+        telling = honest and (by_score or unit_texts)
+        self.novelty = Novelty.fit(matrix.dense, rows if telling else None, scores, by_score)
+        if rows.known().any():
+            results, _ = self._answers(rows, scores, _PLAIN)
+            measured = self._metrics(data.take(places), results)
+            self.metrics |= {name: measured[name] for name in _SUMMARY if name in measured}
+
+    @classmethod
+    def from_weights(cls, table: WeightTable, params: Json, input_type: str) -> Self:
+        units, labels = len(table.weights), table.labels or []
+        bias = np.zeros(units) if table.bias is None else np.asarray(table.bias)
+        if bias.shape != (units,):
+            raise Invalid(f"`bias` needs a number for each of {units} units; it has {bias.size}.")
+        if len(distinct_labels(labels)) < len(labels):
+            raise Invalid(f"`labels` names a label twice: {quoted(labels)}.")
+        if max(np.abs(table.weights).max(initial=0), np.abs(bias).max(initial=0)) > LARGEST_SCALED:
+            raise Invalid(f"Weights past {LARGEST_SCALED:g} are too large to compute with.")
+        return cls(
+            features=Features.raw(list(table.features), input_type),
+            params=params,
+            labels=labels,
+            task=SCORING if not labels else BINARY if units == 1 else MULTICLASS,
+            weights=np.array(table.weights.T, np.float32, order="C"),
+            bias=bias.astype(np.float32),
+            calibration=Calibration.plain(units),
+        )
+
+    def predict(self, data: Dataset, options: Json) -> list[Json]:
+        return self._results(data, options, name_unit=False)
+
+    def winner(self, data: Dataset, options: Json) -> list[Json]:
+        if self.task == REGRESSION:
+            raise Invalid("The units of a regression do not compete. Call predict instead.")
+        return self._results(data, options, name_unit=True)
+
+    def evaluate(self, data: Dataset) -> Json:
+        if self.task == SCORING:
+            raise Invalid("These weights have no labels, so no answer can be right or wrong.")
+        return self._metrics(data, self.predict(data, _PLAIN))
+
+    def weight_table(self) -> WeightTable:
+        scaling, dense = self.features.scaling, self.features.dense_width
+        weights: Array = self.weights.T
+        bias: Array = self.bias
+        if dense:
+            per_raw_unit = weights[:, :dense] / scaling.spread
+            bias = bias - per_raw_unit @ scaling.offset
+            weights = np.hstack([per_raw_unit, weights[:, dense:]])
+        return WeightTable(self.features.names, weights, self.labels or None, bias)
+
+    @property
+    def unit_count(self) -> int:
+        return len(self.bias)
+
+    def describe(self, units: range, terms: int) -> list[Json]:
+        return [self._described(unit, terms) for unit in units]
+
+    def _described(self, unit: int, terms: int) -> Json:
+        features, weights = self.features, self.weights[:, unit]
+        about: Json = {"unit": unit}
+        if self.labels:
+            about["label"] = self.labels[unit + (self.task == BINARY)]
+        elif self.task == REGRESSION:
+            about["target"] = features.columns.targets[unit]
+        about["bias"] = tidy(self.bias[unit])
+        if features.vocabulary is not None:
+            about["terms"] = features.top_terms(weights, terms)
+            if self.task not in (MULTICLASS, MULTILABEL):
+                about["terms_against"] = features.top_terms(-weights, terms)
+        if dense := features.dense_width:
+            names, strongest = features.names, np.argsort(-np.abs(weights[:dense]))[:terms].tolist()
+            about["columns"] = [{"column": names[i], "weight": tidy(weights[i])} for i in strongest]
+        return about
+
+    def _scores(self, matrix: Matrix) -> Doubles2D:
+        terms = matrix.terms or Sparse.empty(len(matrix))
+        fill = self.features.scaling.mean
+        return score_rows(self.weights, self.bias, matrix.dense, fill, *terms[:3])
+
+    def _results(self, data: Dataset, options: Json, name_unit: bool) -> list[Json]:
+        block = max(1, _BLOCK_SCORES // max(len(self.bias), self.features.dense_width, 64))
+        results: list[Json] = []
+        for start in range(0, len(data), block):
+            rows = data if len(data) <= block else data.take(slice(start, start + block))
+            matrix = self.features.transform(rows)
+            scores = self._scores(matrix)
+            answered, units = self._answers(matrix, scores, options)
+            for row, (result, unit) in enumerate(zip(answered, units, strict=True)):
+                if name_unit:
+                    result["unit"] = unit
+                if unit is not None and options["explain"]:
+                    sums = float(self.bias[unit]), float(scores[row, unit])
+                    one, most = rows.take(slice(row, row + 1)), options["explain_terms"]
+                    parts = explain(self.features, one, self.weights[:, unit], *sums, most)
+                    result["explanation"] = {"unit": unit, **parts}
+            results += answered
+        return results
+
+    def _answers(
+        self, matrix: Matrix, scores: Doubles2D, options: Json
+    ) -> tuple[list[Json], list[int | None]]:
+        """Each row's result, and its winning unit if it has anything to go by."""
+        if self.task == REGRESSION:
+            results, winners = answers.regression(scores, self.features.columns.targets)
+        elif self.task == SCORING:
+            results, winners = answers.unlabelled(scores)
+        else:
+            answer = answers.multi_label if self.task == MULTILABEL else answers.single_label
+            results, winners = answer(scores, self.labels, self.calibration, options)
+        novel = (
+            self.novelty.flags(matrix, scores).tolist() if self.novelty else [False] * len(scores)
+        )
+        units: list[int | None] = list(winners)
+        for row, known in enumerate(matrix.known().tolist()):
+            if known:
+                results[row]["novel"] = novel[row]
+            else:
+                results[row], units[row] = answers.blank(results[row]), None
+        return results, units
+
+    def _metrics(self, data: Dataset, results: list[Json]) -> Json:
+        if self.task == REGRESSION:
+            return evaluation.regression(data, self.features.columns.targets, results)
+        if self.task == MULTILABEL:
+            return evaluation.multi_label(data, results)
+        return evaluation.single_label(data, self.labels, results)

@@ -1,0 +1,118 @@
+"""What a perceptron is asked to learn: the task, its labels, and each row's right answer."""
+
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from service.core.arrays import Array, Floats, Ints
+from service.core.dataset import Dataset
+from service.core.features.matrix import Sparse
+from service.core.features.numeric import LARGEST_SCALED
+from service.core.kinds.perceptron.kernels import EACH, ONE_OF, VALUES
+from service.core.labels import Label, distinct_labels, label_codes, spelling
+from service.errors import Invalid, quoted, suggestion
+
+BINARY, MULTICLASS, MULTILABEL, REGRESSION = "binary", "multiclass", "multilabel", "regression"
+#: Weights that a user gave without labels.
+SCORING = "scoring"
+GOALS = {BINARY: EACH, MULTICLASS: ONE_OF, MULTILABEL: EACH, REGRESSION: VALUES}
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """`truth` is rows × units. `classes` has each row's label, where a row has exactly one."""
+
+    name: str
+    labels: list[Label]
+    truth: Sparse
+    classes: Ints | None = None
+
+    @classmethod
+    def of(cls, data: Dataset) -> "Task":
+        if data.targets is not None and data.labels is not None:
+            raise Invalid("A perceptron learns labels or targets; these rows have both.")
+        if data.targets is not None:
+            return cls(REGRESSION, [], _target_rows(data))
+        if data.labels is None:
+            raise Invalid(
+                "A perceptron needs an answer for each row: send `labels` or `targets`, or name "
+                "a `label_column` or `target_column`."
+            )
+        if data.columns.multi_label:
+            sets = label_sets(data.labels)
+            labels = _several(distinct_labels(chain(*sets)))
+            return cls(MULTILABEL, labels, label_rows(sets, labels))
+        if None in data.labels:
+            raise Invalid(f"Row {data.labels.index(None) + 1} has no label.")
+        labels = _several(distinct_labels(data.labels))
+        codes = label_codes(data.labels, labels)
+        if len(labels) == 2:
+            return cls(BINARY, labels, _flagged(codes, np.zeros(codes.sum(), np.int32), 1), codes)
+        return cls(MULTICLASS, labels, _flagged(np.ones_like(codes), codes, len(labels)), codes)
+
+    @property
+    def units(self) -> int:
+        return self.truth.width
+
+    def importance(self, class_weight: Any) -> Floats:
+        """Each row's weight: that of its label, or the mean of its labels'."""
+        rows = len(self.truth.starts) - 1
+        if class_weight is None:
+            return np.ones(rows, np.float32)
+        if self.name == REGRESSION:
+            raise Invalid("`class_weight` weighs labels; these rows have targets.")
+        codes = self.truth.indices if self.classes is None else self.classes
+        if class_weight == "balanced":
+            weights = len(codes) / (len(self.labels) * np.bincount(codes))
+        else:
+            names = list(map(spelling, self.labels))
+            for name in sorted(class_weight.keys() - set(names))[:1]:
+                raise Invalid(
+                    f"`class_weight` names {quoted(name)}, which no row has as its label. "
+                    + suggestion(name, names)
+                )
+            weights = np.array([class_weight.get(name, 1.0) for name in names])
+        if self.classes is not None:
+            return np.asarray(weights[codes], np.float32)
+        counts = np.diff(self.truth.starts)
+        means = self.truth.scipy() @ weights / np.maximum(counts, 1)
+        return np.where(counts, means, 1).astype(np.float32)
+
+
+def label_sets(cells: list[Any]) -> list[list[Label]]:
+    """Multi-label cells as lists. An empty cell says that no label applies."""
+    return [cell if isinstance(cell, list) else [] if cell is None else [cell] for cell in cells]
+
+
+def label_rows(sets: list[list[Label]], labels: list[Label]) -> Sparse:
+    """Rows × labels, with 1 where a row has the label. `labels` holds all that occur."""
+    rows = np.repeat(np.arange(len(sets)), list(map(len, sets)))
+    cells = np.unique(rows * len(labels) + label_codes(chain(*sets), labels))
+    rows, codes = np.divmod(cells, max(1, len(labels)))
+    return _flagged(np.bincount(rows, minlength=len(sets)), codes.astype(np.int32), len(labels))
+
+
+def _flagged(counts: Array, units: Ints, width: int) -> Sparse:
+    starts = np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+    return Sparse(starts, units, np.ones(len(units), np.float32), width)
+
+
+def _several(labels: list[Label]) -> list[Label]:
+    if len(labels) < 2:
+        found = f"only {quoted(labels[0])}" if labels else "none"
+        raise Invalid(f"A perceptron needs at least two labels; these rows have {found}.")
+    return labels
+
+
+def _target_rows(data: Dataset) -> Sparse:
+    targets = np.reshape(np.asarray(data.targets), (len(data), -1))
+    for row, column in np.argwhere(~(np.abs(targets) <= LARGEST_SCALED))[:1]:
+        fault = "is missing" if np.isnan(targets[row, column]) else "is too large to compute with"
+        raise Invalid(f"Row {row + 1}: the target {data.columns.targets[column]!r} {fault}.")
+    width = targets.shape[1]
+    units = np.tile(np.arange(width, dtype=np.int32), len(data))
+    return Sparse(
+        np.arange(len(data) + 1) * width, units, targets.astype(np.float32).ravel(), width
+    )
