@@ -1,0 +1,145 @@
+"""Running the kernel: rows in its form, room for units, passes until stable, and answers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from service.core.arrays import Array, Floats2D, Ints, Longs
+from service.core.features.matrix import Matrix, Sparse
+from service.core.kinds.art.kernels import ART1, ART2A, FUZZY, Rows, Rule, Units, Verdicts, present
+from service.core.threads import in_parallel, spans
+from service.schema import Json
+
+VARIANTS = {"art2a": ART2A, "fuzzy": FUZZY, "art1": ART1}
+# An odd number of cache lines, so that a unit's weights do not all fall into the same cache set.
+_FIRST_ROOM = 48
+_WEIGHTS_A_THREAD = 2_000_000
+
+
+def rule_of(params: Json) -> Rule:
+    numbers = (params[name] or 0 for name in ("vigilance", "alpha", "learning_rate"))
+    return Rule(VARIANTS[params["variant"]], *map(float, numbers))
+
+
+def filled(dense: Array, means: Array) -> Array:
+    missing = np.isnan(dense)
+    return np.where(missing, means.astype(dense.dtype), dense) if missing.any() else dense
+
+
+def rows_of(matrix: Matrix, variant: int, means: Array, codes: Ints | None = None) -> Rows:
+    """Fuzzy ART skips a missing cell, ART-2A takes its column's mean, and ART1 takes it as 0."""
+    dense, terms = matrix.dense, matrix.terms
+    if terms is None:
+        starts = np.zeros(len(dense) + 1, np.int64)
+        terms = Sparse(starts, np.empty(0, np.int32), np.empty(0, np.float32), 0)
+    if variant == ART1:
+        dense, terms = dense > 0, terms._replace(values=np.ones_like(terms.values))
+    elif variant == ART2A:
+        dense = filled(dense, means)
+    codes = np.full(len(dense), -1, np.int32) if codes is None else codes
+    return Rows(np.ascontiguousarray(dense, np.float32), terms, codes)
+
+
+def units_of(weights: Floats2D, highs: Floats2D, variant: int, votes: Array) -> Units:
+    """Stored weights (shared, not copied) and units × labels votes, as the kernel takes them."""
+    count = weights.shape[1]
+    from_zero = np.maximum(np.maximum(weights, -highs), 0) if variant == FUZZY else weights
+    if variant == ART2A:
+        sizes = np.sqrt(np.einsum("fu,fu->u", weights, weights, dtype=np.float64))
+    else:
+        sizes = weights.sum(axis=0, dtype=np.float64)
+        sizes = highs.sum(axis=0, dtype=np.float64) - sizes if variant == FUZZY else sizes
+    totals = votes.sum(axis=1, dtype=np.int64)
+    codes = np.where(totals, votes.argmax(axis=1), -1) if votes.size else np.full(count, -1)
+    bases, supports = from_zero.sum(axis=0, dtype=np.float64), np.count_nonzero(from_zero, axis=0)
+    return Units(weights, highs, sizes, bases, supports, codes.astype(np.int32), totals)
+
+
+def no_units(width: int, variant: int) -> Units:
+    weights, highs = (np.zeros((n, 0), np.float32) for n in (width, width * (variant == FUZZY)))
+    return units_of(weights, highs, variant, np.zeros((0, 0)))
+
+
+def with_room(units: Units, room: int) -> Units:
+    """A copy with spare units, up to `room` in all."""
+
+    def widened(array: Array) -> Array:
+        wider = np.zeros((*array.shape[:-1], room), array.dtype)
+        wider[..., : array.shape[-1]] = array
+        return wider
+
+    roomy = Units._make(widened(np.asarray(array)) for array in units)
+    roomy.codes[len(units.codes) :] = -1
+    return roomy
+
+
+def no_verdicts(rows: int) -> Verdicts:
+    nearest, labelled, taken = np.full((3, rows), -1, np.int32)
+    return Verdicts(nearest, labelled, taken, np.full(rows, np.nan), np.full(rows, np.nan))
+
+
+def judge(rows: Rows, order: Longs, units: Units, rule: Rule) -> Verdicts:
+    """The verdicts on the rows in `order`. Nothing is learned."""
+    verdicts, count, frozen = (
+        no_verdicts(len(rows.dense)),
+        len(units.sizes),
+        rule._replace(rate=0.0),
+    )
+    entries = 1 + (rows.dense.size + len(rows.terms.values)) // max(len(rows.dense), 1)
+    parts = spans(len(order), _WEIGHTS_A_THREAD // (entries * count))
+    in_parallel(lambda part: present(rows, order[part], units, count, 0, frozen, verdicts), parts)
+    return verdicts
+
+
+@dataclass(eq=False)
+class Learner:
+    """Units that learn, at most `most` of them. `means` fill the first unit's missing cells."""
+
+    units: Units
+    rule: Rule
+    most: int
+    means: Array
+    count: int = 0
+    latest: Verdicts = field(default_factory=lambda: no_verdicts(0))
+
+    def learn(self, rows: Rows, order: Longs) -> Verdicts:
+        """One pass over the rows in `order`."""
+        self.latest = no_verdicts(len(rows.dense))
+        if not self.count and np.isnan(first := rows.dense[order[0]]).any():
+            # No unit can lend the first one values yet.
+            whole = rows._replace(dense=rows.dense.copy())
+            whole.dense[order[0]] = filled(first, self.means)
+            self._present(whole, order[:1])
+            order = order[1:]
+        self._present(rows, order)
+        return self.latest
+
+    def _present(self, rows: Rows, order: Longs) -> None:
+        while len(order):
+            if self.count == len(self.units.sizes) < self.most:
+                self.units = with_room(self.units, min(self.most, 2 * self.count + _FIRST_ROOM))
+            done, self.count = present(
+                rows, order, self.units, self.count, self.most, self.rule, self.latest
+            )
+            order = order[done:]
+
+    def passes(self, rows: Rows, order: Longs, epochs: int) -> Iterator[int]:
+        """Learn until a pass leaves every row in its unit. Yields how many rows each pass moved."""
+        before = np.full(len(rows.dense), -1)
+        for _ in range(epochs):
+            taken = self.learn(rows, order).taken
+            yield (moved := int(np.count_nonzero(taken != before)))
+            if not moved:
+                return
+            before = taken
+
+    def in_use(self) -> Longs:
+        """The units that hold a row of the latest pass."""
+        return np.flatnonzero(np.bincount(self.latest.taken + 1)[1:])
+
+    def misses(self, rows: Rows, order: Longs) -> Array:
+        """For each labelled row of `order`, whether its nearest unit had another label."""
+        order = order[rows.codes[order] >= 0]
+        nearest = self.latest.nearest[order]
+        return np.asarray((nearest < 0) | (self.units.codes[nearest] != rows.codes[order]))

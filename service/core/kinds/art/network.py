@@ -1,0 +1,203 @@
+"""A trained ART network: what is stored, and how it answers."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from service.core.arrays import Array, Floats2D, require_shape, tidy
+from service.core.dataset import Dataset
+from service.core.features.matrix import Matrix
+from service.core.kinds import prototypes
+from service.core.kinds.art import engine, settings, tables, training
+from service.core.kinds.art.kernels import ART2A, FUZZY, Rows, Rule, Units, Verdicts
+from service.core.kinds.art.novelty import Novelty
+from service.core.kinds.base import Epoch, Job, Network, WeightTable, results_of
+from service.core.kinds.prototypes import Tally, nullable
+from service.core.labels import distinct_labels, label_codes
+from service.errors import Invalid
+from service.schema import Json
+
+_VIGILANCE_FOR_GIVEN_WEIGHTS = 0.75
+
+
+@dataclass(kw_only=True, eq=False)
+class Art(Network):
+    name = "art"
+    summary = "Adaptive resonance: opens a new category whenever a row fits none that it has."
+    Params = settings.Params
+    Options = prototypes.PrototypeOptions
+    Result = settings.Result
+
+    #: Features × units: directions, bits, or the low corners of boxes.
+    weights: Floats2D
+    #: The high corners of boxes; no rows unless the variant is fuzzy.
+    highs: Floats2D
+    tally: Tally
+    novelty: Novelty
+
+    def __post_init__(self) -> None:
+        if self.params.get("variant") not in engine.VARIANTS or not self.unit_count:
+            raise Invalid("An ART network needs a known variant and at least one unit.")
+        width, count = self.features.width, self.unit_count
+        require_shape("weights", self.weights, width, count)
+        require_shape("highs", self.highs, width * (self.rule.variant == FUZZY), count)
+        self.tally.require_shapes(count, self.labels, self.features.columns.targets)
+        if self.novelty.lengths is not None:
+            require_shape("lengths", self.novelty.lengths, count)
+
+    @classmethod
+    def check(cls, job: Job) -> None:
+        settings.check(job)
+
+    @classmethod
+    def fit(cls, job: Job) -> Generator[Epoch, None, Self]:
+        return cls(**(yield from training.fit(job)))
+
+    @classmethod
+    def from_weights(cls, table: WeightTable, params: Json, input_type: str) -> Self:
+        params = settings.with_variant(params, input_type != "numeric")
+        if params["vigilance"] is None:
+            params["vigilance"] = _VIGILANCE_FOR_GIVEN_WEIGHTS
+        features, weights, highs = tables.read(table, params["variant"], input_type)
+        labels = distinct_labels(table.labels or ())
+        tally = Tally.empty(len(table.weights), len(labels))
+        if labels:
+            tally.votes[:] = label_codes(table.labels or (), labels)[:, None] == range(len(labels))
+        return cls(
+            features=features,
+            params=params,
+            labels=labels,
+            weights=np.ascontiguousarray(weights, np.float32),
+            highs=np.ascontiguousarray(highs, np.float32),
+            tally=tally,
+            novelty=Novelty(),
+        )
+
+    @property
+    def unit_count(self) -> int:
+        return int(self.weights.shape[1])
+
+    @cached_property
+    def rule(self) -> Rule:
+        return engine.rule_of(self.params)
+
+    @cached_property
+    def units(self) -> Units:
+        return engine.units_of(self.weights, self.highs, self.rule.variant, self.tally.votes)
+
+    def predict(self, data: Dataset, options: Json) -> list[Json]:
+        rows, verdicts = self._judge(data)
+        columns = {
+            "unit": verdicts.nearest.tolist(),
+            "match": nullable(self._matches(verdicts)),
+            "gap": nullable(verdicts.errors.clip(0)),
+            "novel": self.novelty.flags(rows, verdicts).tolist(),
+            **self._answers(verdicts),
+        }
+        if options["explain"]:
+            columns["explanation"] = self._explain(rows, verdicts.nearest, options["top_k"])
+        return prototypes.without_unknown(results_of(**columns), verdicts.nearest >= 0)
+
+    def winner(self, data: Dataset, options: Json) -> list[Json]:
+        return self.predict(data, options)
+
+    def evaluate(self, data: Dataset) -> Json:
+        rows, verdicts = self._judge(data)
+        known = verdicts.nearest >= 0
+        if not known.any():
+            raise Invalid("No row has a feature that the model knows.")
+        targets = self.features.columns.targets
+        return {
+            "error": float(verdicts.errors[known].clip(0).mean()),
+            "match": float(self._matches(verdicts)[known].mean()),
+            "novel_share": float(np.mean(self.novelty.flags(rows, verdicts) | ~known)),
+            "units_used": len(np.unique(verdicts.nearest[known])),
+            **prototypes.outcome_metrics(data, self._answers(verdicts), targets),
+        }
+
+    def weight_table(self) -> WeightTable:
+        names, units = self.features.names, np.arange(self.unit_count)
+        labels = self.tally.answers(units, self.labels, []).get("label")
+        if self.rule.variant == FUZZY:
+            corners = [self._in_user_units(ends.T) for ends in (self.weights, self.highs)]
+            return WeightTable(tables.BoxNames(names), np.hstack(corners), labels)
+        weights = self.weights.T
+        if self.features.dense_width and self.features.settings["scale"] != "none":
+            # A direction among scaled columns means nothing to the user, but a point along it does.
+            points = np.hstack([self._points(units), weights[:, self.features.dense_width :]])
+            weights = self._in_user_units(points)
+        return WeightTable(names, weights, labels)
+
+    def describe(self, units: range, terms: int) -> list[Json]:
+        features, places = self.features, np.array(units, np.int64)
+        columns = self.tally.describe(units, self.labels, features.columns.targets)
+        names, width = features.scaling.names(features.columns), features.dense_width
+
+        def by_name(points: Array) -> list[Json]:
+            cells = tidy(features.scaling.in_user_units(points))
+            return [dict(zip(names, row, strict=True)) for row in cells]
+
+        if width:
+            columns["prototype"] = by_name(self._points(places))
+        if width and self.rule.variant == FUZZY:
+            low, high = (by_name(ends[:width, places].T) for ends in (self.weights, self.highs))
+            columns["box"] = results_of(low=low, high=high)
+        if features.width > width:
+            columns["top_terms"] = [self._top_terms(unit, terms) for unit in units]
+        return results_of(**columns)
+
+    def _judge(self, data: Dataset) -> tuple[Rows, Verdicts]:
+        matrix = self.features.transform(data)
+        rows = engine.rows_of(matrix, self.rule.variant, self.features.scaling.mean)
+        return rows, engine.judge(rows, np.flatnonzero(matrix.known()), self.units, self.rule)
+
+    def _matches(self, verdicts: Verdicts) -> Array:
+        return verdicts.matches.clip(-1 if self.rule.variant == ART2A else 0, 1)
+
+    def _answers(self, verdicts: Verdicts) -> Json:
+        """A unit that only unlabelled rows made takes its label from the nearest that has one."""
+        by_label = self.tally.answers(verdicts.labelled, self.labels, [])
+        return by_label | self.tally.answers(verdicts.nearest, [], self.features.columns.targets)
+
+    def _points(self, units: Array) -> Array:
+        """Units × dense columns: the scaled point that stands for each unit."""
+        width = self.features.dense_width
+        points = self.weights[:width, units].T.astype(np.float64)
+        if self.rule.variant == FUZZY:
+            points = (points + self.highs[:width, units].T) / 2
+        elif self.novelty.lengths is not None:
+            lengths = np.maximum(np.linalg.norm(points, axis=1), 1e-30)
+            points *= (self.novelty.lengths[units] / lengths)[:, None]
+        return points
+
+    def _in_user_units(self, table: Array) -> Array:
+        if not (width := self.features.dense_width):
+            return table
+        return np.hstack([self.features.scaling.in_user_units(table[:, :width]), table[:, width:]])
+
+    @cached_property
+    def _usual_weights(self) -> Array:
+        """The mean over units. Taking it off keeps words such as "the" out of the top terms."""
+        count = self.unit_count
+        total = self.weights.sum(axis=1) + (self.highs.sum(axis=1) if len(self.highs) else 0)
+        return np.asarray(total / count * (count > 1))
+
+    def _top_terms(self, unit: int, count: int) -> list[Json]:
+        weights = self.weights[:, unit] + (self.highs[:, unit] if len(self.highs) else 0)
+        top = self.features.top_terms(weights - self._usual_weights, 2 * count + 10)
+        return [entry for entry in top if any(map(str.isalnum, entry["term"]))][:count]
+
+    def _explain(self, rows: Rows, units: Array, top: int) -> list[list[Json]]:
+        """Against the nearest point of a box, or else against the unit's own point."""
+        width, terms = self.features.dense_width, rows.terms
+        places = (terms.indices + width, np.repeat(units, np.diff(terms.starts)))
+        if self.rule.variant == FUZZY:
+            expected = rows.dense.clip(self.weights[:width, units].T, self.highs[:width, units].T)
+            expected_terms = self.highs[places]
+        else:
+            expected, expected_terms = self._points(units), self.weights[places]
+        matrix = Matrix(rows.dense, terms)
+        return prototypes.explanations(self.features, matrix, expected, expected_terms, top)

@@ -1,0 +1,188 @@
+"""What a user can set, what is chosen when they do not, and what is refused."""
+
+import numpy as np
+from marshmallow import Schema, fields
+
+from service.core.dataset import Dataset
+from service.core.kinds.base import Job
+from service.core.kinds.prototypes import PrototypeResult, check_outcomes, novelty_rate_setting
+from service.errors import Invalid
+from service.schema import Json, choice, described, flag, number, whole
+
+DEFAULT_EPOCHS = 50
+_ALPHAS = {"art2a": None, "fuzzy": 0.001, "art1": 1.0}
+_SCALES = {"art2a": "standard", "fuzzy": "minmax", "art1": "none"}
+_MOST_FOR_NUMBERS, _MOST_FOR_LABELLED_TEXTS, _MOST_FOR_TEXTS = 10_000, 2_000, 500
+
+
+class Params(Schema):
+    variant = choice(
+        None,
+        "`art2a` compares directions and is the default with texts; `fuzzy` grows boxes and is the "
+        "default for tables; `art1` takes rows of 0 and 1. With labels, each trains as ARTMAP.",
+        *_ALPHAS,
+    )
+    vigilance = number(
+        None,
+        "The least match with which a row joins a unit; higher gives more and narrower units. "
+        "Chosen from the data if absent.",
+        high=1,
+    )
+    units = whole(None, "In place of `vigilance`: find one that gives this many units.", low=1)
+    max_units = whole(
+        None,
+        f"No more units than this are opened. By default {_MOST_FOR_NUMBERS:,} for tables, "
+        f"{_MOST_FOR_LABELLED_TEXTS:,} for labelled texts and {_MOST_FOR_TEXTS} for other texts.",
+        low=1,
+    )
+    learning_rate = number(
+        None,
+        "How far a unit moves toward a row. By default 1 for `fuzzy`; for `art2a`, 0.3 with "
+        "labels and otherwise 0.1, or less with many rows. Always 1 for `art1`.",
+        high=1,
+        above=True,
+    )
+    alpha = number(
+        None,
+        "The choice parameter; higher favours narrow units. By default 0.001 for `fuzzy` and 1 for "
+        "`art1`. `art2a` has none.",
+        above=True,
+    )
+    epochs = whole(
+        None,
+        f"The most passes, {DEFAULT_EPOCHS} by default. Training ends when a pass moves no row.",
+        low=1,
+    )
+    shuffle = flag(
+        None,
+        "Present the rows in a random order, the same in every pass. On by default, unless there "
+        "is a `vigilance` and no labels: then they come in their own order, as in the textbook.",
+    )
+    grouped = flag(
+        None,
+        "Present similar rows of a table together, so that boxes do not span groups. On by default "
+        "for `fuzzy` when there are no labels and neither `vigilance` nor `shuffle` is given.",
+    )
+    seed = whole(0, "Seeds the shuffle.")
+    novelty_rate = novelty_rate_setting()
+
+
+class Result(PrototypeResult):
+    match = fields.Float(
+        **described("How well the row matches the unit, on the vigilance's scale.", allow_none=True)
+    )
+    gap = fields.Float(
+        **described(
+            "What `novel` is judged by: the mean scaled distance from the unit's box for `fuzzy`, "
+            "otherwise 1 - match.",
+            allow_none=True,
+        )
+    )
+
+
+def is_labelled(data: Dataset) -> bool:
+    return any(label is not None for label in data.labels or ())
+
+
+def with_variant(params: Json, texts: bool) -> Json:
+    """`params` with the variant and its constants filled in."""
+    variant = params["variant"] or ("art2a" if texts else "fuzzy")
+    return params | {
+        "variant": variant,
+        "alpha": params["alpha"] or _ALPHAS[variant],
+        "learning_rate": params["learning_rate"] or (0.1 if variant == "art2a" else 1.0),
+    }
+
+
+def resolved(job: Job) -> Json:
+    """The job's parameters with all filled in but the vigilance, which takes trials."""
+    data, given, labelled = job.data, job.params, is_labelled(job.data)
+    params = with_variant(given, bool(data.texts))
+    if params["variant"] == "art2a" and not given["learning_rate"]:
+        # A unit remembers about 1 / rate rows. With far more rows than that it never settles.
+        # With labels, each unit has few rows.
+        params["learning_rate"] = 0.3 if labelled else min(0.1, float(f"{100 / len(data):.1g}"))
+    if not given["max_units"]:
+        for_texts = _MOST_FOR_LABELLED_TEXTS if labelled else _MOST_FOR_TEXTS
+        most = for_texts if data.texts else _MOST_FOR_NUMBERS
+        per_unit = max(1, _known_width(job)) * weights_per_feature(params)
+        most = max(1, min(most, job.limits.max_weights // per_unit))
+        # A wanted number needs headroom for units that are opened and later left empty.
+        params["max_units"] = max(most, 2 * (given["units"] or 0))
+    if given["grouped"] is None:
+        free = given["vigilance"] is None and given["shuffle"] is None
+        params["grouped"] = free and params["variant"] == "fuzzy" and not (labelled or data.texts)
+    if given["shuffle"] is None:
+        params["shuffle"] = labelled or params["grouped"] or given["vigilance"] is None
+    params["epochs"] = given["epochs"] or min(DEFAULT_EPOCHS, job.limits.max_epochs)
+    return params
+
+
+def input_settings(job: Job, params: Json) -> Json:
+    """Whole words by default: they make units that read as topics, and few enough features."""
+    weighting = "binary" if params["variant"] == "art1" else "tfidf"
+    defaults = {"scale": _SCALES[params["variant"]]}
+    words = {"weighting": weighting, "word_ngrams": [1, 1], "char_ngrams": None}
+    if job.input.get("word_ngrams", True) is None:
+        del words["char_ngrams"]
+    given = {k: v for k, v in job.input.items() if v is not None or k.endswith("_ngrams")}
+    return defaults | (words if job.data.texts else {}) | given
+
+
+def weights_per_feature(params: Json) -> int:
+    return 2 if params["variant"] == "fuzzy" else 1
+
+
+def possible_units(params: Json, rows: int) -> int:
+    """Later passes may open a unit for a row that leaves its first one empty."""
+    return int(min(params["max_units"], 2 * rows))
+
+
+def _known_width(job: Job) -> int:
+    levels = sum(len(set(cells) - {None}) for cells in job.data.categories)
+    terms = (job.input.get("max_features") or 1) if job.data.texts else 0
+    return int(job.data.numbers.shape[1] + levels + terms)
+
+
+def check(job: Job) -> None:
+    data, given = job.data, job.params
+    if not len(data) or not data.columns.inputs:
+        raise Invalid("There are no rows, or no input columns, to train on.")
+    params = resolved(job)
+    if given["units"] and given["vigilance"] is not None:
+        raise Invalid("Give `vigilance` or `units`, not both: each decides the other.")
+    if (given["units"] or 0) > (most := min(len(data), params["max_units"])):
+        bound = "the number of rows" if most == len(data) else "`max_units`"
+        raise Invalid(f"`units` is {given['units']:,}, more than {bound}, {most:,}.")
+    if params["variant"] == "art1" and params["learning_rate"] != 1:
+        raise Invalid("ART1 weights are 0 or 1, so its `learning_rate` can only be 1.")
+    if params["grouped"] and (data.texts or not params["shuffle"]):
+        raise Invalid("`grouped` reorders the rows of a table: it needs `shuffle` and no texts.")
+    units = possible_units(params, len(data))
+    weights = units * _known_width(job) * weights_per_feature(params)
+    job.limits.require("max_epochs", params["epochs"], "`epochs`")
+    job.limits.require("max_weights", weights, "`max_units` × features")
+    check_outcomes(data, units, job.limits)
+    has_cells = any(any(cell is not None for cell in cells) for cells in data.categories)
+    has_words = any(text.strip() for texts in data.texts for text in texts)
+    if not (has_cells or has_words) and np.isnan(data.numbers).all():
+        raise Invalid("Every input cell is empty, so there is nothing to train on.")
+    _check_values(data, params["variant"], input_settings(job, params)["scale"])
+
+
+def _check_values(data: Dataset, variant: str, scale: str) -> None:
+    numbers = data.numbers
+    if variant == "art2a" or not numbers.size or (variant, scale) == ("fuzzy", "minmax"):
+        return
+    if variant == "art1":
+        rule, wrong = "ART1 takes only 0 and 1", (numbers != 0) & (numbers != 1)
+        advice = "Use the variant `fuzzy` for other numbers." if scale == "none" else "Use `none`."
+    else:
+        rule, wrong = "Fuzzy ART takes values from 0 to 1", (numbers < 0) | (numbers > 1)
+        advice = "Use the scale `minmax`."
+    if scale != "none":
+        raise Invalid(f"{rule}, which the scale {scale!r} does not give. {advice}")
+    if wrong.any() and len(places := np.argwhere(wrong & ~np.isnan(numbers))):
+        row, column = places[0]
+        place = f"Row {row + 1}, column {data.columns.numbers[column]!r}"
+        raise Invalid(f"{place}: {rule}, not {numbers[row, column]:g}. {advice}")

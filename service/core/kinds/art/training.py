@@ -1,0 +1,110 @@
+"""A run: features, the vigilance, passes until stable, and the fields of the network."""
+
+from collections.abc import Generator
+
+import numpy as np
+
+from service.core.arrays import Array, Longs
+from service.core.features import Features
+from service.core.kinds.art import settings, vigilance
+from service.core.kinds.art.engine import Learner, rows_of, rule_of
+from service.core.kinds.art.kernels import ART2A, Rows
+from service.core.kinds.art.novelty import Novelty, held_out_gaps
+from service.core.kinds.art.order import presentation
+from service.core.kinds.base import Epoch, Job
+from service.core.kinds.prototypes import Tally
+from service.core.labels import distinct_labels, label_codes
+from service.errors import Invalid
+from service.schema import Json
+
+# A few rows on a border can swing between two directions for ever, which is no cause for alarm.
+_RESTLESS_SHARE = 0.02
+
+
+def fit(job: Job) -> Generator[Epoch, None, Json]:
+    data, params = job.data, settings.resolved(job)
+    most = settings.possible_units(params, len(data))
+    per_feature = most * settings.weights_per_feature(params)
+    affordable = min(
+        job.limits.affordable_features(per_feature), job.limits.max_weights // per_feature
+    )
+    features, matrix = Features.fit(data, settings.input_settings(job, params), affordable)
+    labels = distinct_labels(data.labels or ())
+    codes = label_codes(data.labels or (), labels) if labels else None
+    rule, means = rule_of(params), features.scaling.mean
+    rows = rows_of(matrix, rule.variant, means, codes)
+    order = presentation(rows, _known_rows(job, matrix.known()), params, means)
+
+    trials = vigilance.Trials(rows, order, rule, most, params["epochs"], means, params["seed"])
+    if params["vigilance"] is None:
+        params["vigilance"] = vigilance.chosen(trials, params["units"])
+    learner = trials.learner(params["vigilance"], most)
+    for epoch, moved in enumerate(learner.passes(rows, order, params["epochs"]), 1):
+        if epoch == 1:
+            held_out = held_out_gaps(learner.latest, order, params["shuffle"])
+        point = _history_point(learner, rows, order, moved, bool(labels))
+        yield Epoch(epoch / params["epochs"] if moved else 1.0, point)
+
+    kept = learner.in_use()
+    places = np.full(learner.count + 1, -1)
+    places[kept] = np.arange(len(kept))
+    winners = places[learner.latest.taken]
+    unplaced = int(np.count_nonzero(winners[order] < 0))
+    metrics = point | {"epochs": epoch, "stable": not moved, "unplaced": unplaced}
+    job.warnings.extend(_warnings(job.params, metrics, learner.count, len(order)))
+    weights = learner.units.weights.take(kept, axis=1)
+    if rule.variant == ART2A:
+        weights /= np.maximum(learner.units.sizes[kept], 1e-30).astype(np.float32)
+    rate = params["novelty_rate"]
+    return {
+        "features": features,
+        "params": params,
+        "labels": labels,
+        "metrics": metrics,
+        "weights": weights,
+        "highs": learner.units.highs.take(kept, axis=1),
+        "tally": Tally.of(winners, len(kept), data, labels),
+        "novelty": Novelty.fit(rows, rule.variant, held_out, winners, bool(unplaced), rate),
+    }
+
+
+def _known_rows(job: Job, known: Array) -> Longs:
+    order = np.flatnonzero(known)
+    if not len(order):
+        raise Invalid("No row has a term or a value to train on.")
+    if empty := len(known) - len(order):
+        job.warnings.append(
+            f"Rows with no term or value to learn from were left out: {empty:,}, of which the "
+            f"first is row {known.argmin() + 1}."
+        )
+    return order
+
+
+def _history_point(learner: Learner, rows: Rows, order: Longs, moved: int, labelled: bool) -> Json:
+    # The very first row meets no unit, and has no error.
+    error = float(np.nan_to_num(learner.latest.errors[order]).clip(0).mean())
+    point = {"error": error, "units": len(learner.in_use()), "moved": moved}
+    if labelled and len(misses := learner.misses(rows, order)):
+        point["label_error"] = float(misses.mean())
+    return point
+
+
+def _warnings(given: Json, metrics: Json, opened: int, rows: int) -> list[str]:
+    warnings = []
+    if metrics["unplaced"]:
+        warnings.append(
+            f"All {opened:,} units that `max_units` allows were opened. Rows that fit none were "
+            f"not learned: {metrics['unplaced']:,}. Rows below the vigilance are reported as "
+            "novel. Raise `max_units` to learn them all."
+        )
+    if given["units"] and given["units"] != metrics["units"]:
+        warnings.append(
+            f"No vigilance that was tried gives {given['units']:,} units; the nearest gives "
+            f"{metrics['units']:,}."
+        )
+    if metrics["moved"] > _RESTLESS_SHARE * rows and not given["epochs"]:
+        warnings.append(
+            f"Rows still changed unit in pass {metrics['epochs']:,}: {metrics['moved']:,}. Raise "
+            "`epochs` or lower `learning_rate` to let them settle."
+        )
+    return warnings

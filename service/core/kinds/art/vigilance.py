@@ -1,0 +1,154 @@
+"""Choosing the vigilance by trial runs."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.spatial.distance
+
+from service.core.arrays import Array, Longs
+from service.core.kinds.art.engine import Learner, filled, no_units
+from service.core.kinds.art.kernels import FUZZY, Rows, Rule
+
+_BISECTIONS = 14
+_LABELLED_ROWS, _LABELLED_ENTRIES, _LEAST_JUDGED = 4000, 800_000, 1000
+_GROUPED_ROWS, _SILHOUETTE_ROWS = 20_000, 1000
+_MOST_GROUPS, _MOST_TOPICS = 50, 100
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    """A run's rows and settings, to be tried at one vigilance after another."""
+
+    rows: Rows
+    order: Longs
+    rule: Rule
+    most: int
+    epochs: int
+    means: Array
+    seed: int
+
+    @property
+    def width(self) -> int:
+        return int(self.rows.dense.shape[1] + self.rows.terms.width)
+
+    def learner(self, vigilance: float, most: int) -> Learner:
+        rule = self.rule._replace(vigilance=vigilance)
+        return Learner(no_units(self.width, rule.variant), rule, min(most, self.most), self.means)
+
+    def run(self, vigilance: float, order: Longs, most: int, epochs: int) -> Learner | None:
+        """What is learned, or None as soon as it takes more than `most` units."""
+        learner = self.learner(vigilance, most)
+        for _ in learner.passes(self.rows, order, epochs):
+            if (learner.latest.taken[order] < 0).any():
+                return None
+        return learner
+
+    def sample(self, order: Longs, size: int) -> Longs:
+        """At most `size` random rows of `order`, in that order."""
+        return order[np.sort(np.random.default_rng(self.seed).permutation(len(order))[:size])]
+
+
+def chosen(trials: Trials, wanted: int | None) -> float:
+    if wanted:
+        return _for_count(trials, wanted)
+    if (trials.rows.codes[trials.order] >= 0).any():
+        return _for_labels(trials)
+    if trials.rows.terms.width:
+        # Texts are all nearly equally far apart, so no number of groups stands out.
+        topics = min(_MOST_TOPICS, math.isqrt(len(trials.order) // 2) + 1)
+        return _for_count(trials, topics, leeway=topics // 5)
+    return _for_groups(trials)
+
+
+def _vigilance(halvings: float) -> float:
+    """1 - 2^-halvings, to a few digits. Fuzzy ART on texts needs values such as 0.9993."""
+    return round(1 - float(f"{2**-halvings:.4g}"), 12)
+
+
+def _for_count(trials: Trials, wanted: int, leeway: int = 0) -> float:
+    """Bisect. The count rises with the vigilance, if not strictly, so the nearest miss is kept."""
+    low, high, halvings = 0.0, 20.0, 1.0
+    best, least_miss = 0.0, math.inf
+    for _ in range(_BISECTIONS):
+        learner = trials.run(_vigilance(halvings), trials.order, 2 * wanted + 8, trials.epochs)
+        count = math.inf if learner is None else len(learner.in_use())
+        if learner is not None and abs(count - wanted) <= least_miss:
+            best, least_miss = _vigilance(halvings), abs(count - wanted)
+        # Boxes keep to their groups best at the highest vigilance that gives the count.
+        if least_miss <= leeway and (leeway or trials.rule.variant != FUZZY):
+            break
+        low, high = (halvings, high) if count <= wanted else (low, halvings)
+        halvings = min((low + high) / 2, 2 * low + 1)
+    return best
+
+
+def _ladder(
+    trials: Trials, order: Longs, most: int, epochs: int, rungs: int
+) -> Iterator[tuple[float, Learner]]:
+    """Rising vigilances, `rungs` for each halving of 1 - vigilance, until `most` units are few."""
+    # Fuzzy ART's match is a mean over all terms, of which a text has next to none.
+    first = 0
+    if trials.rule.variant == FUZZY and (terms := trials.rows.terms).width:
+        mass = trials.rows.dense.shape[1] + terms.values.sum() / len(trials.rows.dense)
+        first = max(0, int(rungs * math.log2(trials.width / (32 * mass + 1))))
+    for rung in range(first, first + 10 * rungs):
+        learner = trials.run(_vigilance(rung / rungs), order, most, epochs)
+        if learner is None:
+            return
+        yield _vigilance(rung / rungs), learner
+
+
+def _for_labels(trials: Trials) -> float:
+    """The vigilance at which fewest rows are mislabelled just before they are learned."""
+    rows, random = trials.rows, np.random.default_rng(trials.seed)
+    entries = rows.dense.shape[1] + len(rows.terms.values) / len(rows.dense)
+    size = int(np.clip(_LABELLED_ENTRIES / entries, _LEAST_JUDGED, _LABELLED_ROWS))
+    sample = trials.sample(trials.order[rows.codes[trials.order] >= 0], size)
+    # Units grow more slowly than rows, so this keeps the whole run under its cap.
+    room = trials.most * (len(sample) / len(trials.order)) ** 0.75
+    most = math.ceil(min(room, 0.6 * len(sample)))
+    # One order of a small set says little, so it is tried in several.
+    misses: dict[float, list[int]] = {}
+    for _ in range(repeats := min(10, math.ceil(_LEAST_JUDGED / len(sample)))):
+        order = random.permutation(sample)
+        for vigilance, learner in _ladder(trials, order, most, epochs=1, rungs=4):
+            misses.setdefault(vigilance, []).append(learner.misses(rows, order).sum())
+    tried = [
+        (sum(counts), vigilance) for vigilance, counts in misses.items() if len(counts) == repeats
+    ]
+    return min(tried)[1] if tried else 0.0
+
+
+def _for_groups(trials: Trials) -> float:
+    """The vigilance whose units are the most distinct groups, by their mean silhouette."""
+    order = trials.sample(trials.order, _GROUPED_ROWS)
+    scored = trials.sample(order, _SILHOUETTE_ROWS)
+    points = filled(trials.rows.dense[scored], trials.means)
+    metric = "cityblock" if trials.rule.variant == FUZZY else "euclidean"
+    distances = scipy.spatial.distance.squareform(scipy.spatial.distance.pdist(points, metric))
+    most = min(_MOST_GROUPS, 2 * math.isqrt(len(order)) + 2)
+    tried = [
+        (round(_silhouette(distances, run.latest.taken[scored]), 3), vigilance, len(run.in_use()))
+        for vigilance, run in _ladder(trials, order, most, min(trials.epochs, 5), rungs=16)
+    ]
+    if not tried:
+        return 0.0
+    # The middle of a plateau leaves the most room for later rows.
+    best = [trial for trial in tried if trial[0] == max(tried)[0]]
+    _, vigilance, count = best[(len(best) - 1) // 2]
+    # Boxes around many more rows are larger, so the count carries over and the vigilance does not.
+    return vigilance if len(order) == len(trials.order) else _for_count(trials, count)
+
+
+def _silhouette(distances: Array, units: Array) -> float:
+    _, groups, sizes = np.unique(units, return_inverse=True, return_counts=True)
+    if len(sizes) < 2:
+        return -1.0
+    members = groups[:, None] == np.arange(len(sizes))
+    sums = distances @ members
+    own = sums[members] / np.maximum(sizes[groups] - 1, 1)
+    other = np.where(members, np.inf, sums / sizes).min(axis=1)
+    widths = (other - own) / np.maximum(np.maximum(other, own), 1e-30)
+    return float(np.mean(widths * (sizes[groups] > 1)))
