@@ -7,6 +7,7 @@ from service.core.compiled import reordering_kernel, step
 from service.core.kinds.som.lattice import Lattice
 
 _MOST_CHOSEN = 20
+_CLEAR_JUMP = 1.7
 # Units without rows lie between groups. They join a side, and hardly move it.
 _EMPTY_MASS = 0.01
 
@@ -70,7 +71,14 @@ def cluster_units(weights: Floats2D, hits: Array, lattice: Lattice, count: int |
 
 def _natural_count(costs: Doubles) -> int:
     """The count at which one more join costs the most, compared with any join before it."""
-    last = np.maximum.accumulate(costs)[::-1][: min(_MOST_CHOSEN, (len(costs) + 3) // 2)]
-    if not len(last) or last[0] == 0:
-        return 1
-    return 2 + int(np.argmax(last[:-1] / (last[1:] + 1e-4 * last[0]))) if len(last) > 1 else 2
+    units = len(costs) + 1
+    last = np.maximum.accumulate(costs)[::-1][: min(_MOST_CHOSEN, units // 2 + 1)]
+    if len(last) < 2 or last[0] == 0:
+        return 1 + int(last.any())
+    jumps = last[:-1] / (last[1:] + 1e-4 * last[0])
+    # Cutting a smooth sheet in two gives a jump, so a count must explain much of the spread too.
+    jumps[np.cumsum(costs[::-1])[: len(jumps)] < costs.sum() / 3] = 0
+    if jumps.max() < _CLEAR_JUMP:
+        # No count stands out, as with most texts: give regions of a readable size.
+        return min(max(round((units / 2) ** 0.5), 2), _MOST_CHOSEN)
+    return 2 + int(jumps.argmax())

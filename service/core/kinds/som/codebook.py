@@ -26,7 +26,9 @@ def row_lengths(matrix: Matrix) -> Floats:
     cells = np.nan_to_num(matrix.dense)
     squares = np.einsum("ij,ij->i", cells, cells)
     if matrix.terms is not None:
-        squares += matrix.terms._replace(values=np.square(matrix.terms.values)).scipy().sum(axis=1)
+        terms = matrix.terms.scipy()
+        terms.data = terms.data**2
+        squares += terms.sum(axis=1)
     lengths: Floats = np.sqrt(squares)
     return lengths
 
@@ -56,12 +58,15 @@ class Sketch:
 
     @classmethod
     def of(cls, dense: Floats2D, axes: Floats2D) -> "Sketch":
-        parts = in_parallel(lambda rows: _sketched(dense[rows], axes), spans(len(dense), 256))
+        parts = in_parallel(lambda rows: _sketched(dense[rows], axes), spans(len(dense), 128))
         return cls(axes, np.concatenate(parts))
+
+    def take(self, rows: Array) -> "Sketch":
+        return Sketch(self.axes, self.rows[rows])
 
     def against(self, by_unit: Floats2D) -> Floats2D:
         """The matrix whose product with `rows` is at most each squared distance."""
-        units = _sketched(by_unit, self.axes)
+        units = Sketch.of(by_unit, self.axes).rows
         return np.vstack([-2 * units[:, :-2].T, units[:, -1], units[:, -2]])
 
 

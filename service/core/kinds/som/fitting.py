@@ -1,7 +1,6 @@
 """From a job to everything that a map stores."""
 
 from collections.abc import Generator
-from contextlib import nullcontext
 from functools import cache
 from itertools import chain
 
@@ -26,7 +25,7 @@ from service.schema import Json
 
 # Rarer words cost as much time as common ones, and hardly move a unit.
 _MOST_TERMS = 20_000
-_SKETCH_AXES = 48
+_SKETCH_AXES = 40
 _FOLDS = 10
 _HELD_OUT_ROWS = 500
 _NOTHING_TO_MAP = "No row has a value or a term to place on a map."
@@ -55,9 +54,8 @@ def check_clusters(params: Json, units: int) -> None:
 
 def fit(job: Job) -> Generator[Epoch, None, Json]:
     """Train, and return the network's fields."""
-    # Idle BLAS threads spin, and would take the cores from the batch rule's own threads.
-    batch = job.params["mode"] == "batch"
-    with _blas().limit(limits=1, user_api="blas") if batch else nullcontext():
+    # Idle BLAS threads spin, and would take the cores from the rules' own threads.
+    with _blas().limit(limits=1, user_api="blas"):
         return (yield from _fit(job))
 
 
@@ -154,7 +152,9 @@ def _threshold(
     for rows in np.array_split(held, min(count, -(-len(held) * _FOLDS // count))):
         winners, matrix = match.first.copy(), trainer.matrix.take(rows)
         winners[rows] = -1
-        distances = trainer.batch_step(book, winners, params["sigma_end"]).match(matrix).distance
+        distances = trainer.match(
+            trainer.batch_step(book, winners, params["sigma_end"]), rows
+        ).distance
         held_out.append(strangeness(distances, matrix, book.distance))
         held_in.append(strangeness(match.distance[rows], matrix, book.distance))
     # An online map can be further from its rows than a batch step leaves it.

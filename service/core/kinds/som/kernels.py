@@ -119,43 +119,62 @@ def scan(
 
 @reordering_kernel
 def settle(dense: Floats2D, by_unit: Floats2D, bounds: Floats2D, match: Match) -> None:
-    """Measure units in the order of their lower bounds, until none can be among the best two."""
+    """Measure only the units whose lower bounds leave them a chance to be among the best two."""
+    units = bounds.shape[1]
+    bits, queue = bounds.view(np.int32), np.zeros(units + 8, np.uint32)
     for row in range(len(dense)):
-        floors = bounds[row]
-        bits = floors.view(np.int32)
-        first = second = 0
+        for place in range(2):
+            queue[place] = queue[place + 2] = _least(bits[row])
+            bounds[row, queue[place]] = np.inf
+        first = second = np.int64(0)
         best = next_best = np.float32(np.inf)
-        for _ in range(len(floors)):
-            unit = _least(bits)
-            if floors[unit] > next_best:
-                break
-            floors[unit] = np.inf
-            total = np.float32(0)
+        done, queued = 0, min(2, units)
+        while done < queued:
+            # Four units at a time share the row's loads, and wait for memory together.
+            a, b, c, d = queue[done], queue[done + 1], queue[done + 2], queue[done + 3]
+            to_a = to_b = to_c = to_d = np.float32(0)
             for column in range(dense.shape[1]):
-                difference = dense[row, column] - by_unit[unit, column]
-                total += difference * difference
-            if total < best or (total == best and unit < first):
-                first, second, best, next_best = unit, first, total, best
-            elif total < next_best or (total == next_best and unit < second):
-                second, next_best = unit, total
+                cell = dense[row, column]
+                p, q = cell - by_unit[a, column], cell - by_unit[b, column]
+                r, s = cell - by_unit[c, column], cell - by_unit[d, column]
+                to_a, to_b, to_c, to_d = to_a + p * p, to_b + q * q, to_c + r * r, to_d + s * s
+            for place in range(min(4, queued - done)):
+                unit, total = np.int64(queue[done + place]), (to_a, to_b, to_c, to_d)[place]
+                if total < best or (total == best and unit < first):
+                    first, second, best, next_best = unit, first, total, best
+                elif total < next_best or (total == next_best and unit < second):
+                    second, next_best = unit, total
+            if done == 0 and units > 2:
+                queued = 4
+                for other in range(units):
+                    queue[np.uint64(queued)] = other
+                    queued += bounds[row, other] <= next_best
+                queue[queued : queued + 3] = a
+            done += 4
         match.first[row], match.second[row], match.distance[row] = first, second, best
 
 
 @kernel
 def add_rows(
-    dense: Floats2D, terms: Sparse, winners: Ints, sums: Doubles2D, totals: Floats2D
+    dense: Floats2D,
+    terms: Sparse,
+    winners: Ints,
+    start: int,
+    stop: int,
+    sums: Doubles2D,
+    totals: Floats2D,
 ) -> None:
     """Add rows to their winners: cells to `sums` (units × columns), terms to their `totals`.
 
-    A row whose winner is -1 is left out, and so is a missing cell.
+    Only winners from `start` up to `stop` count, and only cells that are not missing.
     """
     for row in range(len(dense)):
         unit = winners[row]
-        if unit < 0:
+        if not start <= unit < stop:
             continue
         for column in range(dense.shape[1]):
             value = dense[row, column]
-            sums[unit, column] += value if value == value else np.float32(0)
+            sums[unit, column] += np.float32(0) if np.isnan(value) else value
         if terms.width:
             for cell in range(terms.starts[row], terms.starts[row + 1]):
                 totals[terms.indices[cell], unit] += terms.values[cell]

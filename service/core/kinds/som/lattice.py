@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.linalg import toeplitz
 
 from service.core.arrays import Array, Floats2D, Ints2D
 from service.core.kinds.som import kernels
@@ -102,13 +103,24 @@ class Lattice:
         """For anything × units, each unit's neighbourhood-weighted sum, in float32."""
         pulls, totals = self.pulls(sigma), totals.astype(np.float32, copy=False)
         smoothed = np.empty(totals.shape, np.float32)
-        length = max(1, _BLOCK_CELLS // self.size)
 
-        def work(units: slice) -> None:
-            for start in range(units.start, units.stop, length):
-                block = np.empty((min(length, units.stop - start), self.size), np.float32)
+        def by_axes(part: slice) -> None:
+            # A Gaussian on a rectangular grid is one along the rows times one along the columns.
+            down = toeplitz(pulls[self.rows - 1 : 2 * self.rows - 1, self.cols - 1])
+            across = toeplitz(pulls[self.rows - 1, self.cols - 1 :])
+            grids = (-1, self.rows, self.cols)
+            halfway = (totals[part].reshape(-1, self.cols) @ across).reshape(grids)
+            np.matmul(down, halfway, out=smoothed[part].reshape(grids))
+
+        def by_units(part: slice) -> None:
+            length = max(1, _BLOCK_CELLS // self.size)
+            for start in range(part.start, part.stop, length):
+                block = np.empty((min(length, part.stop - start), self.size), np.float32)
                 kernels.neighborhoods(pulls, start, block)
                 np.matmul(totals, block.T, out=smoothed[:, start : start + len(block)])
 
-        in_parallel(work, spans(self.size, 1 + 4_000_000 // max(totals.size, 1)))
+        if self.hexagonal or self.bubble:
+            in_parallel(by_units, spans(self.size, 1 + 4 * _BLOCK_CELLS // max(totals.size, 1)))
+        else:
+            in_parallel(by_axes, spans(len(totals), 1 + _BLOCK_CELLS // (8 * self.size)))
         return smoothed

@@ -3,6 +3,7 @@
 from collections.abc import Generator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from string import punctuation
 from typing import Any, Self
 
 import numpy as np
@@ -41,7 +42,9 @@ class SelfOrganizingMap(Network):
     threshold: float | None = None
 
     def __post_init__(self) -> None:
-        load(self.Params(), {k: v for k, v in self.params.items() if v is not None}, "parameter")
+        load(self.Params(), self.params, "parameter")
+        if not self.params["rows"] or not self.params["cols"]:
+            raise Invalid("A stored map must state its rows and cols.")
         require_shape("weights", self.weights, self.features.width, self.unit_count)
         require_shape("clusters", self.clusters, self.unit_count)
         require_indices("clusters", self.clusters, 0, self.unit_count)
@@ -158,11 +161,17 @@ class SelfOrganizingMap(Network):
             values = tidy(self._in_user_units(places))
             columns["prototype"] = [dict(zip(names, unit, strict=True)) for unit in values]
         if self.features.vocabulary is not None:
-            # Words that are common everywhere say nothing about a region.
-            usual = self.weights.mean(axis=1) if self.unit_count > 1 else 0
-            top = self.features.top_terms
-            columns["terms"] = [top(self.weights[:, unit] - usual, terms) for unit in units]
+            columns["terms"] = [self._top_terms(unit, terms) for unit in units]
         return results_of(**columns)
+
+    def _top_terms(self, unit: int, count: int) -> list[Json]:
+        """Words that are common everywhere say nothing about a region, and nor does punctuation."""
+        top = self.features.top_terms(self.weights[:, unit] - self._usual, 2 * count)
+        return [entry for entry in top if entry["term"].strip(punctuation)][:count]
+
+    @cached_property
+    def _usual(self) -> Array:
+        return self.weights.mean(axis=1) if self.unit_count > 1 else np.zeros(1)
 
     def _in_user_units(self, units: slice | Array) -> Array:
         width = self.features.dense_width

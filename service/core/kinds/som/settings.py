@@ -41,7 +41,7 @@ class Params(Schema):
     )
     sigma_end = number(
         None,
-        "The last radius. Larger is smoother, smaller fits closer. If absent, at most 1, and "
+        "The last radius. Larger is smoother, smaller fits closer. If absent, at most 1.1, and "
         f"{_LEAST_SIGMA} with labels or targets.",
         *(0.01, 1e4),
     )
@@ -132,7 +132,7 @@ def shaped(params: Json, units: int) -> Json:
 
 def _with_radii(params: Json, predicts: bool) -> Json:
     side = max(params["rows"], params["cols"])
-    end = 1.0 if params["neighborhood"] == "bubble" else min(max(side / 20, 0.5), 1.0)
+    end = 1.0 if params["neighborhood"] == "bubble" else min(max(side / 18, 0.5), 1.1)
     end = _LEAST_SIGMA if predicts else end
     end = params["sigma_end"] or min(end, params["sigma_start"] or end)
     return params | {"sigma_start": params["sigma_start"] or max(side / 4, end), "sigma_end": end}
