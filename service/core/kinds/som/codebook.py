@@ -40,7 +40,8 @@ def comparable(matrix: Matrix, distance: str) -> Matrix:
     lengths, terms = row_lengths(matrix), matrix.terms
     lengths[lengths == 0] = 1
     if terms is not None:
-        terms = terms._replace(values=terms.values / np.repeat(lengths, np.diff(terms.starts)))
+        values: Array = terms.values / np.repeat(lengths, np.diff(terms.starts))
+        terms = terms._replace(values=values)
     return Matrix(matrix.dense / lengths[:, None], terms)
 
 
