@@ -137,7 +137,8 @@ def _for_groups(trials: Trials) -> float:
         return 0.0
     # The middle of a plateau leaves the most room for later rows.
     best = [trial for trial in tried if trial[0] == max(tried)[0]]
-    _, vigilance, count = best[(len(best) - 1) // 2]
+    middle = (best[0][1] + best[-1][1]) / 2
+    _, vigilance, count = min(best, key=lambda trial: abs(trial[1] - middle))
     # Boxes around many more rows are larger, so the count carries over and the vigilance does not.
     return vigilance if len(order) == len(trials.order) else _for_count(trials, count)
 
