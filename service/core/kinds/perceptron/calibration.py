@@ -9,16 +9,22 @@ from scipy.special import expit
 from service.core.arrays import Array, Doubles, Doubles2D, Ints, Ints2D, require_shape
 from service.core.compiled import kernel
 
+# The log of the odds against a typical loser and the power, and how firmly few rows are held there.
+_START, _PULL = np.array([1.8, 0.8]), np.array([0.1, 25.0])
+
 
 @dataclass(eq=False)
 class Calibration:
     """A label's log-odds are its score times its slope plus its offset.
 
     Labels that exclude each other share one slope and have no offset, so the winner stays the same.
+    How far each is behind the winner is raised to `power`: with a slope alone, close calls come
+    out too timid and clear ones too sure.
     """
 
     slopes: Doubles
     offsets: Doubles
+    power: float = 1.0
     #: Multi-label: the probability from which a label applies.
     threshold: float = 0.5
     #: Multi-label: whether the likeliest label always applies, as every training row had one.
@@ -33,24 +39,35 @@ class Calibration:
 
     @classmethod
     def exclusive(cls, scores: Doubles2D, classes: Ints) -> "Calibration":
-        """The one slope under which the right labels are likeliest."""
+        """The slope and power under which the right labels are likeliest, by Fisher scoring."""
         units = scores.shape[1]
         if units == 1:
             scores = np.column_stack([np.zeros(len(scores)), scores])
-        gaps = scores - scores.max(axis=1, keepdims=True)
-        if not (spread := -float(gaps.mean())):
+        gaps = scores.max(axis=1, keepdims=True) - scores
+        if not (spread := float(gaps.sum()) / (gaps.size - len(gaps))):
             return cls.plain(units)
+        logs = np.log(np.maximum(gaps / spread, 1e-30)).astype(np.float32)
         # As if one more row had gone wrong: rows that are all right would ask for certainty.
         doubt = 1 / (len(scores) + 2)
-        wanted = (1 - doubt) * gaps[np.arange(len(gaps)), classes].mean() / spread - doubt
-        gaps = (gaps / spread).astype(np.float32)
-        low, high = math.log(1e-2), math.log(1e4)
-        for _ in range(12):
-            middle = (low + high) / 2
-            odds = np.exp(np.maximum(gaps * math.exp(middle), -60))
-            expected = np.mean(np.einsum("ij,ij->i", odds, gaps) / odds.sum(axis=1))
-            low, high = (middle, high) if expected < wanted else (low, middle)
-        return cls.plain(units, math.exp((low + high) / 2) / spread)
+        wanted = np.full_like(logs, doubt / logs.shape[1])
+        wanted[np.arange(len(logs)), classes] += 1 - doubt
+        fitted = _START.copy()
+        for _ in range(30):
+            odds = -np.exp(np.clip(float(fitted[0]) + float(fitted[1]) * logs, -20, 4))
+            chances = np.exp(odds)
+            chances /= chances.sum(axis=1, keepdims=True)
+            effects = np.stack([odds, odds * logs])
+            effects -= np.einsum("pij,ij->pi", effects, chances)[..., None]
+            effects = effects.reshape(2, -1)
+            uphill = effects @ wanted.ravel() - _PULL * (fitted - _START)
+            move = np.linalg.solve((effects * chances.ravel()) @ effects.T + np.diag(_PULL), uphill)
+            fitted += move / max(1, 4 * np.abs(move).max())
+            fitted[1] = np.clip(fitted[1], 0.4, 1.5)
+            if np.abs(move).max() < 0.01:
+                break
+        calibration = cls.plain(units, math.exp(fitted[0] / fitted[1]) / spread)
+        calibration.power = float(fitted[1])
+        return calibration
 
     @classmethod
     def independent(cls, scores: Doubles2D, truth: Array, at_least_one: bool) -> "Calibration":
@@ -78,7 +95,7 @@ class Calibration:
 
     def ranked(self, scores: Doubles2D, count: int, exclusive: bool) -> tuple[Ints2D, Doubles2D]:
         """Each row's `count` likeliest labels and their probabilities."""
-        return _rank(scores, self.slopes, self.offsets, count, exclusive)
+        return _rank(scores, self.slopes, self.offsets, self.power, count, exclusive)
 
 
 def _logistic_curves(scores: Array, truth: Array, prior: Array, pull: float) -> Array:
@@ -91,15 +108,17 @@ def _logistic_curves(scores: Array, truth: Array, prior: Array, pull: float) -> 
         cross = (bend * scores).sum(0)
         hessian = np.stack([(bend * scores**2).sum(0) + pull, cross, cross, bend.sum(0) + pull], 1)
         move = np.linalg.solve(hessian.reshape(-1, 2, 2), slope[..., None])[..., 0]
-        curves -= move / np.maximum(1, np.abs(move).max(axis=1, keepdims=True) / 2)
-        if np.abs(move).max() < 1e-2:
+        # A full step can overshoot for ever, so none shifts the log-odds by more than about 1.
+        shift = np.sqrt(np.mean((scores * move[:, 0] + move[:, 1]) ** 2, axis=0))
+        curves -= move / np.maximum(1, shift)[:, None]
+        if shift.max() < 0.02:
             break
     return curves
 
 
 @kernel
 def _rank(
-    scores: Doubles2D, slopes: Doubles, offsets: Doubles, count: int, exclusive: bool
+    scores: Doubles2D, slopes: Doubles, offsets: Doubles, power: float, count: int, exclusive: bool
 ) -> tuple[Ints2D, Doubles2D]:
     # One unit for two labels: the first label's log-odds stay at 0. Ties go to the lower label.
     first = 1 if exclusive and len(slopes) == 1 else 0
@@ -119,9 +138,11 @@ def _rank(
                 labels[row, place] = label
         top, total = odds[labels[row, 0]], 0.0
         for label in range(len(odds) if exclusive else 0):
-            total += math.exp(odds[label] - top)
+            total += math.exp(-((top - odds[label]) ** power))
         for place in range(count):
             own = odds[labels[row, place]]
-            chance = math.exp(own - top) / total if exclusive else 1 / (1 + math.exp(-own))
-            chances[row, place] = chance
+            if exclusive:
+                chances[row, place] = math.exp(-((top - own) ** power)) / total
+            else:
+                chances[row, place] = 1 / (1 + math.exp(-own))
     return labels, chances

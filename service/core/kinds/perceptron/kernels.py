@@ -1,7 +1,7 @@
 """The row-by-row loops: scoring, and one epoch of each learning rule.
 
 An epoch returns the sums of the rows' errors and losses, each taken before the row was learned,
-and how far it is from settled, from 0 to about 1.
+and how far it is from settled, where 0 means that another epoch would change nothing.
 """
 
 import math
@@ -259,7 +259,10 @@ def margin_epoch(
     cost: float,
     bias_rate: float,
 ) -> tuple[float, float, float]:
-    """Dual coordinate ascent: take back each row's earlier step, and take the best one now."""
+    """Dual coordinate ascent: take back each row's earlier step, and take the best one now.
+
+    It is as unsettled as the rows' scores were off their optimum, relative to their slack.
+    """
     scores, wanted = np.empty_like(layer.bias), np.empty_like(layer.bias)
     change = np.zeros_like(layer.bias)
     errors = losses = moved = total = 0.0
@@ -279,10 +282,10 @@ def margin_epoch(
             _correct(scores, wanted, lesson.goal == EACH, length + softness, units, sizes)
         for slot in range(len(units)):
             change[units[slot]] += sizes[slot]
-            total += abs(sizes[slot])
+            total += abs(sizes[slot]) * softness
         _learn(layer, lesson, row, change, bias_rate)
         for unit in range(len(change)):
-            moved += abs(change[unit])
+            moved += abs(change[unit]) * (length + softness)
             change[unit] = 0
     return errors, losses, moved / total if total else 0.0
 

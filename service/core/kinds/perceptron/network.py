@@ -127,8 +127,8 @@ class Perceptron(Network):
         """Fit the probabilities and `novel`, and measure, on held-out rows or else on a sample."""
         honest = bool(held.any())
         places = np.flatnonzero(held) if honest else training.sample_rows(len(data))
-        by_score = self.task == MULTICLASS
-        rows = as_if_new(matrix, held) if honest and not by_score else matrix.take(places)
+        by_winner = task.classes is not None
+        rows = as_if_new(matrix, places) if honest and not by_winner else matrix.take(places)
         scores = self._scores(rows)
         if self.task == MULTILABEL:
             truth = task.truth.scipy()[places].toarray()
@@ -136,8 +136,9 @@ class Perceptron(Network):
             self.calibration = Calibration.independent(scores, truth, always)
         elif task.classes is not None:
             self.calibration = Calibration.exclusive(scores, task.classes[places])
-        telling = honest and (by_score or unit_texts)
-        self.novelty = Novelty.fit(matrix.dense, rows if telling else None, scores, by_score)
+        self.novelty = Novelty.around(matrix.dense, by_winner)
+        if honest and rows.terms is not None and (by_winner or unit_texts):
+            self.novelty.fit_texts(rows.terms, scores, self.weights)
         if rows.known().any():
             results, _ = self._answers(rows, scores, _PLAIN)
             measured = self._metrics(data.take(places), results)
@@ -246,7 +247,9 @@ class Perceptron(Network):
             answer = answers.multi_label if self.task == MULTILABEL else answers.single_label
             results, winners = answer(scores, self.labels, self.calibration, options)
         novel = (
-            self.novelty.flags(matrix, scores).tolist() if self.novelty else [False] * len(scores)
+            self.novelty.flags(matrix, scores, self.weights).tolist()
+            if self.novelty
+            else [False] * len(scores)
         )
         units: list[int | None] = list(winners)
         for row, known in enumerate(matrix.known().tolist()):

@@ -7,12 +7,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from service.core.arrays import Array, Doubles2D, Flags, Floats, require_shape
-from service.core.features.matrix import Matrix
+from service.core.arrays import (
+    Array,
+    Doubles,
+    Doubles2D,
+    Flags,
+    Floats,
+    Floats2D,
+    Ints,
+    Longs,
+    require_shape,
+)
+from service.core.compiled import kernel
+from service.core.features.matrix import Matrix, Sparse
 from service.core.kinds.perceptron.kernels import squared_lengths
 
 # The share of held-out texts that are flagged, and how far past its range a number may lie.
-_FALSE_ALARMS, _LEEWAY = 0.05, 0.5
+_FALSE_ALARMS, _LEEWAY = 0.06, 0.5
 
 
 @dataclass(eq=False)
@@ -21,45 +32,65 @@ class Novelty:
 
     low: Floats
     high: Floats
-    #: Whether familiarity is the winner's score. Else it is how much of the text is known.
-    by_score: bool = False
+    #: Where one label wins, familiarity is its score times how much of the text speaks for it.
+    #: Elsewhere it is how much of the text is known.
+    by_winner: bool = False
     least_familiarity: float | None = None
 
     def __post_init__(self) -> None:
         require_shape("high", self.high, len(self.low))
 
     @classmethod
-    def fit(cls, dense: Array, held: Matrix | None, scores: Doubles2D, by_score: bool) -> "Novelty":
-        """From all training rows' dense block, and the held-out rows with their scores."""
+    def around(cls, dense: Array, by_winner: bool) -> "Novelty":
+        """From the training rows' dense block."""
         low, high = np.nan_to_num([np.fmin.reduce(dense, axis=0), np.fmax.reduce(dense, axis=0)])
         leeway = _LEEWAY * (high - low)
-        novelty = cls(low - leeway, high + leeway, by_score)
-        if held is not None and held.terms is not None:
-            familiarity = novelty._familiarity(held, scores)
-            # Just below, so that rounding cannot flag texts that are as familiar as can be.
-            novelty.least_familiarity = float(np.quantile(familiarity, _FALSE_ALARMS)) - 1e-4
-        return novelty
+        return cls(low - leeway, high + leeway, by_winner)
 
-    def flags(self, matrix: Matrix, scores: Doubles2D) -> Flags:
-        if self.least_familiarity is None:
+    def fit_texts(self, held: Sparse, scores: Doubles2D, weights: Floats2D) -> None:
+        """Set the threshold from held-out rows."""
+        least = np.quantile(self._familiarity(held, scores, weights), _FALSE_ALARMS)
+        # Just below, so that rounding cannot flag texts that are as familiar as can be.
+        self.least_familiarity = float(least - 1e-4 * abs(least))
+
+    def flags(self, matrix: Matrix, scores: Doubles2D, weights: Floats2D) -> Flags:
+        if self.least_familiarity is None or matrix.terms is None:
             novel = np.zeros(len(scores), np.bool_)
         else:
-            novel = self._familiarity(matrix, scores) < self.least_familiarity
+            novel = self._familiarity(matrix.terms, scores, weights) < self.least_familiarity
         if len(self.low):
             novel |= ((matrix.dense < self.low) | (matrix.dense > self.high)).any(axis=1)
         return novel
 
-    def _familiarity(self, matrix: Matrix, scores: Doubles2D) -> Array:
-        if self.by_score or matrix.terms is None:
-            return np.asarray(np.maximum.reduce(scores, axis=1))
-        return squared_lengths(matrix.terms.starts, matrix.terms.values)
+    def _familiarity(self, terms: Sparse, scores: Doubles2D, weights: Floats2D) -> Doubles:
+        if self.by_winner:
+            return _supported_scores(scores, weights[len(self.low) :], *terms[:3])
+        return squared_lengths(terms.starts, terms.values)
 
 
-def as_if_new(matrix: Matrix, held: Flags) -> Matrix:
-    """The held-out rows without the terms that only they have, which a new row would not know."""
-    rows = matrix.take(np.flatnonzero(held))
+def as_if_new(matrix: Matrix, places: Longs) -> Matrix:
+    """Held-out rows without the terms that only they have, which a new row would not know."""
+    rows = matrix.take(places)
     if matrix.terms is not None and rows.terms is not None:
         everywhere = np.bincount(matrix.terms.indices, minlength=matrix.terms.width)
         only_here = everywhere == np.bincount(rows.terms.indices, minlength=matrix.terms.width)
         rows.terms.values[only_here[rows.terms.indices]] = 0
     return rows
+
+
+@kernel
+def _supported_scores(
+    scores: Doubles2D, weights: Floats2D, starts: Longs, indices: Ints, values: Floats
+) -> Doubles:
+    supported = np.empty(len(scores))
+    for row in range(len(scores)):
+        winner = 0
+        for unit in range(1, scores.shape[1]):
+            if scores[row, unit] > scores[row, winner]:
+                winner = unit
+        side = -1.0 if scores.shape[1] == 1 and scores[row, 0] <= 0 else 1.0
+        support = 0.0
+        for i in range(starts[row], starts[row + 1]):
+            support += values[i] ** 2 * (side * weights[indices[i], winner] > 0)
+        supported[row] = side * scores[row, winner] * support
+    return supported

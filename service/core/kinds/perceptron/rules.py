@@ -42,7 +42,7 @@ class Rule(ABC):
 
 class Margin(Rule):
     reads = ("cost",)
-    tolerance = 0.1
+    tolerance = 0.25
 
     def __init__(self, lesson: Lesson, lengths: Doubles, params: Json) -> None:
         super().__init__(lesson, lengths, params)
@@ -57,12 +57,13 @@ class Margin(Rule):
 
     @classmethod
     def defaults(cls, lesson: Lesson, lengths: Doubles, params: Json, unit_texts: bool) -> Json:
+        # The epochs needed grow with cost × squared length, and many rows need no high cost.
         typical = float(lengths.mean()) or 1.0
         if unit_texts:
-            multi_label = lesson.goal == EACH and lesson.truth.width > 1
-            return {"cost": 0.15 if multi_label else 0.7, "bias_rate": 0.05}
-        # A high cost converges slowly, and many rows do not need it.
-        cost = float(np.clip(20_000 / len(lengths), 0.25, 10)) / typical
+            # One unit does the work of two; label sets are noisier than single labels.
+            each = 2.0 if lesson.truth.width == 1 else 0.2
+            return {"cost": min(each if lesson.goal == EACH else 0.7, 6 / typical), "bias_rate": 0.05}
+        cost = float(np.clip(4000 / len(lengths), 0.25, 4)) / typical / _typical_importance(lesson)
         return {"cost": cost, "bias_rate": 0.25 * typical}
 
     def epoch(self, order: Longs) -> tuple[float, float, float]:
@@ -112,6 +113,10 @@ class Gradient(Rule):
     def defaults(cls, lesson: Lesson, lengths: Doubles, params: Json, unit_texts: bool) -> Json:
         batch = 1 if params["batch_size"] is None else params["batch_size"] or len(lengths)
         rate = min(batch**0.5, 8) / (float(lengths.mean()) + 1)
+        rate /= _typical_importance(lesson)
+        if not unit_texts:
+            # Dense rows all pull at the same weights, so long steps leave the last rows' noise.
+            rate *= min(1, (10 if lesson.loss == kernels.SQUARED else 4) * (batch / len(lengths)) ** 0.5)
         # Every loss but the softmax's is a mean over the units, which shortens each unit's step.
         if lesson.loss == kernels.SQUARED:
             stable = 0.9 * min(batch / (lengths.max() + 1), 1 / (lengths.mean() + 1))
@@ -141,6 +146,10 @@ def loss_of(params: Json, goal: int) -> int:
     if params["rule"] != "gradient":
         return kernels.HINGE
     return kernels.SQUARED if params["loss"] == "squared" else kernels.LOGISTIC
+
+
+def _typical_importance(lesson: Lesson) -> float:
+    return float(np.sqrt(np.mean(np.square(lesson.importance, dtype=np.float64))))
 
 
 def _zeros(features: int, units: int) -> Layer:
