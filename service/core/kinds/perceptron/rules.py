@@ -62,7 +62,10 @@ class Margin(Rule):
         if unit_texts:
             # One unit does the work of two; label sets are noisier than single labels.
             each = 2.0 if lesson.truth.width == 1 else 0.2
-            return {"cost": min(each if lesson.goal == EACH else 0.7, 6 / typical), "bias_rate": 0.05}
+            return {
+                "cost": min(each if lesson.goal == EACH else 0.7, 6 / typical),
+                "bias_rate": 0.05,
+            }
         cost = float(np.clip(4000 / len(lengths), 0.25, 4)) / typical / _typical_importance(lesson)
         return {"cost": cost, "bias_rate": 0.25 * typical}
 
@@ -116,7 +119,9 @@ class Gradient(Rule):
         rate /= _typical_importance(lesson)
         if not unit_texts:
             # Dense rows all pull at the same weights, so long steps leave the last rows' noise.
-            rate *= min(1, (10 if lesson.loss == kernels.SQUARED else 4) * (batch / len(lengths)) ** 0.5)
+            rate *= min(
+                1, (10 if lesson.loss == kernels.SQUARED else 4) * (batch / len(lengths)) ** 0.5
+            )
         # Every loss but the softmax's is a mean over the units, which shortens each unit's step.
         if lesson.loss == kernels.SQUARED:
             stable = 0.9 * min(batch / (lengths.max() + 1), 1 / (lengths.mean() + 1))
