@@ -1,6 +1,6 @@
 """The one family of errors that users see. Each entry point translates it once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
 
@@ -44,6 +44,15 @@ class Invalid(WeightdError):
 
 class Unavailable(WeightdError):
     status = 503
+
+
+class RunFailed(WeightdError):
+    """The run that a call waited for ended without a version."""
+
+    def __init__(self, detail: str, status: int, run: Mapping[str, object]) -> None:
+        super().__init__(detail)
+        self.status = status
+        self.run = run
 
 
 def quoted(value: object, length: int = 60) -> str:

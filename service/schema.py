@@ -1,6 +1,6 @@
 """Declaring settings as data. One declaration validates, words the errors and feeds the docs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from marshmallow import Schema, ValidationError, fields, validate
@@ -38,6 +38,11 @@ def choice(default: str | None, about: str, *choices: str) -> fields.String:
     return fields.String(load_default=default, validate=allowed, metadata={"description": about})
 
 
+def one_of(about: str, *choices: str) -> fields.String:
+    """A choice that stays absent unless it is given."""
+    return fields.String(validate=validate.OneOf(choices), metadata={"description": about})
+
+
 def flag(default: bool | None, about: str) -> fields.Boolean:
     return fields.Boolean(load_default=default, metadata={"description": about})
 
@@ -47,25 +52,32 @@ def described(about: str, **options: Any) -> Json:
     return {"metadata": {"description": about}, **options}
 
 
-def load(schema: Schema, given: Mapping[str, Any], noun: str) -> Json:
-    """`given`, checked and with defaults filled in. `noun` says what its keys are to the user."""
+def load(
+    schema: Schema, given: Any, noun: str, *, defaults: bool = True, also: Iterable[str] = ()
+) -> Json:
+    """`given`, checked and typed. `noun` says what its keys are to the user.
+
+    `also` has other names that a mistyped key may have meant.
+    """
     try:
-        loaded: Json = schema.load(given)
+        loaded: Json = schema.load(given, partial=not defaults)
     except ValidationError as error:
-        raise refusal(schema, given, error, noun) from None
+        raise refusal(schema, given, error, noun, also) from None
     return loaded
 
 
-def refusal(schema: Schema, given: Any, error: ValidationError, noun: str) -> Invalid:
+def refusal(
+    schema: Schema, given: Any, error: ValidationError, noun: str, also: Iterable[str] = ()
+) -> Invalid:
     """Marshmallow's findings as sentences that name the key, the value and the rule."""
     known = [field.data_key or name for name, field in schema.fields.items()]
     sentences = []
-    for key, messages in list(error.normalized_messages().items())[:5]:
+    for key, messages in list(error.messages_dict.items())[:5]:
         rule = next(_rules(messages))
         if key == "_schema":
             sentences.append(rule if isinstance(given, Mapping) else "Send a JSON object.")
         elif key not in known:
-            sentences.append(f"Unknown {noun} {quoted(key)}. {suggestion(key, known)}")
+            sentences.append(f"Unknown {noun} {quoted(key)}. {suggestion(key, [*known, *also])}")
         elif key not in given:
             sentences.append(f"The {noun} {key!r} is required.")
         else:

@@ -1,8 +1,13 @@
 import os
+from contextlib import ExitStack, closing
+from functools import cache
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from tests.postgres import Postgres, find_binaries
+from tests.server import Server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -14,3 +19,31 @@ def data_folder():
     if not (folder := os.environ.get("DATA")):
         pytest.skip("DATA does not name a folder of data sets")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if (binaries := find_binaries()) is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Postgres is not installed")
+    with closing(Postgres(binaries)) as server:
+        yield server
+
+
+@pytest.fixture(scope="session", params=["sqlite", "postgres"])
+def new_database(request, tmp_path_factory):
+    """Makes URLs of empty databases. A test that uses it runs on both kinds."""
+    if request.param == "postgres":
+        return request.getfixturevalue("postgres").new_database
+    return lambda: f"sqlite:///{tmp_path_factory.mktemp('sqlite') / 'weightd.db'}"
+
+
+@pytest.fixture(scope="session")
+def _shared_servers():
+    with ExitStack() as stack:
+        yield cache(lambda new_database: stack.enter_context(Server(new_database())))
+
+
+@pytest.fixture
+def api(_shared_servers, new_database):
+    """A server that tests share, each with models of its own."""
+    return _shared_servers(new_database)

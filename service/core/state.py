@@ -3,6 +3,7 @@
 Field names are the stored format: renaming one needs a migration, adding one needs a default.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
@@ -15,6 +16,9 @@ from service.errors import Invalid
 from service.schema import Json
 
 T = TypeVar("T")
+
+#: Raised when older releases could not read a state rightly.
+FORMAT = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +45,9 @@ def pack(stored: Any) -> State:
     return state
 
 
-def unpack(cls: type[T], state: State, prefix: str = "") -> T:
+def unpack(cls: Callable[..., T], state: State, prefix: str = "") -> T:
     """The dataclass that `pack` took apart, with its arrays' types checked."""
-    values = {}
+    values: Json = {}
     for name, hint in _stored_fields(cls).items():
         path = prefix + name
         if path in state.arrays:

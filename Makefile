@@ -1,0 +1,41 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet
+
+.PHONY: run test lint bench docs
+
+# ARGS go to the command, as in `make run ARGS="--port 9000"`.
+run: $(VENV)/installed
+	$(BIN)/weightd serve $(ARGS)
+
+# The import compiles the kernels once, not once in each test process.
+test: $(VENV)/group-test
+	$(BIN)/python -c "import service.core.kinds"
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+lint: $(VENV)/group-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# DATA is a folder of data sets; docs/performance.md says where they come from.
+bench: $(VENV)/group-peers
+	$(BIN)/python -m benchmarks $(DATA) $(ARGS)
+
+docs: $(VENV)/installed
+	$(BIN)/python -m tests.reference > docs/reference.md
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "weightd needs Python 3.11 or later: set PYTHON=")'
+	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) "pip>=25.1"
+
+$(VENV)/installed: pyproject.toml | $(BIN)/python
+	$(INSTALL) --editable .
+	@touch $@
+
+$(VENV)/group-%: $(VENV)/installed
+	$(INSTALL) --group $*
+	@touch $@

@@ -1,0 +1,1 @@
+"""Use cases. Each owns its transaction and returns the document that the caller gets."""

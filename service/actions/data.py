@@ -1,0 +1,31 @@
+"""A call's options and its data, checked together."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from marshmallow import Schema
+
+from service.errors import Invalid, listed
+from service.formats.json_data import INPUT_KEYS
+from service.formats.reader import Upload
+from service.formats.table import Table
+from service.schema import Json, load
+
+
+@cache
+def _joined(*schemas: type[Schema]) -> tuple[Schema, Json]:
+    """One schema of all the options, so that a mistyped name gets the nearest of them."""
+    schema = type("Options", schemas, {})()
+    return schema, schema.load({})
+
+
+def load_options(given: Mapping[str, Any], *schemas: type[Schema]) -> Json:
+    schema, defaults = _joined(*schemas)
+    return load(schema, given, "option", also=INPUT_KEYS) if given else defaults
+
+
+def required_table(upload: Upload, options: Json) -> Table:
+    if (table := upload.table(options)) is None:
+        raise Invalid(f"The request has no data. Send a file, or one of {listed(INPUT_KEYS)}.")
+    return table

@@ -1,0 +1,28 @@
+"""Checking a model's `params` and `input` against its kind."""
+
+from service.core.features.settings import InputSettings
+from service.core.kinds import KINDS
+from service.errors import Invalid, quoted, suggestion
+from service.limits import Limits
+from service.schema import Json, load
+
+
+def checked_params(kind: str, given: Json, limits: Limits) -> Json:
+    """What the user chose, typed. Null returns a parameter to its default."""
+    if kind not in KINDS:
+        raise Invalid(f"Unknown kind {quoted(kind)}. {suggestion(kind, KINDS)}")
+    schema = KINDS[kind].Params()
+    chosen = {key: v for key, v in given.items() if v is not None or key not in schema.fields}
+    params = load(schema, chosen, "parameter")
+    limits.require("max_epochs", params.get("epochs") or 0, "The parameter 'epochs'")
+    return {key: params[key] for key in chosen}
+
+
+def resolved_params(kind: str, chosen: Json) -> Json:
+    return load(KINDS[kind].Params(), chosen, "parameter")
+
+
+def checked_input(given: Json) -> Json:
+    """Null switches n-grams off, and returns any other setting to its default."""
+    settings = load(InputSettings(), given, "input setting", defaults=False)
+    return {key: v for key, v in settings.items() if v is not None or key.endswith("_ngrams")}

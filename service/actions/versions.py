@@ -1,0 +1,31 @@
+"""Listing, reading and deleting versions."""
+
+from service.actions.context import Service
+from service.actions.documents import page_document, version_document
+from service.errors import Conflict
+from service.schema import Json
+from service.store import models, versions
+from service.store.paging import Page
+
+
+def list_versions(service: Service, name: str, page: Page) -> Json:
+    with service.database.read() as connection:
+        model = models.get(connection, name)
+        rows, total = versions.page_of(connection, model.id, page)
+    documents = [version_document(row, model.active_version) for row in rows]
+    return page_document("versions", documents, total, page)
+
+
+def get_version(service: Service, name: str, number: int) -> Json:
+    with service.database.read() as connection:
+        model = models.get(connection, name)
+        return version_document(versions.get(connection, model, number), model.active_version)
+
+
+def delete_version(service: Service, name: str, number: int) -> None:
+    with service.database.write() as connection:
+        model = models.lock(connection, models.get(connection, name).id)
+        if number == model.active_version:
+            raise Conflict(f"Version {number} is active. Set another `active_version` first.")
+        versions.remove(connection, versions.get(connection, model, number).id)
+    service.database.reclaim()

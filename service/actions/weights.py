@@ -1,0 +1,129 @@
+"""Reading and setting weights, and describing units."""
+
+from collections import Counter
+
+import numpy as np
+
+from service.actions.context import Service
+from service.actions.documents import envelope, page_document, summary_of, version_document
+from service.actions.settings import resolved_params
+from service.core.arrays import Array
+from service.core.kinds import KINDS
+from service.core.kinds.base import WeightTable
+from service.core.state import pack
+from service.errors import Invalid, TooLarge, quoted
+from service.formats.json_data import matrix_of
+from service.formats.table import unique_names
+from service.schema import Json
+from service.store import models, snapshots, versions
+from service.store.paging import Page
+
+#: Weights are float32, and their products with inputs must stay finite.
+_LARGEST_WEIGHT = 1e15
+
+
+def read_weights(service: Service, name: str, options: Json) -> Json:
+    """A slice of the weights, with `weights` and `bias` as arrays.
+
+    Unless a limit is given, a JSON reply holds as many features as fit, and says where to go on.
+    """
+    with service.cache.reading(name, options["version"]) as (head, network):
+        table = network.weight_table()
+        unit_count, feature_count = table.weights.shape
+        units = _window(options["unit_offset"], options["unit_limit"], unit_count)
+        limit, most = options["limit"], service.config.max_reply_numbers
+        fitting = max(1, most // max(1, units.stop - units.start))
+        if options["format"] == "json" and min(limit or 0, feature_count) > fitting:
+            raise TooLarge(
+                f"A JSON reply holds at most {most:,} weights (WEIGHTD_MAX_REPLY_NUMBERS). "
+                f"Ask for limit={fitting} features or fewer, or for format=npz."
+            )
+        limit = limit or (fitting if options["format"] == "json" else None)
+        features = _window(options["offset"], limit, feature_count)
+        document = envelope(name, head) | {
+            "shape": [unit_count, feature_count],
+            "offset": features.start,
+            "next_offset": features.stop if features.stop < feature_count else None,
+            "features": list(table.features[features]),
+            "weights": table.weights[units, features].copy(),
+        }
+        if table.labels:
+            one_each = len(table.labels) == unit_count
+            document["labels"] = table.labels[units] if one_each else list(table.labels)
+        if table.bias is not None:
+            document["bias"] = table.bias[units].copy()
+        return document
+
+
+def set_weights(service: Service, name: str, given: Json) -> Json:
+    """Make the user's weights the active version."""
+    with service.database.read() as connection:
+        model = models.get(connection, name)
+    table = _checked_table(given)
+    service.config.require("max_weights", table.weights.size, "The number of weights")
+    service.config.require("max_labels", len(table.labels or ()), "The number of labels")
+    input_type = model.input.get("type") or _active_input_type(service, name)
+    if input_type == "mixed":
+        raise Invalid("Weights can be set for the input types text and numeric, not for mixed.")
+    if input_type == "numeric":
+        unique_names(table.features)
+    params = resolved_params(model.kind, model.params)
+    network = KINDS[model.kind].from_weights(table, params, input_type)
+    with service.database.write() as connection:
+        model = models.lock(connection, model.id)
+        snapshot_id = snapshots.write(connection, model.id, pack(network))
+        version = versions.add(connection, model, snapshot_id, summary_of(network), "weights")
+        models.activate(connection, model, version.number)
+    return {"model": name} | version_document(version, version.number)
+
+
+def describe_units(
+    service: Service, name: str, version: int | None, terms: int, page: Page
+) -> Json:
+    with service.cache.reading(name, version) as (head, network):
+        total = network.unit_count
+        units = range(total)[page.offset : page.offset + page.limit]
+        described = network.describe(units, terms) if units else []
+    return envelope(name, head) | page_document("units", described, total, page)
+
+
+def _window(offset: int, limit: int | None, size: int) -> slice:
+    return slice(min(offset, size), size if limit is None else min(offset + limit, size))
+
+
+def _active_input_type(service: Service, name: str) -> str:
+    with service.database.read() as connection:
+        model = models.get(connection, name)
+        if model.active_version is None:
+            return "numeric"
+        return str(versions.get(connection, model, model.active_version).summary["input"]["type"])
+
+
+def _checked_table(given: Json) -> WeightTable:
+    weights = _checked_numbers("weights", given["weights"])
+    features = given.get("features") or [f"x{place}" for place in range(weights.shape[1])]
+    if len(features) != weights.shape[1]:
+        raise Invalid(
+            f"There are {len(features)} features, but a row of weights has {weights.shape[1]}."
+        )
+    bias = None if given.get("bias") is None else _checked_numbers("bias", [given["bias"]])[0]
+    if bias is not None and len(bias) != len(weights):
+        raise Invalid(f"There are {len(weights)} rows of weights, but 'bias' has {len(bias)}.")
+    repeated, count = Counter(features).most_common(1)[0]
+    if count > 1:
+        raise Invalid(f"The feature {quoted(repeated)} is listed {count} times.")
+    return WeightTable(features, weights, given.get("labels") or None, bias)
+
+
+def _checked_numbers(key: str, rows: list[object]) -> Array:
+    try:
+        numbers = matrix_of(rows)
+    except Invalid as error:
+        raise Invalid(f"In {key!r}: {error}") from None
+    if (bad := ~(np.abs(numbers) <= _LARGEST_WEIGHT)).any():
+        row, column = np.argwhere(bad)[0]
+        raise Invalid(
+            f"In {key!r}: Row {row + 1}, column {column + 1} is not a finite number within "
+            f"±{_LARGEST_WEIGHT:g}."
+        )
+    return numbers

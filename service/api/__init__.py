@@ -1,0 +1,1 @@
+"""Flask blueprints and marshmallow schemas. Routes only translate; use cases do the work."""

@@ -1,0 +1,84 @@
+"""Declaring a route once, for Flask and for the OpenAPI document."""
+
+from collections.abc import Callable, Mapping
+from functools import wraps
+from http import HTTPStatus
+from typing import Any
+
+import flask_smorest
+from flask import Response
+from marshmallow import Schema
+
+from service.api.http import json_body, query
+from service.api.problems import PROBLEM_TYPE
+from service.api.replies import Problem
+from service.api.requests import NoOptions
+from service.formats.reader import MEDIA_TYPES
+from service.schema import Json
+
+View = Callable[..., Response]
+
+_FILE = {"type": "string", "format": "binary"}
+_DATA_BODY = {
+    "content": {media_type: {"schema": _FILE} for media_type in MEDIA_TYPES}
+    | {
+        "application/json": {"schema": {"$ref": "#/components/schemas/Data"}},
+        "multipart/form-data": {"schema": {"type": "object", "properties": {"file": _FILE}}},
+    }
+}
+
+
+class Routes(flask_smorest.Blueprint):  # type: ignore[misc]
+    def call(
+        self,
+        method: str,
+        rule: str,
+        replies: Mapping[int, type[Schema] | None],
+        *,
+        options: type[Schema] = NoOptions,
+        body: type[Schema] | None = None,
+        data_options: tuple[type[Schema], ...] = (),
+        also_returns: str | None = None,
+    ) -> Callable[[View], View]:
+        """The view gets `options` and `body`, checked, if it declares them.
+
+        A view with `data_options` reads data, and leaves the checking to its use case.
+        """
+        schemas = data_options or (options,)
+        operation: Json = {
+            "parameters": [{"in": "query", "schema": type("Query", schemas, {})}],
+            "responses": {status: _reply(status, s, also_returns) for status, s in replies.items()}
+            | {
+                "default": {
+                    "description": "A refusal",
+                    "content": {PROBLEM_TYPE: {"schema": Problem}},
+                }
+            },
+        }
+        if body:
+            content = {"application/json": {"schema": body}}
+            operation["requestBody"] = {"required": True, "content": content}
+        elif data_options:
+            operation["requestBody"] = _DATA_BODY
+        options_schema, body_schema = options(), body() if body else None
+
+        def register(view: View) -> View:
+            @wraps(view)
+            def checked(**arguments: Any) -> Response:
+                if not data_options and (given := query(options_schema)):
+                    arguments["options"] = given
+                if body_schema:
+                    arguments["body"] = json_body(body_schema)
+                return view(**arguments)
+
+            documented = self.doc(operationId=view.__name__, **operation)(checked)
+            self.add_url_rule(rule, view_func=documented, methods=[method])
+            return view
+
+        return register
+
+
+def _reply(status: int, schema: type[Schema] | None, also: str | None) -> Json:
+    content: Json = {"application/json": {"schema": schema}} if schema else {}
+    content |= {also: {"schema": _FILE}} if also else {}
+    return {"description": HTTPStatus(status).phrase} | ({"content": content} if content else {})

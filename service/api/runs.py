@@ -1,0 +1,63 @@
+"""Training, and the history that it leaves."""
+
+import orjson
+from flask import Response
+
+from service.actions import history, runs
+from service.actions.documents import Page
+from service.api.http import csv_reply, reply, service, upload
+from service.api.replies import History, Run, Runs
+from service.api.requests import HistoryOptions, PageOptions
+from service.api.routing import Routes
+from service.schema import Json
+
+routes = Routes("training", __name__, url_prefix="/v1", description="Runs and error history.")
+
+
+@routes.call(
+    "POST", "/models/<name:name>/train", {200: Run, 202: Run}, data_options=runs.TRAIN_OPTIONS
+)
+def train(name: str) -> Response:
+    """Store data and queue a run
+
+    Without data, train again on what is stored. With `wait`, the status is 200 once the run has
+    succeeded, and an error if it has failed.
+    """
+    run_id, wait = runs.request_run(service(), name, *upload())
+    run = runs.get_run(service(), run_id, wait, must_succeed=True)
+    status = 200 if wait and run["state"] == "succeeded" else 202
+    return reply(run, status, Location=f"/v1/runs/{run_id}")
+
+
+@routes.call("GET", "/models/<name:name>/runs", {200: Runs}, options=PageOptions)
+def list_runs(name: str, options: Json) -> Response:
+    """List a model's runs, oldest first"""
+    return reply(runs.list_runs(service(), name, Page(**options)))
+
+
+@routes.call("GET", "/runs/<id:id>", {200: Run}, options=runs.WaitOption)
+def get_run(id: int, options: Json) -> Response:
+    """Read a run"""
+    return reply(runs.get_run(service(), id, options["wait"]))
+
+
+@routes.call("POST", "/runs/<id:id>/cancel", {200: Run})
+def cancel_run(id: int) -> Response:
+    """Cancel a run that is queued or running"""
+    return reply(runs.cancel_run(service(), id))
+
+
+@routes.call(
+    "GET",
+    "/models/<name:name>/history",
+    {200: History},
+    options=HistoryOptions,
+    also_returns="text/csv",
+)
+def read_history(name: str, options: Json) -> Response:
+    """Read error history, also while a run goes on"""
+    document = history.read_history(service(), name, options)
+    points = f"[{','.join(document['points'])}]"
+    if options["format"] == "csv":
+        return csv_reply(orjson.loads(points), history.POINT_FIELDS)
+    return reply(document | {"points": orjson.Fragment(points)})

@@ -1,0 +1,20 @@
+"""The Flask application."""
+
+from importlib.metadata import version
+
+from flask import Flask
+
+from service.actions.context import Service
+from service.api import access, problems
+from service.api.openapi import register_routes
+from service.config import Config
+
+
+def create_app(config: Config) -> Flask:
+    """Opens no connection, so that gunicorn can fork afterwards."""
+    app = Flask(__name__, static_folder=None)
+    app.extensions["weightd"] = Service(config)
+    app.before_request(access.guard)
+    problems.register(app)
+    register_routes(app, version("weightd"))
+    return app

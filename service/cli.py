@@ -1,0 +1,75 @@
+"""The `weightd` command. Heavy modules load inside the commands that need them."""
+
+import logging
+import os
+import sys
+from typing import Any
+
+import click
+
+from service.config import Config
+from service.errors import WeightdError
+
+log = logging.getLogger(__name__)
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except WeightdError as error:
+            cause = getattr(error.__cause__, "orig", None)
+            raise click.ClickException(f"{error} ({cause})" if cause else str(error)) from None
+
+
+@click.group(cls=_Commands)
+@click.version_option(package_name="weightd")
+def main() -> None:
+    """Train, store and serve perceptrons, self-organizing maps and ART networks.
+
+    Settings are WEIGHTD_* environment variables.
+    """
+
+
+@main.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", default=8000, show_default=True, type=click.IntRange(0, 65535))
+@click.option("--workers", type=click.IntRange(1), help="Web processes.  [default: cores, up to 4]")
+def serve(host: str, port: int, workers: int | None) -> None:
+    """Migrate the database, then serve HTTP and train."""
+    config = _prepare()
+    from service.core.threads import CORES
+    from service.supervisor import supervise
+    from service.web import WebServer
+
+    server = WebServer(config, host, port, workers or min(CORES, 4))
+    sys.exit(supervise(config, server.run))
+
+
+@main.command()
+def worker() -> None:
+    """Train without serving HTTP, to add machines to one Postgres."""
+    config = _prepare()
+    from service.supervisor import supervise
+
+    sys.exit(supervise(config))
+
+
+@main.command()
+def migrate() -> None:
+    """Bring the database's schema up to date."""
+    from service.actions.startup import migrate_database
+
+    migrate_database(Config.from_environment(os.environ))
+    click.echo("The database is up to date.")
+
+
+def _prepare() -> Config:
+    from service.actions.startup import migrate_database
+
+    logging.basicConfig(format="[%(asctime)s] [%(process)d] [%(levelname)s] %(message)s")
+    logging.getLogger("service").setLevel(logging.INFO)
+    config = Config.from_environment(os.environ)
+    migrate_database(config)
+    log.info("Loading kernels. The first start compiles them, which takes about a minute.")
+    return config

@@ -1,0 +1,41 @@
+"""Settings. Each is the environment variable `WEIGHTD_` + its name in capitals."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+from service.errors import Invalid
+from service.limits import Limits, setting
+
+
+@dataclass(frozen=True)
+class Config(Limits):
+    database_url: str = setting(
+        "sqlite:///weightd.db", "`sqlite:///PATH` or `postgresql://USER:PASSWORD@HOST/NAME`."
+    )
+    api_key: str = setting("", "A key with full rights. Without keys, only loopback is served.")
+    trainers: int = setting(2, "Training processes that `serve` or `worker` keeps running.")
+    lease_seconds: float = setting(15.0, "How long a silent trainer keeps its run.")
+    cache_mb: int = setting(1024, "Memory for loaded models, in each web process.")
+    max_queued_runs: int = setting(1000, "Runs that may wait for a trainer.")
+    max_reply_numbers: int = setting(5_000_000, "Weights in one JSON reply.")
+
+    @classmethod
+    def from_environment(cls, environment: Mapping[str, str]) -> Self:
+        values: dict[str, Any] = {}
+        for field in fields(cls):
+            variable = f"WEIGHTD_{field.name.upper()}"
+            if text := environment.get(variable):
+                values[field.name] = _parse(variable, text, type(field.default))
+        return cls(**values)
+
+
+def _parse(variable: str, text: str, kind: type[Any]) -> Any:
+    try:
+        value = kind(text)
+        if kind is str or value >= 0:
+            return value
+    except ValueError:
+        pass
+    noun = "a whole number" if kind is int else "a number"
+    raise Invalid(f"{variable} must be {noun}, 0 or more, not {text!r}.")

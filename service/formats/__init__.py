@@ -1,0 +1,1 @@
+"""Request bodies and files to rows, and rows to files."""

@@ -1,0 +1,134 @@
+"""Data in JSON: `text`, `texts`, `vector`, `vectors` or `rows`, with labels, targets and ids."""
+
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import orjson
+
+from service.core.arrays import Array
+from service.errors import Invalid, Unreadable, listed, quoted
+from service.formats.table import Table, unique_names
+from service.limits import Limits
+from service.schema import Json
+
+INPUT_KEYS = ("text", "texts", "vector", "vectors", "rows")
+_COMPANIONS = {"label": "labels", "target": "targets", "id": "ids"}
+DATA_KEYS = frozenset([*INPUT_KEYS, "columns", *_COMPANIONS, *_COMPANIONS.values()])
+
+
+def parse_json(body: bytes | str, place: str = "The body") -> Any:
+    try:
+        return orjson.loads(body)
+    except orjson.JSONDecodeError as error:
+        near = quoted(error.doc[error.pos : error.pos + 20])
+        raise Unreadable(f"{place} is not valid JSON: {error}, at {near}.") from None
+
+
+def read_document(document: Json, limits: Limits) -> Table | None:
+    """The table in a request's JSON object, or None if it holds only options."""
+    given = [key for key in INPUT_KEYS if key in document]
+    if not given and DATA_KEYS.isdisjoint(document):
+        return None
+    if len(given) != 1:
+        raise Invalid(f"Send exactly one of {listed(INPUT_KEYS)}; the body has {len(given)}.")
+    key = given[0]
+    single = key in ("text", "vector")
+    rows = [document[key]] if single else _list(document, key)
+    if not rows:
+        raise Invalid(f"The data has no rows: {key!r} is empty.")
+    if key.startswith("vector"):
+        table = _vectors(rows, document, limits)
+    elif "columns" in document:
+        raise Invalid("'columns' names the numbers of 'vector' or 'vectors' only.")
+    else:
+        table = read_objects(rows, limits) if key == "rows" else _texts(rows)
+    for name, plural in _COMPANIONS.items():
+        if name in document or plural in document:
+            _attach(table, document, name, single)
+    return table
+
+
+def read_objects(rows: list[Any], limits: Limits) -> Table:
+    """A key that a row lacks is a missing cell."""
+    _require_all(rows, dict, "an object")
+    keys = list(dict.fromkeys(chain.from_iterable(rows)))
+    limits.require("max_columns", len(keys), "The number of columns")
+    limits.require("max_cells", len(keys) * len(rows), "The number of cells")
+    columns = ([row.get(key) for row in rows] for key in keys)
+    return Table(len(rows), dict(zip(unique_names(keys), columns, strict=True)))
+
+
+def matrix_of(rows: list[Any]) -> Array:
+    """Equally long lists of numbers and nulls as one array."""
+    try:
+        matrix = np.array(rows, np.float64)
+        if matrix.ndim == 2 and matrix.size:
+            return matrix
+    except (ValueError, TypeError):
+        pass
+    _require_rectangle(rows)
+    for row, cells in enumerate(rows, 1):
+        for place, cell in enumerate(cells, 1):
+            if not isinstance(cell, int | float | None):
+                raise Invalid(f"Row {row}, column {place}: {quoted(cell)} is not a number.")
+    raise Invalid("The rows hold no numbers.")
+
+
+def _list(document: Json, key: str) -> list[Any]:
+    if not isinstance(values := document[key], list):
+        raise Invalid(f"{key!r} must be a list, not {quoted(values)}.")
+    return values
+
+
+def _require_all(rows: list[Any], expected: type, noun: str) -> None:
+    if set(map(type, rows)) - {expected}:
+        row = next(place for place, value in enumerate(rows) if type(value) is not expected)
+        raise Invalid(f"Row {row + 1} must be {noun}, not {quoted(rows[row])}.")
+
+
+def _require_rectangle(rows: list[Any]) -> None:
+    _require_all(rows, list, "a list of numbers")
+    for row, cells in enumerate(rows, 1):
+        if len(cells) != len(rows[0]):
+            raise Invalid(f"Row {row} has {len(cells)} values, but row 1 has {len(rows[0])}.")
+
+
+def _texts(texts: list[Any]) -> Table:
+    _require_all(texts, str, "a text (a string)")
+    return Table(len(texts), {"text": texts}, bare_text=True)
+
+
+def _vectors(rows: list[Any], document: Json, limits: Limits) -> Table:
+    _require_all(rows[:1], list, "a list of numbers")
+    limits.require("max_columns", len(rows[0]), "The number of columns")
+    if "columns" not in document:
+        return Table(len(rows), block=matrix_of(rows))
+    if not all(isinstance(name, str) for name in _list(document, "columns")):
+        raise Invalid("'columns' must be a list of names.")
+    names = unique_names(document["columns"])
+    if len(names) != len(rows[0]):
+        raise Invalid(f"'columns' has {len(names)} names, but row 1 has {len(rows[0])} values.")
+    if set(map(type, rows[0])) <= {int, float} and not _COMPANIONS.keys() & names:
+        return Table(len(rows), block=matrix_of(rows), block_names=names)
+    _require_rectangle(rows)
+    return Table(len(rows), dict(zip(names, map(list, zip(*rows, strict=True)), strict=True)))
+
+
+def _attach(table: Table, document: Json, name: str, single: bool) -> None:
+    """Add the labels, targets or ids that stand beside the inputs, as columns."""
+    plural = _COMPANIONS[name]
+    if (name in document and plural in document) or name in table.names:
+        raise Invalid(f"The {plural} are given twice. Send them in one place.")
+    values = [document[name]] if name in document else _list(document, plural)
+    if single and len(values) != 1 and name != "id":
+        values = [values]
+    if len(values) != table.size:
+        raise Invalid(
+            f"There are {table.size:,} rows but {len(values):,} {plural}. "
+            f"Send {plural!r} with one entry for each row."
+        )
+    if name == "target" and isinstance(values[0], list):
+        table.cells |= {f"target{place}": c for place, c in enumerate(matrix_of(values).T)}
+    else:
+        table.cells[name] = values

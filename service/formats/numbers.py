@@ -1,0 +1,122 @@
+"""Cells to numbers, with decimal commas and digit grouping, and without guessing."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from service.core.arrays import Array
+from service.errors import Invalid, quoted
+from service.formats.table import Column, Table
+
+MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
+#: Beyond this, sums of squares overflow.
+LARGEST = 1e100
+_SPACES = " '’\u00a0\u202f"
+
+
+def _pattern(mark: str, group: str) -> str:
+    whole = rf"([0-9]+|[1-9][0-9]{{0,2}}([{group}{_SPACES}][0-9]{{3}})+)"
+    return rf"^[+-]?({whole}([{mark}][0-9]*)?|[{mark}][0-9]+)(e[+-]?[0-9]+)?$"
+
+
+_PATTERNS = {"point": _pattern(".", ","), "comma": _pattern(",", ".")}
+_NUMBER = re.compile("|".join(_PATTERNS.values()))
+
+
+def looks_numeric(cell: object) -> bool:
+    if isinstance(cell, str):
+        return bool(_NUMBER.match(cell.strip().lower().replace("−", "-")))
+    return isinstance(cell, int | float) and not isinstance(cell, bool)
+
+
+def is_missing(cell: object) -> bool:
+    return cell is None or (isinstance(cell, str) and cell.strip().lower() in MISSING)
+
+
+def read_numbers(table: Table, names: Sequence[str]) -> Array:
+    """The named columns as rows × columns, with NaN for missing cells."""
+    if not names:
+        return np.empty((table.size, 0))
+    if table.block is not None and list(names) == list(table.block_places):
+        return require_finite(table.block, names)
+    numbers = np.empty((len(names), table.size))
+    written: dict[int, pa.ChunkedArray] = {}
+    for place, name in enumerate(names):
+        column = _typed(table.column(name))
+        if isinstance(column, np.ndarray):
+            numbers[place] = column
+        else:
+            written[place] = column
+    if written:
+        cells = pa.chunked_array([c for column in written.values() for c in column.chunks])
+        parsed = _parse(cells, table, [names[place] for place in written])
+        numbers[list(written)] = parsed.reshape(len(written), table.size)
+    return require_finite(np.ascontiguousarray(numbers.T), names)
+
+
+def require_finite(numbers: Array, names: Sequence[str]) -> Array:
+    """Refuse infinities. NaN is a missing cell."""
+    extremes = np.fmin.reduce(numbers, axis=None), np.fmax.reduce(numbers, axis=None)
+    if float(extremes[0]) < -LARGEST or float(extremes[1]) > LARGEST:
+        row, place = np.argwhere(np.abs(numbers, dtype=np.float64) > LARGEST)[0]
+        raise Invalid(
+            f"Row {row + 1}, column {quoted(names[place])}: {numbers[row, place]} is not a finite "
+            f"number within ±{LARGEST:g}."
+        )
+    return numbers
+
+
+def _typed(column: Column) -> Column:
+    """A numpy vector if the cells are numbers already, else Arrow strings."""
+    if isinstance(column, list):
+        if set(map(type, column)) <= {int, float, bool, type(None)}:
+            return np.array(column, np.float64)
+        return pa.chunked_array([[None if c is None else str(c) for c in column]], pa.string())
+    if isinstance(column, np.ndarray) or column.type == pa.string():
+        return column
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        return column.cast(pa.float64(), safe=False).to_numpy()
+    return _typed(column.to_pylist())
+
+
+def _parse(cells: pa.ChunkedArray, table: Table, names: list[str]) -> Array:
+    """All written numbers of a table at once: one file has one decimal mark."""
+
+    def first(mask: pa.ChunkedArray) -> str | None:
+        if (index := pc.index(mask, True).as_py()) < 0:
+            return None
+        place, row = divmod(index, table.size)
+        return f"row {row + 1}, column {quoted(names[place])} holds {quoted(cells[index].as_py())}"
+
+    if table.decimal in (None, "point"):
+        with suppress(pa.ArrowInvalid):
+            return np.asarray(cells.cast(pa.float64()).to_numpy())
+    clean = pc.replace_substring(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), "−", "-")
+    clean = pc.if_else(pc.is_in(clean, pa.array(MISSING)), None, clean)
+    fits = {mark: pc.match_substring_regex(clean, pattern) for mark, pattern in _PATTERNS.items()}
+    mark = table.decimal
+    readable = fits[mark] if mark in fits else pc.or_(*fits.values())
+    if stray := first(pc.invert(readable)):
+        raise Invalid(
+            f"A column of numbers has something else: {stray}, which is not a finite number. "
+            "Correct or empty the cell, or name the column in `ignore` or `category_columns`."
+        )
+    if mark not in fits:
+        point, comma = first(pc.invert(fits["comma"])), first(pc.invert(fits["point"]))
+        if point and comma:
+            raise Invalid(f"The data mixes decimal points and commas: {point}, and {comma}.")
+        doubtful = "[.,]" if mark == "unsure" else ","
+        if not (point or comma) and (doubt := first(pc.match_substring_regex(clean, doubtful))):
+            raise Invalid(
+                f"The decimal mark is ambiguous: {doubt}. Add decimal=point or decimal=comma."
+            )
+        mark = "comma" if comma else "point"
+    if mark == "comma":
+        table.notes.append("Numbers were read with decimal commas.")
+    grouping = "." if mark == "comma" else ","
+    clean = pc.replace_substring_regex(clean, f"[{grouping}{_SPACES}]", "")
+    return np.asarray(pc.replace_substring(clean, ",", ".").cast(pa.float64()).to_numpy())

@@ -1,0 +1,99 @@
+"""The one reader of every call's data: a body in any format to a table and options."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from service.errors import Invalid, Unreadable, UnsupportedFormat, listed, quoted
+from service.formats.binary import gunzip, read_npy
+from service.formats.delimited import read_delimited
+from service.formats.json_data import DATA_KEYS, parse_json, read_document, read_objects
+from service.formats.table import Table
+from service.limits import Limits
+from service.schema import Json
+
+MEDIA_TYPES = {
+    "application/json": "json",
+    "text/csv": "csv",
+    "text/tab-separated-values": "csv",
+    "application/x-npy": "npy",
+}
+# What clients send when nobody told them the type. Windows calls CSV an Excel file.
+_VAGUE_TYPES = {
+    "",
+    "text/plain",
+    "application/csv",
+    "application/gzip",
+    "application/x-gzip",
+    "application/octet-stream",
+    "application/vnd.ms-excel",
+    "application/x-www-form-urlencoded",
+}
+_SIGNATURES = {b"\x93NUMPY": "npy"}
+
+
+@dataclass(frozen=True)
+class Body:
+    content: bytes
+    media_type: str = ""
+    charset: str | None = None
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A body's own options, and its table once all options are known (None if it has none)."""
+
+    table: Callable[[Json], Table | None]
+    options: Json = field(default_factory=dict)
+
+
+def open_body(body: Body, limits: Limits) -> Upload:
+    content = unpacked(body.content, limits)
+    form = _format_of(content, body.media_type)
+    if not content:
+        if form != "json" and body.media_type in MEDIA_TYPES:
+            raise Invalid("The data has no rows: the body is empty.")
+        return Upload(lambda options: None)
+    if form == "npy":
+        return Upload(lambda options: read_npy(content, limits))
+    text = decode(content, body.charset)
+    if form == "json" or (form is None and text[:1000].lstrip().startswith(("{", "["))):
+        return open_document(parse_json(text), limits)
+    return Upload(lambda options: read_delimited(text, options, limits))
+
+
+def open_document(document: Any, limits: Limits) -> Upload:
+    """Parsed JSON: an object with data and options, or a list of rows."""
+    if isinstance(document, list):
+        return Upload(lambda options: read_objects(document, limits))
+    if not isinstance(document, dict):
+        raise Invalid(f"Send a JSON object, not {quoted(document)}.")
+    own = {key: value for key, value in document.items() if key not in DATA_KEYS}
+    return Upload(lambda options: read_document(document, limits), own)
+
+
+def unpacked(content: bytes, limits: Limits) -> bytes:
+    return gunzip(content, limits) if content.startswith(b"\x1f\x8b") else content
+
+
+def decode(content: bytes, charset: str | None) -> str:
+    try:
+        return content.decode(charset or "utf-8").removeprefix("\ufeff")
+    except LookupError:
+        raise UnsupportedFormat(f"The charset {quoted(charset)} is unknown.") from None
+    except ValueError as error:
+        raise Unreadable(
+            f"The body is not {charset or 'UTF-8'} text: {error}. Save it as UTF-8, or declare "
+            "its charset, as in `Content-Type: text/csv; charset=windows-1252`."
+        ) from None
+
+
+def _format_of(content: bytes, media_type: str) -> str | None:
+    """None for text of a vague type."""
+    if media_type in MEDIA_TYPES:
+        return MEDIA_TYPES[media_type]
+    if media_type not in _VAGUE_TYPES:
+        raise UnsupportedFormat(
+            f"The Content-Type {quoted(media_type)} is not supported. Send {listed(MEDIA_TYPES)}."
+        )
+    return next((form for start, form in _SIGNATURES.items() if content.startswith(start)), None)

@@ -1,0 +1,142 @@
+"""Connections and transactions, and everything in which SQLite and Postgres differ."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.exc import ArgumentError, InterfaceError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+
+from service.errors import Invalid, Unavailable
+from service.store import Connection
+
+_LOCK_WAIT_SECONDS = 30
+_CLOCKS = {
+    "sqlite": "((julianday('now') - 2440587.5) * 86400.0)",
+    "postgresql": "CAST(extract(epoch FROM clock_timestamp()) AS double precision)",
+}
+
+
+def clock(connection: Connection) -> sa.ColumnElement[float]:
+    """Now, on the one clock that all machines share."""
+    return sa.literal_column(_CLOCKS[connection.dialect.name], sa.Double)
+
+
+class Database:
+    """Connects on first use. Make one in each process: connections do not survive a fork."""
+
+    def __init__(self, url: str) -> None:
+        address = _address(url)
+        self.is_sqlite = address.get_backend_name() == "sqlite"
+        self.engine = sa.create_engine(
+            address,
+            # Reads are single statements; `write` begins its transaction itself.
+            isolation_level="AUTOCOMMIT",
+            pool_size=16,
+            max_overflow=0,
+            pool_use_lifo=True,
+            hide_parameters=True,
+            connect_args=(
+                {"timeout": _LOCK_WAIT_SECONDS} if self.is_sqlite else {"connect_timeout": 5}
+            ),
+        )
+        sa.event.listen(self.engine, "connect", _tune_sqlite if self.is_sqlite else _tune_postgres)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except (OperationalError, InterfaceError, PoolTimeout) as error:
+            raise _unavailable(error) from error
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """One transaction, durable once the block ends, and rolled back if the block raises."""
+        with self.read() as connection:
+            # A SQLite transaction that reads first can fail to get the write lock, without waiting.
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+            yield connection
+            connection.commit()
+
+    def ping(self) -> None:
+        with self.read() as connection:
+            connection.exec_driver_sql("SELECT 1")
+
+    def prepare(self) -> None:
+        """Create a SQLite file that only its owner reads, and switch it to WAL."""
+        if not self.is_sqlite:
+            return
+        path = Path(str(self.engine.url.database))
+        deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+        while True:
+            try:
+                if not path.exists():
+                    path.touch(0o600)
+                with closing(sqlite3.connect(path)) as file:
+                    file.executescript(
+                        "PRAGMA page_size=16384; PRAGMA auto_vacuum=INCREMENTAL; "
+                        "PRAGMA journal_mode=WAL"
+                    )
+                return
+            except (OSError, sqlite3.Error) as error:
+                # The switch does not wait for a process that makes it at the same moment.
+                if "locked" not in str(error) or time.monotonic() > deadline:
+                    raise Invalid(f"Cannot open the database {path}: {error}.") from None
+                time.sleep(0.02)
+
+    def reclaim(self) -> None:
+        """After a deletion, give the space back and leave no copy in SQLite's log."""
+        if self.is_sqlite:
+            with self.read() as connection:
+                file: Any = connection.connection.driver_connection
+                file.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def _address(url: str) -> sa.URL:
+    try:
+        address = sa.make_url(url if "://" in url else f"sqlite:///{url}")
+    except (ArgumentError, ValueError):
+        raise Invalid("WEIGHTD_DATABASE_URL is not a URL.") from None
+    if address.get_backend_name() in ("postgres", "postgresql"):
+        return address.set(drivername="postgresql+psycopg")
+    if address.get_backend_name() != "sqlite" or address.database in (None, "", ":memory:"):
+        raise Invalid("WEIGHTD_DATABASE_URL must name a SQLite file or a Postgres database.")
+    return address
+
+
+def _tune_sqlite(connection: Any, record: Any) -> None:
+    connection.executescript(
+        "PRAGMA foreign_keys=ON; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; "
+        "PRAGMA journal_size_limit=67108864"
+    )
+
+
+def _tune_postgres(connection: Any, record: Any) -> None:
+    import psycopg
+
+    class BinaryCursor(psycopg.Cursor[Any]):
+        """As text, every byte of a weight matrix would travel as two."""
+
+        def __init__(self, *args: Any, **kwargs: Any) -> None:
+            super().__init__(*args, **kwargs)
+            self.format = psycopg.pq.Format.BINARY
+
+    connection.cursor_factory = BinaryCursor
+
+
+def _unavailable(error: Exception) -> Unavailable:
+    """The driver's own words can hold host and user names, so they go to the log only."""
+    cause = str(getattr(error, "orig", error)).lower()
+    if "disk is full" in cause or "no space left" in cause:
+        return Unavailable("The database's disk is full. Nothing was changed; free some space.")
+    if "locked" in cause or isinstance(error, PoolTimeout):
+        return Unavailable("The database is busy. Try again.")
+    return Unavailable("The database is not available. Try again.")

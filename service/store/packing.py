@@ -1,0 +1,32 @@
+"""A small state as one string of bytes: a length, a JSON header, then the arrays' bytes."""
+
+import math
+
+import numpy as np
+import orjson
+
+from service.core.state import State
+from service.schema import Json
+from service.store.tables import to_json
+
+
+def layout_of(state: State) -> Json:
+    """Each array's element type, with its byte order, and shape."""
+    return {name: [array.dtype.str, array.shape] for name, array in state.arrays.items()}
+
+
+def to_bytes(state: State) -> bytes:
+    header = to_json([state.meta, layout_of(state)])
+    parts = [array.tobytes() for array in state.arrays.values()]
+    return b"".join([len(header).to_bytes(4, "little"), header, *parts])
+
+
+def from_bytes(payload: bytes) -> State:
+    """The arrays are read-only views of the payload."""
+    end = 4 + int.from_bytes(payload[:4], "little")
+    meta, layout = orjson.loads(payload[4:end])
+    arrays = {}
+    for name, (dtype, shape) in layout.items():
+        arrays[name] = np.frombuffer(payload, dtype, math.prod(shape), end).reshape(shape)
+        end += arrays[name].nbytes
+    return State(meta, arrays)

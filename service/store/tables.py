@@ -1,0 +1,170 @@
+"""The schema. A change here needs a migration; a test compares the two."""
+
+from typing import Any
+
+import orjson
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Dialect,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+)
+
+metadata = MetaData()
+
+# SQLite numbers rows by itself only in a column whose type is spelled INTEGER.
+Id = BigInteger().with_variant(Integer, "sqlite")
+
+
+class JsonText(TypeDecorator[Any]):
+    """JSON kept as text, because Postgres's own JSON types cannot hold every string."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+        return None if value is None else to_json(value).decode()
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return None if value is None else orjson.loads(value)
+
+
+def to_json(value: Any) -> bytes:
+    """NaN and infinities become null."""
+    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def _required(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def _owner(table: str, name: str, **options: Any) -> Column[Any]:
+    options = {"nullable": False, "index": not options.get("primary_key")} | options
+    return Column(name, Id, ForeignKey(f"{table}.id", ondelete="CASCADE"), **options)
+
+
+def _numbered(name: str, *parts: Any) -> Table:
+    """A table whose ids are never reused."""
+    return Table(
+        name, metadata, Column("id", Id, primary_key=True), *parts, sqlite_autoincrement=True
+    )
+
+
+# Times are seconds since 1970, UTC.
+models = _numbered(
+    "models",
+    Column("name", Text, nullable=False, unique=True),
+    _required("kind", Text),
+    _required("params", JsonText),
+    _required("input", JsonText),
+    Column("active_version", Integer),
+    _required("revision", BigInteger),
+    _required("last_version", Integer),
+    # Runs up to this one were overtaken by a later choice, and do not become active.
+    _required("overtaken_run", BigInteger),
+    _required("training_set", Integer),
+    _required("next_example", BigInteger),
+    _required("created", Double),
+    _required("changed", Double),
+)
+
+# The rows of one call. Examples are numbered through the whole model.
+batches = _numbered(
+    "batches",
+    _owner("models", "model_id", index=False),
+    _required("training_set", Integer),
+    _required("first_example", BigInteger),
+    _required("size", BigInteger),
+    _required("roles", JsonText),
+    _required("reading", JsonText),
+    _required("created", Double),
+    Index("ix_batches_model_id", "model_id", "training_set", "first_example"),
+)
+
+# A few kilobytes of rows each: quick to write in bulk, and to fetch one row from.
+example_blocks = _numbered(
+    "example_blocks",
+    _owner("batches", "batch_id"),
+    _required("model_id", BigInteger),
+    _required("first_example", BigInteger),
+    _required("payload", LargeBinary),
+    UniqueConstraint("model_id", "first_example", name="uq_example_blocks_place"),
+)
+
+runs = _numbered(
+    "runs",
+    _owner("models", "model_id"),
+    Column("state", Text, nullable=False, index=True),
+    _required("settings", JsonText),
+    _required("activate", Boolean),
+    _required("training_set", Integer),
+    _required("end_example", BigInteger),
+    _required("data", JsonText),
+    _required("attempt", Integer),
+    _required("interruptions", Integer),
+    Column("trainer", Text),
+    Column("lease_until", Double),
+    _required("progress", Double),
+    Column("version", Integer),
+    Column("metrics", JsonText),
+    _required("warnings", JsonText),
+    Column("error", Text),
+    Column("error_status", Integer),
+    _required("created", Double),
+    Column("started", Double),
+    Column("finished", Double),
+)
+
+versions = _numbered(
+    "versions",
+    _owner("models", "model_id", index=False),
+    _required("number", Integer),
+    # Names the weights in every process's cache. Random, so a restored backup cannot collide.
+    _required("token", Text),
+    _required("source", Text),
+    Column("run_id", BigInteger),
+    _required("updates", BigInteger),
+    _required("summary", JsonText),
+    _required("created", Double),
+    UniqueConstraint("model_id", "number", name="uq_versions_number"),
+)
+
+# A network's state. It has no version while a run is still writing its chunks.
+snapshots = _numbered(
+    "snapshots",
+    _owner("models", "model_id"),
+    _owner("versions", "version_id", nullable=True),
+    Column("run_id", BigInteger, index=True),
+    _required("format", Integer),
+    _required("meta", JsonText),
+    _required("layout", JsonText),
+)
+
+chunks = _numbered(
+    "chunks",
+    _owner("snapshots", "snapshot_id"),
+    _required("array", Text),
+    _required("start", BigInteger),
+    _required("payload", LargeBinary),
+)
+
+# `point` is the JSON that readers get. The other columns filter and sample it.
+history = _numbered(
+    "history",
+    _owner("models", "model_id"),
+    Column("run_id", BigInteger, index=True),
+    _required("time", Double),
+    Column("error", Double),
+    Column("validation_error", Double),
+    _required("point", Text),
+)

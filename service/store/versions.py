@@ -1,0 +1,89 @@
+"""Queries on versions."""
+
+import secrets
+import time
+from typing import NamedTuple
+
+from sqlalchemy import Integer, and_, bindparam, delete, func, insert, select
+
+from service.errors import Conflict, NotFound
+from service.schema import Json
+from service.store import Connection, Row, snapshots
+from service.store import models as model_store
+from service.store.paging import Page, fetch_page
+from service.store.tables import models, versions
+
+
+class Head(NamedTuple):
+    """All that a process must ask the database before it answers from its cache."""
+
+    model_id: int
+    kind: str
+    version_id: int
+    number: int
+    token: str
+    updates: int
+
+
+_WANTED = func.coalesce(bindparam("number", type_=Integer), models.c.active_version)
+_HEAD = (
+    select(models.c.id, models.c.kind, *versions.c["id", "number", "token", "updates"])
+    .outerjoin(versions, and_(versions.c.model_id == models.c.id, versions.c.number == _WANTED))
+    .where(models.c.name == bindparam("name"))
+)
+
+
+def head(connection: Connection, name: str, number: int | None = None) -> Head:
+    """The given version of a model, or the active one."""
+    if (row := connection.execute(_HEAD, {"name": name, "number": number}).first()) is None:
+        raise model_store.missing(name)
+    if row[2] is not None:
+        return Head(*row)
+    if number is not None:
+        raise _missing(name, number)
+    raise Conflict(f"The model {name!r} is not trained: it has no active version. Train it first.")
+
+
+def add(
+    connection: Connection,
+    model: Row,
+    snapshot_id: int,
+    summary: Json,
+    source: str,
+    run_id: int | None = None,
+) -> Row:
+    """The locked model's next version, made of a complete snapshot."""
+    values = {
+        "model_id": model.id,
+        "number": model.last_version + 1,
+        "token": secrets.token_hex(12),
+        "source": source,
+        "run_id": run_id,
+        "updates": 0,
+        "summary": summary,
+        "created": time.time(),
+    }
+    version = connection.execute(insert(versions).returning(versions), values).one()
+    snapshots.attach(connection, snapshot_id, version.id)
+    model_store.change(connection, model, last_version=version.number)
+    return version
+
+
+def get(connection: Connection, model: Row, number: int) -> Row:
+    query = select(versions).where(versions.c.model_id == model.id, versions.c.number == number)
+    if (version := connection.execute(query).first()) is None:
+        raise _missing(model.name, number)
+    return version
+
+
+def page_of(connection: Connection, model_id: int, page: Page) -> tuple[list[Row], int]:
+    query = select(versions).where(versions.c.model_id == model_id).order_by(versions.c.number)
+    return fetch_page(connection, query, page)
+
+
+def remove(connection: Connection, version_id: int) -> None:
+    connection.execute(delete(versions).where(versions.c.id == version_id))
+
+
+def _missing(name: str, number: int) -> NotFound:
+    return NotFound(f"The model {name!r} has no version {number}.")

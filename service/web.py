@@ -1,0 +1,34 @@
+"""The Flask application under gunicorn."""
+
+from flask import Flask
+from gunicorn.app.base import BaseApplication
+from threadpoolctl import threadpool_limits
+
+from service.app import create_app
+from service.config import Config
+
+_THREADS = 32
+
+
+class WebServer(BaseApplication):  # type: ignore[misc]
+    def __init__(self, config: Config, host: str, port: int, workers: int) -> None:
+        self._config = config
+        self._options = {
+            "bind": f"[{host}]:{port}" if ":" in host else f"{host}:{port}",
+            "workers": workers,
+            "worker_class": "gthread",
+            "threads": _THREADS,
+            "keepalive": 75,
+            "preload_app": True,
+            "control_socket_disable": True,
+        }
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self._options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Flask:
+        # Requests already run side by side; BLAS threads would only spin against them.
+        threadpool_limits(1)
+        return create_app(self._config)

@@ -1,0 +1,125 @@
+import gzip
+
+import pytest
+
+from tests.samples import as_csv, blobs, slow_run, texts
+from tests.server import Client, eventually
+
+TEXTS = texts()
+CSV = as_csv(["text", "label"], zip(TEXTS["texts"], TEXTS["labels"], strict=True))
+
+
+def test_a_run_is_accepted_at_once_and_can_be_followed(api):
+    model = api.create()
+    response = api.send("POST", f"{model}/train", json=TEXTS)
+    assert response.status_code == 202
+    run = api.get(response.headers["Location"], wait=60)
+    assert (run["state"], run["progress"], run["version"], run["error"]) == (
+        "succeeded",
+        1,
+        1,
+        None,
+    )
+    assert run["data"]["rows"] == 90
+    assert api.get(f"{model}/runs")["runs"] == [run]
+    api.post(f"/v1/runs/{run['id']}/cancel", status=409)
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        {"data": CSV, "headers": {"Content-Type": "text/csv"}},
+        {"data": CSV, "headers": {"Content-Type": "application/x-www-form-urlencoded"}},
+        {"data": gzip.compress(CSV), "headers": {"Content-Encoding": "gzip"}},
+        {"files": {"file": ("rows.csv", CSV)}},
+        {"json": {"rows": [{"text": t, "label": y} for t, y in zip(*TEXTS.values(), strict=True)]}},
+    ],
+    ids=["csv", "untyped", "gzip", "multipart", "rows"],
+)
+def test_every_kind_of_body_gives_the_same_weights(api, request_):
+    model = api.create()
+    api.post(f"{model}/train?wait=60", **request_)
+    expected = api.get(f"{api.trained(TEXTS)}/weights")
+    assert api.get(f"{model}/weights")["weights"] == expected["weights"]
+
+
+def test_data_replaces_joins_or_reuses_the_training_set(api):
+    model = api.trained(texts(40, topics=("food", "sport")))
+    assert api.train(model, texts(20, topics=("travel",)), append=True)["data"]["rows"] == 60
+    assert api.results(model, text="hotel and flight")[0]["label"] == "travel"
+    assert api.train(model)["data"]["rows"] == 60
+    assert api.train(model, texts(30))["data"]["rows"] == 30
+    assert api.train(model)["data"]["rows"] == 30
+
+
+@pytest.mark.parametrize(
+    ("data", "status", "cause"),
+    [
+        (None, 409, "no stored examples"),
+        ({"texts": [], "labels": []}, 422, "no rows"),
+        (b"text,label\n", 422, "no rows"),
+        ({"texts": ["a", "b"], "labels": ["x", "x"]}, 422, "label"),
+        ({"texts": ["a", "b"]}, 422, "label"),
+        ({"texts": ["a", "b"], "labels": ["x"]}, 422, "2 rows but 1 labels"),
+        ({"texts": ["a", 2], "labels": ["x", "y"]}, 422, "Row 2"),
+        ({"vectors": [[1, 2], [3]], "labels": ["x", "y"]}, 422, "Row 2 has 1 values"),
+        ({"vectors": [[1, 2], [3, "x"]], "labels": ["x", "y"]}, 422, "Row 2, column 2"),
+        (b"a,b,label\n1,2,x\n3,y\n", 422, "Row 2 (line 3) has 2 cells"),
+        (b"a,b,label\n1,2,x\n3,inf,y\n", 422, "Row 2, column 'b'"),
+        (b'{"vectors": [[1], [NaN]], "labels": [0, 1]}', 400, "not valid JSON"),
+        (b"text,label\ncaf\xe9,x\nbar,y\n", 400, "UTF-8"),
+        (TEXTS | {"wiat": 1}, 422, "Did you mean 'wait'"),
+    ],
+)
+def test_data_that_cannot_train_is_refused_and_changes_nothing(api, data, status, cause):
+    model = api.create()
+    before = api.get(model)
+    assert cause in api.train(model, data, status)["detail"]
+    assert (api.get(model), api.get(f"{model}/runs")["total"]) == (before, 0)
+
+
+def test_a_diverging_run_fails_and_the_old_version_stays(api):
+    model = api.trained(blobs(), input={"scale": "none"})
+    params = {"rule": "gradient", "loss": "squared", "learning_rate": 1000, "epochs": 50}
+    api.call("PATCH", model, {"params": params})
+    problem = api.train(model, status=422)
+    assert "learning_rate" in problem["detail"]
+    assert problem["run"]["state"] == "failed"
+    assert api.get(model)["active_version"] == 1
+    assert "NaN" not in api.send("GET", f"{model}/history").text
+
+
+def test_history_grows_during_a_run_until_it_is_cancelled(api):
+    model, run = slow_run(api)
+    eventually(lambda: api.get(f"{model}/history")["total"] > 1)
+    assert api.get(run)["state"] == "running"
+    assert api.train(api.create(), TEXTS)["state"] == "succeeded"
+    assert api.post(f"{run}/cancel")["state"] == "cancelled"
+    assert api.get(f"{model}/versions")["total"] == 0
+
+
+def test_deleting_a_model_ends_its_run(api):
+    model, run = slow_run(api)
+    eventually(lambda: api.get(run)["state"] == "running")
+    api.call("DELETE", model, status=204)
+    api.get(run, 404)
+
+
+def test_a_choice_made_during_a_run_keeps_its_place(api):
+    blockers = [slow_run(api)[1] for _ in range(2)]
+    model = api.create()
+    run = api.post(f"{model}/train", blobs(), 202)
+    api.call("PUT", f"{model}/weights", {"features": ["a"], "weights": [[1]]})
+    for blocker in blockers:
+        api.post(f"{blocker}/cancel")
+    run = api.get(f"/v1/runs/{run['id']}", wait=60)
+    assert (run["version"], api.get(model)["active_version"]) == (2, 1)
+    assert "not active" in run["warnings"][-1]
+
+
+def test_every_web_process_answers_from_the_new_version(api):
+    model = api.create()
+    for version in (1, 2):
+        api.train(model, TEXTS)
+        answers = [Client(api.url).post(f"{model}/predict", {"text": "soup"}) for _ in range(12)]
+        assert {answer["version"] for answer in answers} == {version}
