@@ -52,6 +52,13 @@ def described(about: str, **options: Any) -> Json:
     return {"metadata": {"description": about}, **options}
 
 
+def merged(*schemas: type[Schema]) -> type[Schema]:
+    """One schema with the fields of all."""
+    return Schema.from_dict(
+        {n: f for schema in schemas for n, f in schema._declared_fields.items()}
+    )
+
+
 def load(
     schema: Schema, given: Any, noun: str, *, defaults: bool = True, also: Iterable[str] = ()
 ) -> Json:

@@ -10,13 +10,13 @@ from service.errors import Invalid, listed
 from service.formats.json_data import INPUT_KEYS
 from service.formats.reader import Upload
 from service.formats.table import Table
-from service.schema import Json, load
+from service.schema import Json, load, merged
 
 
 @cache
 def _joined(*schemas: type[Schema]) -> tuple[Schema, Json]:
     """One schema of all the options, so that a mistyped name gets the nearest of them."""
-    schema = type("Options", schemas, {})()
+    schema = merged(*schemas)()
     return schema, schema.load({})
 
 

@@ -14,7 +14,7 @@ from service.api.problems import PROBLEM_TYPE
 from service.api.replies import Problem
 from service.api.requests import NoOptions
 from service.formats.reader import MEDIA_TYPES
-from service.schema import Json
+from service.schema import Json, merged
 
 View = Callable[..., Response]
 
@@ -46,7 +46,7 @@ class Routes(flask_smorest.Blueprint):  # type: ignore[misc]
         """
         schemas = data_options or (options,)
         operation: Json = {
-            "parameters": [{"in": "query", "schema": type("Query", schemas, {})}],
+            "parameters": [{"in": "query", "schema": merged(*schemas)}],
             "responses": {status: _reply(status, s, also_returns) for status, s in replies.items()}
             | {
                 "default": {

@@ -106,9 +106,11 @@ def _parse(text: str, offset: int, delimiter: str, columns: list[str]) -> pa.Tab
         return pyarrow.csv.read_csv(
             pa.BufferReader(data),
             # One block, because no cell may span two.
-            pyarrow.csv.ReadOptions(False, min(len(data) + 1, 2**31 - 1), column_names=columns),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=min(len(data) + 1, 2**31 - 1), column_names=columns
+            ),
             pyarrow.csv.ParseOptions(
-                delimiter,
+                delimiter=delimiter,
                 quote_char='"' if broken is None else False,
                 newlines_in_values=True,
                 invalid_row_handler=on_ragged,

@@ -64,9 +64,8 @@ def test_columns_are_matched_by_name(api):
     expected = api.results(model, vector=[a, b, c, d])
     assert api.results(model, rows=[{"d": d, "C": c, "b": b, "a": a, "more": 1}]) == expected
     assert api.results(model, vector=[d, c, b, a], columns=["d", "c", "b", "a"]) == expected
-    assert (
-        "column 'd'" in api.post(f"{model}/predict", {"rows": [{"a": a, "b": b, "c": c}]}, 422)["detail"]
-    )
+    problem = api.post(f"{model}/predict", {"rows": [{"a": a, "b": b, "c": c}]}, 422)
+    assert "column 'd'" in problem["detail"]
 
 
 @pytest.mark.parametrize(
