@@ -1,5 +1,6 @@
 """The perceptron as a caller sees it."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -282,10 +283,32 @@ def test_limits():
     with pytest.raises(TooLarge, match="WEIGHTD_MAX_LABELS"):
         KIND.check(Job(data, params, limits=Limits(max_labels=2)))
     with pytest.raises(TooLarge, match="WEIGHTD_MAX_WEIGHTS"):
-        KIND.check(Job(data, params, {"max_features": 10**9}))
+        KIND.check(Job(data, params, {"max_features": 10**9}, Limits(max_weights=1000)))
+    KIND.check(Job(data, params, {"max_features": 10**9}))
 
 
 @pytest.mark.parametrize(("name", "least"), [("banking77", 0.91), ("sms_spam", 0.99)])
 def test_accuracy_on_public_data(data_folder, name, least):
     train, test = (text_data(*read_texts(data_folder, f"{name}.{p}")) for p in ("train", "test"))
     assert fitted("perceptron", train).evaluate(test)["accuracy"] >= least
+
+
+ODD_DATA = {
+    "constant column": numeric_data(np.ones((80, 1)), [0, 1] * 40),
+    "all cells missing": numeric_data(np.full((80, 2), np.nan), [0, 1, 2, 3] * 20),
+    "a label for each row": text_data([f"t{n}" for n in range(80)], list(range(80))),
+    "mostly empty texts": text_data([""] * 79 + ["a"], [0, 1] * 40),
+    "one row": targeted(numeric_data([[1.0]]), [2.0]),
+    "constant target": targeted(numeric_data(np.arange(80.0)[:, None]), np.ones(80)),
+    "huge numbers": targeted(numeric_data(np.arange(80.0)[:, None] * 1e12), np.arange(80) * 1e12),
+    "one labelled row": text_data([f"t{n}" for n in range(80)], [["a", "b"]] + [[]] * 79),
+}
+
+
+@pytest.mark.parametrize("rule", ["margin", "gradient"])
+@pytest.mark.parametrize("name", ODD_DATA)
+def test_odd_data_gives_a_finite_model(name, rule):
+    data = ODD_DATA[name]
+    network = fitted("perceptron", data, {"scale": "none"}, rule=rule)
+    answers = network.predict(data, KIND.Options().load({"explain": True}))
+    json.dumps([pack(network).meta, answers, network.evaluate(data)], allow_nan=False)

@@ -62,6 +62,8 @@ class Scaling:
     def transform(self, data: Dataset, dtype: str) -> Array:
         """A missing category is NaN in all its columns; one never seen is 0 in all."""
         dense = np.empty((len(data), len(self.offset)), dtype)
+        if not dense.size:
+            return dense
         end = data.numbers.shape[1]
         for rows in _blocks(data.numbers):
             scaled = (data.numbers[rows] - self.offset[:end]) / self.spread[:end]

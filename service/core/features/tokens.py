@@ -85,10 +85,11 @@ def source_spans(text: str) -> list[tuple[int, int]]:
     spans: list[tuple[int, int]] = []
     start = 0
     for end in range(1, len(text) + 1):
-        cluster, following = text[start:end], text[end : end + 1]
-        here, after = normalised(cluster), normalised(following)
-        attached = following and (not after or unicodedata.combining(after[0]))
-        if not attached and normalised(cluster + following) == here + after:
+        after = normalised(text[end : end + 1])
+        if end < len(text) and (not after or unicodedata.combining(after[0])):
+            continue
+        here = normalised(text[start:end])
+        if normalised(text[start : end + 1]) == here + after:
             spans += [(start, end)] * len(here)
             start = end
     return spans

@@ -139,7 +139,8 @@ class Perceptron(Network):
         self.novelty = Novelty.around(matrix.dense, by_winner)
         if honest and rows.terms is not None and (by_winner or unit_texts):
             self.novelty.fit_texts(rows.terms, scores, self.weights)
-        if rows.known().any():
+        answerable = self.task != MULTILABEL or np.diff(task.truth.starts)[places].any()
+        if answerable and rows.known().any():
             results, _ = self._answers(rows, scores, _PLAIN)
             measured = self._metrics(data.take(places), results)
             self.metrics |= {name: measured[name] for name in _SUMMARY if name in measured}

@@ -56,6 +56,16 @@ class Task:
     def units(self) -> int:
         return self.truth.width
 
+    def strata(self) -> Array | None:
+        """What a split spreads evenly: each row's label, or the rarest of its labels."""
+        if self.name != MULTILABEL:
+            return self.classes
+        starts, codes = self.truth.starts, self.truth.indices
+        rarity = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
+        strata = np.full(len(starts) - 1, -1)
+        np.maximum.at(strata, np.repeat(np.arange(len(strata)), np.diff(starts)), rarity[codes])
+        return strata
+
     def importance(self, class_weight: Any) -> Floats:
         """Each row's weight: that of its label, or the mean of its labels'."""
         rows = len(self.truth.starts) - 1

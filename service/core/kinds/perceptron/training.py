@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from service.core.arrays import Doubles, Flags, Longs
+from service.core.features.vocabulary import LONGEST_PHRASE, LONGEST_PIECE
 from service.core.holdout import held_out
 from service.core.kinds.base import Epoch, Job
 from service.core.kinds.perceptron.kernels import VALUES, Layer, Lesson, Steps, measure
@@ -42,7 +43,9 @@ def check(job: Job) -> None:
     job.limits.require("max_labels", len(task.labels), "The number of labels")
     job.limits.require("max_epochs", params["epochs"] or 1, "The number of epochs")
     dense = job.data.numbers.shape[1] + sum(len(set(cells)) for cells in job.data.categories)
-    terms = (job.input.get("max_features") or 1) if job.data.texts else 0
+    # A huge `max_features` means "all", and a character starts only so many terms.
+    characters = sum(sum(map(len, column)) for column in job.data.texts)
+    terms = min(job.input.get("max_features") or 1, characters * (LONGEST_PHRASE + LONGEST_PIECE))
     job.limits.require("max_weights", task.units * (dense + terms), "Units × features")
     if params["rule"] == "gradient" and params["batch_size"] is not None:
         batch = min(params["batch_size"] or rows, rows)
@@ -64,7 +67,7 @@ def validation_rows(job: Job, task: Task) -> tuple[Flags, float]:
         share *= share * rows >= _FEWEST_HELD_OUT
     held = np.zeros(rows, np.bool_)
     if share:
-        held = held_out(job.data, share, job.params["seed"], task.classes)
+        held = held_out(job.data, share, job.params["seed"], task.strata())
     if not held.any() and job.params["validation"] != 0:
         job.warnings.append(
             "There are too few distinct rows to hold some out, so the metrics are measured on "
