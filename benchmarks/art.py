@@ -28,13 +28,13 @@ def speed(folder: Path) -> list[Json]:
     digits, digit_labels = read_numbers(folder, "digits")
     mnist, mnist_labels = read_numbers(folder, "mnist5k")
     some = random.permutation(len(mnist))[:2000]
-    groups = random.integers(20, size=20_000)
+    groups = random.integers(20, size=10_000)
     blobs = random.uniform(3, 13, (20, 16))[groups] + random.normal(0, 1.5, (len(groups), 16))
     sets = [
         ("digits", digits, np.array(digit_labels), 0.75),
         ("digits", digits, np.array(digit_labels), 0.9),
         ("mnist5k, 2,000 rows", mnist[some] // 16, np.array(mnist_labels)[some], 0.8),
-        ("20,000 × 16", blobs.round().clip(0, 16), groups, 0.8),
+        ("10,000 × 16", blobs.round().clip(0, 16), groups, 0.8),
     ]
     return [
         {"data": name, **compare(sixteenths / 16, given, vigilance)}

@@ -118,3 +118,18 @@ def test_learning_goes_on_from_stored_weights(rule):
     assert resumed.learn(rows, order[50:]).taken[50:].tolist() == taken[50:].tolist()
     assert taken.tolist() == textbook(rule, made_up(rule.variant), [-1] * 110, passes=1)[0]
     np.testing.assert_allclose(weights_of(resumed), weights_of(whole), atol=1e-6)
+
+
+def test_a_missing_cell_adds_no_gap():
+    numbers, rule, order = made_up(FUZZY), RULES[0], np.arange(110)
+    learner = learner_of(rule, 11)
+    learner.learn(engine.rows_of(Matrix(numbers), FUZZY, np.zeros(11)), order)
+    lows, highs = (ends[:, : learner.count].copy() for ends in learner.units[:2])
+    stored = engine.units_of(lows, highs, FUZZY, np.zeros((learner.count, 0)))
+    asked = np.where(numbers[::-1] > 0.5, np.nan, numbers[:, ::-1])
+    verdicts = engine.judge(engine.rows_of(Matrix(asked), FUZZY, np.zeros(11)), order, stored, rule)
+    gaps = np.nansum(np.abs(asked[:, :, None] - asked[:, :, None].clip(lows, highs)), axis=1)
+    weights = 11 - (highs - lows).sum(axis=0, dtype=np.float64)
+    nearest = ((weights - gaps) / (rule.alpha + weights)).argmax(axis=1)
+    assert verdicts.nearest.tolist() == nearest.tolist()
+    np.testing.assert_allclose(verdicts.errors, gaps[order, nearest] / 11)

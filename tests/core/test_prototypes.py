@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -64,3 +65,9 @@ def test_explanations_rank_columns_and_terms_together():
         ],
         [],
     ]
+
+
+def test_labels_are_coded_by_their_spelling():
+    labels, codes = prototypes.coded_labels(replace(DATA, labels=[1, True, "1", None, "01", 1.0]))
+    assert list(map(repr, labels)) == ["1", "'01'", "True"]
+    assert codes.tolist() == [0, 2, 0, -1, 1, 0]

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from marshmallow import Schema, fields
 
-from service.core.arrays import Array, Doubles2D, Flags, Ints2D, Longs, require_shape, tidy
+from service.core.arrays import Array, Doubles2D, Flags, Ints, Ints2D, Longs, require_shape, tidy
 from service.core.dataset import Dataset
 from service.core.features import Features
 from service.core.features.matrix import Matrix
@@ -50,6 +50,20 @@ def novelty_rate_setting() -> fields.Float:
     return number(0.01, "The share of ordinary new rows that may be called novel.", high=0.5)
 
 
+def coded_labels(data: Dataset) -> tuple[list[Label], Ints]:
+    """The distinct labels and each row's place among them, or -1. Each is spelled only once."""
+    if not data.labels:
+        return [], np.full(len(data), -1, np.int32)
+    # With its type, because a dictionary takes True for 1.
+    sent = list(zip(data.labels, map(type, data.labels), strict=True))
+    keys = dict.fromkeys(sent)
+    labels = distinct_labels(label for label, _ in keys)
+    places = dict(
+        zip(keys, label_codes((label for label, _ in keys), labels).tolist(), strict=True)
+    )
+    return labels, np.fromiter(map(places.__getitem__, sent), np.int32, len(sent))
+
+
 def check_outcomes(data: Dataset, units: int, limits: Limits) -> None:
     """Refuse labels that `units` units cannot vote on."""
     if data.columns.multi_label:
@@ -80,19 +94,18 @@ class Tally:
     @classmethod
     def of(cls, winners: Array, units: int, data: Dataset, labels: Sequence[Label]) -> Self:
         tally = cls.empty(units, len(labels), len(data.columns.targets))
-        tally.add(winners, data, labels)
+        tally.add(winners, label_codes(data.labels, labels) if data.labels else None, data.targets)
         return tally
 
-    def add(self, winners: Array, data: Dataset, labels: Sequence[Label]) -> None:
-        """Count rows for their units. A row whose label is None counts only as a hit."""
+    def add(self, winners: Array, codes: Ints | None, targets: Array | None) -> None:
+        """Count rows for their units. A row whose label's code is -1 counts only as a hit."""
         placed = winners >= 0
         self.hits += np.bincount(winners[placed], minlength=len(self.hits))
-        if data.labels and labels:
-            codes = label_codes(data.labels, labels)
+        if codes is not None:
             voting = placed & (codes >= 0)
-            np.add.at(self.votes, (winners[voting], codes[voting]), 1)
-        if data.targets is not None and self.target_sums.shape[1]:
-            targets = data.targets.reshape(len(data), -1)[placed]
+            np.add.at(self.votes, (winners[voting], codes[voting]), np.int32(1))
+        if targets is not None and self.target_sums.shape[1]:
+            targets = targets.reshape(len(winners), -1)[placed]
             np.add.at(self.target_sums, winners[placed], np.nan_to_num(targets))
             np.add.at(self.target_counts, winners[placed], ~np.isnan(targets))
 

@@ -53,7 +53,8 @@ def units_of(weights: Floats2D, highs: Floats2D, variant: int, votes: Array) -> 
     totals = votes.sum(axis=1, dtype=np.int64)
     codes = np.where(totals, votes.argmax(axis=1), -1) if votes.size else np.full(count, -1)
     bases, supports = from_zero.sum(axis=0, dtype=np.float64), np.count_nonzero(from_zero, axis=0)
-    return Units(weights, highs, sizes, bases, supports, codes.astype(np.int32), totals)
+    signed = weights.min(axis=0, initial=0) < 0
+    return Units(weights, highs, sizes, bases, supports, signed, codes.astype(np.int32), totals)
 
 
 def no_units(width: int, variant: int) -> Units:

@@ -23,6 +23,7 @@ SLACK = 2e-6
 _GROUP = 4
 _LANES = 16
 _ZERO = np.float32(0)
+_LAST = -(2**63)
 
 
 class Rule(NamedTuple):
@@ -52,6 +53,8 @@ class Units(NamedTuple):
     bases: Doubles
     #: Fuzzy and ART1: how many features a row of zeros would change.
     supports: Longs
+    #: Fuzzy: whether the box may reach below 0.
+    signed: Flags
     codes: Ints
     #: Labelled rows won. Of labelled units that tie, the one with most gives the answer.
     votes: Longs
@@ -73,12 +76,14 @@ class Verdicts(NamedTuple):
 
 
 @step
-def _gather(rows: Rows, row: int, places: Ints, values: Floats) -> int:
+def _gather(dense: Floats2D, terms: Sparse, row: int, places: Ints, values: Floats) -> int:
     """List a row's entries, followed by zeros that fill the last group."""
-    entries, dense, terms = 0, rows.dense, rows.terms
+    free = np.uint64(0)  # Unsigned, which spares each store a test for a negative index.
     for column in range(dense.shape[1]):
-        places[entries], values[entries] = column, dense[row, column]
-        entries += dense[row, column] != 0
+        x = dense[row, column]
+        places[free], values[free] = column, x
+        free += np.uint64(x != 0)
+    entries = int(np.int64(free))
     for at in range(terms.starts[row], terms.starts[row + 1]):
         places[entries], values[entries] = terms.indices[at] + dense.shape[1], terms.values[at]
         entries += 1
@@ -88,27 +93,47 @@ def _gather(rows: Rows, row: int, places: Ints, values: Floats) -> int:
 
 
 @step
-def _gap_change(x: np.float32, low: np.float32, high: np.float32) -> np.float32:
-    """A side's gap from x, less its gap from 0. A missing x fails both tests and has no gap."""
-    above = (x if x > high else high) - (high if high > _ZERO else _ZERO)
-    below = (x if x < low else low) - (low if low < _ZERO else _ZERO)
-    return above - below
+def _is_whole(values: Floats, entries: int) -> bool:
+    missing = 0
+    for at in range(entries):
+        missing += np.isnan(values[at])
+    return missing == 0
 
 
 @kernel
 def _add_gaps(
     lows: Floats2D, highs: Floats2D, places: Ints, values: Floats, entries: int, sums: Floats
 ) -> None:
+    """Add each side's gap from x, less its gap from 0. A missing x fails both tests: no gap."""
+    for at in range(entries):
+        feature, x = places[at], values[at]
+        for unit in range(len(sums)):
+            low, high = lows[feature, unit], highs[feature, unit]
+            above = (x if x > high else high) - (high if high > _ZERO else _ZERO)
+            below = (x if x < low else low) - (low if low < _ZERO else _ZERO)
+            sums[unit] += above - below
+
+
+@step
+def _shared(x: np.float32, low: np.float32, high: np.float32) -> np.float32:
+    return (low if low < x else x) + (high if high < x else x)
+
+
+@kernel
+def _add_plain_gaps(
+    lows: Floats2D, highs: Floats2D, places: Ints, values: Floats, entries: int, sums: Floats
+) -> None:
+    """The same in half the operations, if no cell is missing and no box reaches below 0."""
     for at in range(0, entries, _GROUP):
         a, b, c, d = places[at], places[at + 1], places[at + 2], places[at + 3]
         w, x, y, z = values[at], values[at + 1], values[at + 2], values[at + 3]
+        total = (w + x) + (y + z)
         for unit in range(len(sums)):
-            sums[unit] += (
-                _gap_change(w, lows[a, unit], highs[a, unit])
-                + _gap_change(x, lows[b, unit], highs[b, unit])
-                + _gap_change(y, lows[c, unit], highs[c, unit])
-                + _gap_change(z, lows[d, unit], highs[d, unit])
-            )
+            first = _shared(w, lows[a, unit], highs[a, unit])
+            second = _shared(x, lows[b, unit], highs[b, unit])
+            third = _shared(y, lows[c, unit], highs[c, unit])
+            fourth = _shared(z, lows[d, unit], highs[d, unit])
+            sums[unit] += total - ((first + second) + (third + fourth))
 
 
 @kernel
@@ -133,51 +158,63 @@ def _normalize(values: Floats, entries: int) -> None:
 
 
 @step
-def _box_gap(base: float, change: np.float32) -> float:
+def _box_gap(base: float, size: float, change: np.float32) -> float:
     # Inside a box the two cancel, but for rounding that must not decide between nested boxes.
     gap = base + np.float64(change)
-    return gap if gap > SLACK * base else 0.0
+    return gap if gap > SLACK * (base + size) else 0.0
+
+
+@step
+def _rank(choice: float) -> int:
+    """An integer that sorts as the float does. Only integer maxima run in vector registers."""
+    bits = np.float64(choice + 0.0).view(np.int64)
+    return int(bits ^ ((bits >> 63) & ~_LAST))
 
 
 @step
 def _score(
-    units: Units, rule: Rule, sums: Floats, entries: int, matches: Doubles, choices: Doubles
+    units: Units, rule: Rule, sums: Floats, entries: int, matches: Doubles, choices: Longs
 ) -> None:
-    """Each unit's match and choice value, from the sums over a row's entries."""
+    """Each unit's match and ranked choice value, from the sums over a row's entries."""
     sizes, bases, width = units.sizes, units.bases, len(units.weights)
     if rule.variant == FUZZY:
         share = 1 / width
         for unit in range(len(sums)):
             weight = width - sizes[unit]
-            overlap = weight - _box_gap(bases[unit], sums[unit])
+            overlap = weight - _box_gap(bases[unit], sizes[unit], sums[unit])
             matches[unit] = overlap * share
-            choices[unit] = overlap / (rule.alpha + (weight if weight > 0 else 0.0))
+            choices[unit] = _rank(overlap / (rule.alpha + (weight if weight > 0 else 0.0)))
     elif not entries:
         # A row of zeros has no direction and no bits: it is like an empty unit and no other.
         for unit in range(len(sums)):
             matches[unit] = choices[unit] = sizes[unit] == 0
     elif rule.variant == ART2A:
         for unit in range(len(sums)):
-            matches[unit] = choices[unit] = sums[unit] / (sizes[unit] if sizes[unit] else 1.0)
+            matches[unit] = sums[unit] / (sizes[unit] if sizes[unit] else 1.0)
+            choices[unit] = _rank(matches[unit])
     else:
         for unit in range(len(sums)):
             matches[unit] = sums[unit] / entries
-            choices[unit] = sums[unit] / (rule.alpha + sizes[unit])
+            choices[unit] = _rank(sums[unit] / (rule.alpha + sizes[unit]))
 
 
-@step
-def _best(matches: Doubles, choices: Doubles, count: int, least: float) -> int:
-    """The first unit with the highest choice value among those that match by `least`."""
-    best, highest = -1, -np.inf
+@kernel
+def _best(matches: Doubles, choices: Longs, count: int, least: float) -> int:
+    """The first unit with the highest choice value among those that match by `least`, or -1."""
+    highest, best = _LAST, count
     for unit in range(count):
-        if (choices[unit] > highest) & (matches[unit] >= least):
-            best, highest = unit, choices[unit]
+        choice = choices[unit]
+        highest = max(highest, choice if matches[unit] >= least else _LAST)
+    if highest == _LAST:
+        return -1
+    for unit in range(count):
+        best = min(best, unit if (choices[unit] == highest) & (matches[unit] >= least) else count)
     return best
 
 
 @step
-def _best_labelled(choices: Doubles, count: int, votes: Longs) -> int:
-    best, highest, most = -1, -np.inf, 0
+def _best_labelled(choices: Longs, count: int, votes: Longs) -> int:
+    best, highest, most = -1, _LAST, 0
     for unit in range(count):
         if choices[unit] >= highest and votes[unit] > (most if choices[unit] == highest else 0):
             best, highest, most = unit, choices[unit], votes[unit]
@@ -186,7 +223,7 @@ def _best_labelled(choices: Doubles, count: int, votes: Longs) -> int:
 
 @step
 def _search(
-    matches: Doubles, choices: Doubles, count: int, codes: Ints, code: int, first: int, least: float
+    matches: Doubles, choices: Longs, count: int, codes: Ints, code: int, first: int, least: float
 ) -> int:
     """The unit that resonates, starting from the nearest. Match tracking is MT-: ties pass."""
     unit = first
@@ -194,7 +231,7 @@ def _search(
         if matches[unit] >= least:
             if code < 0 or codes[unit] < 0 or codes[unit] == code:
                 break
-            least, choices[unit] = matches[unit], -np.inf
+            least, choices[unit] = matches[unit], _LAST
         unit = _best(matches, choices, count, least)
     return unit
 
@@ -225,6 +262,7 @@ def _absorb(
         low, high = np.float64(lows[feature, unit]), np.float64(highs[feature, unit])
         if x < low:
             lows[feature, unit] = x + (1 - rule.rate) * (low - x)
+            units.signed[unit] |= x < 0
         elif x > high:
             highs[feature, unit] = x + (1 - rule.rate) * (high - x)
         else:
@@ -267,6 +305,7 @@ def _open(
         units.weights[feature, unit] = x
         if variant == FUZZY:
             units.highs[feature, unit] = x
+            units.signed[unit] |= x < 0
         units.bases[unit] += abs(x)
         units.supports[unit] += x != 0
     if variant != FUZZY:
@@ -285,17 +324,20 @@ def present(
     width, room = units.weights.shape
     places, values = np.empty(width + _GROUP, np.int32), np.empty(width + _GROUP, np.float32)
     listed, all_sums = np.zeros(width, np.bool_), np.empty(room, np.float32)
-    matches, choices = np.empty(room), np.empty(room)
-    voted = units.votes.any()
-    for done, row in enumerate(order):
-        entries, code = _gather(rows, row, places, values), rows.codes[row]
+    matches, choices = np.empty(room), np.empty(room, np.int64)
+    voted, signed = units.votes.any(), units.signed.any()
+    for done in range(len(order)):
+        row = order[done]
+        entries, code = _gather(rows.dense, rows.terms, row, places, values), rows.codes[row]
         # Spare units fill the last register, which is faster than a scalar remainder.
         sums = all_sums[: (count + _LANES - 1) // _LANES * _LANES]
         for unit in range(len(sums)):
             sums[unit] = 0
         if rule.variant == ART2A:
             _normalize(values, entries)
-        if rule.variant == FUZZY:
+        if rule.variant == FUZZY and not signed and _is_whole(values, entries):
+            _add_plain_gaps(units.weights, units.highs, places, values, entries, sums)
+        elif rule.variant == FUZZY:
             _add_gaps(units.weights, units.highs, places, values, entries, sums)
         else:
             _add_products(units.weights, places, values, entries, sums)
@@ -308,20 +350,21 @@ def present(
         out.matches[row] = matches[near] if near >= 0 else np.nan
         out.errors[row] = 1 - out.matches[row]
         if rule.variant == FUZZY and near >= 0:
-            out.errors[row] = _box_gap(units.bases[near], sums[near]) / width
+            out.errors[row] = _box_gap(units.bases[near], units.sizes[near], sums[near]) / width
 
         unit = _search(matches, choices, count, units.codes, code, near, rule.vigilance - SLACK)
         if rule.rate and unit >= 0:
             if rule.variant == ART2A:
                 _turn(units, unit, rule.rate, places, values, entries)
-            elif rule.variant == ART1 or _box_gap(units.bases[unit], sums[unit]):
+            elif rule.variant == ART1 or _box_gap(units.bases[unit], units.sizes[unit], sums[unit]):
                 _absorb(units, unit, rule, places, values, entries, listed)
         elif rule.rate and count < most:
             if count == room:
                 return done, count
             unit, count = count, count + 1
             _open(units, unit, near, rule.variant, places, values, entries)
-        if rule.rate and unit >= 0 and code >= 0:
-            units.codes[unit] = code
+        if rule.rate and unit >= 0:
+            units.codes[unit] = max(code, units.codes[unit])
+            signed |= units.signed[unit]
         out.taken[row] = unit
     return len(order), count

@@ -12,8 +12,7 @@ from service.core.kinds.art.kernels import ART2A, Rows
 from service.core.kinds.art.novelty import Novelty, held_out_gaps
 from service.core.kinds.art.order import presentation
 from service.core.kinds.base import Epoch, Job
-from service.core.kinds.prototypes import Tally
-from service.core.labels import distinct_labels, label_codes
+from service.core.kinds.prototypes import Tally, coded_labels
 from service.errors import Invalid
 from service.schema import Json
 
@@ -29,8 +28,7 @@ def fit(job: Job) -> Generator[Epoch, None, Json]:
         job.limits.affordable_features(per_feature), job.limits.max_weights // per_feature
     )
     features, matrix = Features.fit(data, settings.input_settings(job, params), affordable)
-    labels = distinct_labels(data.labels or ())
-    codes = label_codes(data.labels or (), labels) if labels else None
+    labels, codes = coded_labels(data)
     rule, means = rule_of(params), features.scaling.mean
     rows = rows_of(matrix, rule.variant, means, codes)
     order = presentation(rows, _known_rows(job, matrix.known()), params, means)
@@ -55,6 +53,8 @@ def fit(job: Job) -> Generator[Epoch, None, Json]:
     weights = learner.units.weights.take(kept, axis=1)
     if rule.variant == ART2A:
         weights /= np.maximum(learner.units.sizes[kept], 1e-30).astype(np.float32)
+    tally = Tally.empty(len(kept), len(labels), len(data.columns.targets))
+    tally.add(winners, codes, data.targets)
     rate = params["novelty_rate"]
     return {
         "features": features,
@@ -63,7 +63,7 @@ def fit(job: Job) -> Generator[Epoch, None, Json]:
         "metrics": metrics,
         "weights": weights,
         "highs": learner.units.highs.take(kept, axis=1),
-        "tally": Tally.of(winners, len(kept), data, labels),
+        "tally": tally,
         "novelty": Novelty.fit(rows, rule.variant, held_out, winners, bool(unplaced), rate),
     }
 
