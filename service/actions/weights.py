@@ -63,8 +63,6 @@ def set_weights(service: Service, name: str, given: Json) -> Json:
     service.config.require("max_weights", table.weights.size, "The number of weights")
     service.config.require("max_labels", len(table.labels or ()), "The number of labels")
     input_type = model.input.get("type") or _active_input_type(service, name)
-    if input_type == "mixed":
-        raise Invalid("Weights can be set for the input types text and numeric, not for mixed.")
     if input_type == "numeric":
         unique_names(table.features)
     params = resolved_params(model.kind, model.params)

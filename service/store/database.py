@@ -122,14 +122,13 @@ def _tune_sqlite(connection: Any, record: Any) -> None:
 def _tune_postgres(connection: Any, record: Any) -> None:
     import psycopg
 
-    class BinaryCursor(psycopg.Cursor[Any]):
-        """As text, every byte of a weight matrix would travel as two."""
+    class Cursor(psycopg.Cursor[Any]):
+        """As text, each byte of a `payload` column would travel as two."""
 
-        def __init__(self, *args: Any, **kwargs: Any) -> None:
-            super().__init__(*args, **kwargs)
-            self.format = psycopg.pq.Format.BINARY
+        def execute(self, query: Any, *args: Any, **options: Any) -> Any:
+            return super().execute(query, *args, **options | {"binary": ".payload" in str(query)})
 
-    connection.cursor_factory = BinaryCursor
+    connection.cursor_factory = Cursor
 
 
 def _unavailable(error: Exception) -> Unavailable:

@@ -1,0 +1,16 @@
+"""`python -m benchmarks FOLDER [NAME ...]`: weightd beside its peers, in one run."""
+
+import argparse
+from importlib import import_module
+from pathlib import Path
+
+NAMES = ["text", "som", "art", "over_http"]
+
+parser = argparse.ArgumentParser(prog="make bench DATA=FOLDER ARGS=", description=__doc__)
+parser.add_argument("folder", type=Path, help="the data sets that docs/performance.md lists")
+parser.add_argument("names", nargs="*", help=f"some of {', '.join(NAMES)}; all if absent")
+arguments = parser.parse_args()
+if not arguments.folder.is_dir() or not set(arguments.names) <= set(NAMES):
+    parser.error(f"name a folder of data sets, and then some of {', '.join(NAMES)}")
+for name in arguments.names or NAMES:
+    import_module(f"benchmarks.{name}").run(arguments.folder)

@@ -1,0 +1,87 @@
+"""Training through a running `weightd serve` on SQLite, from upload to servable."""
+
+import gzip
+import io
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from statistics import geometric_mean, median
+
+import numpy as np
+
+from benchmarks.datasets import read_numbers, read_texts
+from benchmarks.measure import print_table, timed
+from benchmarks.text import SETS, train_fasttext, train_sklearn
+from service.core.arrays import Array
+from service.schema import Json
+from tests.samples import texts
+from tests.server import Server
+
+
+@contextmanager
+def serving() -> Iterator[Server]:
+    with tempfile.TemporaryDirectory() as folder, Server(f"{folder}/weightd.db") as server:
+        yield server
+
+
+def npy(array: Array) -> bytes:
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
+def text_training(server: Server, folder: Path, names: Sequence[str] = SETS) -> list[Json]:
+    """The clock stops when a first prediction has come back. The peers only fit, in process."""
+    rows = []
+    for name in names:
+        train, test = (
+            gzip.decompress((folder / f"{name}.{part}.csv.gz").read_bytes())
+            for part in ("train", "test")
+        )
+
+        def upload(body: bytes = train) -> str:
+            model = server.trained(body)
+            server.results(model, text="the first question")
+            return model
+
+        seconds, model = timed(upload, repeats=5)
+        accuracy = server.post(f"{model}/evaluate", data=test)["accuracy"]
+        row = {"Set": name, "Accuracy %": 100 * accuracy, "Seconds": seconds}
+        data = read_texts(folder, f"{name}.train")
+        for peer, fit in (("scikit-learn", train_sklearn), ("fastText", train_fasttext)):
+            row[f"× {peer}"] = timed(lambda fit=fit, data=data: fit(*data))[0] / seconds
+        rows.append(row)
+    means = {key: geometric_mean(row[key] for row in rows) for key in rows[0] if "×" in key}
+    return [*rows, {"Set": "geometric mean", **means}]
+
+
+def mnist_map(server: Server, folder: Path) -> Json:
+    body = npy(read_numbers(folder, "mnist5k")[0] / 255)
+    params = {"rows": 20, "cols": 20, "epochs": 10}
+    seconds, model = timed(lambda: server.trained(body, "som", {"scale": "none"}, **params))
+    metrics = server.post(f"{model}/evaluate", data=body)
+    return {
+        "Seconds": seconds,
+        "Quantization error": metrics["quantization_error"],
+        "Topographic error": metrics["topographic_error"],
+    }
+
+
+def start_delay(server: Server, runs: int = 20) -> Json:
+    delays = []
+    for _ in range(runs):
+        time.sleep(0.11)
+        run = server.train(server.create(), texts(12))
+        created, started = (datetime.fromisoformat(run[key]) for key in ("created", "started"))
+        delays.append(1000 * (started - created).total_seconds())
+    return {"Median ms": median(delays), "Longest ms": max(delays)}
+
+
+def run(folder: Path) -> None:
+    with serving() as server:
+        print_table("Text training over HTTP", text_training(server, folder))
+        print_table("A 20×20 map of mnist5k over HTTP", [mnist_map(server, folder)])
+        print_table("From queued to started, with an idle trainer", [start_delay(server)])

@@ -1,0 +1,65 @@
+"""Prints docs/reference.md from the declarations in the code. `make docs` runs it."""
+
+import json
+from dataclasses import fields
+
+from service.actions.answers import FormatOption, VersionOption
+from service.actions.runs import TrainOptions
+from service.api.kinds import json_schema
+from service.api.requests import HistoryOptions, UnitsOptions, WeightsOptions
+from service.config import Config
+from service.core.features.settings import InputSettings
+from service.core.kinds import KINDS
+from service.formats.options import FileOptions, RoleOptions
+from service.schema import merged
+
+OPTIONS = {
+    "Columns and files, in every call that takes data": merged(RoleOptions, FileOptions),
+    "`train`": TrainOptions,
+    "`predict` and `winner`": merged(VersionOption, FormatOption),
+    "`history`": HistoryOptions,
+    "`weights`": WeightsOptions,
+    "`units`": UnitsOptions,
+}
+
+
+def table(header, rows):
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(c.replace("|", "\\|") for c in row) + " |" for row in lines)
+
+
+def code(value):
+    return "" if value in (None, "", []) else f"`{json.dumps(value).strip(chr(34))}`"
+
+
+def meaning(field):
+    choices = ", ".join(code(choice) for choice in field.get("enum", ()) if choice is not None)
+    return field.get("description", "") + (f" One of {choices}." if choices else "")
+
+
+def settings_table(schema, noun):
+    described = json_schema(schema)["properties"].items()
+    rows = [[code(name), code(field.get("default")), meaning(field)] for name, field in described]
+    return table([noun, "Default", "Meaning"], rows)
+
+
+def reference():
+    parts = ["# Reference", "`make docs` writes this page from the code's declarations."]
+    for name, kind in KINDS.items():
+        results = json_schema(kind.Result)["properties"].items()
+        parts += [f"## `{name}`", kind.summary, settings_table(kind.Params, "Parameter")]
+        parts.append(settings_table(kind.Options, "Option of `predict` and `winner`"))
+        parts.append(table(["Result", "Meaning"], [[code(n), meaning(f)] for n, f in results]))
+    parts += ["## `input`", settings_table(InputSettings, "Setting"), "## Options"]
+    for title, schema in OPTIONS.items():
+        parts += [f"### {title}", settings_table(schema, "Option")]
+    settings = [
+        [code(f"WEIGHTD_{field.name.upper()}"), code(field.default), field.metadata["about"]]
+        for field in sorted(fields(Config), key=lambda field: field.name)
+    ]
+    parts += ["## Settings and limits", table(["Variable", "Default", "Meaning"], settings)]
+    return "\n\n".join(parts)
+
+
+if __name__ == "__main__":
+    print(reference())
