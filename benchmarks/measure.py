@@ -4,9 +4,12 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
+
 from service.core.dataset import Dataset
 from service.core.kinds import KINDS
-from service.core.kinds.base import Job
+from service.core.kinds.base import Job, Lesson, Network, Update
+from service.core.memory import Recall, Stored
 from service.core.training import train
 from service.schema import Json, load
 
@@ -41,3 +44,19 @@ def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
     return str(value)
+
+
+def memory_of(data: Dataset, stored: bool = True) -> Recall:
+    """The memory of a network that was trained on `data`, with or without those rows at hand."""
+    memory = Recall(np.arange(len(data)))
+    if stored:
+        memory.fetch = lambda start, end: [Stored(data, np.arange(len(data)), taught=False)]
+    return memory
+
+
+def teach(network: Network, memory: Recall, data: Dataset) -> Update:
+    """One `learn` call in process."""
+    update = network.plan(Lesson(data, memory))
+    network.apply(update.effects)
+    memory.extend(np.arange(len(memory), len(memory) + len(data)), data)
+    return update

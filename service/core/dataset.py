@@ -56,6 +56,12 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.numbers)
 
+    @property
+    def nbytes(self) -> int:
+        """Roughly what the rows take to store."""
+        characters = sum(sum(map(len, column)) for column in self.texts)
+        return self.numbers.nbytes + characters + 16 * len(self)
+
     def take(self, rows: slice | Array) -> "Dataset":
         """The rows in a slice, or at an array of places."""
 

@@ -3,14 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Protocol, Self
 
+import numpy as np
 from marshmallow import Schema
 
-from service.core.arrays import Array
+from service.core.arrays import Array, Flags, Longs
 from service.core.dataset import Dataset
 from service.core.features import Features
 from service.core.labels import Label
+from service.core.state import State
 from service.errors import Invalid
 from service.limits import Limits
 from service.schema import Json
@@ -27,6 +29,44 @@ class Job:
     input: Json = field(default_factory=dict)
     limits: Limits = field(default_factory=Limits)
     warnings: list[str] = field(default_factory=list)
+    #: Which rows were taught by `learn`. These are corrections, which training must not undo.
+    taught: Flags | None = None
+
+
+class Memory(Protocol):
+    """The rows that a network learned from, by place: the job's in order, then each lesson's."""
+
+    def __len__(self) -> int: ...
+
+    def sample(self, count: int, rng: np.random.Generator) -> Longs:
+        """Random places of rows that are stored and still count. Empty if there are none."""
+
+    def rows(self, places: Longs) -> Dataset:
+        """The rows at places that `sample` or `overruled_by` gave."""
+
+    def overruled_by(self, data: Dataset) -> Longs:
+        """The places of rows that `data` corrects: the same id, or the same input's answer."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """The rows of one `learn` call. They take the next places in `memory`."""
+
+    data: Dataset
+    memory: Memory
+    limits: Limits = field(default_factory=Limits)
+
+
+@dataclass(frozen=True, eq=False)
+class Update:
+    """What a lesson changes. `metrics` has the rows' `error` before learning, and the kind's own.
+
+    `effects` are stored for good: results, not inputs, so that any CPU and any later release
+    replays them to the same bits.
+    """
+
+    effects: State
+    metrics: dict[str, float | int | None]
 
 
 @dataclass(frozen=True)
@@ -83,6 +123,25 @@ class Network(ABC):
     def from_weights(cls, table: WeightTable, params: Json, input_type: str) -> Self:
         """A network with the user's weights, which are finite and as wide as their features."""
         raise Invalid(f"The weights of a {cls.name} model come from training and cannot be set.")
+
+    @classmethod
+    def blank(cls, job: Job) -> Self:
+        """A network that has learned nothing, fit to take the job's rows as its first lesson."""
+        raise cls._cannot_learn()
+
+    def plan(self, lesson: Lesson) -> Update:
+        """Work out an update without changing anything. The same lesson gives the same update."""
+        raise self._cannot_learn()
+
+    def apply(self, effects: State) -> None:
+        """Replay an update in place, while no other thread uses the network."""
+        raise self._cannot_learn()
+
+    @classmethod
+    def _cannot_learn(cls) -> Invalid:
+        return Invalid(
+            f"A {cls.name} model cannot learn row by row. Send the rows to train with append=true."
+        )
 
     @abstractmethod
     def predict(self, data: Dataset, options: Json) -> list[Json]:
