@@ -8,7 +8,7 @@ from benchmarks import art as benchmark
 from benchmarks.datasets import numeric_data, text_data
 from benchmarks.measure import fitted
 from service.core.dataset import Columns, Dataset
-from service.core.kinds.art import KIND
+from service.core.kinds.art import KIND, vigilance
 from service.core.kinds.base import Job, WeightTable
 from service.core.state import pack, unpack
 from service.core.training import train
@@ -114,6 +114,12 @@ def test_groups_are_found_and_the_reported_settings_repeat_the_run(variant, para
     assert network.unit_count == len(set(zip(units, groups, strict=True))) == 4
     again = fitted("art", numeric_data(points), **network.params | {"units": None})
     np.testing.assert_array_equal(again.weights, network.weights)
+
+
+def test_groups_are_found_in_more_rows_than_are_sampled(monkeypatch):
+    monkeypatch.setattr(vigilance, "_GROUPED_ROWS", 100)
+    network = fitted("art", numeric_data(blobs(4000)[0]))
+    assert (network.tally.hits.tolist(), network.metrics["stable"]) == ([1000] * 4, True)
 
 
 def test_a_count_that_no_vigilance_gives_is_reported():

@@ -44,8 +44,8 @@ class Params(Schema):
     )
     alpha = number(
         None,
-        "The choice parameter; higher favours narrow units. By default 0.001 for `fuzzy` and 1 for "
-        "`art1`. `art2a` has none.",
+        "The choice parameter; higher favours narrow units. By default 0.001 for `fuzzy`, or "
+        "1e-6 if the vigilance is left to the data, and 1 for `art1`. `art2a` has none.",
         above=True,
     )
     epochs = whole(
@@ -102,6 +102,9 @@ def resolved(job: Job) -> Json:
         # A unit remembers about 1 / rate rows. With far more rows than that it never settles.
         # With labels, each unit has few rows.
         params["learning_rate"] = 0.3 if labelled else min(0.1, float(f"{100 / len(data):.1g}"))
+    if params["variant"] == "fuzzy" and given["vigilance"] is None and not given["alpha"]:
+        # With more, a small box creeps over the rows of a large one for hundreds of passes.
+        params["alpha"] = 1e-6
     if not given["max_units"]:
         for_texts = _MOST_FOR_LABELLED_TEXTS if labelled else _MOST_FOR_TEXTS
         most = for_texts if data.texts else _MOST_FOR_NUMBERS

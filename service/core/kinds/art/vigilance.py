@@ -1,7 +1,7 @@
 """Choosing the vigilance by trial runs."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ from service.core.arrays import Array, Longs
 from service.core.kinds.art.engine import Learner, filled, no_units
 from service.core.kinds.art.kernels import FUZZY, Rows, Rule
 
-_BISECTIONS = 14
+_BISECTIONS, _FINE_RUNGS = 14, 16
 _LABELLED_ROWS, _LABELLED_ENTRIES, _LEAST_JUDGED = 4000, 800_000, 1000
 _GROUPED_ROWS, _SILHOUETTE_ROWS = 20_000, 1000
 _MOST_GROUPS, _MOST_TOPICS = 50, 100
@@ -52,7 +52,8 @@ class Trials:
 
 def chosen(trials: Trials, wanted: int | None) -> float:
     if wanted:
-        return _for_count(trials, wanted)
+        tightest = _tightest_boxes(trials, wanted)
+        return _for_count(trials, wanted) if tightest is None else tightest
     if (trials.rows.codes[trials.order] >= 0).any():
         return _for_labels(trials)
     if trials.rows.terms.width:
@@ -76,8 +77,7 @@ def _for_count(trials: Trials, wanted: int, leeway: int = 0) -> float:
         count = math.inf if learner is None else len(learner.in_use())
         if learner is not None and abs(count - wanted) <= least_miss:
             best, least_miss = _vigilance(halvings), abs(count - wanted)
-        # Boxes keep to their groups best at the highest vigilance that gives the count.
-        if least_miss <= leeway and (leeway or trials.rule.variant != FUZZY):
+        if least_miss <= leeway:
             break
         low, high = (halvings, high) if count <= wanted else (low, halvings)
         halvings = min((low + high) / 2, 2 * low + 1)
@@ -100,15 +100,24 @@ def _ladder(
         yield _vigilance(rung / rungs), learner
 
 
+def _tightest_boxes(trials: Trials, wanted: int) -> float | None:
+    """The highest rung with the count. Bisection could stop at one where boxes span groups."""
+    if trials.rule.variant != FUZZY or wanted > _MOST_GROUPS:
+        return None
+    ladder = _ladder(trials, trials.order, wanted + wanted // 2 + 2, trials.epochs, _FINE_RUNGS)
+    return max(
+        (vigilance for vigilance, run in ladder if len(run.in_use()) == wanted), default=None
+    )
+
+
 def _for_labels(trials: Trials) -> float:
     """The vigilance at which fewest rows are mislabelled just before they are learned."""
     rows, random = trials.rows, np.random.default_rng(trials.seed)
     entries = rows.dense.shape[1] + len(rows.terms.values) / len(rows.dense)
     size = int(np.clip(_LABELLED_ENTRIES / entries, _LEAST_JUDGED, _LABELLED_ROWS))
     sample = trials.sample(trials.order[rows.codes[trials.order] >= 0], size)
-    # Units grow more slowly than rows, so this keeps the whole run under its cap.
-    room = trials.most * (len(sample) / len(trials.order)) ** 0.75
-    most = math.ceil(min(room, 0.6 * len(sample)))
+    # Units grow no faster than rows, so this keeps the whole run under its cap.
+    most = math.ceil(min(trials.most / len(trials.order), 0.6) * len(sample))
     # One order of a small set says little, so it is tried in several.
     misses: dict[float, list[int]] = {}
     for _ in range(repeats := min(10, math.ceil(_LEAST_JUDGED / len(sample)))):
@@ -129,18 +138,26 @@ def _for_groups(trials: Trials) -> float:
     metric = "cityblock" if trials.rule.variant == FUZZY else "euclidean"
     distances = scipy.spatial.distance.squareform(scipy.spatial.distance.pdist(points, metric))
     most = min(_MOST_GROUPS, 2 * math.isqrt(len(order)) + 2)
-    tried = [
-        (round(_silhouette(distances, run.latest.taken[scored]), 3), vigilance, len(run.in_use()))
-        for vigilance, run in _ladder(trials, order, most, min(trials.epochs, 5), rungs=16)
-    ]
-    if not tried:
-        return 0.0
-    # The middle of a plateau leaves the most room for later rows.
-    best = [trial for trial in tried if trial[0] == max(tried)[0]]
-    middle = (best[0][1] + best[-1][1]) / 2
-    _, vigilance, count = min(best, key=lambda trial: abs(trial[1] - middle))
-    # Boxes around many more rows are larger, so the count carries over and the vigilance does not.
-    return vigilance if len(order) == len(trials.order) else _for_count(trials, count)
+    epochs = min(trials.epochs, 5)
+
+    def best(runs: Iterable[tuple[float, Learner | None]]) -> float:
+        scores = {
+            vigilance: round(_silhouette(distances, run.latest.taken[scored]), 3)
+            for vigilance, run in runs
+            if run is not None
+        }
+        top = max(scores.values(), default=None)
+        plateau = [vigilance for vigilance in scores if scores[vigilance] == top] or [0.0]
+        # The middle leaves the most room for later rows.
+        return min(plateau, key=lambda v: abs(2 * v - plateau[0] - plateau[-1]))
+
+    found = best(_ladder(trials, order, most, epochs, _FINE_RUNGS))
+    if len(order) == len(trials.order):
+        return found
+    # Units around many more rows are wider, so all rows are tried at some lower vigilances.
+    halvings = -math.log2(1 - found)
+    lower = sorted({_vigilance(max(0, halvings - rung / 8)) for rung in range(7)})
+    return best((v, trials.run(v, trials.order, 2 * most, epochs)) for v in lower)
 
 
 def _silhouette(distances: Array, units: Array) -> float:
