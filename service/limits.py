@@ -15,6 +15,8 @@ def setting(default: Any, about: str) -> Any:
 class Limits:
     max_body_bytes: int = setting(512 * 2**20, "Bytes in a request's body, also once unpacked.")
     max_cells: int = setting(200_000_000, "Rows × columns of a table in one request.")
+    max_sheet_cells: int = setting(20_000_000, "Rows × columns of a workbook's sheet.")
+    max_json_depth: int = setting(32, "Lists and objects inside each other in JSON.")
     max_text_length: int = setting(2_000_000, "Characters in one text.")
     max_columns: int = setting(100_000, "Columns in a table.")
     max_labels: int = setting(10_000, "Distinct labels of a model.")

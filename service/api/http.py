@@ -10,7 +10,7 @@ from werkzeug.exceptions import RequestEntityTooLarge
 from service.actions.context import Service
 from service.errors import Invalid, TooLarge, UnsupportedFormat, quoted
 from service.formats.csv_output import write_csv
-from service.formats.json_data import parse_json
+from service.formats.json_text import parse_json
 from service.formats.reader import Body, Upload, decode, open_body, unpacked
 from service.schema import Json, load
 
@@ -37,7 +37,7 @@ def json_body(schema: Schema) -> Json:
     """Read as JSON under any Content-Type, since plain `curl -d` calls it a form."""
     body = read_body()
     text = decode(unpacked(body.content, service().config), body.charset)
-    return load(schema, parse_json(text), "field")
+    return load(schema, parse_json(text, service().config), "field")
 
 
 def upload() -> tuple[Upload, Json]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from service.core.arrays import Array
 from service.errors import Invalid, Unreadable
-from service.formats.table import Table
+from service.formats.table import Table, require_shape
 from service.limits import Limits
 
 
@@ -41,8 +41,7 @@ def read_npy(body: bytes, limits: Limits) -> Table:
     array = array_of(body)
     if array.ndim not in (1, 2) or not array.size:
         raise Invalid(f"Send a row or a matrix of rows × columns, not the shape {array.shape}.")
-    limits.require("max_columns", array.shape[-1], "The number of columns")
-    limits.require("max_cells", array.size, "The number of cells")
+    require_shape(*np.atleast_2d(array).shape, limits)
     dtype = np.float32 if np.can_cast(array.dtype, np.float32) else np.float64
     block = np.require(np.atleast_2d(array), dtype, ["C", "A"])
     return Table(len(block), block=block)

@@ -16,7 +16,9 @@ _SAMPLE = 2000
 _TEXT_NAMES = re.compile(
     r"(^|_)(text|subject|title|body|message|description|comment|summary|review|content|question)s?$"
 )
-_ID_NAMES = re.compile(r"(^|_)(id|uuid|key|index|no\.?|nr\.?|number|ref|reference|ticket|row)$|#$")
+_ID_NAMES = re.compile(
+    r"(^|_)(id|uuid|key|index|no\.?|nr\.?|number|ref|reference|ticket|row)$|#$|^_index_"
+)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     rf"(\w{{3,9}},? )?(\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d\d?[- /]{_MONTH}[- /,]+\d{{2,4}}"
@@ -40,7 +42,8 @@ def guess_column(table: Table, name: str) -> Guess:
     if key == "text":
         return Guess(TEXTS)
     plain_name = not (_ID_NAMES.search(key) or key.startswith("unnamed:"))
-    if plain_name and len(table.names) > 30 and _starts_with_numbers(table.column(name)):
+    wide = len(table.cells) + len(table.block_places) > 30
+    if plain_name and wide and _starts_with_numbers(table.column(name)):
         return Guess(NUMBERS)
     sample = table.values(name, every=max(1, table.size // _SAMPLE))
     cells = [cell for cell in sample if not is_missing(cell)]
@@ -51,14 +54,20 @@ def guess_column(table: Table, name: str) -> Guess:
         return Guess(CATEGORIES, "it holds lists or objects")
     distinct = set(cells)
     unique = len(distinct) > max(1, 0.95 * len(cells))
-    if not _TEXT_NAMES.search(key) and sum(map(looks_numeric, cells)) >= len(cells) / 2:
-        if unique and all(str(cell).strip().isdigit() for cell in cells):
+    # "fat_content" holds numbers, while a few subjects may be just an order's number.
+    if sum(map(_is_amount, cells)) >= len(cells) * (0.9 if _TEXT_NAMES.search(key) else 0.5):
+        if unique and all(str(cell).strip().isdecimal() for cell in cells):
             if not plain_name:
                 return Guess(NUMBERS, "it numbers the rows")
             if len(cells) >= 20 and _rises(cells):
                 return Guess(NUMBERS, "it numbers the rows", with_texts=True)
         return Guess(NUMBERS)
     return _guess_written(key, [str(cell).strip() for cell in distinct], len(cells))
+
+
+def _is_amount(cell: Any) -> bool:
+    """Also "5%" and "$5", which are refused when read instead of passing for categories."""
+    return looks_numeric(cell.strip("%$€£¥() \u00a0") if isinstance(cell, str) else cell)
 
 
 def _guess_written(key: str, distinct: list[str], count: int) -> Guess:
@@ -81,12 +90,14 @@ def _starts_with_numbers(column: Any) -> bool:
     head = column[:50]
     if isinstance(head, list):
         return set(map(type, head)) <= {int, float}
+    if isinstance(head, np.ndarray):
+        return not np.isnan(head).all()
     try:
-        return isinstance(head, np.ndarray) or not head.cast(pa.float64()).null_count
+        return not pa.types.is_boolean(head.type) and not head.cast(pa.float64()).null_count
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return False
 
 
 def _rises(cells: list[Any]) -> bool:
-    steps = np.diff([float(cell) for cell in cells])
+    steps = np.diff([float(str(cell).strip()[:300]) for cell in cells])
     return bool((steps > 0).all() or (steps < 0).all())

@@ -12,87 +12,114 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from service.errors import Invalid, Unreadable, quoted
-from service.formats.header import SAMPLE, filled, find_header, title_notes, usual_width
-from service.formats.numbers import read_numbers
-from service.formats.table import Table, name_key
+from service.formats.header import SAMPLE, file_table, find_header, names_a_role, usual_width
+from service.formats.numbers import looks_numeric
+from service.formats.table import Table, require_shape
 from service.limits import Limits
 from service.schema import Json
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|"}
-_HEAD = 1 << 20
+_HEAD = 1 << 21
 
 csv.field_size_limit(_HEAD + 1)
 
 
 def read_delimited(text: str, options: Json, limits: Limits) -> Table:
     """Every cell stays a string until its column has a role, so "01" and "NA" survive."""
-    head = text[:_HEAD]
+    head = _head(text)
     name = options.get("delimiter") or _detect_delimiter(head)
-    records, ends = _records(head, DELIMITERS[name])
-    start, names = find_header(records, options.get("header"))
-    width = len(records[start])
-    limits.require("max_columns", width, "The number of columns")
-    columns = names or [f"x{place}" for place in range(width)]
-    offset = [0, *ends][start + 1 if names else start]
-    rows = _parse(text, offset, DELIMITERS[name], columns)
-    notes = [f"Read as {name}-separated values.", *title_notes(records, start)]
-    if (kept := _without_empty_rows(rows)).num_rows < rows.num_rows:
-        notes.append(f"Empty rows were skipped: {rows.num_rows - kept.num_rows:,}.")
-    table = Table(
-        kept.num_rows,
-        dict(zip(columns, kept.columns, strict=True)),
-        from_file=True,
-        decimal=options.get("decimal") or ("unsure" if name == "semicolon" else None),
-        notes=notes,
-    )
-    return table if names else _positional(table)
+    delimiter = DELIMITERS[name]
+    records, ends = _records(head, delimiter)
+    header = find_header(records, options.get("header"))
+    offset = [0, *ends][header.end]
+    unquoted = _has_bare_quotes(text, delimiter, header.width)
+    if unquoted and "\n" in "".join(header.names or ()):
+        raise _open_quote(text, text.index('"'))
+    limits.require("max_columns", header.width, "The number of columns")
+    if len(text) > limits.max_cells:
+        require_shape(text.count("\n") or text.count("\r"), header.width, limits)
+    rows = _parse(text, offset, delimiter, header.width, unquoted)
+    kept = _without_empty_rows(rows)
+    source = f"{name}-separated values" if header.width > 1 else "one column"
+    source += ", with quotes as part of the text" if unquoted else ""
+    decimal = options.get("decimal") or ("unsure" if name == "semicolon" else None)
+    return file_table(header, kept.columns, source, rows.num_rows - kept.num_rows, decimal)
 
 
-def _positional(table: Table) -> Table:
-    """Numbers without a header are matched by position, like vectors."""
-    try:
-        return Table(table.size, block=read_numbers(table, table.names), notes=table.notes)
-    except Invalid:
-        return table
+def _head(text: str) -> str:
+    """Enough to judge the layout by: 64 kB, or a few lines if those are longer."""
+    short = text[: 1 << 16]
+    return short if short.count("\n") > 10 and '"' not in short else text[:_HEAD]
 
 
 def _records(head: str, delimiter: str) -> tuple[list[list[str]], list[int]]:
     """The first records, and where each ends."""
     source = io.StringIO(head, newline="")
-    reader = csv.reader(iter(source.readline, ""), delimiter=delimiter)
+    reader = csv.reader(iter(source.readline, ""), delimiter=delimiter, skipinitialspace=True)
     found = [(record, source.tell()) for record in islice(reader, SAMPLE)]
     return [record for record, _ in found], [end for _, end in found]
 
 
 def _detect_delimiter(head: str) -> str:
     """The one that cuts most records into the same number of cells; ties go to the rarer sign."""
-    if name_key(head.lstrip()[:100].partition("\n")[0].replace('"', "")) == "text":
-        # One column of texts, whose commas belong to them.
-        return "tab"
 
     def regularity(name: str) -> float:
         records = _records(head, DELIMITERS[name])[0]
-        first = next(filter(filled, records), [])
         width, share = usual_width(records)
-        return (share if width > 1 else 0) + (0.5 if len(first) > 1 else 0)
+        named = any(len(record) > 1 and names_a_role(record) for record in records[:10])
+        first = next(filter(None, records), [])
+        if not named and len(first) == 1 and _is_one_column(records, DELIMITERS[name]):
+            return 0
+        # A header of several names counts even if no row fits it, so that the rows get the blame.
+        return named + (share if width > 1 else 0.01 * (len(first) > 1))
 
-    scores = {name: regularity(name) for name in DELIMITERS if DELIMITERS[name] in head}
-    best = max(scores, key=scores.__getitem__, default="comma")
-    return best if scores.get(best) else "comma"
+    scores = {name: regularity(name) for name, sign in DELIMITERS.items() if sign in head}
+    best = max(scores, key=scores.__getitem__, default="tab")
+    return best if scores.get(best) else "tab"
 
 
-def _parse(text: str, offset: int, delimiter: str, columns: list[str]) -> pa.Table:
-    body = text[offset:]
-    broken = _broken_quote(body, delimiter)
-    # Many programs write tab-separated files without quoting, so there a quote is just a sign.
-    if broken is not None and delimiter != "\t":
-        line = text.count("\n", 0, offset + broken) + 1
-        raise Unreadable(
-            f"Line {line}: the quote that opens {quoted(body[broken : broken + 40])} is not closed "
-            "at the end of a cell. Quote the whole cell, and double the quotes inside it."
-        )
-    if not body.strip():
-        raise Invalid("The data has a header but no rows.")
+def _is_one_column(records: list[list[str]], delimiter: str) -> bool:
+    """Whether a lone first cell names numbers or texts with unquoted commas, and is no title."""
+    first, *rest = filter(None, records)
+    if any(record[0].strip().lower() == "text" for record in (first, *rest[:4])):
+        return True
+    if all(looks_numeric(delimiter.join(record)) for record in rest):
+        return True
+    cells = [cell for record in rest for cell in record]
+    prose = sum(" " in cell for cell in cells) > len(cells) / 2
+    return delimiter == "," and prose and len(set(map(len, rest[-10:]))) > 1
+
+
+def _has_bare_quotes(text: str, delimiter: str, width: int) -> bool:
+    """Many programs write tabs without quoting, so there a quote may be just a sign.
+
+    Elsewhere a quote that is not closed is refused, because Arrow would swallow the rows after it.
+    """
+    if '"' not in text:
+        return False
+    inside = rf"[^{delimiter}\r\n]"
+    cell = rf'(?<!{inside})"(?:[^"]++|"")*+"(?= *+(?!{inside}))'
+    sound = re.match(rf'(?:[^"]++|{cell}|(?<={inside})")*+', text)
+    end = sound.end() if sound else 0
+    if delimiter == "\t":
+        # Where every line is a whole row, quotes on two lines do not enclose one cell.
+        whole = width > 1 and all(s.count("\t") == width - 1 for s in text.split("\n") if s.strip())
+        return end < len(text) or (whole and any("\n" in c for c in re.findall(cell, text)))
+    if end < len(text):
+        raise _open_quote(text, end)
+    return False
+
+
+def _open_quote(text: str, place: int) -> Unreadable:
+    line = text.count("\n", 0, place) + 1
+    return Unreadable(
+        f"Line {line}: the quote that opens {quoted(text[place : place + 40])} is not closed "
+        "at the end of a cell. Quote the whole cell, and double the quotes inside it."
+    )
+
+
+def _parse(text: str, offset: int, delimiter: str, width: int, unquoted: bool) -> pa.Table:
+    """Cells that are empty and not quoted are null."""
     ragged = []
 
     def on_ragged(row: Any) -> str:
@@ -101,7 +128,8 @@ def _parse(text: str, offset: int, delimiter: str, columns: list[str]) -> pa.Tab
         ragged.append(row)
         return "error"
 
-    data = body.encode(errors="replace")
+    data = text[offset:].encode() or b"\n"
+    columns = list(map(str, range(width)))
     try:
         return pyarrow.csv.read_csv(
             pa.BufferReader(data),
@@ -111,36 +139,39 @@ def _parse(text: str, offset: int, delimiter: str, columns: list[str]) -> pa.Tab
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter,
-                quote_char='"' if broken is None else False,
+                quote_char=False if unquoted else '"',
                 newlines_in_values=True,
+                ignore_empty_lines=False,
                 invalid_row_handler=on_ragged,
             ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(columns, pa.string())),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(columns, pa.string()),
+                check_utf8=False,
+                null_values=[""],
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=False,
+            ),
         )
     except pa.ArrowInvalid as error:
         if not ragged:
             raise Unreadable(f"The body is not readable as CSV: {error}") from None
         row = ragged[0]
         line = text.count("\n", 0, text.find("\n" + row.text, max(0, offset - 1)) + 1) + 1
+        advice = f"Quote cells that hold {delimiter!r}" if row.actual_columns > width else ""
         raise Invalid(
-            f"Row {row.number} (line {line}) has {row.actual_columns} cells, but there are "
-            f"{len(columns)} columns: {quoted(row.text)}. Quote cells that hold {delimiter!r}."
+            f"Row {row.number} (line {line}) has {row.actual_columns} cells, but there are {width} "
+            f"columns: {quoted(row.text)}. {advice or 'Complete or remove it'}."
         ) from None
 
 
-def _broken_quote(body: str, delimiter: str) -> int | None:
-    """Where a quoted cell opens but does not end. Arrow would swallow the rows after it."""
-    inside = rf"[^{delimiter}\r\n]"
-    cell = rf'(?<!{inside})"(?:[^"]++|"")*+"(?= *+(?!{inside}))'
-    sound = re.match(rf'(?:[^"]++|{cell}|(?<={inside})")*+', body) if '"' in body else None
-    return sound.end() if sound and sound.end() < len(body) else None
-
-
 def _without_empty_rows(rows: pa.Table) -> pa.Table:
-    if rows.num_columns == 1 or not pc.any(_blank(rows.column(0))).as_py():
+    """In a single column, "" is a row, since CSV writers put that for an empty cell."""
+    if rows.num_columns == 1:
+        return rows.drop_null()
+    if not pc.any(_blank(rows.column(0))).as_py():
         return rows
     return rows.filter(pc.invert(reduce(pc.and_, map(_blank, rows.columns))))
 
 
 def _blank(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.or_(pc.equal(column, ""), pc.utf8_is_space(column))
+    return pc.or_(pc.equal(column, ""), pc.utf8_is_space(column)).fill_null(True)

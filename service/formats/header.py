@@ -1,18 +1,31 @@
-"""Finding the header of a file that people made, perhaps with a title above it."""
+"""What CSV files and sheets share: a header to find, perhaps under a title."""
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from service.errors import Invalid, listed
-from service.formats.numbers import looks_numeric
-from service.formats.table import name_key, unique_names
+from service.formats.numbers import looks_numeric, read_numbers
+from service.formats.table import Column, Table, name_key, unique_names
 
 #: How many records at the top of a file are looked at.
 SAMPLE = 50
-ROLE_NAMES = {"text", "label", "labels", "target", "id"}
+_ROLE_NAMES = {"text", "label", "labels", "target", "id"}
 
 Record = Sequence[Any]
+
+
+@dataclass(frozen=True)
+class Header:
+    """`names` is None if the file has no header. The data starts at the record `end`."""
+
+    names: list[str] | None
+    width: int
+    end: int
+    titles: list[str]
 
 
 def filled(record: Record) -> list[Any]:
@@ -21,40 +34,99 @@ def filled(record: Record) -> list[Any]:
 
 def usual_width(records: Sequence[Record]) -> tuple[int, float]:
     """The most common number of cells in records that are not empty, and its share."""
-    widths = Counter(len(record) for record in records if filled(record))
+    widths = Counter(len(record) for record in records if "".join(map(str, record)).strip())
     width = max(widths, key=lambda width: (widths[width], width), default=0)
     return width, widths[width] / max(1, widths.total())
 
 
-def find_header(records: Sequence[Record], header: bool | None) -> tuple[int, list[str] | None]:
-    """The place of the first record that is no title, and the names in it (None if it is data)."""
-    used = [place for place, record in enumerate(records) if filled(record)]
+def names_a_role(cells: Record) -> bool:
+    return any(isinstance(c, str) and c.strip().lower() in _ROLE_NAMES for c in cells)
+
+
+def find_header(records: Sequence[Record], header: bool | None) -> Header:
+    """`header` is the caller's word on whether there is one."""
+    used = {place: cells for place, record in enumerate(records) if (cells := filled(record))}
     if not used:
         raise Invalid("The data has no rows.")
-    start = used[0]
     if header is False:
-        return start, None
-    width = max(len(filled(record)) for record in records)
-    for place in used[:-1]:
-        cells = filled(records[place])
-        set_apart = place + 1 not in used and len(cells) < width
-        if _names_a_role(cells) or (len(cells) > width / 2 and not set_apart):
-            start = place
-            break
-    cells = filled(records[start])
-    numeric = sum(map(looks_numeric, cells)) >= len(cells) / 2
-    if header is None and numeric and not _names_a_role(cells):
-        raise Invalid(
-            f"The first row ({listed(cells, 4)}) may be a header or data. Add header=true if it "
-            "names the columns, or header=false if it does not."
-        )
-    return start, unique_names(["" if cell is None else str(cell) for cell in records[start]])
+        return Header(None, len(records[min(used)]), min(used), [])
+    start = _after_titles(records, used)
+    if _looks_like_data(records[start], records[start + 1 :]):
+        above = max((place for place in used if place < start), default=start)
+        if header is None:
+            raise Invalid(
+                f"The first full row ({listed(used[start], 4)}) may be a header or data. Add "
+                "header=true if the file names its columns, or header=false if it does not."
+            )
+        if len(used[above]) > 1 and len(records[above]) == len(records[start]):
+            start = above
+    names = unique_names(["" if cell is None else str(cell) for cell in records[start]])
+    titles = [" ".join(map(str, cells)) for place, cells in used.items() if place < start]
+    return Header(names, len(names), start + 1, titles)
 
 
-def _names_a_role(cells: Record) -> bool:
-    return any(isinstance(cell, str) and name_key(cell) in ROLE_NAMES for cell in cells)
+def _after_titles(records: Sequence[Record], used: dict[int, list[Any]]) -> int:
+    width = max(map(len, used.values()))
+    places = list(used)
+    if width == 1:
+        return next((p for p in places[:5] if name_key(str(used[p][0])) == "text"), places[0])
+    usual = usual_width(records)[0]
+    for place, following in pairwise(places):
+        cells = used[place]
+        if names_a_role(cells) or len(cells) == width:
+            return place
+        if len(cells) > width / 2 or len(cells) > 2:
+            # A header with unnamed columns, unless a better one follows.
+            apart = following > place + 1 or len(records[place]) < usual
+            below = _looks_like_data(records[following], records[following + 1 :])
+            if below or not (apart or names_a_role(used[following])):
+                return place
+    return places[0]
 
 
-def title_notes(records: Sequence[Record], start: int) -> list[str]:
-    titles = [" ".join(map(str, filled(record))) for record in records[:start] if filled(record)]
-    return [f"Rows above the header were taken for a title: {len(titles)}."] if titles else []
+def _looks_like_data(record: Record, below: Sequence[Record]) -> bool:
+    """Whether a record is mostly numbers or all sentences, or a row below repeats a cell."""
+    cells = filled(record)
+    if names_a_role(cells):
+        return False
+    if sum(map(looks_numeric, cells)) >= len(cells) / 2:
+        return True
+    if all(len(str(cell).split()) > 3 for cell in cells):
+        return True
+    others = (row for row in below if row != record)
+    return any(filled([a for a, b in zip(record, row, strict=False) if a == b]) for row in others)
+
+
+def file_table(
+    header: Header, columns: list[Column], source: str, empty_rows: int, decimal: str | None
+) -> Table:
+    """The cells under a header as a table, with notes on how they were read."""
+    if not columns or not len(columns[0]):
+        raise Invalid("The data has a header but no rows.")
+    notes = [f"Read as {source}."]
+    if header.titles:
+        notes.append(f"Rows above the header were taken for a title: {listed(header.titles, 3)}.")
+    if empty_rows:
+        notes.append(f"Empty rows were skipped: {empty_rows:,}.")
+    names = header.names or [f"x{place}" for place in range(header.width)]
+    cells = dict(zip(names, columns, strict=True))
+    table = Table(len(columns[0]), cells, from_file=True, decimal=decimal, notes=notes)
+    if header.names:
+        _refuse_header_as_row(table)
+        return table
+    # Without a header, numbers are matched by position, like vectors, and one column is the text.
+    with suppress(Invalid):
+        return Table(table.size, block=read_numbers(table, names), notes=notes)
+    if len(columns) == 1 and not any(map(looks_numeric, table.values("x0")[:1])):
+        return Table(table.size, {"text": columns[0]}, bare_text=True, from_file=True, notes=notes)
+    return table
+
+
+def _refuse_header_as_row(table: Table) -> None:
+    """Files that were joined end to end repeat their header, which would become a label."""
+    names = [name for name in table.names if not name.startswith("Unnamed: ")]
+    if len(names) > 1 and (rows := table.rows_holding(names[0], names[0])):
+        for name in names[1:]:
+            rows = rows and rows & table.rows_holding(name, name)
+        if rows:
+            raise Invalid(f"Row {min(rows) + 1} repeats the header. Remove it.")

@@ -1,28 +1,20 @@
 """Data in JSON: `text`, `texts`, `vector`, `vectors` or `rows`, with labels, targets and ids."""
 
-from itertools import chain
+from contextlib import suppress
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
-import orjson
 
 from service.core.arrays import Array
-from service.errors import Invalid, Unreadable, listed, quoted
-from service.formats.table import Table, unique_names
+from service.errors import Invalid, listed, quoted
+from service.formats.table import Table, require_shape, unique_names
 from service.limits import Limits
 from service.schema import Json
 
 INPUT_KEYS = ("text", "texts", "vector", "vectors", "rows")
 _COMPANIONS = {"label": "labels", "target": "targets", "id": "ids"}
 DATA_KEYS = frozenset([*INPUT_KEYS, "columns", *_COMPANIONS, *_COMPANIONS.values()])
-
-
-def parse_json(body: bytes | str, place: str = "The body") -> Any:
-    try:
-        return orjson.loads(body)
-    except orjson.JSONDecodeError as error:
-        near = quoted(error.doc[error.pos : error.pos + 20])
-        raise Unreadable(f"{place} is not valid JSON: {error}, at {near}.") from None
 
 
 def read_document(document: Json, limits: Limits) -> Table | None:
@@ -42,32 +34,39 @@ def read_document(document: Json, limits: Limits) -> Table | None:
     elif "columns" in document:
         raise Invalid("'columns' names the numbers of 'vector' or 'vectors' only.")
     else:
-        table = read_objects(rows, limits) if key == "rows" else _texts(rows)
-    for name, plural in _COMPANIONS.items():
-        if name in document or plural in document:
-            _attach(table, document, name, single)
+        table = _objects(rows, limits) if key == "rows" else _texts(rows)
+    if len(document) > 1:
+        for name, plural in _COMPANIONS.items():
+            if name in document or plural in document:
+                _attach(table, document, name, single)
     return table
 
 
-def read_objects(rows: list[Any], limits: Limits) -> Table:
+def read_list(rows: list[Any], limits: Limits) -> Table | None:
+    """A bare list, or the lines of JSON Lines: objects, texts or vectors."""
+    keys: dict[type, str] = {str: "texts", list: "vectors"}
+    if not rows:
+        raise Invalid("The data has no rows.")
+    return read_document({keys.get(type(rows[0]), "rows"): rows}, limits)
+
+
+def _objects(rows: list[Any], limits: Limits) -> Table:
     """A key that a row lacks is a missing cell."""
     _require_all(rows, dict, "an object")
     keys = list(dict.fromkeys(chain.from_iterable(rows)))
-    limits.require("max_columns", len(keys), "The number of columns")
-    limits.require("max_cells", len(keys) * len(rows), "The number of cells")
-    columns = ([row.get(key) for row in rows] for key in keys)
+    require_shape(len(rows), len(keys), limits)
+    columns = (list(map(dict.get, rows, repeat(key))) for key in keys)
     return Table(len(rows), dict(zip(unique_names(keys), columns, strict=True)))
 
 
 def matrix_of(rows: list[Any]) -> Array:
     """Equally long lists of numbers and nulls as one array."""
-    try:
-        matrix = np.array(rows, np.float64)
-        if matrix.ndim == 2 and matrix.size:
-            return matrix
-    except (ValueError, TypeError):
-        pass
     _require_rectangle(rows)
+    with suppress(ValueError, TypeError, IndexError):
+        shape = len(rows), len(rows[0])
+        if shape[1]:
+            cells = chain.from_iterable(rows)
+            return np.fromiter(cells, np.float64, shape[0] * shape[1]).reshape(shape)
     for row, cells in enumerate(rows, 1):
         for place, cell in enumerate(cells, 1):
             if not isinstance(cell, int | float | None):
@@ -82,16 +81,16 @@ def _list(document: Json, key: str) -> list[Any]:
 
 
 def _require_all(rows: list[Any], expected: type, noun: str) -> None:
-    if set(map(type, rows)) - {expected}:
+    if not {expected}.issuperset(map(type, rows)):
         row = next(place for place, value in enumerate(rows) if type(value) is not expected)
         raise Invalid(f"Row {row + 1} must be {noun}, not {quoted(rows[row])}.")
 
 
 def _require_rectangle(rows: list[Any]) -> None:
     _require_all(rows, list, "a list of numbers")
-    for row, cells in enumerate(rows, 1):
-        if len(cells) != len(rows[0]):
-            raise Invalid(f"Row {row} has {len(cells)} values, but row 1 has {len(rows[0])}.")
+    if len(set(map(len, rows))) > 1:
+        row = next(place for place, cells in enumerate(rows) if len(cells) != len(rows[0]))
+        raise Invalid(f"Row {row + 1} has {len(rows[row])} values, but row 1 has {len(rows[0])}.")
 
 
 def _texts(texts: list[Any]) -> Table:
@@ -109,16 +108,25 @@ def _vectors(rows: list[Any], document: Json, limits: Limits) -> Table:
     names = unique_names(document["columns"])
     if len(names) != len(rows[0]):
         raise Invalid(f"'columns' has {len(names)} names, but row 1 has {len(rows[0])} values.")
-    if set(map(type, rows[0])) <= {int, float} and not _COMPANIONS.keys() & names:
+    # Labels and ids keep their JSON types, and any column may turn out to hold words.
+    if _COMPANIONS.keys().isdisjoint(map(str.lower, names)) and _only_numbers(rows):
         return Table(len(rows), block=matrix_of(rows), block_names=names)
     _require_rectangle(rows)
     return Table(len(rows), dict(zip(names, map(list, zip(*rows, strict=True)), strict=True)))
 
 
+def _only_numbers(rows: list[Any]) -> bool:
+    _require_all(rows, list, "a list of numbers")
+    types = set(map(type, chain.from_iterable(rows)))
+    # A float would round long whole numbers, such as ids.
+    long = any(type(cell) is int and abs(cell) > 2**53 for cell in rows[0])
+    return types <= {int, float, type(None)} and not long
+
+
 def _attach(table: Table, document: Json, name: str, single: bool) -> None:
     """Add the labels, targets or ids that stand beside the inputs, as columns."""
     plural = _COMPANIONS[name]
-    if (name in document and plural in document) or name in table.names:
+    if (name in document and plural in document) or table.find(name):
         raise Invalid(f"The {plural} are given twice. Send them in one place.")
     values = [document[name]] if name in document else _list(document, plural)
     if single and len(values) != 1 and name != "id":
@@ -129,6 +137,6 @@ def _attach(table: Table, document: Json, name: str, single: bool) -> None:
             f"Send {plural!r} with one entry for each row."
         )
     if name == "target" and isinstance(values[0], list):
-        table.cells |= {f"target{place}": c for place, c in enumerate(matrix_of(values).T)}
+        table.add({f"target{place}": c for place, c in enumerate(matrix_of(values).T)})
     else:
-        table.cells[name] = values
+        table.add({name: values})

@@ -1,7 +1,10 @@
 """Tables to datasets whose columns have known roles, and back."""
 
+import math
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from service.core.arrays import Array
 from service.core.dataset import Columns, Dataset
@@ -13,6 +16,7 @@ from service.formats.table import Table
 from service.limits import Limits
 from service.schema import Json
 
+_NOT_INPUTS = ("label_column", "target_column", "id_column", "group_column", "ignore")
 _NEEDED = "which the model takes (a missing cell is empty or null)"
 
 
@@ -23,20 +27,22 @@ def match_columns(
     if not table.size:
         raise Invalid("The data has no rows.")
 
-    def located(option: str, *names: str | None) -> str | None:
-        given = named(table, options, option) if option in options else []
-        return next(filter(None, (name and table.find(name) for name in (*given, *names))), None)
-
-    label = located("label_column", columns.label, "label", "labels") if answers else None
-    target_names = _target_names(table, columns, options) if answers else []
-    id_name = located("id_column", columns.id, "id")
-    group = located("group_column", columns.group) if answers else None
+    inputs = _positional_inputs(table, columns, options) if table.positional else None
+    if inputs is not None and inputs is table.block:
+        # Every column is an input, so none of them is the label, whatever its place is called.
+        table = Table(table.size, table.cells, notes=table.notes)
+    label, group, target_names = None, None, []
+    if answers:
+        label = _locate(table, options, "label_column", columns.label, "label", "labels")
+        group = _locate(table, options, "group_column", columns.group)
+        target_names = _target_names(table, columns, options)
+    id_name = _locate(table, options, "id_column", columns.id, "id")
     if table.bare_text and len(columns.inputs) > 1 and columns.texts:
         table = _text_alone(table, columns)
     separator = options.get("label_separator") or DEFAULT_SEPARATOR
     return Dataset(
         columns,
-        _numbers(table, columns),
+        _numbers(table, columns) if inputs is None else require_finite(inputs, columns.numbers),
         [_texts(table, name, limits) for name in _text_names(table, columns, options)],
         [_categories(table, table.require(name, _NEEDED)) for name in columns.categories],
         labels=None if label is None else _labels(table, label, columns.multi_label, separator),
@@ -60,6 +66,36 @@ def table_of(data: Dataset) -> Table:
     if data.targets is not None:
         cells |= dict(zip(columns.targets, data.targets.T, strict=True))
     return Table(len(data), cells)
+
+
+def _locate(table: Table, options: Json, option: str, *names: str | None) -> str | None:
+    """The column that the option names, else the first of `names` that is there."""
+    if option in options:
+        return named(table, options, option)[0]
+    for name in names:
+        if name and (found := table.find(name)):
+            return found
+    return None
+
+
+def _positional_inputs(table: Table, columns: Columns, options: Json) -> Array | None:
+    """A nameless matrix's inputs in the model's order. None if they are found as x0, x1, …"""
+    names, block = columns.numbers, table.block
+    if block is None or not names:
+        return None
+    given = {name for key in _NOT_INPUTS if key in options for name in named(table, options, key)}
+    aside = [table.block_places[name] for name in given if name not in table.cells]
+    width = block.shape[1]
+    if width - len(aside) == len(names):
+        return np.delete(block, aside, axis=1) if aside else block
+    # The matrix may have its labels or ids in columns of their own, as it had in training.
+    own = {*names, columns.label, columns.id, columns.group, *columns.targets}
+    if all(map(table.find, names)) and (f"x{width - 1}" in own or "feature_columns" in options):
+        return None
+    raise Invalid(
+        f"The model takes {len(names)} numbers in a row ({listed(names, 5)}); "
+        f"these rows have {width - len(aside)}."
+    )
 
 
 def _text_alone(table: Table, columns: Columns) -> Table:
@@ -97,17 +133,6 @@ def _numbers(table: Table, columns: Columns) -> Array:
     names = columns.numbers
     if names and table.bare_text and not columns.texts:
         raise Invalid(f"The model takes {len(names)} numbers, not text. Send `vector` or `rows`.")
-    if names and table.block is not None and table.block_names is None:
-        width = table.block.shape[1]
-        if width == len(names):
-            return require_finite(table.block, names)
-        # A matrix may have had its labels or ids in columns of its own, in training as now.
-        own = {*names, columns.label, columns.id, columns.group, *columns.targets}
-        if not all(map(table.find, names)) or own.isdisjoint(table.names[len(names) :]):
-            raise Invalid(
-                f"The model takes {len(names)} numbers in a row ({listed(names, 5)}); "
-                f"these rows have {width}."
-            )
     return read_numbers(table, [table.require(name, _NEEDED) for name in names])
 
 
@@ -120,9 +145,18 @@ def _scalars(table: Table, name: str) -> list[Any]:
         raise Invalid(
             f"Row {row + 1}, column {quoted(name)}: {quoted(cells[row])} is not a single value."
         )
+    if float in types:
+        _require_finite(cells, name)
     if table.from_file and str in types:
         return [(cell.strip() or None) if isinstance(cell, str) else cell for cell in cells]
     return [None if cell == "" else cell for cell in cells]
+
+
+def _require_finite(cells: list[Any], name: str) -> None:
+    for row, cell in enumerate(cells, 1):
+        for value in cell if isinstance(cell, list) else [cell]:
+            if isinstance(value, float) and not math.isfinite(value):
+                raise Invalid(f"Row {row}, column {quoted(name)}: {value} is not a finite number.")
 
 
 def _categories(table: Table, name: str) -> list[str | None]:
@@ -131,8 +165,9 @@ def _categories(table: Table, name: str) -> list[str | None]:
 
 def _texts(table: Table, name: str, limits: Limits) -> list[str]:
     texts = table.values(name)
-    if set(map(type, texts)) != {str}:
-        texts = [cell or "" for cell in _categories(table, name)]
+    if not {str}.issuperset(map(type, texts)):
+        words = _categories(table, name)
+        texts = [t if type(t) is str else w or "" for t, w in zip(texts, words, strict=True)]
     if (longest := max(map(len, texts))) > limits.max_text_length:
         row = list(map(len, texts)).index(longest)
         limits.require("max_text_length", longest, f"The length of the text in row {row + 1}")
@@ -150,4 +185,5 @@ def _labels(table: Table, name: str, multi_label: bool, separator: str) -> list[
         if not all(isinstance(label, str | int | float) for label in labels):
             raise Invalid(f"Row {row}, column {quoted(name)}: {quoted(cell)} is no list of labels.")
         rows.append(list(dict.fromkeys(labels)))
+    _require_finite(rows, name)
     return rows

@@ -15,6 +15,7 @@ from service.formats.table import Column, Table
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
 #: Beyond this, sums of squares overflow.
 LARGEST = 1e100
+_TYPED = frozenset([int, float, bool, type(None)])
 _SPACES = " '’\u00a0\u202f"
 
 
@@ -46,22 +47,22 @@ def read_numbers(table: Table, names: Sequence[str]) -> Array:
     numbers = np.empty((len(names), table.size))
     written: dict[int, pa.ChunkedArray] = {}
     for place, name in enumerate(names):
-        column = _typed(table.column(name))
-        if isinstance(column, np.ndarray):
-            numbers[place] = column
-        else:
-            written[place] = column
+        numbers[place], words = _split(table.column(name))
+        if words is not None:
+            written[place] = words
     if written:
         cells = pa.chunked_array([c for column in written.values() for c in column.chunks])
         parsed = _parse(cells, table, [names[place] for place in written])
-        numbers[list(written)] = parsed.reshape(len(written), table.size)
+        for place, values in zip(written, parsed.reshape(len(written), table.size), strict=True):
+            np.fmax(numbers[place], values, out=numbers[place])
     return require_finite(np.ascontiguousarray(numbers.T), names)
 
 
 def require_finite(numbers: Array, names: Sequence[str]) -> Array:
     """Refuse infinities. NaN is a missing cell."""
-    extremes = np.fmin.reduce(numbers, axis=None), np.fmax.reduce(numbers, axis=None)
-    if float(extremes[0]) < -LARGEST or float(extremes[1]) > LARGEST:
+    small = numbers.size < 10_000
+    extremes = [np.abs(numbers)] if small else [numbers, -np.fmin.reduce(numbers, axis=None)]
+    if any(float(np.fmax.reduce(values, axis=None)) > LARGEST for values in extremes):
         row, place = np.argwhere(np.abs(numbers, dtype=np.float64) > LARGEST)[0]
         raise Invalid(
             f"Row {row + 1}, column {quoted(names[place])}: {numbers[row, place]} is not a finite "
@@ -70,17 +71,46 @@ def require_finite(numbers: Array, names: Sequence[str]) -> Array:
     return numbers
 
 
-def _typed(column: Column) -> Column:
-    """A numpy vector if the cells are numbers already, else Arrow strings."""
+def _split(column: Column) -> tuple[Array | float, pa.ChunkedArray | None]:
+    """The cells that are numbers already (else NaN), and those that are written (else null)."""
+    if isinstance(column, np.ndarray):
+        return column, None
     if isinstance(column, list):
-        if set(map(type, column)) <= {int, float, bool, type(None)}:
-            return np.array(column, np.float64)
-        return pa.chunked_array([[None if c is None else str(c) for c in column]], pa.string())
-    if isinstance(column, np.ndarray) or column.type == pa.string():
-        return column
-    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-        return column.cast(pa.float64(), safe=False).to_numpy()
-    return _typed(column.to_pylist())
+        if _TYPED.issuperset(map(type, column)):
+            return np.array(column, np.float64), None
+        typed = [cell if type(cell) in _TYPED else None for cell in column]
+        words = [None if type(cell) in _TYPED else str(cell) for cell in column]
+        return np.array(typed, np.float64), pa.chunked_array([words], pa.string())
+    if column.type == pa.string():
+        return np.nan, column
+    if pa.types.is_integer(column.type):
+        return column.cast(pa.float64(), safe=False).to_numpy(), None
+    return _split(column.to_pylist())
+
+
+def _parse_plain(cells: pa.ChunkedArray, table: Table) -> Array:
+    """The quick way, for cells without grouping, padding or words. Raises ArrowInvalid if not."""
+    mark = table.decimal
+    if mark not in _PATTERNS:
+        marked = [cell for cell in cells[:200].to_pylist() if cell]
+        shown = [m for m in _PATTERNS if all(re.match(_PATTERNS[m], cell) for cell in marked)]
+        mark = shown[0] if len(shown) == 1 else mark or "point"
+    if mark == "comma" and not pc.any(pc.match_substring(cells, ".")).as_py():
+        cells = pc.replace_substring(cells, ",", ".")
+    elif mark != "point":
+        raise pa.ArrowInvalid("The decimal mark needs a closer look.")
+    numbers = np.asarray(cells.cast(pa.float64()).to_numpy())
+    if mark == "comma":
+        _settle(table, mark)
+    return numbers
+
+
+def _settle(table: Table, mark: str) -> None:
+    """What the inputs showed also holds for the targets."""
+    table.decimal = mark
+    note = "Numbers were read with decimal commas."
+    if mark == "comma" and note not in table.notes:
+        table.notes.append(note)
 
 
 def _parse(cells: pa.ChunkedArray, table: Table, names: list[str]) -> Array:
@@ -92,9 +122,8 @@ def _parse(cells: pa.ChunkedArray, table: Table, names: list[str]) -> Array:
         place, row = divmod(index, table.size)
         return f"row {row + 1}, column {quoted(names[place])} holds {quoted(cells[index].as_py())}"
 
-    if table.decimal in (None, "point"):
-        with suppress(pa.ArrowInvalid):
-            return np.asarray(cells.cast(pa.float64()).to_numpy())
+    with suppress(pa.ArrowInvalid):
+        return _parse_plain(cells, table)
     clean = pc.replace_substring(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), "−", "-")
     clean = pc.if_else(pc.is_in(clean, pa.array(MISSING)), None, clean)
     fits = {mark: pc.match_substring_regex(clean, pattern) for mark, pattern in _PATTERNS.items()}
@@ -103,7 +132,8 @@ def _parse(cells: pa.ChunkedArray, table: Table, names: list[str]) -> Array:
     if stray := first(pc.invert(readable)):
         raise Invalid(
             f"A column of numbers has something else: {stray}, which is not a finite number. "
-            "Correct or empty the cell, or name the column in `ignore` or `category_columns`."
+            "Correct or empty the cell, or name the column in `ignore`, `category_columns` or "
+            "`label_column`."
         )
     if mark not in fits:
         point, comma = first(pc.invert(fits["comma"])), first(pc.invert(fits["point"]))
@@ -114,9 +144,9 @@ def _parse(cells: pa.ChunkedArray, table: Table, names: list[str]) -> Array:
             raise Invalid(
                 f"The decimal mark is ambiguous: {doubt}. Add decimal=point or decimal=comma."
             )
-        mark = "comma" if comma else "point"
-    if mark == "comma":
-        table.notes.append("Numbers were read with decimal commas.")
+        mark = "comma" if comma else "point" if point else None
+    if mark:
+        _settle(table, mark)
     grouping = "." if mark == "comma" else ","
     clean = pc.replace_substring_regex(clean, f"[{grouping}{_SPACES}]", "")
     return np.asarray(pc.replace_substring(clean, ",", ".").cast(pa.float64()).to_numpy())

@@ -21,6 +21,7 @@ class Names(fields.List[str]):
 class FileOptions(Schema):
     delimiter = one_of("What separates a file's cells. Detected if absent.", *DELIMITERS)
     decimal = one_of("The decimal mark, for files where it is ambiguous.", "point", "comma")
+    sheet = fields.String(**described("The sheet of a workbook, if several hold data."))
     header = fields.Boolean(**described("Whether a file's first row names its columns."))
 
 

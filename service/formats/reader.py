@@ -7,39 +7,49 @@ from typing import Any
 from service.errors import Invalid, Unreadable, UnsupportedFormat, listed, quoted
 from service.formats.binary import gunzip, read_npy
 from service.formats.delimited import read_delimited
-from service.formats.json_data import DATA_KEYS, parse_json, read_document, read_objects
+from service.formats.json_data import DATA_KEYS, read_document, read_list
+from service.formats.json_text import has_lines, parse_json, parse_lines
 from service.formats.table import Table
 from service.limits import Limits
 from service.schema import Json
 
 MEDIA_TYPES = {
     "application/json": "json",
+    "application/x-ndjson": "lines",
+    "application/jsonl": "lines",
     "text/csv": "csv",
     "text/tab-separated-values": "csv",
     "application/x-npy": "npy",
+    "application/vnd.apache.parquet": "parquet",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "xlsx",
 }
 # What clients send when nobody told them the type. Windows calls CSV an Excel file.
 _VAGUE_TYPES = {
     "",
     "text/plain",
     "application/csv",
+    "application/zip",
+    "application/x-parquet",
+    "application/jsonlines",
+    "application/x-jsonlines",
     "application/gzip",
     "application/x-gzip",
     "application/octet-stream",
     "application/vnd.ms-excel",
     "application/x-www-form-urlencoded",
 }
-_SIGNATURES = {b"\x93NUMPY": "npy"}
+_SIGNATURES = {b"\x93NUMPY": "npy", b"PAR1\x15": "parquet", b"PK\x03\x04": "xlsx"}
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Body:
     content: bytes
     media_type: str = ""
     charset: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Upload:
     """A body's own options, and its table once all options are known (None if it has none)."""
 
@@ -56,16 +66,33 @@ def open_body(body: Body, limits: Limits) -> Upload:
         return Upload(lambda options: None)
     if form == "npy":
         return Upload(lambda options: read_npy(content, limits))
+    if form in ("parquet", "xlsx"):
+        return Upload(lambda options: _read_packed(form, content, options, limits))
     text = decode(content, body.charset)
-    if form == "json" or (form is None and text[:1000].lstrip().startswith(("{", "["))):
-        return open_document(parse_json(text), limits)
+    if form is None and text[:1000].lstrip().startswith(("{", "[")):
+        form = "json"
+    if form == "lines" or (form == "json" and "\n" in text and has_lines(text)):
+        return open_document(parse_lines(text, limits), limits)
+    if form == "json":
+        return open_document(parse_json(text, limits), limits)
     return Upload(lambda options: read_delimited(text, options, limits))
+
+
+def _read_packed(form: str, content: bytes, options: Json, limits: Limits) -> Table:
+    """These readers are large, and most processes never need them."""
+    if form == "parquet":
+        from service.formats.parquet import read_parquet
+
+        return read_parquet(content, limits)
+    from service.formats.workbook import read_workbook
+
+    return read_workbook(content, options, limits)
 
 
 def open_document(document: Any, limits: Limits) -> Upload:
     """Parsed JSON: an object with data and options, or a list of rows."""
     if isinstance(document, list):
-        return Upload(lambda options: read_objects(document, limits))
+        return Upload(lambda options: read_list(document, limits))
     if not isinstance(document, dict):
         raise Invalid(f"Send a JSON object, not {quoted(document)}.")
     own = {key: value for key, value in document.items() if key not in DATA_KEYS}
@@ -78,7 +105,10 @@ def unpacked(content: bytes, limits: Limits) -> bytes:
 
 def decode(content: bytes, charset: str | None) -> str:
     try:
-        return content.decode(charset or "utf-8").removeprefix("\ufeff")
+        text = content.decode(charset or "utf-8").removeprefix("\ufeff")
+        if charset:
+            text.encode()  # Some charsets let halves of surrogate pairs through.
+        return text
     except LookupError:
         raise UnsupportedFormat(f"The charset {quoted(charset)} is unknown.") from None
     except ValueError as error:
@@ -90,6 +120,10 @@ def decode(content: bytes, charset: str | None) -> str:
 
 def _format_of(content: bytes, media_type: str) -> str | None:
     """None for text of a vague type."""
+    if content.startswith(_OLD_OFFICE):
+        raise UnsupportedFormat(
+            "This is an .xls file or a workbook with a password. Save it as plain .xlsx or CSV."
+        )
     if media_type in MEDIA_TYPES:
         return MEDIA_TYPES[media_type]
     if media_type not in _VAGUE_TYPES:

@@ -14,7 +14,8 @@ DEFAULT_SEPARATOR = "|"
 
 def named(table: Table, options: Json, option: str) -> list[str]:
     """The columns that an option names, with lists and ranges spelled out."""
-    given = options.get(option, [])
+    if (given := options.get(option)) is None:
+        return []
     found = []
     for entry in [given] if isinstance(given, str) else given:
         parts = [entry] if table.find(entry) or isinstance(given, str) else entry.split(",")
@@ -34,10 +35,11 @@ def _range(table: Table, text: str) -> list[str]:
             return names.index(found)
         return int(end) - 1 if re.fullmatch(r"[1-9][0-9]{0,8}", end) else None
 
-    if not table.find(text) and len(ends := re.split(r":|\.\.|-", text)) <= 2:
-        first, last = place(ends[0]), place(ends[-1])
-        if first is not None and last is not None and last < len(names):
-            return names[first : last + 1]
+    for sign in () if table.find(text) else (":", "..", "-"):
+        if len(ends := text.split(sign)) <= 2:
+            first, last = place(ends[0]), place(ends[-1])
+            if first is not None and last is not None and last < len(names):
+                return names[first : last + 1]
     return []
 
 
@@ -51,7 +53,7 @@ def assign_roles(
     told = dict.fromkeys(named(table, options, "text_column"), Guess(TEXTS))
     told |= dict.fromkeys(named(table, options, "category_columns"), Guess(CATEGORIES))
     chosen = set(named(table, options, "feature_columns"))
-    if clash := taken & told.keys():
+    if clash := taken & told.keys() or {*answers.targets} & {answers.label}:
         raise Invalid(f"The column {listed(clash)} is given two roles.")
     only_told = chosen or ("text_column" in options and input_type != "mixed")
     guesses = {}
@@ -62,7 +64,7 @@ def assign_roles(
             guesses[name] = told[name]
         elif only_told and name not in chosen:
             left_out[name] = "`text_column` and `feature_columns` do not name it"
-        elif name in table.block_places and table.block_names is None:
+        elif table.positional and name in table.block_places:
             guesses[name] = Guess(NUMBERS)
         else:
             guess = guess_column(table, name)

@@ -9,26 +9,44 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from service.core.arrays import Array
 from service.errors import Invalid, quoted, suggestion
+from service.limits import Limits
 
 #: A list of JSON values, an Arrow array or a numpy vector.
 Column = Any
+_GAPS = re.compile(r"[\s_-]+")
+_PLACE = re.compile(r"x(0|[1-9][0-9]{0,8})")
 
 
 def name_key(name: str) -> str:
     """What makes "Sepal Length " and "sepal_length" the same column."""
-    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
+    if name.isascii() and name.isalnum():
+        return name.lower()
+    return _GAPS.sub("_", unicodedata.normalize("NFKC", name).strip().casefold())
+
+
+def require_shape(rows: int, columns: int, limits: Limits) -> None:
+    limits.require("max_columns", columns, "The number of columns")
+    limits.require("max_cells", rows * columns, "The number of cells")
+
+
+def plain_number(value: float) -> float | int | None:
+    """A cell of a float column as it was meant: 3.0 is the label 3, and NaN is a gap."""
+    if value != value:
+        return None
+    return int(value) if abs(value) <= 2**53 and value == int(value) else value
 
 
 def unique_names(header: Sequence[str]) -> list[str]:
     """A header's names, trimmed. A column without a name is called by its place."""
     names = [name.strip() or f"Unnamed: {place}" for place, name in enumerate(header)]
-    counts = Counter(map(name_key, names))
-    for name in names:
-        if counts[name_key(name)] > 1:
-            raise Invalid(f"Two columns are named {quoted(name)}. Rename one.")
+    keys = list(map(name_key, names))
+    if len(set(keys)) < len(keys):
+        twice = names[keys.index(Counter(keys).most_common(1)[0][0])]
+        raise Invalid(f"Two columns are named {quoted(twice)}. Rename one.")
     return names
 
 
@@ -59,15 +77,26 @@ class Table:
     def names(self) -> list[str]:
         return [*self.block_places, *self.cells]
 
+    @property
+    def positional(self) -> bool:
+        return self.block is not None and self.block_names is None
+
     @cached_property
     def _by_key(self) -> dict[str, str]:
-        return {name_key(name): name for name in self.names}
+        return {name_key(name): name for name in (*(self.block_names or ()), *self.cells)}
 
     def find(self, name: str) -> str | None:
         """The table's own spelling of a column's name."""
-        if name in self.cells or name in self.block_places:
+        if name in self.cells or (self.block_names and name in self.block_places):
             return name
-        return self._by_key.get(name_key(name))
+        key = name_key(name)
+        if self.positional and _PLACE.fullmatch(key) and key in self.block_places:
+            return key
+        return self._by_key.get(key) if self.cells or self.block_names else None
+
+    def add(self, columns: dict[str, Column]) -> None:
+        self.cells |= columns
+        self.__dict__.pop("_by_key", None)
 
     def require(self, name: str, why: str) -> str:
         if (found := self.find(name)) is None:
@@ -88,12 +117,15 @@ class Table:
         if isinstance(column, list):
             return column
         if isinstance(column, np.ndarray):
-            return [_plain(value) for value in column.tolist()]
+            return [plain_number(value) for value in column.tolist()]
         values: list[Any] = column.to_pylist()
         return values
 
-
-def _plain(value: float) -> float | int | None:
-    if value != value:
-        return None
-    return int(value) if float(value).is_integer() else value
+    def rows_holding(self, name: str, word: str) -> set[int]:
+        """The places of a file's cells that are exactly `word`."""
+        column = self.column(name)
+        if isinstance(column, list):
+            return {row for row, cell in enumerate(column) if cell == word}
+        if isinstance(column, np.ndarray):
+            return set()
+        return set(pc.indices_nonzero(pc.equal(column, word)).to_pylist())

@@ -1,0 +1,60 @@
+"""Writing rows in each format, and reading them as a `train` call does."""
+
+import io
+
+import openpyxl
+import orjson
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from service.formats.matching import match_columns
+from service.formats.reader import Body, open_body
+from service.formats.roles import assign_roles
+from service.limits import Limits
+from tests.samples import as_csv
+
+LIMITS = Limits()
+
+
+def as_workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(output := io.BytesIO())
+    return output.getvalue()
+
+
+def as_parquet(columns, **options):
+    pq.write_table(pa.table(columns), output := io.BytesIO(), **options)
+    return output.getvalue()
+
+
+def objects(header, rows):
+    return [dict(zip(header, row, strict=True)) for row in rows]
+
+
+WRITERS = {
+    "csv": as_csv,
+    "tsv": lambda header, rows: as_csv(header, rows, delimiter="\t"),
+    "semicolons": lambda header, rows: as_csv(header, rows, delimiter=";"),
+    "json": lambda header, rows: orjson.dumps({"rows": objects(header, rows)}),
+    "columns": lambda header, rows: orjson.dumps({"columns": header, "vectors": rows}),
+    "lines": lambda header, rows: b"\n".join(map(orjson.dumps, objects(header, rows))),
+    "xlsx": lambda header, rows: as_workbook(Data=[header, *rows]),
+    "parquet": lambda header, rows: as_parquet(pa.Table.from_pylist(objects(header, rows))),
+}
+
+
+def table(content, media_type="", limits=LIMITS, **options):
+    if not isinstance(content, bytes):
+        content = content.encode() if isinstance(content, str) else orjson.dumps(content)
+    return open_body(Body(content, media_type), limits).table(options)
+
+
+def read(content, columns=None, limits=LIMITS, **options):
+    """A dataset, in the roles of `columns` or in those that training would give it."""
+    found = table(content, limits=limits, **options)
+    return match_columns(found, columns or assign_roles(found, options, None)[0], options, limits)
