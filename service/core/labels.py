@@ -33,3 +33,9 @@ def label_codes(labels: Iterable[Label | None], known: Sequence[Label]) -> Ints:
     places = {spelling(label): place for place, label in enumerate(known)}
     codes = [-1 if label is None else places.get(spelling(label), -1) for label in labels]
     return np.array(codes, np.int32)
+
+
+def new_labels(labels: Iterable[Label | None], known: Sequence[Label]) -> list[Label]:
+    """Those of `labels` that are not among `known`, each once."""
+    spelled = set(map(spelling, known))
+    return [label for label in distinct_labels(labels) if spelling(label) not in spelled]

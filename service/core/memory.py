@@ -35,7 +35,7 @@ class Recall:
     def __init__(self, examples: Longs) -> None:
         self.examples = examples
         self.fetch: Fetch = lambda start, end: ()
-        self.nbytes = 0
+        self.nbytes = self._stored = 0
         self._parts: list[Dataset] = []
         self._where = np.empty((0, 2), np.int32)
         self._keys = np.empty((0, 3), np.int64)
@@ -61,6 +61,14 @@ class Recall:
             return drawn[:count]
         counting = np.flatnonzero(self._counts)
         return rng.choice(counting, count) if len(counting) else counting
+
+    def counting(self, places: Longs) -> Longs:
+        self._catch_up()
+        return places[self._counts[places]]
+
+    def stored_share(self) -> float:
+        self._catch_up()
+        return self._stored / len(self) if len(self) else 1.0
 
     def rows(self, places: Longs) -> Dataset:
         parts, rows = self._where[places].T
@@ -102,6 +110,7 @@ class Recall:
             self._parts.append(part.data)
             self.nbytes += part.data.nbytes + 100 * len(part.data) + 1000
         counts = where[:, _PART] >= 0
+        self._stored += int(np.count_nonzero(counts))
         related, stale = self._judge(keys[counts], taught[counts])
         self._counts[related] = ~stale[: len(related)]
         counts[counts.copy()] = ~stale[len(related) :]

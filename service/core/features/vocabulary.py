@@ -8,13 +8,14 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from service.core.arrays import Array, Bytes, Floats, Hashes, Ints, Longs, require_shape
+from service.core.arrays import Array, Bytes, CodePoints, Floats, Hashes, Ints, Longs, require_shape
 from service.core.features import terms
 from service.core.features.entropy import emphasis
 from service.core.features.matrix import Sparse
 from service.core.features.terms import Counts
 from service.core.features.tokens import CLOSING, OPENING, TOKENIZER, decoded, words_of
 from service.core.features.weighting import inverse_frequency, weigh
+from service.core.growing import appended
 from service.core.threads import CORES, in_parallel
 from service.errors import Invalid, quoted
 from service.schema import Json
@@ -25,6 +26,20 @@ _SMALLEST_BATCH, _LARGEST_BATCH = 30_000, 2_000_000
 # Past this size, terms that occur in one text cost memory and time and add no accuracy.
 _ROOM_FOR_RARE_TERMS = 1 << 18
 _PIECE = re.compile(r"\[(\S+)\]")
+
+
+@dataclass(frozen=True, eq=False)
+class NewTerms:
+    """Terms that join a vocabulary: their keys, their names in UTF-8, and where each name ends."""
+
+    keys: Hashes
+    spellings: Bytes
+    ends: Longs
+
+    @classmethod
+    def of(cls, keys: Hashes, names: CodePoints, sizes: Longs) -> "NewTerms":
+        spellings, bounds = _packed(decoded(names), [sizes])
+        return cls(keys, spellings, bounds[1:])
 
 
 @dataclass(eq=False)
@@ -110,6 +125,19 @@ class Vocabulary:
         terms.insert(table, self.keys, 0)
         return table
 
+    def extend(self, new: NewTerms) -> None:
+        """Add terms. Each weighs what it did while unknown, so no row's other values change."""
+        start = len(self)
+        self.keys = appended(self.keys, new.keys)
+        self.idf = appended(self.idf, np.full(len(new.keys), self.unknown_idf, np.float32))
+        self.bounds = appended(self.bounds, self.bounds[-1] + new.ends)
+        self.spellings = appended(self.spellings, new.spellings)
+        table = vars(self).get("_table")
+        if table is not None and 2 * len(self) <= len(table):
+            terms.insert(table, self.keys, start)
+        else:
+            vars(self).pop("_table", None)
+
     def name(self, term: int) -> str:
         spelling = self.spellings[self.bounds[term] : self.bounds[term + 1]]
         return spelling.tobytes().decode(errors="replace")
@@ -138,9 +166,13 @@ def is_piece(name: str) -> bool:
     return _PIECE.fullmatch(name) is not None
 
 
+def row_by_row(columns: list[list[str]]) -> list[str]:
+    return columns[0] if len(columns) == 1 else list(chain(*zip(*columns, strict=True)))
+
+
 def _batches(columns: list[list[str]]) -> list[list[str]]:
     """The texts row by row, cut between rows into batches of about equal length."""
-    texts = columns[0] if len(columns) == 1 else list(chain(*zip(*columns, strict=True)))
+    texts = row_by_row(columns)
     size = sum(map(len, texts))
     if size < 2 * _SMALLEST_BATCH:
         return [texts]

@@ -41,8 +41,14 @@ class Memory(Protocol):
     def sample(self, count: int, rng: np.random.Generator) -> Longs:
         """Random places of rows that are stored and still count. Empty if there are none."""
 
+    def counting(self, places: Longs) -> Longs:
+        """Those of `places` whose rows are stored and still count."""
+
+    def stored_share(self) -> float:
+        """The share of all places whose rows are stored. 1 if there are no places."""
+
     def rows(self, places: Longs) -> Dataset:
-        """The rows at places that `sample` or `overruled_by` gave."""
+        """The rows at places that this memory gave."""
 
     def overruled_by(self, data: Dataset) -> Longs:
         """The places of rows that `data` corrects: the same id, or the same input's answer."""

@@ -18,6 +18,8 @@ def single_label(
 ) -> Answers:
     listed, least = options["top_k"], options["min_probability"] or 0
     ranking, chances = calibration.ranked(scores, max(1, listed), exclusive=True)
+    if len(labels) == 1:
+        ranking, chances = np.zeros_like(ranking[:, :1]), np.ones_like(chances[:, :1])
     winning = np.maximum.reduce(scores, axis=1, keepdims=True)
     numbers = tidy(np.concatenate([winning, chances], axis=1))
     results, ranks = [], ranking.tolist()

@@ -291,6 +291,48 @@ def margin_epoch(
 
 
 @kernel
+def take_back(layer: Layer, lesson: Lesson, order: Longs, steps: Steps, bias_rate: float) -> None:
+    """Remove all that some rows have added."""
+    for row in order:
+        change = np.zeros_like(layer.bias)
+        for slot in range(steps.units.shape[1]):
+            change[steps.units[row, slot]] -= steps.sizes[row, slot]
+            steps.units[row, slot], steps.sizes[row, slot] = 0, 0
+        _learn(layer, lesson, row, change, bias_rate)
+
+
+@kernel
+def impute_steps(layer: Layer, lesson: Lesson, steps: Steps, cost: float) -> None:
+    """Give each row the step with which `margin` would leave these weights as they are."""
+    scores, wanted = np.empty_like(layer.bias), np.empty_like(layer.bias)
+    for row in range(len(steps.units)):
+        _try(layer, lesson, row, scores, wanted)
+        units, sizes = steps.units[row], steps.sizes[row]
+        softness = 0.5 / (cost * lesson.importance[row])
+        if lesson.goal == ONE_OF:
+            right = lesson.truth.indices[lesson.truth.starts[row]]
+            _compete(scores, right, 0.01 * softness, softness, units, sizes)
+        else:
+            _correct(scores, wanted, lesson.goal == EACH, softness, units, sizes)
+
+
+@kernel
+def leads(layer: Layer, lesson: Lesson, order: Longs, cuts: Floats) -> Floats:
+    """How far each row is right: half its label's lead, or its least distance past the `cuts`."""
+    scores, wanted = np.empty_like(layer.bias), np.empty_like(layer.bias)
+    found = np.full(len(order), np.inf, np.float32)
+    for place in range(len(order)):
+        _try(layer, lesson, order[place], scores, wanted)
+        if lesson.goal == ONE_OF:
+            right = lesson.truth.indices[lesson.truth.starts[order[place]]]
+            found[place] = (scores[right] - scores[_rival(scores, right)]) / 2
+        else:
+            for unit in range(len(scores)):
+                found[place] = min(found[place], (scores[unit] - cuts[unit]) * wanted[unit])
+    return found
+
+
+@kernel
 def mistake_epoch(
     layer: Layer, lesson: Lesson, order: Longs, rate: float, delayed: Layer, clock: int
 ) -> tuple[float, float, float]:

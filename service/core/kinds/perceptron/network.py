@@ -1,13 +1,14 @@
 """The trained perceptron."""
 
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
 from service.core.arrays import (
     Array,
+    Doubles,
     Doubles2D,
     Flags,
     Floats,
@@ -19,15 +20,19 @@ from service.core.arrays import (
 )
 from service.core.dataset import Dataset
 from service.core.features import Features
+from service.core.features.growth import first_features
 from service.core.features.matrix import Matrix, Sparse
 from service.core.features.numeric import LARGEST_SCALED
-from service.core.kinds.base import Epoch, Job, Network, WeightTable
-from service.core.kinds.perceptron import answers, evaluation, schemas, training
+from service.core.kinds import base
+from service.core.kinds.base import Epoch, Job, Network, Update, WeightTable
+from service.core.kinds.perceptron import answers, evaluation, learning, readiness, schemas, training
 from service.core.kinds.perceptron.calibration import Calibration
+from service.core.kinds.perceptron.effects import Effects, replay
 from service.core.kinds.perceptron.explanation import explain
-from service.core.kinds.perceptron.kernels import Lesson, score_rows, squared_lengths
+from service.core.kinds.perceptron.kernels import Lesson, Steps, score_rows, squared_lengths
 from service.core.kinds.perceptron.novelty import Novelty, as_if_new
-from service.core.kinds.perceptron.rules import loss_of
+from service.core.kinds.perceptron.practice import Practice, power_of_two
+from service.core.kinds.perceptron.rules import loss_of, no_steps, slots_for
 from service.core.kinds.perceptron.tasks import (
     BINARY,
     GOALS,
@@ -38,10 +43,13 @@ from service.core.kinds.perceptron.tasks import (
     Task,
 )
 from service.core.labels import distinct_labels
+from service.core.state import State, unpack
 from service.errors import Invalid, quoted
 from service.schema import Json
 
 _BLOCK_SCORES = 1 << 21
+# About what calibration finds for a score that is in margins.
+_BLANK_SLOPE = 3.0
 _PLAIN: Json = {"top_k": 0, "min_probability": None, "explain": False}
 _SUMMARY = ("accuracy", "macro_f1", "micro_f1", "calibration_error", "rmse", "mae", "r2")
 
@@ -60,9 +68,10 @@ class Perceptron(Network):
     bias: Floats
     calibration: Calibration
     novelty: Novelty | None = None
-    #: The margin rule's `Steps`, with a row for each training row.
+    #: The margin rule's `Steps`, with a row for each place in the memory, in margins.
     step_units: Ints2D | None = None
     step_sizes: Floats2D | None = None
+    practice: Practice = field(default_factory=Practice)
 
     def __post_init__(self) -> None:
         units, labels = len(self.bias), len(self.labels)
@@ -73,10 +82,12 @@ class Perceptron(Network):
         if self.step_units is not None and self.step_sizes is not None:
             require_shape("step_sizes", self.step_sizes, *self.step_units.shape)
             require_indices("step_units", self.step_units, 0, units)
+            require_shape("firmness", self.practice.firmness, len(self.step_units))
+            require_indices("contested", self.practice.contested, 0, len(self.step_units))
         fitting = {
-            BINARY: (units, labels) == (1, 2),
+            BINARY: units == 1 and labels in (1, 2),
             MULTICLASS: units == labels > 1,
-            MULTILABEL: units == labels > 1,
+            MULTILABEL: units == labels > 0,
             REGRESSION: units == len(self.features.columns.targets) > 0,
             SCORING: units > labels == 0,
         }
@@ -88,7 +99,9 @@ class Perceptron(Network):
 
     @classmethod
     def check(cls, job: Job) -> None:
-        training.check(job)
+        task = Task.of(job.data)
+        task.importance(job.params["class_weight"])
+        training.check(job, task)
 
     @classmethod
     def fit(cls, job: Job) -> Generator[Epoch, None, Self]:
@@ -97,11 +110,8 @@ class Perceptron(Network):
         classes = None if task.classes is None else np.where(held, np.int32(-1), task.classes)
         affordable = job.limits.affordable_features(task.units)
         features, matrix = Features.fit(job.data, job.input, affordable, classes=classes)
-        rows, goal = matrix.sparse(features.scaling.mean), GOALS[task.name]
         importance = task.importance(job.params["class_weight"])
-        lesson = Lesson(rows, task.truth, importance, goal, loss_of(job.params, goal))
-        lengths = squared_lengths(rows.starts, rows.values)
-        unit_texts = bool(job.data.texts) and features.settings["weighting"] in ("tfidf", "entropy")
+        lesson, lengths, unit_texts = _material(job, task, features, matrix, importance)
         params = training.resolved(job, lesson, lengths, unit_texts) | {"validation": share}
         trained = yield from training.run_epochs(
             lesson, lengths, held, params, job.limits.max_epochs
@@ -115,11 +125,54 @@ class Perceptron(Network):
             weights=trained.probe.weights,
             bias=trained.probe.bias,
             calibration=Calibration.plain(task.units),
+            practice=readiness.first_practice(lesson, lengths, params, unit_texts),
         )
         network._validate(job.data, matrix, task, held, unit_texts)
         network.weights, network.bias = trained.layer
-        network.step_units, network.step_sizes = trained.steps or (None, None)
+        readiness.settle(network, job, task, lesson, lengths, trained.steps)
         return network
+
+    @classmethod
+    def blank(cls, job: Job) -> Self:
+        task = Task.of(job.data, fewest_labels=1)
+        training.check(job, task)
+        affordable = job.limits.affordable_features(task.units)
+        features, matrix = first_features(job.data, job.input, affordable)
+        lesson, lengths, unit_texts = _material(job, task, features, matrix, task.importance(None))
+        steps = no_steps(0, slots_for(lesson.goal, task.units))
+        bias = np.full(task.units, -1 if task.name == MULTILABEL else 0, np.float32)
+        if task.name == REGRESSION:
+            bias[:] = task.truth.values.reshape(-1, task.units).mean(axis=0)
+        return cls(
+            features=features,
+            params=job.params,
+            labels=task.labels,
+            task=task.name,
+            weights=np.zeros((features.width, task.units), np.float32),
+            bias=bias,
+            calibration=Calibration.plain(task.units, _BLANK_SLOPE),
+            novelty=Novelty.around(matrix.dense, task.classes is not None),
+            step_units=steps.units,
+            step_sizes=steps.sizes,
+            practice=readiness.first_practice(lesson, lengths, job.params, unit_texts),
+        )
+
+    def plan(self, lesson: base.Lesson) -> Update:
+        return learning.plan(self, lesson)
+
+    def apply(self, effects: State) -> None:
+        replay(self, unpack(Effects, effects))
+
+    def steps_of(self, places: int) -> Steps | None:
+        """The rows' steps, unless they belong to another memory than one of so many places."""
+        if self.step_units is None or self.step_sizes is None or len(self.step_units) != places:
+            return None
+        return Steps(self.step_units, self.step_sizes)
+
+    @property
+    def short_of_weights(self) -> bool:
+        """Whether rows must share their weights, so that one's gain can be many others' loss."""
+        return self.features.vocabulary is None or self.features.width < len(self.practice.firmness)
 
     def _validate(
         self, data: Dataset, matrix: Matrix, task: Task, held: Flags, unit_texts: bool
@@ -155,6 +208,9 @@ class Perceptron(Network):
             raise Invalid(f"`labels` names a label twice: {quoted(labels)}.")
         if max(np.abs(table.weights).max(initial=0), np.abs(bias).max(initial=0)) > LARGEST_SCALED:
             raise Invalid(f"Weights past {LARGEST_SCALED:g} are too large to compute with.")
+        if len(labels) == 1:
+            raise Invalid("Give a row of weights for each label, one row for two, or no labels.")
+        size = float(np.abs(table.weights).sum()) / max(1, np.count_nonzero(table.weights))
         return cls(
             features=Features.raw(list(table.features), input_type),
             params=params,
@@ -163,6 +219,7 @@ class Perceptron(Network):
             weights=np.array(table.weights.T, np.float32, order="C"),
             bias=bias.astype(np.float32),
             calibration=Calibration.plain(units),
+            practice=Practice(margin=power_of_two(4 * size), inherited=True),
         )
 
     def predict(self, data: Dataset, options: Json) -> list[Json]:
@@ -199,7 +256,7 @@ class Perceptron(Network):
         features, weights = self.features, self.weights[:, unit]
         about: Json = {"unit": unit}
         if self.labels:
-            about["label"] = self.labels[unit + (self.task == BINARY)]
+            about["label"] = self.labels[-1 if self.task == BINARY else unit]
         elif self.task == REGRESSION:
             about["target"] = features.columns.targets[unit]
         about["bias"] = tidy(self.bias[unit])
@@ -266,3 +323,13 @@ class Perceptron(Network):
         if self.task == MULTILABEL:
             return evaluation.multi_label(data, results)
         return evaluation.single_label(data, self.labels, results)
+
+
+def _material(
+    job: Job, task: Task, features: Features, matrix: Matrix, importance: Floats
+) -> tuple[Lesson, Doubles, bool]:
+    """The rows as kernels take them, their squared lengths, and whether texts have length 1."""
+    rows, goal = matrix.sparse(features.scaling.mean), GOALS[task.name]
+    lesson = Lesson(rows, task.truth, importance, goal, loss_of(job.params, goal))
+    unit_texts = bool(job.data.texts) and features.settings["weighting"] in ("tfidf", "entropy")
+    return lesson, squared_lengths(rows.starts, rows.values), unit_texts

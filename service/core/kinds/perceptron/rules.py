@@ -47,8 +47,8 @@ class Margin(Rule):
     def __init__(self, lesson: Lesson, lengths: Doubles, params: Json) -> None:
         super().__init__(lesson, lengths, params)
         rows, units = len(lengths), lesson.truth.width
-        shape = rows, min(units, _SLOTS.get(lesson.goal, units))
-        self.steps = Steps(np.zeros(shape, np.int32), np.zeros(shape, np.float32))
+        shape = rows, slots_for(lesson.goal, units)
+        self.steps = no_steps(*shape)
         # The bias is pulled towards where it starts, so it starts at the mean answer.
         if lesson.goal == VALUES:
             self.layer.bias[:] = lesson.truth.values.reshape(rows, units).mean(0, np.float64)
@@ -142,6 +142,14 @@ RULES: dict[str, type[Rule]] = {
     "averaged": Averaged,
     "gradient": Gradient,
 }
+
+
+def slots_for(goal: int, units: int) -> int:
+    return min(units, _SLOTS.get(goal, units))
+
+
+def no_steps(rows: int, slots: int) -> Steps:
+    return Steps(np.zeros((rows, slots), np.int32), np.zeros((rows, slots), np.float32))
 
 
 def loss_of(params: Json, goal: int) -> int:

@@ -30,31 +30,46 @@ class Task:
     classes: Ints | None = None
 
     @classmethod
-    def of(cls, data: Dataset) -> "Task":
+    def of(cls, data: Dataset, fewest_labels: int = 2) -> "Task":
         if data.targets is not None and data.labels is not None:
             raise Invalid("A perceptron learns labels or targets; these rows have both.")
         if data.targets is not None:
-            return cls(REGRESSION, [], _target_rows(data))
+            return cls.over(data, REGRESSION, [])
         if data.labels is None:
             raise Invalid(
                 "A perceptron needs an answer for each row: send `labels` or `targets`, or name "
                 "a `label_column` or `target_column`."
             )
         if data.columns.multi_label:
-            sets = label_sets(data.labels)
-            labels = _several(distinct_labels(chain(*sets)))
-            return cls(MULTILABEL, labels, label_rows(sets, labels))
+            labels = distinct_labels(chain(*label_sets(data.labels)))
+            return cls.over(data, MULTILABEL, _at_least(fewest_labels, labels))
         if None in data.labels:
             raise Invalid(f"Row {data.labels.index(None) + 1} has no label.")
-        labels = _several(distinct_labels(data.labels))
-        codes = label_codes(data.labels, labels)
-        if len(labels) == 2:
+        labels = _at_least(fewest_labels, distinct_labels(data.labels))
+        return cls.over(data, MULTICLASS if len(labels) > 2 else BINARY, labels)
+
+    @classmethod
+    def over(cls, data: Dataset, name: str, labels: list[Label]) -> "Task":
+        """For rows whose answers fit the task, and are all among `labels`."""
+        if name == REGRESSION:
+            return cls(REGRESSION, [], _target_rows(data))
+        if name == MULTILABEL:
+            return cls(MULTILABEL, labels, label_rows(label_sets(data.labels or []), labels))
+        codes = label_codes(data.labels or [], labels)
+        if name == BINARY:
             return cls(BINARY, labels, _flagged(codes, np.zeros(codes.sum(), np.int32), 1), codes)
         return cls(MULTICLASS, labels, _flagged(np.ones_like(codes), codes, len(labels)), codes)
 
     @property
     def units(self) -> int:
         return self.truth.width
+
+    @property
+    def codes(self) -> Ints:
+        """The label of each row, or each label of each row."""
+        if self.classes is not None:
+            return self.classes
+        return self.truth.indices[: None if self.labels else 0]
 
     def strata(self) -> Array | None:
         """What a split spreads evenly: each row's label, or the rarest of its labels."""
@@ -66,19 +81,23 @@ class Task:
         np.maximum.at(strata, np.repeat(np.arange(len(strata)), np.diff(starts)), rarity[codes])
         return strata
 
-    def importance(self, class_weight: Any) -> Floats:
-        """Each row's weight: that of its label, or the mean of its labels'."""
+    def importance(self, class_weight: Any, label_rows: Array | None = None) -> Floats:
+        """Each row's weight: that of its label, or the mean of its labels'.
+
+        If these rows are a few of many, `label_rows` counts the labels of all.
+        """
         rows = len(self.truth.starts) - 1
         if class_weight is None:
             return np.ones(rows, np.float32)
         if self.name == REGRESSION:
             raise Invalid("`class_weight` weighs labels; these rows have targets.")
-        codes = self.truth.indices if self.classes is None else self.classes
+        codes = self.codes
         if class_weight == "balanced":
-            weights = len(codes) / (len(self.labels) * np.bincount(codes))
+            counts = np.bincount(codes) if label_rows is None else np.maximum(label_rows, 1)
+            weights = counts.sum() / (len(self.labels) * counts)
         else:
             names = list(map(spelling, self.labels))
-            for name in sorted(class_weight.keys() - set(names))[:1]:
+            for name in sorted(class_weight.keys() - set(names))[: label_rows is None]:
                 raise Invalid(
                     f"`class_weight` names {quoted(name)}, which no row has as its label. "
                     + suggestion(name, names)
@@ -109,10 +128,11 @@ def _flagged(counts: Array, units: Ints, width: int) -> Sparse:
     return Sparse(starts, units, np.ones(len(units), np.float32), width)
 
 
-def _several(labels: list[Label]) -> list[Label]:
-    if len(labels) < 2:
+def _at_least(fewest: int, labels: list[Label]) -> list[Label]:
+    if len(labels) < fewest:
         found = f"only {quoted(labels[0])}" if labels else "none"
-        raise Invalid(f"A perceptron needs at least two labels; these rows have {found}.")
+        needed = "two labels" if fewest > 1 else "one label"
+        raise Invalid(f"A perceptron needs at least {needed}; these rows have {found}.")
     return labels
 
 

@@ -36,10 +36,8 @@ class Trained:
     metrics: Json
 
 
-def check(job: Job) -> None:
+def check(job: Job, task: Task) -> None:
     params, rows = job.params, len(job.data)
-    task = Task.of(job.data)
-    task.importance(params["class_weight"])
     job.limits.require("max_labels", len(task.labels), "The number of labels")
     job.limits.require("max_epochs", params["epochs"] or 1, "The number of epochs")
     dense = job.data.numbers.shape[1] + sum(len(set(cells)) for cells in job.data.categories)

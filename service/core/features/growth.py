@@ -1,0 +1,89 @@
+"""Features that start from a first lesson and gain the terms of later ones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from service.core.arrays import Longs
+from service.core.dataset import Dataset
+from service.core.features import DEFAULTS, Features, terms
+from service.core.features.matrix import Matrix, Sparse
+from service.core.features.vocabulary import NewTerms, count, row_by_row
+from service.core.features.weighting import weigh
+from service.errors import Invalid
+from service.limits import Limits
+from service.schema import Json
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpt:
+    """Rows over only the features that they have, so that the work is theirs and not the model's.
+
+    Column `i` of `matrix` is the feature `places[i]`, once `new_terms` have joined the vocabulary.
+    """
+
+    matrix: Matrix
+    places: Longs
+    new_terms: NewTerms | None = None
+
+    @classmethod
+    def of(cls, features: Features, data: Dataset, taught: int, room: int) -> "Excerpt":
+        """The first `taught` rows may bring `room` new terms, and each must have a feature."""
+        dense, places = features.dense(data), np.arange(features.dense_width)
+        excerpt = cls(Matrix(dense), places)
+        if (vocabulary := features.vocabulary) is not None:
+            counts = count(row_by_row(data.texts), features.settings)
+            found = vocabulary.find(counts.keys)
+            idf = np.full(len(found), vocabulary.unknown_idf, np.float32)
+            idf[found >= 0] = vocabulary.idf[found[found >= 0]]
+            brought = counts.terms[: counts.starts[taught * len(data.texts)]]
+            new = np.unique(brought[found[brought] < 0])[:room].astype(np.int64)
+            found[new] = len(vocabulary) + np.arange(len(new))
+            kept = np.flatnonzero(found >= 0)
+            own = np.full(len(found), -1, np.int32)
+            own[kept] = np.arange(len(kept))
+            weighting = vocabulary.unknown_idf, features.settings["weighting"], len(data.texts)
+            rows = Sparse(*weigh(counts, own, idf[kept], *weighting), len(kept))
+            excerpt = cls(
+                Matrix(dense, rows),
+                np.concatenate([places, features.dense_width + found[kept]]),
+                NewTerms.of(counts.keys[new], *terms.spell(counts, new)) if len(new) else None,
+            )
+        for row in np.flatnonzero(~excerpt.matrix.known()[:taught])[:1]:
+            full = not room and any(column[row].strip() for column in data.texts)
+            raise Invalid(
+                f"Row {row + 1} has no word that the model knows, and the vocabulary is full. "
+                "Raise `max_features` and train again."
+                if full
+                else f"Row {row + 1} has nothing to learn from: no term and no value."
+            )
+        return excerpt
+
+
+def room_for_terms(features: Features, units: int, limits: Limits) -> int:
+    """How many more terms a model of `units` units may take."""
+    most = limits.affordable_features(max(1, units))
+    if given := features.settings.get("max_features"):
+        most = features.dense_width + given
+    return max(0, min(most, limits.max_weights // max(1, units)) - features.width)
+
+
+def first_features(
+    data: Dataset, settings: Json, affordable: int, dtype: str = "float32"
+) -> tuple[Features, Matrix]:
+    """`Features.fit` for a first lesson, whose rows may be too few to scale numbers by."""
+    scale = settings.get("scale") or DEFAULTS["scale"]
+    numbers = data.numbers
+    varies = np.fmax.reduce(numbers, axis=0) > np.fmin.reduce(numbers, axis=0)
+    if numbers.shape[1] and scale != "none" and not varies.any():
+        raise Invalid(
+            f"The scale {scale!r} is taken from the first rows, and these have no number that "
+            "varies. Send more rows at once, train first, or set `input.scale` to 'none'."
+        )
+    return Features.fit(data, settings, affordable, dtype)
+
+
+def unseen_categories(features: Features, data: Dataset) -> int:
+    """How many cells name a category that has no column. Only training adds columns."""
+    pairs = zip(data.categories, map(set, features.scaling.levels), strict=True)
+    return sum(cell is not None and cell not in known for cells, known in pairs for cell in cells)

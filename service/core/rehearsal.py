@@ -1,0 +1,58 @@
+"""The rows that take part in a lesson: its own, some stored ones, and those that it overrules."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from service.core.arrays import Flags, Longs
+from service.core.corrections import keys_of, overruled
+from service.core.dataset import Dataset, concatenate
+from service.core.kinds.base import Lesson
+
+# A large lesson is a fair sample of rows itself, so it rehearses fewer for each.
+_ROWS_FULLY_REHEARSED, _BEYOND_THOSE = 32, 2
+
+
+@dataclass(frozen=True, eq=False)
+class Roll:
+    """`data` starts with the lesson's rows, and `places` has each row's place in the memory."""
+
+    data: Dataset
+    places: Longs
+    #: Rows of `data`: the lesson's, without those that a later one of them overrules.
+    new: Longs
+    rehearsed: Longs
+    stale: Longs
+
+    @classmethod
+    def call(
+        cls, lesson: Lesson, each: int, rng: np.random.Generator, also: Longs | None = None
+    ) -> "Roll":
+        """With about `each` stored rows for a new one, and `also` those of some places."""
+        data, memory, rows = lesson.data, lesson.memory, len(lesson.data)
+        new = np.arange(rows)
+        if rows > 1:
+            new = new[~overruled(keys_of(data), np.ones(rows, np.bool_))]
+        stale = memory.overruled_by(data)
+        wanted = min(each * rows, each * _ROWS_FULLY_REHEARSED + _BEYOND_THOSE * rows)
+        drawn = set(memory.sample(wanted, rng).tolist()) if wanted else set()
+        if also is not None:
+            drawn.update(memory.counting(also).tolist())
+        old = np.array([*sorted(drawn.difference(stale.tolist())), *stale], np.int64)
+        if len(old):
+            data = concatenate([data, memory.rows(old)])
+        split = len(data) - len(stale)
+        places = np.concatenate([len(memory) + np.arange(rows), old])
+        rehearsed = rng.permutation(np.arange(rows, split))
+        return cls(data, places, new, rehearsed, np.arange(split, len(data)))
+
+    def only(self, kept: Flags) -> "Roll":
+        """Without some of the stored rows."""
+        moved_to = np.cumsum(kept) - 1
+        return replace(
+            self,
+            data=self.data.take(np.flatnonzero(kept)),
+            places=self.places[kept],
+            rehearsed=moved_to[self.rehearsed[kept[self.rehearsed]]],
+            stale=moved_to[self.stale[kept[self.stale]]],
+        )
