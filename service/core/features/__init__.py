@@ -99,6 +99,9 @@ class Features:
         terms = self.vocabulary.transform(data.texts, self.settings)
         return Matrix(self.scaling.transform(data, self.dtype), terms)
 
+    def dense(self, data: Dataset) -> Array:
+        return self.scaling.transform(data, self.dtype)
+
     def top_terms(self, weights: Array, count: int) -> list[Json]:
         """The words and phrases with the largest weights above zero, as `term` and `weight`.
 

@@ -54,8 +54,8 @@ def plan(network: "Perceptron", lesson: base.Lesson) -> base.Update:
     metrics = session.measured(wrong)
     kernels.take_back(drill.layer, drill.lesson, roll.stale, drill.steps, drill.bias_rate)
     drill.visit(np.concatenate([new, rehearsed] * _PASSES + [new]))
-    taught = np.flatnonzero(session.firmness)
-    raised = drill.insist(taught, network.short_of_weights)
+    scarce = network.short_of_weights
+    raised = drill.insist(new if scarce else np.flatnonzero(session.firmness), scarce)
     session.firmness[raised] = drill.lesson.importance[raised]
     if network.task != REGRESSION:
         metrics["unlearned"] = int(np.count_nonzero(drill.leads(new) <= 0))
@@ -148,7 +148,7 @@ class _Session:
         layer = Layer(weights, network.bias.copy())
         layer = effects.widened(layer, network.task, len(labels), practice.margin)
         if self.cautious:
-            self.margin *= 1 if goal == VALUES else _CAUTIOUS_MARGIN
+            self.margin *= _CAUTIOUS_MARGIN if goal != VALUES and network.short_of_weights else 1
             # Steps on stretched features move the plain weights by the square of the stretch.
             stretch = self._rarity()
             weights = layer.weights

@@ -25,7 +25,14 @@ from service.core.features.matrix import Matrix, Sparse
 from service.core.features.numeric import LARGEST_SCALED
 from service.core.kinds import base
 from service.core.kinds.base import Epoch, Job, Network, Update, WeightTable
-from service.core.kinds.perceptron import answers, evaluation, learning, readiness, schemas, training
+from service.core.kinds.perceptron import (
+    answers,
+    evaluation,
+    learning,
+    readiness,
+    schemas,
+    training,
+)
 from service.core.kinds.perceptron.calibration import Calibration
 from service.core.kinds.perceptron.effects import Effects, replay
 from service.core.kinds.perceptron.explanation import explain
