@@ -12,6 +12,7 @@ from service.core.growing import appended
 from service.core.kinds.perceptron.calibration import Calibration
 from service.core.kinds.perceptron.kernels import Layer, Steps
 from service.core.kinds.perceptron.tasks import BINARY, MULTICLASS, MULTILABEL
+from service.core.kinds.perceptron.tracking import Tracked
 from service.core.labels import Label
 
 if TYPE_CHECKING:
@@ -53,10 +54,8 @@ class Effects:
     #: The label of each row, or each label of each row.
     codes: Ints
     new_labels: list[Label]
+    tracked: Tracked
     new_terms: NewTerms | None = None
-    #: The new range of the dense block, outside of which a row is novel.
-    low: Floats | None = None
-    high: Floats | None = None
     at_least_one: bool = False
 
 
@@ -81,7 +80,8 @@ def restepped(steps: Steps, slots: int, splitting: bool) -> Steps:
     """Steps with more slots. A split unit's step becomes one for each of its halves."""
     if not (more := slots - steps.units.shape[1]):
         return steps
-    units, sizes = (np.pad(part, ((0, 0), (0, more))) for part in steps)
+    widths = (0, 0), (0, more)
+    units, sizes = np.pad(steps.units, widths), np.pad(steps.sizes, widths)
     if splitting:
         units[:, 1], sizes[:, 1] = 1, sizes[:, 0]
         sizes[:, 0] *= -1
@@ -113,8 +113,7 @@ def replay(network: "Perceptron", effects: Effects) -> None:
     practice.label_rows = _padded(practice.label_rows, len(labels), 0)
     np.add.at(practice.label_rows, effects.codes, 1)
     network.calibration.at_least_one = effects.at_least_one
-    if network.novelty is not None and effects.low is not None and effects.high is not None:
-        network.novelty.low, network.novelty.high = effects.low, effects.high
+    effects.tracked.replay(network)
     _note(network, effects, splitting)
 
 

@@ -17,7 +17,6 @@ from service.core.kinds import base
 from service.core.kinds.perceptron import effects, kernels
 from service.core.kinds.perceptron.effects import Effects, Moves, Notes
 from service.core.kinds.perceptron.kernels import VALUES, Layer, Lesson, Steps
-from service.core.kinds.perceptron.novelty import Novelty
 from service.core.kinds.perceptron.practice import TAUGHT, Drill, cuts_of
 from service.core.kinds.perceptron.rules import no_steps, slots_for
 from service.core.kinds.perceptron.tasks import (
@@ -29,6 +28,7 @@ from service.core.kinds.perceptron.tasks import (
     Task,
     label_sets,
 )
+from service.core.kinds.perceptron.tracking import Tracked
 from service.core.labels import Label, new_labels
 from service.core.rehearsal import Roll
 from service.core.state import pack
@@ -169,7 +169,7 @@ class _Session:
         if network.task == MULTILABEL:
             cuts = cuts_of(effects.recalibrated(network.calibration, units, False), self.margin)
         lesson = Lesson(rows, self.task.truth, importance, goal, kernels.HINGE)
-        steps = Steps(*(part.copy() for part in self.before))
+        steps = Steps(self.before.units.copy(), self.before.sizes.copy())
         self.bias = layer.bias.copy()
         self.drill = Drill(layer, lesson, steps, lengths, cost, bias_rate, cuts)
 
@@ -229,21 +229,8 @@ class _Session:
             new_labels=self.added,
             new_terms=self.excerpt.new_terms,
             at_least_one=bool(always),
-            **self._range(),
+            tracked=Tracked.of(network, self.lesson, self.excerpt.matrix.dense[:rows]),
         )
-
-    def _range(self) -> Json:
-        """The dense block's new range, if the lesson's rows widen it."""
-        old, dense = self.network.novelty, self.excerpt.matrix.dense[self.roll.new]
-        if old is None or not len(old.low):
-            return {}
-        # The stored range is twice as wide as the rows were.
-        quarter = (old.high - old.low) / 4
-        seen = old.low + quarter, old.high - quarter
-        if not ((dense < seen[0]) | (dense > seen[1])).any():
-            return {}
-        wider = Novelty.around(np.vstack([*seen, dense]), old.by_winner)
-        return {"low": wider.low, "high": wider.high}
 
     def _moves(self, moved: Array) -> Moves:
         rows, before, after = self.rows, self.before, self.drill.steps

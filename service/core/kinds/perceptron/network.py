@@ -186,10 +186,11 @@ class Perceptron(Network):
     ) -> None:
         """Fit the probabilities and `novel`, and measure, on held-out rows or else on a sample."""
         honest = bool(held.any())
+        self.practice.familiarities = None if honest else np.empty(0)
         places = np.flatnonzero(held) if honest else training.sample_rows(len(data))
         by_winner = task.classes is not None
         rows = as_if_new(matrix, places) if honest and not by_winner else matrix.take(places)
-        scores = self._scores(rows)
+        scores = self.scores(rows)
         if self.task == MULTILABEL:
             truth = task.truth.scipy()[places].toarray()
             always = bool(np.diff(task.truth.starts).all())
@@ -217,7 +218,7 @@ class Perceptron(Network):
             raise Invalid(f"Weights past {LARGEST_SCALED:g} are too large to compute with.")
         if len(labels) == 1:
             raise Invalid("Give a row of weights for each label, one row for two, or no labels.")
-        size = float(np.abs(table.weights).sum()) / max(1, np.count_nonzero(table.weights))
+        size = float(np.abs(table.weights).sum()) / max(1, int(np.count_nonzero(table.weights)))
         return cls(
             features=Features.raw(list(table.features), input_type),
             params=params,
@@ -276,7 +277,7 @@ class Perceptron(Network):
             about["columns"] = [{"column": names[i], "weight": tidy(weights[i])} for i in strongest]
         return about
 
-    def _scores(self, matrix: Matrix) -> Doubles2D:
+    def scores(self, matrix: Matrix) -> Doubles2D:
         terms = matrix.terms or Sparse.empty(len(matrix))
         fill = self.features.scaling.mean
         return score_rows(self.weights, self.bias, matrix.dense, fill, *terms[:3])
@@ -287,7 +288,7 @@ class Perceptron(Network):
         for start in range(0, len(data), block):
             rows = data if len(data) <= block else data.take(slice(start, start + block))
             matrix = self.features.transform(rows)
-            scores = self._scores(matrix)
+            scores = self.scores(matrix)
             answered, units = self._answers(matrix, scores, options)
             for row, (result, unit) in enumerate(zip(answered, units, strict=True)):
                 if name_unit:

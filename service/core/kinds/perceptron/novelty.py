@@ -49,23 +49,27 @@ class Novelty:
 
     def fit_texts(self, held: Sparse, scores: Doubles2D, weights: Floats2D) -> None:
         """Set the threshold from held-out rows."""
-        least = np.quantile(self._familiarity(held, scores, weights), _FALSE_ALARMS)
-        # Just below, so that rounding cannot flag texts that are as familiar as can be.
-        self.least_familiarity = float(least - 1e-4 * abs(least))
+        self.least_familiarity = least_ordinary(self.familiarity(held, scores, weights))
 
     def flags(self, matrix: Matrix, scores: Doubles2D, weights: Floats2D) -> Flags:
         if self.least_familiarity is None or matrix.terms is None:
             novel = np.zeros(len(scores), np.bool_)
         else:
-            novel = self._familiarity(matrix.terms, scores, weights) < self.least_familiarity
+            novel = self.familiarity(matrix.terms, scores, weights) < self.least_familiarity
         if len(self.low):
             novel |= ((matrix.dense < self.low) | (matrix.dense > self.high)).any(axis=1)
         return novel
 
-    def _familiarity(self, terms: Sparse, scores: Doubles2D, weights: Floats2D) -> Doubles:
+    def familiarity(self, terms: Sparse, scores: Doubles2D, weights: Floats2D) -> Doubles:
         if self.by_winner:
             return _supported_scores(scores, weights[len(self.low) :], *terms[:3])
         return squared_lengths(terms.starts, terms.values)
+
+
+def least_ordinary(familiarities: Doubles) -> float:
+    least = np.quantile(familiarities, _FALSE_ALARMS)
+    # Just below, so that rounding cannot flag texts that are as familiar as can be.
+    return float(least - 1e-4 * abs(least))
 
 
 def as_if_new(matrix: Matrix, places: Longs) -> Matrix:

@@ -38,6 +38,10 @@ class Practice:
     firmness: Floats = field(default_factory=lambda: np.empty(0, np.float32))
     #: The places of taught rows that the model had wrong. Their neighbours pull against them.
     contested: Longs = field(default_factory=lambda: np.empty(0, np.int64))
+    #: Of `recent` texts. None if held-out rows gave the calibration and `novel`, which then stay.
+    familiarities: Doubles | None = None
+    #: How much the recent rows have told about the calibration's slope.
+    evidence: float = 0.0
 
 
 def power_of_two(size: float) -> float:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def first_practice(lesson: Lesson, lengths: Doubles, params: Json, unit_texts: bool) -> Practice:
     chosen = Margin.defaults(lesson, lengths, params, unit_texts)
     given = params["cost"] if params["rule"] == "margin" else None
-    return Practice(given or chosen["cost"], chosen["bias_rate"])
+    return Practice(given or chosen["cost"], chosen["bias_rate"], familiarities=np.empty(0))
 
 
 def settle(
