@@ -14,10 +14,16 @@ class Config(Limits):
         "sqlite:///weightd.db", "`sqlite:///PATH` or `postgresql://USER:PASSWORD@HOST/NAME`."
     )
     api_key: str = setting("", "A key with full rights. Without keys, only loopback is served.")
+    threads: int = setting(
+        256, "Requests that a web process handles at once; three in four may `wait`."
+    )
     trainers: int = setting(2, "Training processes that `serve` or `worker` keeps running.")
     lease_seconds: float = setting(15.0, "How long a silent trainer keeps its run.")
     cache_mb: int = setting(1024, "Memory for loaded models, in each web process.")
     max_queued_runs: int = setting(1000, "Runs that may wait for a trainer.")
+    max_learn_rows: int = setting(10_000, "Rows in one `learn` call.")
+    max_trials: int = setting(100, "Settings that one `search` tries.")
+    checkpoint_updates: int = setting(500, "Updates after which a trainer saves a checkpoint.")
     max_reply_numbers: int = setting(5_000_000, "Weights in one JSON reply.")
 
     @classmethod

@@ -7,8 +7,6 @@ from threadpoolctl import threadpool_limits
 from service.app import create_app
 from service.config import Config
 
-_THREADS = 32
-
 
 class WebServer(BaseApplication):  # type: ignore[misc]
     def __init__(self, config: Config, host: str, port: int, workers: int) -> None:
@@ -17,7 +15,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             "bind": f"[{host}]:{port}" if ":" in host else f"{host}:{port}",
             "workers": workers,
             "worker_class": "gthread",
-            "threads": _THREADS,
+            "threads": max(2, config.threads),
             "keepalive": 75,
             "preload_app": True,
             "control_socket_disable": True,

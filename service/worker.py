@@ -7,6 +7,7 @@ import threading
 import time
 from contextlib import suppress
 
+from service.actions.checkpoints import checkpoint_one
 from service.actions.context import Service
 from service.actions.execution import Attempt, claim_run
 from service.config import Config
@@ -16,6 +17,7 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.02
 _REPORT_SECONDS = 0.2
+_CHECKPOINT_SECONDS = 5.0
 #: How long the epoch of a lost run may go on before the process is replaced to stop it.
 _GRACE_SECONDS = 2.0
 
@@ -27,9 +29,13 @@ def run_trainer(config: Config, name: str) -> None:
     # Predictions come first when cores are short.
     os.nice(10)
     service = Service(config)
+    next_checkpoint = 0.0
     while not signals:
         try:
             attempt = claim_run(service, name)
+            if attempt is None and time.monotonic() > next_checkpoint:
+                checkpoint_one(service)
+                next_checkpoint = time.monotonic() + _CHECKPOINT_SECONDS
         except Unavailable as error:
             log.warning("The trainer waits for the database: %s", error.__cause__)
             time.sleep(1)

@@ -4,9 +4,20 @@ import json
 from dataclasses import fields
 
 from service.actions.answers import FormatOption, VersionOption
+from service.actions.gate import Gate
+from service.actions.learning import LearnOptions
 from service.actions.runs import TrainOptions
 from service.api.kinds import json_schema
-from service.api.requests import HistoryOptions, UnitsOptions, WeightsOptions
+from service.api.requests import (
+    ExamplesOptions,
+    ExportOptions,
+    ForgetOptions,
+    HistoryOptions,
+    PruneOptions,
+    UndoOptions,
+    UnitsOptions,
+    WeightsOptions,
+)
 from service.config import Config
 from service.core.features.settings import InputSettings
 from service.core.kinds import KINDS
@@ -17,6 +28,12 @@ OPTIONS = {
     "Columns and files, in every call that takes data": merged(RoleOptions, FileOptions),
     "`train`": TrainOptions,
     "`predict` and `winner`": merged(VersionOption, FormatOption),
+    "`learn`": LearnOptions,
+    "`undo`": UndoOptions,
+    "`forget`": ForgetOptions,
+    "`examples`": ExamplesOptions,
+    "`prune`": PruneOptions,
+    "`export`": ExportOptions,
     "`history`": HistoryOptions,
     "`weights`": WeightsOptions,
     "`units`": UnitsOptions,
@@ -50,7 +67,8 @@ def reference():
         parts += [f"## `{name}`", kind.summary, settings_table(kind.Params, "Parameter")]
         parts.append(settings_table(kind.Options, "Option of `predict` and `winner`"))
         parts.append(table(["Result", "Meaning"], [[code(n), meaning(f)] for n, f in results]))
-    parts += ["## `input`", settings_table(InputSettings, "Setting"), "## Options"]
+    parts += ["## `input`", settings_table(InputSettings, "Setting")]
+    parts += ["## `gate`", settings_table(Gate, "Setting"), "## Options"]
     for title, schema in OPTIONS.items():
         parts += [f"### {title}", settings_table(schema, "Option")]
     settings = [

@@ -17,6 +17,7 @@ def upgrade() -> None:
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("params", sa.Text(), nullable=False),
         sa.Column("input", sa.Text(), nullable=False),
+        sa.Column("gate", sa.Text(), nullable=True),
         sa.Column("active_version", sa.Integer(), nullable=True),
         sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.Column("last_version", sa.Integer(), nullable=False),
@@ -35,7 +36,6 @@ def upgrade() -> None:
         sa.Column("model_id", Id, nullable=False),
         sa.Column("training_set", sa.Integer(), nullable=False),
         sa.Column("first_example", sa.BigInteger(), nullable=False),
-        sa.Column("size", sa.BigInteger(), nullable=False),
         sa.Column("roles", sa.Text(), nullable=False),
         sa.Column("reading", sa.Text(), nullable=False),
         sa.Column("created", sa.Double(), nullable=False),
@@ -60,12 +60,26 @@ def upgrade() -> None:
     op.create_index("ix_history_model_id", "history", ["model_id"])
     op.create_index("ix_history_run_id", "history", ["run_id"])
     op.create_table(
+        "receipts",
+        sa.Column("id", Id, nullable=False),
+        sa.Column("model_id", Id, nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.Column("reply", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["model_id"], ["models.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("model_id", "key", name="uq_receipts_key"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "runs",
         sa.Column("id", Id, nullable=False),
         sa.Column("model_id", Id, nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("settings", sa.Text(), nullable=False),
         sa.Column("activate", sa.Boolean(), nullable=False),
+        sa.Column("with_taught", sa.Boolean(), nullable=False),
+        sa.Column("purges", sa.Boolean(), nullable=False),
         sa.Column("training_set", sa.Integer(), nullable=False),
         sa.Column("end_example", sa.BigInteger(), nullable=False),
         sa.Column("data", sa.Text(), nullable=False),
@@ -96,7 +110,11 @@ def upgrade() -> None:
         sa.Column("token", sa.Text(), nullable=False),
         sa.Column("source", sa.Text(), nullable=False),
         sa.Column("run_id", sa.BigInteger(), nullable=True),
+        sa.Column("training_set", sa.Integer(), nullable=False),
         sa.Column("updates", sa.BigInteger(), nullable=False),
+        sa.Column("checkpointed", sa.BigInteger(), nullable=False),
+        sa.Column("seen", sa.BigInteger(), nullable=False),
+        sa.Column("doomed_by", sa.BigInteger(), nullable=True),
         sa.Column("summary", sa.Text(), nullable=False),
         sa.Column("created", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(["model_id"], ["models.id"], ondelete="CASCADE"),
@@ -104,12 +122,14 @@ def upgrade() -> None:
         sa.UniqueConstraint("model_id", "number", name="uq_versions_number"),
         sqlite_autoincrement=True,
     )
+    op.create_index("ix_versions_doomed_by", "versions", ["doomed_by"])
     op.create_table(
         "example_blocks",
         sa.Column("id", Id, nullable=False),
         sa.Column("batch_id", Id, nullable=False),
         sa.Column("model_id", sa.BigInteger(), nullable=False),
         sa.Column("first_example", sa.BigInteger(), nullable=False),
+        sa.Column("size", sa.Integer(), nullable=False),
         sa.Column("payload", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(["batch_id"], ["batches.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id"),
@@ -123,6 +143,8 @@ def upgrade() -> None:
         sa.Column("model_id", Id, nullable=False),
         sa.Column("version_id", Id, nullable=True),
         sa.Column("run_id", sa.BigInteger(), nullable=True),
+        sa.Column("updates", sa.BigInteger(), nullable=False),
+        sa.Column("examples", sa.Text(), nullable=False),
         sa.Column("format", sa.Integer(), nullable=False),
         sa.Column("meta", sa.Text(), nullable=False),
         sa.Column("layout", sa.Text(), nullable=False),
@@ -134,6 +156,19 @@ def upgrade() -> None:
     op.create_index("ix_snapshots_model_id", "snapshots", ["model_id"])
     op.create_index("ix_snapshots_run_id", "snapshots", ["run_id"])
     op.create_index("ix_snapshots_version_id", "snapshots", ["version_id"])
+    op.create_table(
+        "updates",
+        sa.Column("id", Id, nullable=False),
+        sa.Column("version_id", Id, nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.Column("batch_id", sa.BigInteger(), nullable=False),
+        sa.Column("examples", sa.Text(), nullable=False),
+        sa.Column("payload", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["version_id"], ["versions.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("version_id", "number", name="uq_updates_number"),
+        sqlite_autoincrement=True,
+    )
     op.create_table(
         "chunks",
         sa.Column("id", Id, nullable=False),

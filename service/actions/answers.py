@@ -5,7 +5,7 @@ from typing import Literal
 from marshmallow import Schema
 
 from service.actions.context import Service
-from service.actions.data import load_options, required_table
+from service.actions.data import load_options, required_table, with_ids
 from service.actions.documents import envelope
 from service.formats.matching import match_columns
 from service.formats.options import FileOptions, RoleOptions
@@ -29,25 +29,25 @@ def answer(
     service: Service, name: str, call: Literal["predict", "winner"], upload: Upload, given: Json
 ) -> Json:
     """One result for each row, in order. `given` holds the options, not yet checked."""
-    with service.cache.reading(name, _version(given)) as (head, network):
+    with service.cache.reading(name, _version(given)) as loaded:
+        network = loaded.network
         options = load_options(given, network.Options, *ANSWER_OPTIONS)
         table = required_table(upload, options)
         columns = network.features.columns
         data = match_columns(table, columns, options, service.config, answers=False)
         results = getattr(network, call)(data, options)
-    if data.ids is not None:
-        results = [{"id": id, **result} for id, result in zip(data.ids, results, strict=True)]
-    return envelope(name, head) | {"results": results}
+        return envelope(name, loaded) | {"results": with_ids(results, data)}
 
 
 def evaluate(service: Service, name: str, upload: Upload, given: Json) -> Json:
     options = load_options(given, *EVALUATE_OPTIONS)
     table = required_table(upload, options)
-    with service.cache.reading(name, options["version"]) as (head, network):
+    with service.cache.reading(name, options["version"]) as loaded:
+        network = loaded.network
         data = match_columns(table, network.features.columns, options, service.config)
         if data.labels is not None and not data.columns.multi_label:
             service.config.require("max_labels", len(set(data.labels)), "The number of labels")
-        return envelope(name, head) | {"rows": len(data)} | network.evaluate(data)
+        return envelope(name, loaded) | {"rows": len(data)} | network.evaluate(data)
 
 
 def _version(given: Json) -> int | None:

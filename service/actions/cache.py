@@ -1,53 +1,116 @@
-"""Loaded networks, in bounded memory. The database says on every request which one is current."""
+"""Loaded versions, in bounded memory. The database says on every request which one is current."""
 
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 
+from service.actions.locks import ReadWriteLock
+from service.core.dataset import Dataset
 from service.core.kinds import KINDS
 from service.core.kinds.base import Network
-from service.core.state import unpack
-from service.store import snapshots, versions
+from service.core.memory import Recall
+from service.core.state import pack, unpack
+from service.errors import Unavailable
+from service.store import Connection, journal, snapshots, versions
 from service.store.database import Database
+from service.store.snapshots import Outdated, Snapshot
 from service.store.versions import Head
 
-
-@dataclass(eq=False)
-class _Entry:
-    loading: threading.Lock = field(default_factory=threading.Lock)
-    network: Network | None = None
-    size: int = 0
+_ATTEMPTS = 5
 
 
-class NetworkCache:
+class Loaded:
+    """A version in memory, with its journal replayed. Use it inside `with loaded.lock`."""
+
+    network: Network
+    memory: Recall
+
+    def __init__(self, head: Head) -> None:
+        self.head = head
+        self.lock = ReadWriteLock()
+        self.updates = -1
+        self._state_bytes = 0
+
+    @property
+    def nbytes(self) -> int:
+        return self._state_bytes + (self.memory.nbytes if self.updates >= 0 else 0)
+
+    def catch_up(self, connection: Connection, head: Head) -> None:
+        if self.updates >= head.updates:
+            return
+        with self.lock.writing():
+            if self.updates < 0:
+                snapshot = snapshots.read(connection, head.version_id, head.token)
+                self.network = unpack(KINDS[head.kind], snapshot.state)
+                self.memory = Recall(snapshot.examples)
+                arrays = [snapshot.examples, *snapshot.state.arrays.values()]
+                self._state_bytes = sum(array.nbytes for array in arrays) + 2**16
+                self.updates = snapshot.updates
+            for entry in journal.entries(connection, head, self.updates):
+                self._apply(entry)
+
+    def advance(self, entry: journal.Entry, data: Dataset) -> None:
+        """Apply an update that this process wrote, unless a reader has replayed it already."""
+        with self.lock.writing():
+            if entry.number == self.updates + 1:
+                self._apply(entry, data)
+
+    def snapshot(self) -> Snapshot:
+        """Views of the arrays, good for as long as the lock is held."""
+        return Snapshot(pack(self.network), self.memory.examples, self.updates)
+
+    def _apply(self, entry: journal.Entry, data: Dataset | None = None) -> None:
+        # Should this fail halfway, the next request loads the version anew.
+        self.updates = -1
+        self.network.apply(entry.effects)
+        self.memory.extend(entry.examples, data)
+        self.updates = entry.number
+
+
+def load(connection: Connection, head: Head) -> Loaded:
+    """A copy that no other thread sees."""
+    loaded = Loaded(head)
+    loaded.catch_up(connection, head)
+    return loaded
+
+
+class VersionCache:
     def __init__(self, database: Database, budget: int) -> None:
         self._database = database
         self._budget = budget
-        self._entries: OrderedDict[str, _Entry] = OrderedDict()
+        self._entries: OrderedDict[str, Loaded] = OrderedDict()
         self._lock = threading.Lock()
 
     @contextmanager
-    def reading(self, name: str, number: int | None = None) -> Iterator[tuple[Head, Network]]:
-        """The given version of a model, or the active one, as of now."""
-        with self._database.read() as connection:
-            head = versions.head(connection, name, number)
-        with self._lock:
-            entry = self._entries.get(head.token) or self._entries.setdefault(head.token, _Entry())
-            self._entries.move_to_end(head.token)
-        with entry.loading:
-            if entry.network is None:
+    def reading(self, name: str, number: int | None = None) -> Iterator[Loaded]:
+        """The given version, or the active one, as of now and with no update half done."""
+        for _ in range(_ATTEMPTS):
+            try:
                 with self._database.read() as connection:
-                    state = snapshots.read(connection, head.version_id)
-                entry.network = unpack(KINDS[head.kind], state)
-                entry.size = sum(array.nbytes for array in state.arrays.values()) + 2**16
-                self._evict()
-        yield head, entry.network
+                    loaded = self.current(connection, name, number)
+            except Outdated:
+                continue
+            with loaded.lock:
+                if loaded.updates >= 0:
+                    yield loaded
+                    return
+        raise Unavailable("The model keeps changing while it is loaded. Try again.")
 
-    def _evict(self) -> None:
-        """Drop the least recently used. One network always stays, however large."""
+    def current(self, connection: Connection, name: str, number: int | None = None) -> Loaded:
+        head = versions.head(connection, name, number)
         with self._lock:
-            excess = sum(entry.size for entry in self._entries.values()) - self._budget
+            if (loaded := self._entries.get(head.token)) is None:
+                loaded = self._entries[head.token] = Loaded(head)
+            self._entries.move_to_end(head.token)
+        if loaded.updates < head.updates:
+            loaded.catch_up(connection, head)
+            self.trim()
+        return loaded
+
+    def trim(self) -> None:
+        """Drop the least recently used. One version always stays, however large."""
+        with self._lock:
+            excess = sum(loaded.nbytes for loaded in self._entries.values()) - self._budget
             while excess > 0 and len(self._entries) > 1:
-                excess -= self._entries.popitem(last=False)[1].size
+                excess -= self._entries.popitem(last=False)[1].nbytes

@@ -1,6 +1,8 @@
 """What every use case works with."""
 
-from service.actions.cache import NetworkCache
+import threading
+
+from service.actions.cache import VersionCache
 from service.config import Config
 from service.store.database import Database
 
@@ -11,4 +13,10 @@ class Service:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.database = Database(config.database_url)
-        self.cache = NetworkCache(self.database, config.cache_mb * 2**20)
+        self.cache = VersionCache(self.database, config.cache_mb * 2**20)
+        self.waiters = threading.Semaphore(config.threads * 3 // 4)
+        self._teaching = [threading.Lock() for _ in range(64)]
+
+    def teaching_lock(self, name: str) -> threading.Lock:
+        """Queues this process's lessons for a model, so that they do not each hold a connection."""
+        return self._teaching[hash(name) % len(self._teaching)]

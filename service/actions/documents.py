@@ -2,17 +2,17 @@
 
 from dataclasses import asdict
 
+from service.actions.cache import Loaded
 from service.core.kinds.base import Network
 from service.core.state import FORMAT
 from service.schema import Json
 from service.store import Row
 from service.store.paging import Page as Page
-from service.store.versions import Head
 from service.times import iso_time
 
 
 def model_document(model: Row) -> Json:
-    names = ("id", "name", "kind", "params", "input", "active_version", "revision")
+    names = ("id", "name", "kind", "params", "input", "gate", "active_version", "revision")
     return _fields(model, names, times=("created", "changed"))
 
 
@@ -35,16 +35,16 @@ def summary_of(network: Network) -> Json:
         "params": network.params,
         "input": network.features.settings,
         "columns": asdict(network.features.columns),
-        "labels": network.labels,
+        "labels": list(network.labels),
         "units": network.unit_count,
         "features": network.features.width,
         "metrics": network.metrics,
     }
 
 
-def envelope(name: str, head: Head) -> Json:
+def envelope(name: str, loaded: Loaded) -> Json:
     """Which weights gave an answer."""
-    return {"model": name, "version": head.number, "updates": head.updates}
+    return {"model": name, "version": loaded.head.number, "updates": loaded.updates}
 
 
 def page_document(key: str, items: list[Json], total: int, page: Page) -> Json:

@@ -9,6 +9,9 @@ from typing import Any
 
 from service.actions.context import Service
 from service.actions.documents import summary_of
+from service.actions.gate import objections
+from service.actions.search import best_of
+from service.actions.teaching import CatchUp, pause
 from service.actions.training_data import assemble
 from service.core.kinds import KINDS
 from service.core.kinds.base import Epoch, Job, Network
@@ -18,6 +21,7 @@ from service.errors import NotFound, TooLarge, Unavailable, WeightdError
 from service.schema import Json
 from service.store import Connection, Row, examples, history, models, runs, snapshots, versions
 from service.store.runs import RunLost
+from service.store.snapshots import Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +54,12 @@ class Attempt:
     def execute(self) -> None:
         try:
             try:
-                self._publish(self._train())
+                if (made := self.run.version) is None:
+                    self._train()
+                else:
+                    self._finish(
+                        CatchUp(self.run.model, made, self._service.config, self._warnings)
+                    )
             except (RunLost, Unavailable):
                 raise
             except Exception as error:
@@ -93,17 +102,23 @@ class Attempt:
             del self._unsaved[: len(points)]
             self._renewed = time.monotonic()
 
-    def _train(self) -> Network:
-        run = self.run
+    def _train(self) -> None:
+        run, limits = self.run, self._service.config
+        sets = [run.training_set] + [examples.TAUGHT] * run.with_taught
         with self._service.database.read() as connection:
-            stored = examples.batches_of(
-                connection, run.model_id, run.training_set, run.end_example
+            rows = assemble(
+                examples.read(connection, run.model_id, sets, 0, run.end_example), limits
             )
-            data = assemble(connection, stored)
             self._steps_saved_before = history.count_of_run(connection, run.id)
+        self._warnings += rows.warnings
         params, input = run.settings["params"], run.settings["input"]
-        job = Job(data, params, input, self._service.config, self._warnings)
-        return train(KINDS[run.kind], job, self._record)
+        job = Job(rows.data, params, input, limits, self._warnings, rows.taught)
+        outcome: Json = {}
+        if trials := run.settings.get("search"):
+            network, outcome["trials"] = best_of(KINDS[run.kind], job, trials, self._record)
+        else:
+            network = train(KINDS[run.kind], job, self._record)
+        self._publish(network, Snapshot(pack(network), rows.examples), outcome)
 
     def _record(self, epoch: Epoch) -> None:
         if self.lost:
@@ -112,38 +127,72 @@ class Attempt:
         self._progress = min(float(epoch.progress), 1.0)
         # Training is repeatable, so an earlier attempt's points stand and are not written twice.
         if self._steps > self._steps_saved_before:
-            place = {"run": self.run.id, "step": self._steps, "epoch": self._steps}
-            gaps = {"error": None, "validation_error": None}
-            self._unsaved.append(place | {"time": time.time()} | gaps | epoch.metrics)
+            point = history.point(self.run.id, self._steps, self._steps, time.time())
+            self._unsaved.append(point | epoch.metrics)
 
-    def _publish(self, network: Network) -> None:
-        """Stage the arrays in short transactions; the last makes a version and ends the run."""
-        run, state = self.run, pack(network)
+    def _publish(self, network: Network, snapshot: Snapshot, outcome: Json) -> None:
+        """Stage the arrays in short transactions. The last makes the version of them."""
+        run, summary = self.run, summary_of(network)
         with self._holding() as (connection, model):
-            snapshot_id = snapshots.begin(connection, model.id, state, run.id)
-        for portion in snapshots.portions(state):
+            snapshot_id = snapshots.begin(connection, model.id, snapshot, run.id)
+        for portion in snapshots.portions(snapshot.state):
             with self._holding() as (connection, model):
                 snapshots.add(connection, snapshot_id, portion)
-        summary = summary_of(network)
         with self._holding() as (connection, model):
-            version = versions.add(connection, model, snapshot_id, summary, "run", run.id)
-            if run.activate and run.id > model.overtaken_run:
-                models.activate(connection, model, version.number, run.id)
-            elif run.activate:
-                self._warnings.append(
-                    f"Version {version.number} is not active: version {model.active_version} "
-                    "was chosen after this run was asked for."
-                )
-            runs.end(
-                connection,
-                run.id,
-                "succeeded",
-                progress=1.0,
-                version=version.number,
-                settings=run.settings | {"params": summary["params"], "input": summary["input"]},
-                metrics=network.metrics,
-                warnings=self._warnings,
+            seen = run.end_example
+            version = versions.add(
+                connection, model, snapshot_id, summary, "run", run.id, run.training_set, seen
             )
+            settled = {"params": summary["params"], "input": summary["input"], **outcome}
+            made = {
+                "version": version.number,
+                "metrics": network.metrics,
+                "warnings": self._warnings,
+            }
+            runs.change(connection, run.id, settings=run.settings | settled, **made)
+            catch_up = CatchUp(model.name, version.number, self._service.config, self._warnings)
+            done = self._activate(connection, model, catch_up)
+        self._finish(catch_up, done)
+
+    def _finish(self, catch_up: CatchUp, done: bool = False) -> None:
+        while not done:
+            pause()
+            with self._holding() as (connection, model):
+                done = self._activate(connection, model, catch_up)
+        if self.run.purges:
+            # Whoever sees this run succeed must find no trace of the erased rows.
+            self._service.database.reclaim(rewrite=True)
+            with self._holding() as (connection, _):
+                self._succeed(connection)
+
+    def _activate(self, connection: Connection, model: Row, catch_up: CatchUp) -> bool:
+        """Go on toward making the version active. True once it is, or once it will not be."""
+        run, number = self.run, catch_up.number
+        if run.activate and model.active_version != number:
+            if refusal := self._refusal(connection, model, number):
+                self._warnings.append(f"Version {number} is not active. {refusal}")
+            elif catch_up.advance(connection, model, drop=not run.with_taught):
+                models.activate(connection, model, number, run.id)
+            else:
+                return False
+        if run.purges:
+            versions.purge_doomed(connection, run.id)
+        else:
+            self._succeed(connection)
+        return True
+
+    def _refusal(self, connection: Connection, model: Row, number: int) -> str | None:
+        if self.run.id <= model.overtaken_run:
+            return f"Version {model.active_version} was chosen after this run was asked for."
+        if not model.gate or self.run.purges:
+            return None
+        active = model.active_version and versions.get(connection, model, model.active_version)
+        labels = active.summary["labels"] if active else []
+        found = objections(model.gate, versions.get(connection, model, number).summary, labels)
+        return f"The gate stopped it: {' '.join(found)}" if found else None
+
+    def _succeed(self, connection: Connection) -> None:
+        runs.end(connection, self.run.id, "succeeded", progress=1.0, warnings=self._warnings)
 
     def _fail(self, error: Exception) -> None:
         if isinstance(error, MemoryError):
@@ -154,3 +203,5 @@ class Attempt:
         with self._holding() as (connection, _):
             outcome = {"error": str(error), "error_status": error.status}
             runs.end(connection, self.run.id, "failed", warnings=self._warnings, **outcome)
+        if self.run.purges:
+            self._service.database.reclaim(rewrite=True)

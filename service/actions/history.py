@@ -8,7 +8,7 @@ from service.errors import NotFound
 from service.schema import Json
 from service.store import history, models, runs
 
-POINT_FIELDS = ("run", "step", "epoch", "time", "error", "validation_error")
+POINT_FIELDS = tuple(history.point(None, 0, None, 0))
 
 
 def read_history(service: Service, name: str, options: Json) -> Json:

@@ -1,17 +1,20 @@
 """Creating, reading, changing and deleting models."""
 
+from typing import Any
+
 from service.actions.context import Service
 from service.actions.documents import model_document, page_document
-from service.actions.settings import checked_input, checked_params
+from service.actions.settings import checked_settings
+from service.actions.teaching import activate
 from service.schema import Json
 from service.store import models, versions
 from service.store.paging import Page
 
 
-def create_model(service: Service, name: str, kind: str, params: Json, input: Json) -> Json:
-    params, input = checked_params(kind, params, service.config), checked_input(input)
+def create_model(service: Service, name: str, **given: Any) -> Json:
+    settings = checked_settings(**given, limits=service.config)
     with service.database.write() as connection:
-        return model_document(models.create(connection, name, kind, params, input))
+        return model_document(models.create(connection, name, **settings))
 
 
 def get_model(service: Service, name: str) -> Json:
@@ -25,19 +28,18 @@ def list_models(service: Service, page: Page) -> Json:
     return page_document("models", list(map(model_document, rows)), total, page)
 
 
-def change_model(service: Service, name: str, changes: Json) -> Json:
+def change_model(service: Service, name: str, changes: Json, drop: bool) -> Json:
     """`params` and `input` are merged key by key, and count from the next run on."""
     with service.database.write() as connection:
-        model = models.lock(connection, models.get(connection, name).id)
-        params = checked_params(
-            model.kind, model.params | changes.get("params", {}), service.config
-        )
-        input = checked_input(model.input | changes.get("input", {}))
-        models.change(connection, model, params=params, input=input)
-        if "active_version" in changes:
-            version = versions.get(connection, model, changes["active_version"])
-            models.activate(connection, model, version.number)
-        return model_document(models.get(connection, name))
+        model = models.get(connection, name, locked=True)
+        params, input = (getattr(model, key) | changes.get(key, {}) for key in ("params", "input"))
+        gate = changes.get("gate", model.gate)
+        settings = checked_settings(model.kind, params, input, gate, service.config)
+        if number := changes.get("active_version"):
+            versions.get(connection, model, number)
+        models.change(connection, model, **settings)
+    warnings = activate(service, model, number, drop) if number else []
+    return get_model(service, name) | ({"warnings": warnings} if warnings else {})
 
 
 def delete_model(service: Service, name: str) -> None:

@@ -1,37 +1,53 @@
 """Asking for a run, following it and cancelling it."""
 
 import time
+from typing import Any
 
+import numpy as np
 from marshmallow import Schema
 
 from service.actions.context import Service
 from service.actions.data import load_options
 from service.actions.documents import page_document, run_document
+from service.actions.search import Search, trial_job, trials_of
 from service.actions.settings import resolved_params
-from service.actions.training_data import assemble, read_addition, read_new_set, role_options
+from service.actions.teaching import UpdatesOption
+from service.actions.training_data import (
+    Batch,
+    assemble,
+    left_out_warnings,
+    read_addition,
+    read_new_set,
+    role_options,
+)
 from service.core.kinds import KINDS
 from service.core.kinds.base import Job
-from service.errors import Conflict, Invalid, RunFailed, Unavailable, listed, quoted
+from service.core.memory import Stored
+from service.errors import Conflict, Invalid, RunFailed, Unavailable, listed
 from service.formats.options import FileOptions, RoleOptions
 from service.formats.reader import Upload
-from service.schema import Json, flag, number
-from service.store import examples, models, runs
+from service.schema import Json, described, flag, number
+from service.store import Connection, Row, examples, models, receipts, runs
 from service.store.paging import Page
+from service.store.receipts import Retry as Retry
 
 
 class WaitOption(Schema):
     wait = number(0, "Seconds to wait for the run to end.", high=86_400)
 
 
-class TrainOptions(WaitOption):
+class TrainOptions(WaitOption, UpdatesOption):
     append = flag(False, "Add the data to the training set instead of replacing it.")
     activate = flag(True, "Make the new version the active one.")
+    search = Search(**described("Parameters or input settings to try, as lists of values."))
 
 
 TRAIN_OPTIONS = (TrainOptions, RoleOptions, FileOptions)
 
 
-def request_run(service: Service, name: str, upload: Upload, given: Json) -> tuple[int, float]:
+def request_run(
+    service: Service, name: str, upload: Upload, given: Json, retry: Retry | None
+) -> tuple[int, float]:
     """Store the data and queue a run, or refuse and change nothing.
 
     Returns the run's id and the seconds to wait for it, so that the upload can be freed first.
@@ -39,63 +55,121 @@ def request_run(service: Service, name: str, upload: Upload, given: Json) -> tup
     options = load_options(given, *TRAIN_OPTIONS)
     with service.database.read() as connection:
         model = models.get(connection, name)
+        if earlier := receipts.find(connection, model.id, retry):
+            return earlier["run"], options["wait"]
         if runs.count_queued(connection) >= service.config.max_queued_runs:
             raise Unavailable("The queue of runs is full (WEIGHTD_MAX_QUEUED_RUNS). Try again.")
-        stored = examples.batches_of(connection, model.id, model.training_set, model.next_example)
-    batch = None
+        stored = examples.batches_of(connection, model.id, model.training_set)
+    batch, replaces = _read_batch(service, model, stored, upload, options)
+    search = options.get("search")
+    trials = trials_of(search, model.kind, model.params, service.config) if search else []
+    count = _check(
+        service, model, batch, replaces, trials, with_taught=options["updates"] == "keep"
+    )
+    latest = batch or (stored[-1] if stored else None)
+    report = latest.reading.get("report", {}) if latest else {}
+    with service.database.write() as connection:
+        current = models.lock(connection, model.id)
+        if earlier := receipts.find(connection, model.id, retry):
+            return earlier["run"], options["wait"]
+        if not replaces and current.training_set != model.training_set:
+            raise Conflict("Another call replaced the training set meanwhile. Send this again.")
+        training_set, end = current.training_set + replaces, current.next_example
+        if batch:
+            end += len(batch.data)
+            rows = Stored(batch.data, np.arange(current.next_example, end), taught=False)
+            examples.add(connection, model.id, training_set, rows, batch.reading)
+            models.change(connection, current, training_set=training_set, next_example=end)
+        run_id = queue_run(
+            connection,
+            model,
+            training_set,
+            end,
+            trials,
+            activate=options["activate"],
+            with_taught=options["updates"] == "keep",
+            data={"rows": count, **report},
+            warnings=left_out_warnings(report.get("left_out", {})),
+        )
+        receipts.add(connection, model.id, retry, {"run": run_id})
+    return run_id, options["wait"]
+
+
+def queue_run(
+    connection: Connection,
+    model: Row,
+    training_set: int,
+    end: int,
+    trials: list[Json] | None = None,
+    **values: Any,
+) -> int:
+    """A run with the model's settings as they are now, on the examples before number `end`."""
+    settings: Json = {"params": resolved_params(model.kind, model.params), "input": model.input}
+    settings |= {"search": trials} if trials else {}
+    values = {"activate": True, "with_taught": True, "purges": False, "data": {}} | values
+    place = {"model_id": model.id, "training_set": training_set, "end_example": end}
+    return runs.create(connection, settings=settings, **place, **values)
+
+
+def _read_batch(
+    service: Service, model: Row, stored: list[Row], upload: Upload, options: Json
+) -> tuple[Batch | None, bool]:
+    """The call's rows, if it has any, and whether they replace the training set."""
     if (table := upload.table(options)) is None:
         if unusable := role_options(options):
             raise Invalid(
                 f"The options {listed(unusable)} need data. Stored rows keep their roles."
             )
-    elif options["append"] and stored:
-        batch = read_addition(table, options, stored, service.config)
-    else:
-        batch, stored = read_new_set(table, options, model, stored, service.config), []
+        return None, False
+    if options["append"] and stored:
+        return read_addition(table, options, stored, service.config), False
+    return read_new_set(table, options, model, stored, service.config), True
+
+
+def _check(
+    service: Service,
+    model: Row,
+    batch: Batch | None,
+    replaces: bool,
+    trials: list[Json],
+    with_taught: bool,
+) -> int:
+    """Refuse rows that cannot train, with those that are stored. Returns how many count."""
+    sets = [examples.TAUGHT] * with_taught + [model.training_set] * (not replaces)
     with service.database.read() as connection:
-        data = assemble(connection, stored, batch.data if batch else None)
-    settings = {"params": resolved_params(model.kind, model.params), "input": model.input}
-    KINDS[model.kind].check(Job(data, settings["params"], model.input, service.config))
-    report = (batch or stored[-1]).reading["report"]
-    with service.database.write() as connection:
-        current = models.lock(connection, model.id)
-        if stored and current.training_set != model.training_set:
-            raise Conflict("Another call replaced the training set meanwhile. Send this again.")
-        training_set = current.training_set + (0 if stored else 1)
-        end = current.next_example + (len(batch.data) if batch else 0)
-        if batch:
-            examples.add(connection, current, training_set, batch.data, batch.reading)
-            models.change(connection, current, training_set=training_set, next_example=end)
-        run_id = runs.create(
-            connection,
-            model_id=model.id,
-            settings=settings,
-            activate=options["activate"],
-            training_set=training_set,
-            end_example=end,
-            data={"rows": len(data), **report},
-            warnings=[
-                f"The column {quoted(column)} was left out: {why}."
-                for column, why in list(report["left_out"].items())[:20]
-            ],
-        )
-    return run_id, options["wait"]
+        parts = list(examples.read(connection, model.id, sets, 0, model.next_example))
+    if batch:
+        parts.append(Stored(batch.data, model.next_example + np.arange(len(batch.data)), False))
+    rows = assemble(parts, service.config)
+    params = resolved_params(model.kind, model.params)
+    job = Job(rows.data, params, model.input, service.config, taught=rows.taught)
+    for trial in trials or [{}]:
+        KINDS[model.kind].check(trial_job(job, trial))
+    return len(rows.data)
 
 
 def get_run(service: Service, run_id: int, wait: float = 0, must_succeed: bool = False) -> Json:
-    """The run, once it has ended or `wait` seconds have passed."""
-    start = time.monotonic()
-    while True:
-        with service.database.read() as connection:
-            run = runs.get(connection, run_id)
-        waited = time.monotonic() - start
-        if run.state not in runs.OPEN_STATES or waited >= wait:
-            break
-        time.sleep(min(0.004 + waited / 50, 0.25, wait - waited))
+    """The run, once it has ended or `wait` seconds have passed. At once if too many wait."""
+    if wait and service.waiters.acquire(blocking=False):
+        try:
+            _wait_for(service, run_id, wait)
+        finally:
+            service.waiters.release()
+    with service.database.read() as connection:
+        run = runs.get(connection, run_id)
     if must_succeed and wait and run.state in ("failed", "cancelled"):
         detail = run.error or f"Run {run.id} was cancelled."
         raise RunFailed(detail, run.error_status or Conflict.status, run_document(run))
     return run_document(run)
+
+
+def _wait_for(service: Service, run_id: int, seconds: float) -> None:
+    start = time.monotonic()
+    while (waited := time.monotonic() - start) < seconds:
+        with service.database.read() as connection:
+            if not runs.is_open(connection, run_id):
+                return
+        time.sleep(min(0.004 + waited / 50, 0.25, seconds - waited))
 
 
 def list_runs(service: Service, name: str, page: Page) -> Json:
@@ -107,8 +181,11 @@ def list_runs(service: Service, name: str, page: Page) -> Json:
 def cancel_run(service: Service, run_id: int) -> Json:
     """Holds at once: whatever the trainer still computes, it can write nothing more."""
     with service.database.write() as connection:
+        models.lock(connection, runs.get(connection, run_id).model_id)
         runs.end(connection, run_id, "cancelled")
         run = runs.get(connection, run_id)
     if run.state != "cancelled":
         raise Conflict(f"Run {run_id} has {run.state} already, and cannot be cancelled.")
+    if run.purges:
+        service.database.reclaim(rewrite=True)
     return run_document(run)

@@ -1,10 +1,22 @@
-"""Checking a model's `params` and `input` against its kind."""
+"""Checking a model's settings."""
 
+from service.actions.gate import Gate
 from service.core.features.settings import InputSettings
 from service.core.kinds import KINDS
 from service.errors import Invalid, quoted, suggestion
 from service.limits import Limits
 from service.schema import Json, load
+
+
+def checked_settings(
+    kind: str, params: Json, input: Json, gate: Json | None, limits: Limits
+) -> Json:
+    return {
+        "kind": kind,
+        "params": checked_params(kind, params, limits),
+        "input": checked_input(input),
+        "gate": None if gate is None else load(Gate(), gate, "gate setting"),
+    }
 
 
 def checked_params(kind: str, given: Json, limits: Limits) -> Json:

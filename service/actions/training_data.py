@@ -1,19 +1,23 @@
-"""Reading the data of a `train` call, and putting a run's stored examples together."""
+"""Reading rows to learn from, and putting stored rows together."""
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
+from service.core.arrays import Flags, Longs
+from service.core.corrections import keys_of, overruled
 from service.core.dataset import Columns, Dataset, concatenate
-from service.errors import Conflict, Invalid, quoted
-from service.formats.matching import match_columns
+from service.core.memory import Stored
+from service.errors import Conflict, Invalid, listed, quoted
+from service.formats.matching import match_columns, table_of
 from service.formats.options import RoleOptions
 from service.formats.roles import assign_roles
 from service.formats.table import Table
 from service.limits import Limits
 from service.schema import Json
-from service.store import Connection, Row, examples
+from service.store import Row
 
 _ROLE_OPTIONS = frozenset(RoleOptions().fields)
 
@@ -24,6 +28,16 @@ class Batch:
 
     data: Dataset
     reading: Json
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingRows:
+    """What a run trains on: rows, their example numbers, and which were taught."""
+
+    data: Dataset
+    examples: Longs
+    taught: Flags | None
+    warnings: list[str]
 
 
 def role_options(options: Json) -> Json:
@@ -37,49 +51,104 @@ def read_new_set(
     input_type = model.input.get("type")
     given = role_options(options)
     assigned = None
-    if not given and stored and (earlier := stored[0].reading["options"]):
+    if not given and stored and (earlier := stored[0].reading.get("options")):
         with suppress(Invalid):
             assigned, given = assign_roles(table, earlier, input_type), earlier
     columns, left_out = assigned or assign_roles(table, given, input_type)
-    return _batch(table, columns, given, left_out, limits)
+    batch = _batch(table, columns, given, left_out, limits)
+    return batch if columns.id else replace(batch, data=replace(batch.data, ids=None))
 
 
 def read_addition(table: Table, options: Json, stored: list[Row], limits: Limits) -> Batch:
     """More rows for a training set, in its columns' roles."""
     columns = Columns(**stored[0].roles)
-    separator = stored[0].reading["options"].get("label_separator")
+    separator = stored[0].reading.get("options", {}).get("label_separator")
     given = ({"label_separator": separator} if separator else {}) | role_options(options)
-    used = {*columns.inputs, *columns.targets, columns.label, columns.id, columns.group}
-    read = {table.find(name) for name in (*filter(None, used), "text", "label", "target", "id")}
-    unused = [name for name in table.cells if name not in read]
-    left_out = dict.fromkeys(unused, "the training set has no such column")
-    batch = _batch(table, columns, given, left_out, limits)
-    require_answers(batch.data)
-    return batch
+    return _batch(table, columns, given, unused_columns(table, columns, given), limits)
 
 
-def require_answers(data: Dataset) -> None:
-    """Refuse rows that lack the labels or targets that their model learned from."""
-    if data.columns.label and data.labels is None:
-        raise Invalid(f"The data has no labels. Send the column {quoted(data.columns.label)}.")
-    if data.columns.targets and data.targets is None:
-        raise Invalid(f"The data has no targets. Send the columns {data.columns.targets}.")
+def unused_columns(table: Table, columns: Columns, options: Json) -> dict[str, str]:
+    """The table's columns that have no role among `columns`, each with the reason."""
+    named = [*columns.inputs, *columns.targets, columns.label, columns.id, columns.group]
+    for option in ("text_column", "label_column", "target_column", "id_column"):
+        given = options.get(option, [])
+        named += [given] if isinstance(given, str) else given
+    used = {table.find(name) for name in (*filter(None, named), "text", "label", "target", "id")}
+    return {name: "the model has no such column" for name in table.cells if name not in used}
 
 
-def assemble(connection: Connection, stored: list[Row], added: Dataset | None = None) -> Dataset:
-    """The rows that a run trains on."""
-    parts = [examples.read(connection, batch) for batch in stored]
-    if added is not None:
-        parts.append(added)
-    if not parts:
+def left_out_warnings(left_out: dict[str, str]) -> list[str]:
+    first = list(left_out.items())[:20]
+    return [f"The column {quoted(column)} was left out: {why}." for column, why in first]
+
+
+def in_roles(table: Table, columns: Columns, options: Json, limits: Limits) -> Dataset:
+    """Labels are kept only where they have a role. Rows that lack targets get gaps."""
+    data = match_columns(table, columns, options, limits)
+    if columns.targets and data.targets is None:
+        data = replace(data, targets=np.full((len(data), len(columns.targets)), np.nan))
+    return data if columns.label else replace(data, labels=None)
+
+
+def conformed(data: Dataset, columns: Columns, limits: Limits) -> Dataset:
+    """Stored rows in the roles of a later training set. Columns that they lack are missing."""
+    if data.columns == columns:
+        return data
+    own = data.columns
+    renamed = replace(own, label=columns.label or own.label, id=columns.id)
+    for role in ("texts", "numbers", "targets"):
+        ours, theirs = getattr(own, role), getattr(columns, role)
+        positional = [f"x{place}" for place in range(len(ours))] in (ours, theirs)
+        if len(ours) == len(theirs) and (positional or (len(ours) == 1 and role != "numbers")):
+            renamed = replace(renamed, **{role: theirs})
+    table = table_of(replace(data, columns=renamed))
+    lacking = [name for name in columns.inputs if not table.find(name)]
+    if len(lacking) == len(columns.inputs):
+        raise Invalid(f"They have none of the columns {listed(lacking)}.")
+    table = Table(table.size, table.cells | {name: [None] * table.size for name in lacking})
+    return in_roles(table, columns, {}, limits)
+
+
+def fitting(
+    stored: Iterable[Stored], columns: Columns, limits: Limits, warnings: list[str]
+) -> Iterator[Stored]:
+    """The rows that can take the roles of `columns`. Others stay stored, and get a warning."""
+    for part in stored:
+        try:
+            yield part._replace(data=conformed(part.data, columns, limits))
+        except Invalid as error:
+            warn_of_misfits(error, warnings)
+
+
+def warn_of_misfits(error: Exception, warnings: list[str]) -> None:
+    warning = f"Some taught rows do not fit this version, and stay stored but unused: {error}"
+    if warning not in warnings and len(warnings) < 50:
+        warnings.append(warning)
+
+
+def assemble(stored: Iterable[Stored], limits: Limits) -> TrainingRows:
+    """The rows that count, of a training set and the taught rows, given in order of arrival."""
+    if not (parts := list(stored)):
         raise Conflict("The model has no stored examples to train on. Send data.")
-    return concatenate(parts)
+    columns = next((part for part in parts if not part.taught), parts[-1]).data.columns
+    warnings: list[str] = []
+    parts = list(fitting(parts, columns, limits, warnings))
+    data = concatenate([part.data for part in parts])
+    numbers = np.concatenate([part.numbers for part in parts])
+    taught = np.concatenate([np.full(len(part.data), part.taught) for part in parts])
+    if (data.ids or taught.any()) and (stale := overruled(keys_of(data), taught)).any():
+        warnings.append(
+            f"Rows that a correction or a later row with the same id overrules: {stale.sum():,}."
+        )
+        kept = np.flatnonzero(~stale)
+        data, numbers, taught = data.take(kept), numbers[kept], taught[kept]
+    return TrainingRows(data, numbers, taught if taught.any() else None, warnings)
 
 
 def _batch(
     table: Table, columns: Columns, options: Json, left_out: dict[str, str], limits: Limits
 ) -> Batch:
-    data = match_columns(table, columns, options, limits)
+    data = in_roles(table, columns, options, limits)
     if gaps := int(np.count_nonzero(np.isnan(data.numbers))):
         table.notes.append(f"Missing cells among the numbers: {gaps:,}.")
     report = {"columns": asdict(columns), "left_out": left_out, "notes": table.notes}

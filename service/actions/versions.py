@@ -1,10 +1,10 @@
-"""Listing, reading and deleting versions."""
+"""Listing, reading, deleting and pruning versions."""
 
 from service.actions.context import Service
 from service.actions.documents import page_document, version_document
 from service.errors import Conflict
 from service.schema import Json
-from service.store import models, versions
+from service.store import examples, models, runs, versions
 from service.store.paging import Page
 
 
@@ -24,8 +24,24 @@ def get_version(service: Service, name: str, number: int) -> Json:
 
 def delete_version(service: Service, name: str, number: int) -> None:
     with service.database.write() as connection:
-        model = models.lock(connection, models.get(connection, name).id)
+        model = models.get(connection, name, locked=True)
         if number == model.active_version:
             raise Conflict(f"Version {number} is active. Set another `active_version` first.")
         versions.remove(connection, versions.get(connection, model, number).id)
     service.database.reclaim()
+
+
+def prune(service: Service, name: str, keep: int) -> Json:
+    """Delete all versions but the active one and the newest, and training sets that none needs."""
+    with service.database.write() as connection:
+        model = models.get(connection, name, locked=True)
+        deleted, needed = [], [model.training_set, *runs.open_training_sets(connection, model.id)]
+        for age, version in enumerate(reversed(versions.all_of(connection, model.id))):
+            if age < keep or version.number == model.active_version:
+                needed.append(version.training_set)
+            else:
+                versions.remove(connection, version.id)
+                deleted.append(version.number)
+        examples.remove_other_sets(connection, model.id, set(needed))
+    service.database.reclaim()
+    return {"model": name, "deleted": sorted(deleted)}

@@ -5,8 +5,10 @@ from collections import Counter
 import numpy as np
 
 from service.actions.context import Service
-from service.actions.documents import envelope, page_document, summary_of, version_document
+from service.actions.documents import envelope, page_document, summary_of
 from service.actions.settings import resolved_params
+from service.actions.teaching import activate
+from service.actions.versions import get_version
 from service.core.arrays import Array
 from service.core.kinds import KINDS
 from service.core.kinds.base import WeightTable
@@ -15,8 +17,9 @@ from service.errors import Invalid, TooLarge, quoted
 from service.formats.json_data import matrix_of
 from service.formats.table import unique_names
 from service.schema import Json
-from service.store import models, snapshots, versions
+from service.store import Row, models, snapshots, versions
 from service.store.paging import Page
+from service.store.snapshots import Snapshot
 
 #: Weights are float32, and their products with inputs must stay finite.
 _LARGEST_WEIGHT = 1e15
@@ -27,7 +30,8 @@ def read_weights(service: Service, name: str, options: Json) -> Json:
 
     Unless a limit is given, a JSON reply holds as many features as fit, and says where to go on.
     """
-    with service.cache.reading(name, options["version"]) as (head, network):
+    with service.cache.reading(name, options["version"]) as loaded:
+        network = loaded.network
         table = network.weight_table()
         unit_count, feature_count = table.weights.shape
         units = _window(options["unit_offset"], options["unit_limit"], unit_count)
@@ -40,7 +44,7 @@ def read_weights(service: Service, name: str, options: Json) -> Json:
             )
         limit = limit or (fitting if options["format"] == "json" else None)
         features = _window(options["offset"], limit, feature_count)
-        document = envelope(name, head) | {
+        document = envelope(name, loaded) | {
             "shape": [unit_count, feature_count],
             "offset": features.start,
             "next_offset": features.stop if features.stop < feature_count else None,
@@ -55,46 +59,53 @@ def read_weights(service: Service, name: str, options: Json) -> Json:
         return document
 
 
-def set_weights(service: Service, name: str, given: Json) -> Json:
+def set_weights(service: Service, name: str, given: Json, drop: bool) -> Json:
     """Make the user's weights the active version."""
     with service.database.read() as connection:
         model = models.get(connection, name)
+        number = model.active_version
+        active = versions.get(connection, model, number).summary if number else None
     table = _checked_table(given)
     service.config.require("max_weights", table.weights.size, "The number of weights")
     service.config.require("max_labels", len(table.labels or ()), "The number of labels")
-    input_type = model.input.get("type") or _active_input_type(service, name)
-    if input_type == "numeric":
-        unique_names(table.features)
-    params = resolved_params(model.kind, model.params)
-    network = KINDS[model.kind].from_weights(table, params, input_type)
+    network = KINDS[model.kind].from_weights(table, *_settings_for(table, model, active))
     with service.database.write() as connection:
         model = models.lock(connection, model.id)
-        snapshot_id = snapshots.write(connection, model.id, pack(network))
+        snapshot_id = snapshots.write(
+            connection, model.id, Snapshot(pack(network), np.empty(0, np.int64))
+        )
         version = versions.add(connection, model, snapshot_id, summary_of(network), "weights")
-        models.activate(connection, model, version.number)
-    return {"model": name} | version_document(version, version.number)
+    warnings = activate(service, model, version.number, drop)
+    return {"model": name, **get_version(service, name, version.number), "warnings": warnings}
 
 
 def describe_units(
     service: Service, name: str, version: int | None, terms: int, page: Page
 ) -> Json:
-    with service.cache.reading(name, version) as (head, network):
+    with service.cache.reading(name, version) as loaded:
+        network = loaded.network
         total = network.unit_count
         units = range(total)[page.offset : page.offset + page.limit]
         described = network.describe(units, terms) if units else []
-    return envelope(name, head) | page_document("units", described, total, page)
+        return envelope(name, loaded) | page_document("units", described, total, page)
 
 
 def _window(offset: int, limit: int | None, size: int) -> slice:
     return slice(min(offset, size), size if limit is None else min(offset + limit, size))
 
 
-def _active_input_type(service: Service, name: str) -> str:
-    with service.database.read() as connection:
-        model = models.get(connection, name)
-        if model.active_version is None:
-            return "numeric"
-        return str(versions.get(connection, model, model.active_version).summary["input"]["type"])
+def _settings_for(table: WeightTable, model: Row, active: Json | None) -> tuple[Json, str]:
+    """Parameters and input type. What the user left open stays as the active version has it."""
+    params = resolved_params(model.kind, model.params)
+    input_type = model.input.get("type") or (active["input"]["type"] if active else "numeric")
+    if input_type == "numeric":
+        unique_names(table.features)
+    if active and active["units"] == len(table.weights):
+        params |= {key: active["params"].get(key) for key in params if params[key] is None}
+    for column in active["columns"]["categories"] if active else ():
+        if any(feature.startswith(f"{column}=") for feature in table.features):
+            raise Invalid(f"Weights cannot be set for the categories of {quoted(column)}.")
+    return params, input_type
 
 
 def _checked_table(given: Json) -> WeightTable:

@@ -1,5 +1,6 @@
 """Reading requests and writing replies."""
 
+from hashlib import sha256
 from typing import Any
 
 import orjson
@@ -8,11 +9,14 @@ from marshmallow import Schema
 from werkzeug.exceptions import RequestEntityTooLarge
 
 from service.actions.context import Service
+from service.actions.runs import Retry
 from service.errors import Invalid, TooLarge, UnsupportedFormat, quoted
 from service.formats.csv_output import write_csv
 from service.formats.json_text import parse_json
 from service.formats.reader import Body, Upload, decode, open_body, unpacked
 from service.schema import Json, load
+
+FILE_TYPE = "application/octet-stream"
 
 
 def service() -> Service:
@@ -29,24 +33,52 @@ def csv_reply(rows: list[Json], first: tuple[str, ...] = ()) -> Response:
     return Response(write_csv(rows, first), mimetype="text/csv")
 
 
+def download(content: bytes, file_name: str) -> Response:
+    saved_as = {"Content-Disposition": f'attachment; filename="{file_name}"'}
+    return Response(content, headers=saved_as, content_type=FILE_TYPE)
+
+
 def query(schema: Schema) -> Json:
     return load(schema, _query_options(), "option")
 
 
 def json_body(schema: Schema) -> Json:
-    """Read as JSON under any Content-Type, since plain `curl -d` calls it a form."""
+    return load(schema, _document(read_body()), "field")
+
+
+def options_anywhere(schema: Schema) -> Json:
+    """For a call without data: options from the query string and from an optional JSON body."""
     body = read_body()
-    text = decode(unpacked(body.content, service().config), body.charset)
-    return load(schema, parse_json(text, service().config), "field")
+    document = _document(body) if body.content else {}
+    return load(
+        schema, _query_options() | document if isinstance(document, dict) else document, "option"
+    )
 
 
-def upload() -> tuple[Upload, Json]:
+def _document(body: Body) -> Any:
+    """Read as JSON under any Content-Type, since plain `curl -d` calls it a form."""
+    config = service().config
+    return parse_json(decode(unpacked(body.content, config), body.charset), config)
+
+
+def upload(body: Body | None = None) -> tuple[Upload, Json]:
     """The call's data, and its options from the query string and the body, not yet checked."""
-    opened = open_body(read_body(), service().config)
+    opened = open_body(body or read_body(), service().config)
     options = _query_options()
     if request.mimetype == "multipart/form-data":
         options |= request.form.to_dict()
     return opened, options | opened.options
+
+
+def retryable_upload() -> tuple[Upload, Json, Retry | None]:
+    """`upload`, and what recognizes a repeat of this request if it has an Idempotency-Key."""
+    opened, options = upload(body := read_body())
+    if not (key := request.headers.get("Idempotency-Key")):
+        return opened, options, None
+    asked = repr((request.endpoint, sorted(item for item in options.items() if item[0] != "wait")))
+    fingerprint = sha256(asked.encode())
+    fingerprint.update(body.content)
+    return opened, options, Retry(sha256(key.encode()).hexdigest(), fingerprint.hexdigest())
 
 
 def read_body() -> Body:

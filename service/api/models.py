@@ -2,11 +2,20 @@
 
 from flask import Response
 
-from service.actions import models, versions
+from service.actions import models, transfer, versions
 from service.actions.documents import Page
-from service.api.http import reply, service
-from service.api.replies import Model, Models, Version, Versions
-from service.api.requests import ModelChanges, NewModel, PageOptions
+from service.actions.teaching import UpdatesOption
+from service.api.http import FILE_TYPE, download, read_body, reply, service
+from service.api.replies import Model, Models, Pruned, Version, Versions
+from service.api.requests import (
+    ExportOptions,
+    ImportOptions,
+    ModelChanges,
+    NewModel,
+    PageOptions,
+    PruneOptions,
+    drops_updates,
+)
 from service.api.routing import Routes
 from service.schema import Json
 
@@ -32,10 +41,10 @@ def get_model(name: str) -> Response:
     return reply(models.get_model(service(), name))
 
 
-@routes.call("PATCH", "/<name:name>", {200: Model}, body=ModelChanges)
-def change_model(name: str, body: Json) -> Response:
+@routes.call("PATCH", "/<name:name>", {200: Model}, options=UpdatesOption, body=ModelChanges)
+def change_model(name: str, options: Json, body: Json) -> Response:
     """Change a model's settings or its active version"""
-    return reply(models.change_model(service(), name, body))
+    return reply(models.change_model(service(), name, body, drops_updates(options, body)))
 
 
 @routes.call("DELETE", "/<name:name>", {204: None})
@@ -62,3 +71,25 @@ def delete_version(name: str, number: int) -> Response:
     """Delete a version that is not active"""
     versions.delete_version(service(), name, number)
     return Response(status=204)
+
+
+@routes.call("POST", "/<name:name>/prune", {200: Pruned}, anywhere=PruneOptions)
+def prune(name: str, options: Json) -> Response:
+    """Delete old versions, and the training sets that only they used"""
+    return reply(versions.prune(service(), name, options["keep"]))
+
+
+@routes.call(
+    "GET", "/<name:name>/export", {200: None}, options=ExportOptions, also_returns=FILE_TYPE
+)
+def export_model(name: str, options: Json) -> Response:
+    """Download a version as one self-contained file"""
+    content = transfer.export_model(service(), name, options["version"], options["examples"])
+    return download(content, f"{name}.npz")
+
+
+@routes.call("POST", "/import", {201: Model}, options=ImportOptions, takes_file=True)
+def import_model(options: Json) -> Response:
+    """Create a model from an exported file"""
+    model = transfer.import_model(service(), options["name"], read_body().content)
+    return reply(model, 201, Location=f"/v1/models/{model['name']}")

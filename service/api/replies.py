@@ -43,6 +43,7 @@ class Model(Open):
     kind = fields.String(required=True)
     params = fields.Dict(**described("Those that were given; a version has all in force."))
     input = fields.Dict()
+    gate = fields.Dict(allow_none=True)
     active_version = fields.Integer(required=True, allow_none=True)
     revision = fields.Integer(**described("Rises with every change.", required=True))
     created = _time()
@@ -61,6 +62,7 @@ class Run(Open):
     data = fields.Dict(**described("How the data was read: rows, columns, left_out, notes."))
     params = fields.Dict()
     input = fields.Dict()
+    trials = fields.List(fields.Dict(), **described("What became of each setting of a `search`."))
     attempt = fields.Integer()
     created = _time()
     started = _time(allow_none=True)
@@ -115,6 +117,27 @@ class Answers(Envelope):
         ),
         required=True,
     )
+
+
+class Learned(Answers):
+    error = fields.Float(**described("On these rows, before.", required=True, allow_none=True))
+    learned = fields.Integer(**described("How many rows were learned.", required=True))
+    warnings = fields.List(fields.String())
+
+
+class Forgotten(Open):
+    model = fields.String(required=True)
+    forgotten = fields.Integer(**described("How many rows were erased.", required=True))
+    unknown_ids = _labels()
+
+
+class Pruned(Open):
+    model = fields.String(required=True)
+    deleted = fields.List(fields.Integer(), required=True)
+
+
+class Examples(Paged):
+    examples = fields.List(fields.Dict(), required=True)
 
 
 class Evaluation(Envelope):

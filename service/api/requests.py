@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from marshmallow import Schema, ValidationError, fields, validate
+from marshmallow import Schema, ValidationError, fields, pre_load, validate
 
 from service.actions.answers import FormatOption, VersionOption
 from service.core.kinds import KINDS
-from service.schema import Whole, choice, described, whole
+from service.schema import Json, Whole, choice, described, flag, number, one_of, whole
 from service.times import parse_time
 
 NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
@@ -37,7 +37,7 @@ class Time(fields.String):
             raise ValidationError("Give ISO 8601 or milliseconds since 1970.") from None
 
 
-class Ids(fields.List[int]):
+class Several(fields.List[Any]):
     """Repeated, or between commas."""
 
     def _deserialize(self, value: Any, *args: Any, **kwargs: Any) -> Any:
@@ -54,6 +54,23 @@ class Matrix(fields.Raw):
         return value
 
 
+def _scalar() -> fields.Raw:
+    return fields.Raw(validate=_is_scalar, metadata={"type": SCALAR["type"][:3]})
+
+
+def _gate(**options: Any) -> fields.Dict:
+    about = "`min` and `max` for metrics, and `keep_labels`: what a run must achieve to go live."
+    return fields.Dict(**described(about, allow_none=True, **options))
+
+
+def _updates() -> fields.String:
+    return one_of("As in the query string.", "keep", "drop")
+
+
+def drops_updates(options: Json, body: Json) -> bool:
+    return bool((options | body)["updates"] == "drop")
+
+
 class NoOptions(Schema):
     pass
 
@@ -63,11 +80,14 @@ class NewModel(Schema):
     kind = fields.String(required=True, metadata={"enum": list(KINDS)})
     params = fields.Dict(**described("The kind's parameters; see /v1/kinds.", load_default=dict))
     input = fields.Dict(**described("How data becomes a matrix.", load_default=dict))
+    gate = _gate(load_default=None)
 
 
 class ModelChanges(Schema):
     params = fields.Dict(**described("Merged key by key; null restores a default."))
     input = fields.Dict(**described("Merged key by key."))
+    gate = _gate()
+    updates = _updates()
     active_version = Whole(
         **described("The version that answers.", validate=validate.Range(1, LARGEST_ID))
     )
@@ -79,10 +99,19 @@ class NewWeights(Schema):
         required=True,
         metadata={"type": "array", "items": {"type": "array", "items": {"type": "number"}}},
     )
-    labels = fields.List(
-        fields.Raw(validate=_is_scalar, metadata={"type": SCALAR["type"][:3]}), allow_none=True
-    )
+    labels = fields.List(_scalar(), allow_none=True)
     bias = fields.List(fields.Float(), allow_none=True)
+    updates = _updates()
+
+    @pre_load
+    def without_envelope(self, body: Any, **options: Any) -> Any:
+        """What `GET` gave can be edited and sent back."""
+        if not isinstance(body, dict) or "shape" not in body:
+            return body
+        if body.get("offset") or body.get("next_offset"):
+            raise ValidationError("This is one slice of the weights. Send them all.")
+        read_only = ("model", "version", "updates", "shape", "offset", "next_offset")
+        return {key: value for key, value in body.items() if key not in read_only}
 
 
 class PageOptions(Schema):
@@ -104,7 +133,7 @@ class WeightsOptions(VersionOption):
 
 
 class HistoryOptions(FormatOption):
-    run = Ids(
+    run = Several(
         Whole(validate=validate.Range(1, LARGEST_ID)),
         **described("Only these runs.", load_default=list, validate=validate.Length(max=100)),
     )
@@ -112,3 +141,33 @@ class HistoryOptions(FormatOption):
     start = Time(**described("ISO 8601 or epoch milliseconds.", data_key="from", load_default=None))
     end = Time(**described("ISO 8601 or epoch milliseconds.", data_key="to", load_default=None))
     max_points = whole(None, "Sample down to this many, keeping ends and extremes.", low=2)
+
+
+class ExamplesOptions(Schema):
+    format = choice("json", "The reply's format.", "json", "jsonl", "csv")
+    source = choice(None, "Only the training set, or only taught rows.", "train", "learn")
+    limit = whole(None, "The most rows. If absent, 100 as JSON and all as a file.", low=1)
+    offset = whole(0, "How many rows to skip.")
+
+
+class UndoOptions(Schema):
+    to = whole(None, "How many updates to keep. All but the last if absent.")
+
+
+class ForgetOptions(Schema):
+    ids = Several(
+        _scalar(), **described("The rows to erase.", required=True, validate=validate.Length(min=1))
+    )
+    wait = number(60, "Seconds to wait for the run that replaces the version.", high=86_400)
+
+
+class PruneOptions(Schema):
+    keep = whole(1, "How many of the newest versions stay. The active one always does.")
+
+
+class ExportOptions(VersionOption):
+    examples = flag(False, "Include the stored rows, which later learning rehearses.")
+
+
+class ImportOptions(Schema):
+    name = model_name(required=True)

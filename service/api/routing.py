@@ -9,7 +9,7 @@ import flask_smorest
 from flask import Response
 from marshmallow import Schema
 
-from service.api.http import json_body, query
+from service.api.http import FILE_TYPE, json_body, options_anywhere, query
 from service.api.problems import PROBLEM_TYPE
 from service.api.replies import Problem
 from service.api.requests import NoOptions
@@ -37,14 +37,17 @@ class Routes(flask_smorest.Blueprint):  # type: ignore[misc]
         *,
         options: type[Schema] = NoOptions,
         body: type[Schema] | None = None,
+        anywhere: type[Schema] | None = None,
+        takes_file: bool = False,
         data_options: tuple[type[Schema], ...] = (),
         also_returns: str | None = None,
     ) -> Callable[[View], View]:
         """The view gets `options` and `body`, checked, if it declares them.
 
+        Options that may stand in the query string or in a JSON body are declared by `anywhere`.
         A view with `data_options` reads data, and leaves the checking to its use case.
         """
-        schemas = data_options or (options,)
+        schemas = data_options or (NoOptions if anywhere else options,)
         operation: Json = {
             "parameters": [{"in": "query", "schema": merged(*schemas)}],
             "responses": {status: _reply(status, s, also_returns) for status, s in replies.items()}
@@ -55,9 +58,11 @@ class Routes(flask_smorest.Blueprint):  # type: ignore[misc]
                 }
             },
         }
-        if body:
-            content = {"application/json": {"schema": body}}
-            operation["requestBody"] = {"required": True, "content": content}
+        if body or anywhere:
+            content = {"application/json": {"schema": body or anywhere}}
+            operation["requestBody"] = {"required": bool(body), "content": content}
+        elif takes_file:
+            operation["requestBody"] = {"required": True, "content": {FILE_TYPE: {"schema": _FILE}}}
         elif data_options:
             operation["requestBody"] = _DATA_BODY
         options_schema, body_schema = options(), body() if body else None
@@ -65,7 +70,9 @@ class Routes(flask_smorest.Blueprint):  # type: ignore[misc]
         def register(view: View) -> View:
             @wraps(view)
             def checked(**arguments: Any) -> Response:
-                if not data_options and (given := query(options_schema)):
+                if anywhere:
+                    arguments["options"] = options_anywhere(anywhere())
+                elif not data_options and (given := query(options_schema)):
                     arguments["options"] = given
                 if body_schema:
                     arguments["body"] = json_body(body_schema)

@@ -5,7 +5,7 @@ from flask import Response
 
 from service.actions import history, runs
 from service.actions.documents import Page
-from service.api.http import csv_reply, reply, service, upload
+from service.api.http import csv_reply, reply, retryable_upload, service
 from service.api.replies import History, Run, Runs
 from service.api.requests import HistoryOptions, PageOptions
 from service.api.routing import Routes
@@ -21,9 +21,9 @@ def train(name: str) -> Response:
     """Store data and queue a run
 
     Without data, train again on what is stored. With `wait`, the status is 200 once the run has
-    succeeded, and an error if it has failed.
+    succeeded, and an error if it has failed. An `Idempotency-Key` header makes retries safe.
     """
-    run_id, wait = runs.request_run(service(), name, *upload())
+    run_id, wait = runs.request_run(service(), name, *retryable_upload())
     run = runs.get_run(service(), run_id, wait, must_succeed=True)
     status = 200 if wait and run["state"] == "succeeded" else 202
     return reply(run, status, Location=f"/v1/runs/{run_id}")

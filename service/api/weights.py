@@ -7,19 +7,18 @@ from flask import Response
 
 from service.actions import weights
 from service.actions.documents import Page
-from service.api.http import reply, service
+from service.actions.teaching import UpdatesOption
+from service.api.http import FILE_TYPE, download, reply, service
 from service.api.replies import Units, Version, Weights
-from service.api.requests import NewWeights, UnitsOptions, WeightsOptions
+from service.api.requests import NewWeights, UnitsOptions, WeightsOptions, drops_updates
 from service.api.routing import Routes
 from service.schema import Json
 
 routes = Routes("weights", __name__, url_prefix="/v1/models", description="Inside a model.")
 
-_NPZ = "application/octet-stream"
-
 
 @routes.call(
-    "GET", "/<name:name>/weights", {200: Weights}, options=WeightsOptions, also_returns=_NPZ
+    "GET", "/<name:name>/weights", {200: Weights}, options=WeightsOptions, also_returns=FILE_TYPE
 )
 def read_weights(name: str, options: Json) -> Response:
     """Read the weights, one row for each unit"""
@@ -32,17 +31,16 @@ def read_weights(name: str, options: Json) -> Response:
             arrays[key] = np.array(list(map(str, document[key])), np.str_)
     file = io.BytesIO()
     np.savez(file, allow_pickle=False, **arrays)
-    saved_as = {"Content-Disposition": f'attachment; filename="{name}-weights.npz"'}
-    return Response(file.getvalue(), headers=saved_as, content_type=_NPZ)
+    return download(file.getvalue(), f"{name}-weights.npz")
 
 
-@routes.call("PUT", "/<name:name>/weights", {200: Version}, body=NewWeights)
-def set_weights(name: str, body: Json) -> Response:
+@routes.call("PUT", "/<name:name>/weights", {200: Version}, options=UpdatesOption, body=NewWeights)
+def set_weights(name: str, options: Json, body: Json) -> Response:
     """Make the given weights the active version
 
     They apply to the input as it comes: raw values or raw word counts.
     """
-    return reply(weights.set_weights(service(), name, body))
+    return reply(weights.set_weights(service(), name, body, drops_updates(options, body)))
 
 
 @routes.call("GET", "/<name:name>/units", {200: Units}, options=UnitsOptions)

@@ -9,6 +9,7 @@ import numpy as np
 
 from service.core.arrays import Array
 from service.core.labels import Label
+from service.core.state import State
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,20 @@ class Dataset:
             self.ids and pick(self.ids),
             self.groups and pick(self.groups),
         )
+
+
+def dataset_state(data: Dataset) -> State:
+    """The cells, without the column names that many small datasets share."""
+    lists = {
+        name: getattr(data, name) for name in ("texts", "categories", "labels", "ids", "groups")
+    }
+    targets = {} if data.targets is None else {"targets": data.targets}
+    return State(lists, {"numbers": data.numbers, **targets})
+
+
+def dataset_from(state: State, columns: Columns) -> Dataset:
+    numbers, targets = state.arrays["numbers"], state.arrays.get("targets")
+    return Dataset(columns, numbers, targets=targets, **state.meta)
 
 
 def concatenate(parts: Sequence[Dataset]) -> Dataset:

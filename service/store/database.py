@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -89,12 +89,26 @@ class Database:
                     raise Invalid(f"Cannot open the database {path}: {error}.") from None
                 time.sleep(0.02)
 
-    def reclaim(self) -> None:
-        """After a deletion, give the space back and leave no copy in SQLite's log."""
-        if self.is_sqlite:
-            with self.read() as connection:
-                file: Any = connection.connection.driver_connection
-                file.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
+    def reclaim(self, rewrite: bool = False) -> None:
+        """After a deletion, give the space back and leave no copy in SQLite's log.
+
+        Deleted rows are zeroed, but a page that was once split can keep a stale copy of a small
+        row. `rewrite` builds the whole file anew, which leaves none.
+        """
+        if not self.is_sqlite:
+            return
+        with self.read() as connection:
+            if rewrite:
+                connection.exec_driver_sql("VACUUM")
+            file: Any = connection.connection.driver_connection
+            # Only a script steps this pragma to its end. What it cannot free stays free for reuse.
+            with suppress(sqlite3.OperationalError):
+                file.executescript("PRAGMA incremental_vacuum")
+            deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+            while connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                if time.monotonic() > deadline:
+                    break
+                time.sleep(0.01)
 
     def close(self) -> None:
         self.engine.dispose()

@@ -1,80 +1,147 @@
 """Queries on examples: the rows that calls brought."""
 
 import time
-from collections.abc import Iterator
-from dataclasses import asdict
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby, islice
 
-from sqlalchemy import insert, select
+import numpy as np
+from sqlalchemy import ColumnElement, delete, func, insert, select
 
-from service.core.dataset import Columns, Dataset, concatenate
-from service.core.state import State
-from service.errors import NotFound
+from service.core.arrays import Flags, Longs
+from service.core.dataset import Columns, Dataset, concatenate, dataset_from, dataset_state
+from service.core.memory import Stored
 from service.schema import Json
 from service.store import Connection, Row
-from service.store.packing import from_bytes, to_bytes
+from service.store.packing import from_bytes, ranges_of, to_bytes
 from service.store.tables import batches, example_blocks
 
-_BLOCK_BYTES = 32_000
-_LISTS = ("texts", "categories", "labels", "ids", "groups")
+#: The `training_set` of rows that `learn` brought. They belong to every set.
+TAUGHT = -1
+_BLOCK_BYTES = 128_000
+_BLOCKS_AT_ONCE = 128
+
+_ADD_BATCH = insert(batches).returning(batches.c.id)
+_ADD_BLOCKS = insert(example_blocks)
+_FIRST = example_blocks.c.first_example
 
 
 def add(
-    connection: Connection, model: Row, training_set: int, data: Dataset, reading: Json
-) -> None:
-    """Store rows under the locked model's next example numbers."""
+    connection: Connection, model_id: int, training_set: int, rows: Stored, reading: Json
+) -> int:
+    """Store rows as one batch of a locked model, and return the batch's id."""
     batch = {
-        "model_id": model.id,
-        "training_set": training_set,
-        "first_example": model.next_example,
-        "size": len(data),
-        "roles": asdict(data.columns),
+        "model_id": model_id,
+        "training_set": TAUGHT if rows.taught else training_set,
+        "first_example": int(rows.numbers[0]),
+        "roles": vars(rows.data.columns),
         "reading": reading,
         "created": time.time(),
     }
-    batch_id = connection.execute(insert(batches).returning(batches.c.id), batch).scalar_one()
-    owners = {"batch_id": batch_id, "model_id": model.id}
+    batch_id: int = connection.execute(_ADD_BATCH, batch).scalar_one()
+    _add_blocks(connection, model_id, batch_id, rows.data, rows.numbers)
+    return batch_id
+
+
+def _add_blocks(
+    connection: Connection, model_id: int, batch_id: int, data: Dataset, numbers: Longs
+) -> None:
     blocks = (
-        owners | {"first_example": model.next_example + start, "payload": payload}
-        for start, payload in _blocks(data)
+        block | {"batch_id": batch_id, "model_id": model_id} for block in _blocks(data, numbers)
     )
-    while some := list(islice(blocks, 256)):
-        connection.execute(insert(example_blocks), some)
+    while some := list(islice(blocks, _BLOCKS_AT_ONCE)):
+        connection.execute(_ADD_BLOCKS, some)
 
 
-def batches_of(connection: Connection, model_id: int, training_set: int, end: int) -> list[Row]:
-    """A training set's batches that start before the example `end`, oldest first."""
-    query = select(batches).where(
-        batches.c.model_id == model_id,
-        batches.c.training_set == training_set,
-        batches.c.first_example < end,
+def _blocks(data: Dataset, numbers: Longs) -> Iterator[Json]:
+    most = max(1, len(data) * _BLOCK_BYTES // max(1, data.nbytes))
+    row = 0
+    for start, end in ranges_of(numbers):
+        for first in range(start, end, most):
+            size = min(most, end - first)
+            payload = to_bytes(dataset_state(data.take(slice(row, row + size))))
+            yield {"first_example": first, "size": size, "payload": payload}
+            row += size
+
+
+def batches_of(
+    connection: Connection,
+    model_id: int,
+    training_set: int,
+    start: int = 0,
+    limit: int | None = None,
+) -> list[Row]:
+    """A training set's batches from the example `start` on, oldest first."""
+    own = (batches.c.model_id == model_id, batches.c.training_set == training_set)
+    query = select(batches).where(*own, batches.c.first_example >= start)
+    return list(connection.execute(query.order_by(batches.c.first_example).limit(limit)))
+
+
+def read(
+    connection: Connection, model_id: int, sets: Sequence[int], start: int, end: int
+) -> Iterator[Stored]:
+    """The blocks of some training sets that hold examples from `start` to before `end`.
+
+    Neighbours with the same columns come as one.
+    """
+    own = example_blocks.c.model_id == model_id
+    floor = connection.execute(select(func.max(_FIRST)).where(own, start >= _FIRST)).scalar()
+    blocks = _scan(connection, floor or 0, own, batches.c.training_set.in_(sets), end > _FIRST)
+    for _, alike in groupby(blocks, lambda block: (block.training_set, block.roles)):
+        yield _joined(alike)
+
+
+def read_batch(connection: Connection, batch_id: int) -> Stored | None:
+    """None if all its rows are erased."""
+    blocks = list(_scan(connection, 0, example_blocks.c.batch_id == batch_id))
+    return _joined(blocks) if blocks else None
+
+
+def sizes(connection: Connection, model_id: int, sets: Sequence[int]) -> Longs:
+    """Blocks × (first example, size), in order."""
+    query = select(_FIRST, example_blocks.c.size).join(batches).order_by(_FIRST)
+    rows = connection.execute(
+        query.where(batches.c.model_id == model_id, batches.c.training_set.in_(sets))
     )
-    return list(connection.execute(query.order_by(batches.c.first_example)))
+    return np.array(list(map(tuple, rows)), np.int64).reshape(-1, 2)
 
 
-def read(connection: Connection, batch: Row) -> Dataset:
-    query = select(example_blocks.c.payload).where(example_blocks.c.batch_id == batch.id)
-    columns = Columns(**batch.roles)
-    payloads = connection.execute(query.order_by(example_blocks.c.id)).scalars()
-    if not (parts := [_decode(payload, columns) for payload in payloads]):
-        raise NotFound("The examples were deleted meanwhile.")
-    return concatenate(parts)
+def erase_rows(connection: Connection, model_id: int, keep: Callable[[Dataset], Flags]) -> Longs:
+    """Rewrite the blocks from which `keep` drops rows. Returns the erased examples' numbers."""
+    erased = [np.empty(0, np.int64)]
+    for block in _scan(connection, 0, example_blocks.c.model_id == model_id):
+        rows = _joined([block])
+        if not (kept := keep(rows.data)).all():
+            connection.execute(delete(example_blocks).where(example_blocks.c.id == block.id))
+            rest = rows.data.take(np.flatnonzero(kept))
+            _add_blocks(connection, model_id, block.batch_id, rest, rows.numbers[kept])
+            erased.append(rows.numbers[~kept])
+    return np.concatenate(erased)
 
 
-def _blocks(data: Dataset) -> Iterator[tuple[int, bytes]]:
-    size = data.numbers.nbytes + sum(sum(map(len, texts)) for texts in data.texts) + 16 * len(data)
-    rows = max(1, len(data) * _BLOCK_BYTES // size)
-    for start in range(0, len(data), rows):
-        yield start, _encode(data.take(slice(start, start + rows)))
+def remove_batches(connection: Connection, batch_ids: Iterable[int]) -> None:
+    for batch_id in batch_ids:
+        connection.execute(delete(batches).where(batches.c.id == batch_id))
 
 
-def _encode(data: Dataset) -> bytes:
-    arrays = {"numbers": data.numbers} | ({} if data.targets is None else {"targets": data.targets})
-    return to_bytes(State({name: getattr(data, name) for name in _LISTS}, arrays))
+def remove_other_sets(connection: Connection, model_id: int, kept: Iterable[int]) -> None:
+    others = batches.c.training_set.not_in([TAUGHT, *kept])
+    connection.execute(delete(batches).where(batches.c.model_id == model_id, others))
 
 
-def _decode(payload: bytes, columns: Columns) -> Dataset:
-    state = from_bytes(payload)
-    return Dataset(
-        columns, state.arrays["numbers"], targets=state.arrays.get("targets"), **state.meta
-    )
+def _scan(connection: Connection, start: int, *conditions: ColumnElement[bool]) -> Iterator[Row]:
+    """Some blocks at a time, because the Postgres driver holds a whole result in memory."""
+    query = select(example_blocks, batches.c.training_set, batches.c.roles).join(batches)
+    query = query.where(*conditions).order_by(_FIRST).limit(_BLOCKS_AT_ONCE)
+    while blocks := connection.execute(query.where(start <= _FIRST)).all():
+        yield from blocks
+        if len(blocks) < _BLOCKS_AT_ONCE:
+            return
+        start = blocks[-1].first_example + blocks[-1].size
+
+
+def _joined(blocks: Iterable[Row]) -> Stored:
+    parts, numbers = [], []
+    for block in blocks:
+        parts.append(dataset_from(from_bytes(block.payload), Columns(**block.roles)))
+        numbers.append(np.arange(block.first_example, block.first_example + block.size))
+    return Stored(concatenate(parts), np.concatenate(numbers), block.training_set == TAUGHT)

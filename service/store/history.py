@@ -13,6 +13,8 @@ from service.store import Connection
 from service.store.tables import history, to_json
 from service.times import iso_time
 
+_APPEND = insert(history)
+
 
 @dataclass(frozen=True)
 class Filter:
@@ -36,8 +38,13 @@ class Filter:
         return found
 
 
+def point(run: int | None, step: int, epoch: int | None, time: float) -> Json:
+    """What every point has, with gaps for the errors. `time` is in seconds."""
+    place = {"run": run, "step": step, "epoch": epoch, "time": time}
+    return place | {"error": None, "validation_error": None}
+
+
 def append(connection: Connection, model_id: int, points: Sequence[Json]) -> None:
-    """Each point has `run`, `time` in seconds, `error` and `validation_error`."""
     rows = [
         {
             "model_id": model_id,
@@ -51,7 +58,7 @@ def append(connection: Connection, model_id: int, points: Sequence[Json]) -> Non
         for point in points
     ]
     if rows:
-        connection.execute(insert(history), rows)
+        connection.execute(_APPEND, rows)
 
 
 def count_of_run(connection: Connection, run_id: int) -> int:

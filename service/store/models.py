@@ -7,33 +7,41 @@ from sqlalchemy import bindparam, delete, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from service.errors import Conflict, NotFound, quoted
-from service.schema import Json
 from service.store import Connection, Row
 from service.store.paging import Page, fetch_page
 from service.store.tables import models, runs
 
 _BY_NAME = select(models).where(models.c.name == bindparam("name"))
 _LOCKED = select(models).where(models.c.id == bindparam("model")).with_for_update(key_share=True)
-_CHANGE = update(models).where(models.c.id == bindparam("model"))
+_LOCKED_BY_NAME = _BY_NAME.with_for_update(key_share=True)
+_CHANGE = (
+    update(models).where(models.c.id == bindparam("model")).values(revision=models.c.revision + 1)
+)
 
 
 def missing(name: str) -> NotFound:
     return NotFound(f"There is no model named {quoted(name)}.")
 
 
-def create(connection: Connection, name: str, kind: str, params: Json, input: Json) -> Row:
+def create(connection: Connection, name: str, **settings: Any) -> Row:
     counters = ("revision", "last_version", "overtaken_run", "training_set", "next_example")
     now = time.time()
-    values = {"name": name, "kind": kind, "params": params, "input": input}
-    values |= dict.fromkeys(counters, 0) | {"created": now, "changed": now}  # type: ignore[arg-type]
+    values = {
+        **dict.fromkeys(counters, 0),
+        **settings,
+        "name": name,
+        "created": now,
+        "changed": now,
+    }
     try:
         return connection.execute(insert(models).returning(models), values).one()
     except IntegrityError:
         raise Conflict(f"A model named {name!r} exists already.") from None
 
 
-def get(connection: Connection, name: str) -> Row:
-    if (model := connection.execute(_BY_NAME, {"name": name}).first()) is None:
+def get(connection: Connection, name: str, locked: bool = False) -> Row:
+    query = _LOCKED_BY_NAME if locked else _BY_NAME
+    if (model := connection.execute(query, {"name": name}).first()) is None:
         raise missing(name)
     return model
 
@@ -51,7 +59,7 @@ def page_of(connection: Connection, page: Page) -> tuple[list[Row], int]:
 
 def change(connection: Connection, model: Row, **values: Any) -> None:
     """Change a locked model and raise its revision."""
-    stamps = {"model": model.id, "revision": model.revision + 1, "changed": time.time()}
+    stamps = {"model": model.id, "changed": time.time()}
     connection.execute(_CHANGE, values | stamps)
 
 

@@ -1,13 +1,27 @@
-"""A small state as one string of bytes: a length, a JSON header, then the arrays' bytes."""
+"""Compact stored forms of small states and of example numbers."""
 
 import math
 
 import numpy as np
 import orjson
 
+from service.core.arrays import Longs
 from service.core.state import State
 from service.schema import Json
 from service.store.tables import to_json
+
+
+def ranges_of(numbers: Longs) -> list[list[int]]:
+    """Rising numbers as [start, end) pairs."""
+    if not len(numbers):
+        return []
+    gaps = np.flatnonzero(numbers[1:] != numbers[:-1] + 1).tolist()
+    firsts, lasts = [0, *(gap + 1 for gap in gaps)], [*gaps, -1]
+    return [[int(numbers[a]), int(numbers[b]) + 1] for a, b in zip(firsts, lasts, strict=True)]
+
+
+def numbers_in(ranges: list[list[int]]) -> Longs:
+    return np.concatenate([np.arange(start, end) for start, end in ranges or [[0, 0]]])
 
 
 def layout_of(state: State) -> Json:
@@ -16,6 +30,7 @@ def layout_of(state: State) -> Json:
 
 
 def to_bytes(state: State) -> bytes:
+    """A length, a JSON header, then the arrays' bytes."""
     header = to_json([state.meta, layout_of(state)])
     parts = [array.tobytes() for array in state.arrays.values()]
     return b"".join([len(header).to_bytes(4, "little"), header, *parts])

@@ -3,18 +3,19 @@
 import time
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, bindparam, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, and_, bindparam, delete, func, insert, or_, select, update
 
 from service.errors import NotFound
-from service.store import Connection, Row, snapshots
+from service.store import Connection, Row, snapshots, versions
 from service.store.database import clock
 from service.store.paging import Page, fetch_page
-from service.store.tables import models, runs
+from service.store.tables import history, models, runs
 
 OPEN_STATES = ("queued", "running")
 MOST_INTERRUPTIONS = 3
 
 _WITH_MODEL = select(runs, models.c.name.label("model"), models.c.kind).join(models)
+_STATE = select(runs.c.state).where(runs.c.id == bindparam("run"))
 _BY_ID = _WITH_MODEL.where(runs.c.id == bindparam("run"))
 
 
@@ -34,6 +35,10 @@ def get(connection: Connection, run_id: int) -> Row:
     if (run := connection.execute(_BY_ID, {"run": run_id}).first()) is None:
         raise NotFound(f"There is no run {run_id}.")
     return run
+
+
+def is_open(connection: Connection, run_id: int) -> bool:
+    return connection.execute(_STATE, {"run": run_id}).scalar() in OPEN_STATES
 
 
 def page_of(connection: Connection, model_id: int, page: Page) -> tuple[list[Row], int]:
@@ -61,7 +66,7 @@ def requeue_abandoned(connection: Connection, trainer: str) -> None:
     query = select(runs.c.id, runs.c.interruptions).where(_abandoned(connection, trainer))
     for run_id, interruptions in connection.execute(query.with_for_update(skip_locked=True)).all():
         if interruptions < MOST_INTERRUPTIONS:
-            _change(connection, run_id, state="queued", interruptions=interruptions + 1)
+            change(connection, run_id, state="queued", interruptions=interruptions + 1)
         else:
             error = (
                 f"The training process died {interruptions + 1} times during this run. "
@@ -103,11 +108,30 @@ def hold(connection: Connection, run: Row, lease_seconds: float, **values: Any) 
 
 def end(connection: Connection, run_id: int, state: str, **values: Any) -> bool:
     """False if the run had ended already."""
-    ended = _change(connection, run_id, state=state, finished=time.time(), **values)
+    ended = change(connection, run_id, state=state, finished=time.time(), **values)
     snapshots.discard_staged(connection, run_id)
+    versions.purge_doomed(connection, run_id)
     return ended
 
 
-def _change(connection: Connection, run_id: int, **values: Any) -> bool:
+def restart_open(connection: Connection, model_id: int, example: int) -> None:
+    """Have runs that may have read an example, which is now erased, start from the beginning."""
+    started = (runs.c.model_id == model_id, runs.c.state.in_(OPEN_STATES), runs.c.attempt > 0)
+    statement = update(runs).where(*started, runs.c.end_example > example)
+    restarted = connection.execute(
+        statement.values(state="queued", version=None).returning(runs.c.id)
+    )
+    for run_id in restarted.scalars().all():
+        snapshots.discard_staged(connection, run_id)
+        connection.execute(delete(history).where(history.c.run_id == run_id))
+
+
+def open_training_sets(connection: Connection, model_id: int) -> list[int]:
+    own = (runs.c.model_id == model_id, runs.c.state.in_(OPEN_STATES))
+    return list(connection.execute(select(runs.c.training_set).where(*own)).scalars())
+
+
+def change(connection: Connection, run_id: int, **values: Any) -> bool:
+    """False if the run has ended."""
     statement = update(runs).where(runs.c.id == run_id, runs.c.state.in_(OPEN_STATES))
     return bool(connection.execute(statement.values(**values)).rowcount)

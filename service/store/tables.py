@@ -67,6 +67,7 @@ models = _numbered(
     _required("kind", Text),
     _required("params", JsonText),
     _required("input", JsonText),
+    Column("gate", JsonText),
     Column("active_version", Integer),
     _required("revision", BigInteger),
     _required("last_version", Integer),
@@ -78,25 +79,25 @@ models = _numbered(
     _required("changed", Double),
 )
 
-# The rows of one call. Examples are numbered through the whole model.
+# The rows of one call. Examples are numbered through the whole model, in order of arrival.
 batches = _numbered(
     "batches",
     _owner("models", "model_id", index=False),
     _required("training_set", Integer),
     _required("first_example", BigInteger),
-    _required("size", BigInteger),
     _required("roles", JsonText),
     _required("reading", JsonText),
     _required("created", Double),
     Index("ix_batches_model_id", "model_id", "training_set", "first_example"),
 )
 
-# A few kilobytes of rows each: quick to write in bulk, and to fetch one row from.
+# Consecutively numbered rows of one batch. A row for each example would be many times slower.
 example_blocks = _numbered(
     "example_blocks",
     _owner("batches", "batch_id"),
     _required("model_id", BigInteger),
     _required("first_example", BigInteger),
+    _required("size", Integer),
     _required("payload", LargeBinary),
     UniqueConstraint("model_id", "first_example", name="uq_example_blocks_place"),
 )
@@ -107,6 +108,9 @@ runs = _numbered(
     Column("state", Text, nullable=False, index=True),
     _required("settings", JsonText),
     _required("activate", Boolean),
+    _required("with_taught", Boolean),
+    # Whether it replaces a version that learned from erased rows.
+    _required("purges", Boolean),
     _required("training_set", Integer),
     _required("end_example", BigInteger),
     _required("data", JsonText),
@@ -133,18 +137,27 @@ versions = _numbered(
     _required("token", Text),
     _required("source", Text),
     Column("run_id", BigInteger),
+    _required("training_set", Integer),
     _required("updates", BigInteger),
+    _required("checkpointed", BigInteger),
+    # Taught examples below this number are in its weights, or were passed over for good.
+    _required("seen", BigInteger),
+    # The run at whose end it is deleted.
+    Column("doomed_by", BigInteger, index=True),
     _required("summary", JsonText),
     _required("created", Double),
     UniqueConstraint("model_id", "number", name="uq_versions_number"),
 )
 
-# A network's state. It has no version while a run is still writing its chunks.
+# A network's state after so many updates: the version itself at 0, else a disposable checkpoint.
+# It has no version while a run is still writing its chunks.
 snapshots = _numbered(
     "snapshots",
     _owner("models", "model_id"),
     _owner("versions", "version_id", nullable=True),
     Column("run_id", BigInteger, index=True),
+    _required("updates", BigInteger),
+    _required("examples", JsonText),
     _required("format", Integer),
     _required("meta", JsonText),
     _required("layout", JsonText),
@@ -156,6 +169,27 @@ chunks = _numbered(
     _required("array", Text),
     _required("start", BigInteger),
     _required("payload", LargeBinary),
+)
+
+# The journal: what each taught batch changed in a version.
+updates = _numbered(
+    "updates",
+    _owner("versions", "version_id", index=False),
+    _required("number", BigInteger),
+    _required("batch_id", BigInteger),
+    _required("examples", JsonText),
+    _required("payload", LargeBinary),
+    UniqueConstraint("version_id", "number", name="uq_updates_number"),
+)
+
+# What a call with an Idempotency-Key was answered.
+receipts = _numbered(
+    "receipts",
+    _owner("models", "model_id", index=False),
+    _required("key", Text),
+    _required("fingerprint", Text),
+    _required("reply", JsonText),
+    UniqueConstraint("model_id", "key", name="uq_receipts_key"),
 )
 
 # `point` is the JSON that readers get. The other columns filter and sample it.

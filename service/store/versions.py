@@ -2,16 +2,16 @@
 
 import secrets
 import time
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import Integer, and_, bindparam, delete, func, insert, select
+from sqlalchemy import Integer, and_, bindparam, delete, func, insert, select, update
 
 from service.errors import Conflict, NotFound
 from service.schema import Json
 from service.store import Connection, Row, snapshots
 from service.store import models as model_store
 from service.store.paging import Page, fetch_page
-from service.store.tables import models, versions
+from service.store.tables import models, runs, versions
 
 
 class Head(NamedTuple):
@@ -23,14 +23,18 @@ class Head(NamedTuple):
     number: int
     token: str
     updates: int
+    training_set: int
 
 
 _WANTED = func.coalesce(bindparam("number", type_=Integer), models.c.active_version)
 _HEAD = (
-    select(models.c.id, models.c.kind, *versions.c["id", "number", "token", "updates"])
+    select(
+        models.c.id, models.c.kind, *versions.c["id", "number", "token", "updates", "training_set"]
+    )
     .outerjoin(versions, and_(versions.c.model_id == models.c.id, versions.c.number == _WANTED))
     .where(models.c.name == bindparam("name"))
 )
+_CHANGE = update(versions).where(versions.c.id == bindparam("version"))
 
 
 def head(connection: Connection, name: str, number: int | None = None) -> Head:
@@ -44,6 +48,10 @@ def head(connection: Connection, name: str, number: int | None = None) -> Head:
     raise Conflict(f"The model {name!r} is not trained: it has no active version. Train it first.")
 
 
+def new_token() -> str:
+    return secrets.token_hex(12)
+
+
 def add(
     connection: Connection,
     model: Row,
@@ -51,15 +59,20 @@ def add(
     summary: Json,
     source: str,
     run_id: int | None = None,
+    training_set: int = 0,
+    seen: int = 0,
 ) -> Row:
     """The locked model's next version, made of a complete snapshot."""
     values = {
         "model_id": model.id,
         "number": model.last_version + 1,
-        "token": secrets.token_hex(12),
+        "token": new_token(),
         "source": source,
         "run_id": run_id,
+        "training_set": training_set,
         "updates": 0,
+        "checkpointed": 0,
+        "seen": seen,
         "summary": summary,
         "created": time.time(),
     }
@@ -79,6 +92,39 @@ def get(connection: Connection, model: Row, number: int) -> Row:
 def page_of(connection: Connection, model_id: int, page: Page) -> tuple[list[Row], int]:
     query = select(versions).where(versions.c.model_id == model_id).order_by(versions.c.number)
     return fetch_page(connection, query, page)
+
+
+def all_of(connection: Connection, model_id: int) -> list[Row]:
+    query = select(versions).where(versions.c.model_id == model_id).order_by(versions.c.number)
+    return list(connection.execute(query))
+
+
+def change(connection: Connection, version_id: int, **values: Any) -> None:
+    connection.execute(_CHANGE, values | {"version": version_id})
+
+
+def lagging(connection: Connection, updates: int) -> Row | None:
+    """The name of a model whose active version has so many updates since its last snapshot."""
+    active = and_(versions.c.model_id == models.c.id, versions.c.number == models.c.active_version)
+    query = select(models.c.name).join(versions, active)
+    return connection.execute(
+        query.where(versions.c.updates - versions.c.checkpointed >= updates)
+    ).first()
+
+
+def purge(connection: Connection, version: Row) -> None:
+    """Delete a version, even the active one, and what its run says about the data."""
+    remove(connection, version.id)
+    connection.execute(
+        update(runs).where(runs.c.id == version.run_id).values(metrics=None, warnings=[])
+    )
+    active = (models.c.id == version.model_id, models.c.active_version == version.number)
+    connection.execute(update(models).where(*active).values(active_version=None))
+
+
+def purge_doomed(connection: Connection, run_id: int) -> None:
+    for version in connection.execute(select(versions).where(versions.c.doomed_by == run_id)).all():
+        purge(connection, version)
 
 
 def remove(connection: Connection, version_id: int) -> None:

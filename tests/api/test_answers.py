@@ -116,3 +116,13 @@ def test_results_as_csv_keep_formulas_as_text(api):
     model = api.trained({"texts": ["soup", "goal"], "labels": ["=1+1", "-3"]})
     table = api.send("POST", f"{model}/predict?format=csv", json={"texts": ["soup", "goal"]}).text
     assert [line.split(",")[0] for line in table.splitlines()] == ["label", "'=1+1", "-3"]
+
+
+@pytest.mark.parametrize("kind", ["perceptron", "som", "art"])
+def test_weights_that_were_read_can_be_put_back(api, kind):
+    data = blobs() if kind == "perceptron" else {"vectors": blobs()["vectors"]}
+    model = api.trained(data, kind, {"scale": "none"} if kind == "som" else None)
+    before = [result["unit"] for result in api.results(model, "winner", **data)]
+    assert api.call("PUT", f"{model}/weights", api.get(f"{model}/weights"))["version"] == 2
+    assert [result["unit"] for result in api.results(model, "winner", **data)] == before
+    api.call("PUT", f"{model}/weights", api.get(f"{model}/weights", limit=1), 422)

@@ -123,3 +123,48 @@ def test_every_web_process_answers_from_the_new_version(api):
         api.train(model, TEXTS)
         answers = [Client(api.url).post(f"{model}/predict", {"text": "soup"}) for _ in range(12)]
         assert {answer["version"] for answer in answers} == {version}
+
+
+def test_ignored_labels_and_ids_are_neither_used_nor_stored(api):
+    model = api.create("art")
+    rows = [{"id": 1, "a": a, "label": "x"} for a in range(9)]
+    assert api.train(model, {"rows": rows}, ignore="label,id")["data"]["rows"] == 9
+    assert "label" not in api.results(model, vector=[1])[0]
+    assert api.get(f"{model}/examples")["examples"][0] == {"a": 0}
+
+
+def test_of_two_rows_with_one_id_the_later_counts(api):
+    model = api.trained(TEXTS | {"ids": list(range(90))})
+    run = api.train(model, {"texts": ["tea"], "labels": ["drink"], "ids": ["7"]}, append=True)
+    assert run["data"]["rows"] == 90
+    assert any("overrules: 1" in warning for warning in run["warnings"])
+
+
+def test_a_search_keeps_the_best_trial_and_each_trials_history(api):
+    model = api.create(validation=0.3)
+    search = {"max_features": [1, 1000], "rule": ["margin", "averaged"]}
+    run = api.train(model, texts(300) | {"search": search})
+    (best,) = [trial for trial in run["trials"] if trial["best"]]
+    assert best["validation_error"] == min(trial["validation_error"] for trial in run["trials"])
+    assert best["settings"]["max_features"] == run["input"]["max_features"] == 1000
+    starts = [p["trial"] for p in api.get(f"{model}/history")["points"] if p["epoch"] == 1]
+    assert (starts, api.get(f"{model}/versions")["total"]) == ([1, 2, 3, 4], 1)
+
+
+def test_a_trial_that_diverges_does_not_end_the_search(api):
+    model = api.create(input={"scale": "none"}, rule="gradient", loss="squared", epochs=50)
+    run = api.train(model, blobs(), search='[{"learning_rate": 1000}, {"learning_rate": 1e-7}]')
+    assert [("failure" in trial, trial["best"]) for trial in run["trials"]] == [(1, 0), (0, 1)]
+
+
+@pytest.mark.parametrize(
+    ("search", "status", "cause"),
+    [
+        ({"epoch": [1]}, 422, "Did you mean 'epochs'"),
+        ({"epochs": 3}, 422, "lists"),
+        ({"seed": [1, 2]}, 422, "one split"),
+        ({"epochs": list(range(1, 200))}, 413, "WEIGHTD_MAX_TRIALS"),
+    ],
+)
+def test_a_bad_search_is_refused(api, search, status, cause):
+    assert cause in api.train(api.create(), TEXTS | {"search": search}, status)["detail"]

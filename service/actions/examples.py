@@ -1,0 +1,37 @@
+"""Listing and downloading the stored examples."""
+
+import numpy as np
+
+from service.actions.context import Service
+from service.actions.documents import page_document
+from service.core.dataset import Dataset
+from service.core.kinds.base import results_of
+from service.formats.matching import table_of
+from service.schema import Json
+from service.store import examples, models
+from service.store.packing import numbers_in
+from service.store.paging import Page
+
+
+def list_examples(service: Service, name: str, source: str | None, page: Page) -> Json:
+    """The training set and the taught rows, oldest first, as objects that `train` takes again."""
+    rows: list[Json] = []
+    with service.database.read() as connection:
+        model = models.get(connection, name)
+        by_source = {"train": model.training_set, "learn": examples.TAUGHT}
+        sets = [by_source[source]] if source else list(by_source.values())
+        blocks = examples.sizes(connection, model.id, sets)
+        numbers = numbers_in(blocks.cumsum(axis=1).tolist())
+        if len(wanted := numbers[page.offset : page.offset + page.limit]):
+            for part in examples.read(
+                connection, model.id, sets, int(wanted[0]), int(wanted[-1]) + 1
+            ):
+                rows += _objects(part.data.take(np.flatnonzero(np.isin(part.numbers, wanted))))
+    return page_document("examples", rows, len(numbers), page)
+
+
+def _objects(data: Dataset) -> list[Json]:
+    if not len(data):
+        return []
+    table = table_of(data)
+    return results_of(**{name: table.values(name) for name in table.names})

@@ -1,0 +1,70 @@
+"""Queries on updates: what each taught batch changed in a version."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, delete, insert, select
+
+from service.core.arrays import Longs
+from service.core.state import State
+from service.store import Connection, Row, snapshots
+from service.store import versions as version_store
+from service.store.packing import from_bytes, numbers_in, ranges_of, to_bytes
+from service.store.snapshots import Outdated
+from service.store.tables import updates, versions
+from service.store.versions import Head
+
+
+class Entry(NamedTuple):
+    number: int
+    examples: Longs
+    effects: State
+
+
+_APPEND = insert(updates)
+_AFTER = (
+    select(updates.c.number, updates.c.examples, updates.c.payload)
+    .join(versions)
+    .where(versions.c.id == bindparam("version"), versions.c.token == bindparam("token"))
+    .where(updates.c.number > bindparam("after"))
+    .order_by(updates.c.number)
+    .limit(256)
+)
+
+
+def append(
+    connection: Connection, version_id: int, batch_id: int, entry: Entry, seen: int
+) -> Entry:
+    """Add the next update of a locked model's version. Returns it as any reader will get it."""
+    payload = to_bytes(entry.effects)
+    place = {"version_id": version_id, "number": entry.number, "batch_id": batch_id}
+    connection.execute(_APPEND, place | {"examples": ranges_of(entry.examples), "payload": payload})
+    version_store.change(connection, version_id, updates=entry.number, seen=seen)
+    return entry._replace(effects=from_bytes(payload))
+
+
+def entries(connection: Connection, head: Head, after: int) -> Iterator[Entry]:
+    """The updates that follow number `after`, up to the head's at least."""
+    while after < head.updates:
+        where = {"version": head.version_id, "token": head.token, "after": after}
+        if not (rows := connection.execute(_AFTER, where).all()):
+            raise Outdated
+        yield from (
+            Entry(n, numbers_in(ranges), from_bytes(payload)) for n, ranges, payload in rows
+        )
+        after = rows[-1].number
+
+
+def outline(connection: Connection, version_id: int) -> list[Row]:
+    """Each update's `number`, `batch_id` and `examples` as ranges, in order."""
+    query = select(*updates.c["number", "batch_id", "examples"]).order_by(updates.c.number)
+    return list(connection.execute(query.where(updates.c.version_id == version_id)))
+
+
+def rewind(connection: Connection, version_id: int, kept: int) -> None:
+    """Keep the first updates only. The new token makes every process load the version anew."""
+    later = (updates.c.version_id == version_id, updates.c.number > kept)
+    connection.execute(delete(updates).where(*later))
+    snapshots.discard_checkpoints(connection, version_id)
+    token = version_store.new_token()
+    version_store.change(connection, version_id, updates=kept, checkpointed=0, token=token)
