@@ -95,6 +95,10 @@ def conformed(data: Dataset, columns: Columns, limits: Limits) -> Dataset:
     if data.columns == columns:
         return data
     own = data.columns
+    if (own.label and columns.targets and not columns.label) or (
+        own.targets and columns.label and not own.label
+    ):
+        raise Invalid("They have labels where it has targets, or the reverse.")
     renamed = replace(own, label=columns.label or own.label, id=columns.id)
     for role in ("texts", "numbers", "targets"):
         ours, theirs = getattr(own, role), getattr(columns, role)

@@ -20,7 +20,12 @@ _OPTIONS: tuple[type[Schema], ...] = (
 
 
 @routes.call(
-    "POST", "/<name:name>/predict", {200: Answers}, data_options=_OPTIONS, also_returns="text/csv"
+    "POST",
+    "/<name:name>/predict",
+    {200: Answers},
+    scope="predict",
+    data_options=_OPTIONS,
+    also_returns="text/csv",
 )
 def predict(name: str) -> Response:
     """Answer each row
@@ -31,7 +36,12 @@ def predict(name: str) -> Response:
 
 
 @routes.call(
-    "POST", "/<name:name>/winner", {200: Answers}, data_options=_OPTIONS, also_returns="text/csv"
+    "POST",
+    "/<name:name>/winner",
+    {200: Answers},
+    scope="predict",
+    data_options=_OPTIONS,
+    also_returns="text/csv",
 )
 def winner(name: str) -> Response:
     """Find each row's winning unit"""

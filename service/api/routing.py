@@ -35,6 +35,7 @@ class Routes(flask_smorest.Blueprint):  # type: ignore[misc]
         rule: str,
         replies: Mapping[int, type[Schema] | None],
         *,
+        scope: str | None = None,
         options: type[Schema] = NoOptions,
         body: type[Schema] | None = None,
         anywhere: type[Schema] | None = None,
@@ -44,6 +45,7 @@ class Routes(flask_smorest.Blueprint):  # type: ignore[misc]
     ) -> Callable[[View], View]:
         """The view gets `options` and `body`, checked, if it declares them.
 
+        `scope` is the right that a caller needs: `read` for GET and else `write`, unless given.
         Options that may stand in the query string or in a JSON body are declared by `anywhere`.
         A view with `data_options` reads data, and leaves the checking to its use case.
         """
@@ -79,6 +81,7 @@ class Routes(flask_smorest.Blueprint):  # type: ignore[misc]
                 return view(**arguments)
 
             documented = self.doc(operationId=view.__name__, **operation)(checked)
+            documented.scope = scope or ("read" if method == "GET" else "write")
             self.add_url_rule(rule, view_func=documented, methods=[method])
             return view
 

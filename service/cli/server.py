@@ -1,37 +1,17 @@
-"""The `weightd` command. Heavy modules load inside the commands that need them."""
+"""Commands that run the service."""
 
 import logging
 import os
 import sys
-from typing import Any
 
 import click
 
 from service.config import Config
-from service.errors import WeightdError
 
 log = logging.getLogger(__name__)
 
 
-class _Commands(click.Group):
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except WeightdError as error:
-            cause = getattr(error.__cause__, "orig", None)
-            raise click.ClickException(f"{error} ({cause})" if cause else str(error)) from None
-
-
-@click.group(cls=_Commands)
-@click.version_option(package_name="weightd")
-def main() -> None:
-    """Train, store and serve perceptrons, self-organizing maps and ART networks.
-
-    Settings are WEIGHTD_* environment variables.
-    """
-
-
-@main.command()
+@click.command()
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", default=8000, show_default=True, type=click.IntRange(0, 65535))
 @click.option("--workers", type=click.IntRange(1), help="Web processes.  [default: cores, up to 4]")
@@ -46,7 +26,7 @@ def serve(host: str, port: int, workers: int | None) -> None:
     sys.exit(supervise(config, server.run))
 
 
-@main.command()
+@click.command()
 def worker() -> None:
     """Train without serving HTTP, to add machines to one Postgres."""
     config = _prepare()
@@ -55,7 +35,7 @@ def worker() -> None:
     sys.exit(supervise(config))
 
 
-@main.command()
+@click.command()
 def migrate() -> None:
     """Bring the database's schema up to date."""
     from service.actions.startup import migrate_database
@@ -73,3 +53,6 @@ def _prepare() -> Config:
     migrate_database(config)
     log.info("Loading kernels. The first start compiles them, which takes about a minute.")
     return config
+
+
+COMMANDS = (serve, worker, migrate)

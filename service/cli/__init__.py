@@ -1,0 +1,30 @@
+"""The `weightd` command. Heavy modules load inside the commands that need them."""
+
+from typing import Any
+
+import click
+
+from service.cli import server
+from service.errors import WeightdError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except WeightdError as error:
+            cause = getattr(error.__cause__, "orig", None)
+            raise click.ClickException(f"{error} ({cause})" if cause else str(error)) from None
+
+
+@click.group(cls=_Commands)
+@click.version_option(package_name="weightd")
+def main() -> None:
+    """Train, store and serve perceptrons, self-organizing maps and ART networks.
+
+    Settings are WEIGHTD_* environment variables.
+    """
+
+
+for command in server.COMMANDS:
+    main.add_command(command)
