@@ -6,7 +6,11 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from service.core.compiled import kernel
 from service.errors import Invalid
+
+# Those that a float64 holds exactly.
+_POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,14 @@ def require_indices(name: str, array: Array, low: int, end: int) -> None:
 
 def tidy(values: Array) -> Any:
     """Nested lists with the 7 digits that float32 work is good for: 0.12, not 0.11999999732."""
-    wide = np.asarray(values, np.float64)
-    size = np.abs(wide, out=np.ones_like(wide), where=np.isfinite(wide) & (wide != 0))
-    scale = 10.0 ** np.clip(6 - np.floor(np.log10(size)), 0, 22)
-    return (np.rint(wide * scale) / scale).tolist()
+    wide = np.array(values, np.float64, order="C")
+    _round(wide.ravel())
+    return wide.tolist()
+
+
+@kernel
+def _round(values: Doubles) -> None:
+    for i, value in enumerate(values):
+        if value != 0 and np.isfinite(value):
+            scale = _POWERS_OF_TEN[min(max(6 - int(np.floor(np.log10(abs(value)))), 0), 22)]
+            values[i] = np.rint(value * scale) / scale
