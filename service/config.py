@@ -20,6 +20,9 @@ class Config(Limits):
     trainers: int = setting(2, "Training processes that `serve` or `worker` keeps running.")
     lease_seconds: float = setting(15.0, "How long a silent trainer keeps its run.")
     cache_mb: int = setting(1024, "Memory for loaded models, in each web process.")
+    encoders: str = setting(
+        "", "Sentence encoders beside the presets, as `NAME=OWNER/MODEL,NAME=/FOLDER`."
+    )
     max_queued_runs: int = setting(1000, "Runs that may wait for a trainer.")
     max_learn_rows: int = setting(10_000, "Rows in one `learn` call.")
     max_trials: int = setting(100, "Settings that one `search` tries.")

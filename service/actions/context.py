@@ -4,6 +4,7 @@ import threading
 
 from service.actions.cache import VersionCache
 from service.config import Config
+from service.core.features.encoder import ENCODERS
 from service.store.database import Database
 
 
@@ -12,6 +13,7 @@ class Service:
 
     def __init__(self, config: Config) -> None:
         self.config = config
+        ENCODERS.configure(config.encoders)
         self.database = Database(config.database_url)
         self.cache = VersionCache(self.database, config.cache_mb * 2**20)
         self.waiters = threading.Semaphore(config.threads * 3 // 4)

@@ -52,6 +52,10 @@ def _prepare() -> Config:
     config = Config.from_environment(os.environ)
     migrate_database(config)
     log.info("Loading kernels. The first start compiles them, which takes about a minute.")
+    from service.core.features.encoder import ENCODERS
+
+    # A mistake in the setting stops the start, not each process after it.
+    ENCODERS.configure(config.encoders)
     return config
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from service.core.arrays import Array, Ints, require_shape, tidy
 from service.core.dataset import Columns, Dataset
+from service.core.features.encoder import Encoder
 from service.core.features.matrix import Matrix
 from service.core.features.numeric import Scaling
 from service.core.features.vocabulary import Vocabulary, is_piece
@@ -24,16 +25,22 @@ DEFAULTS: Json = {
 
 @dataclass(eq=False)
 class Features:
-    """What a version remembers of its input. Dense columns come first, so that terms can grow."""
+    """What a version remembers of its input.
+
+    Numbers and categories come first, then any embedding, and last the terms, which can grow.
+    """
 
     columns: Columns
     settings: Json
     scaling: Scaling
     dtype: str = "float32"
     vocabulary: Vocabulary | None = None
+    encoder: Encoder | None = None
 
     def __post_init__(self) -> None:
         require_shape("offset", self.scaling.offset, len(self.scaling.names(self.columns)))
+        if self.scaling.embedded != (self.encoder.width if self.encoder else 0):
+            raise Invalid("The embedding's columns do not go with the encoder.")
 
     @classmethod
     def fit(
@@ -55,7 +62,16 @@ class Features:
         if given.get("weighting", "entropy") == "entropy":
             settings["weighting"] = "tfidf" if classes is None else "entropy"
         scaling = Scaling.fit(data, settings["scale"])
-        vocabulary = terms = None
+        unit_texts = data.texts and settings["weighting"] in ("tfidf", "entropy")
+        if unit_texts and classes is not None and "scale" not in given:
+            scaling = scaling.by_relevance(data, classes)
+        vocabulary = terms = encoder = vectors = None
+        if data.texts and settings.get("encoder"):
+            encoder = Encoder.named(settings["encoder"])
+            vectors = encoder.transform(data.texts)
+            scaling = scaling.with_embedding(vectors)
+        elif settings.get("encoder"):
+            raise Invalid("An `encoder` reads texts, and the data has no text column.")
         if data.texts:
             most = settings.get("max_features") or max(1, affordable - len(scaling.offset))
             vocabulary, terms = Vocabulary.fit(data.texts, settings, most, classes)
@@ -64,8 +80,8 @@ class Features:
                     "The texts give no terms: they are empty, or too short for `word_ngrams` and "
                     "`char_ngrams`."
                 )
-        features = cls(data.columns, settings, scaling, dtype, vocabulary)
-        return features, Matrix(scaling.transform(data, dtype), terms)
+        features = cls(data.columns, settings, scaling, dtype, vocabulary, encoder)
+        return features, Matrix(features._dense(data, vectors), terms)
 
     @classmethod
     def raw(cls, names: list[str], input_type: str, dtype: str = "float32") -> "Features":
@@ -84,6 +100,11 @@ class Features:
         return len(self.scaling.offset)
 
     @property
+    def column_width(self) -> int:
+        """How many dense features stand for the user's own columns."""
+        return self.dense_width - self.scaling.embedded
+
+    @property
     def width(self) -> int:
         return self.dense_width + len(self.vocabulary or ())
 
@@ -95,12 +116,24 @@ class Features:
 
     def transform(self, data: Dataset) -> Matrix:
         if self.vocabulary is None:
-            return Matrix(self.scaling.transform(data, self.dtype))
-        terms = self.vocabulary.transform(data.texts, self.settings)
-        return Matrix(self.scaling.transform(data, self.dtype), terms)
+            return Matrix(self.dense(data))
+        return Matrix(self.dense(data), self.vocabulary.transform(data.texts, self.settings))
 
     def dense(self, data: Dataset) -> Array:
-        return self.scaling.transform(data, self.dtype)
+        return self._dense(data, self.encoder.transform(data.texts) if self.encoder else None)
+
+    def _dense(self, data: Dataset, vectors: Array | None) -> Array:
+        dense = self.scaling.transform(data, self.dtype)
+        if vectors is not None:
+            dense[:, self.column_width :] = vectors
+        return dense
+
+    def by_column(self, points: Array) -> list[Json]:
+        """Scaled points of the dense block by column name, in the user's units."""
+        width = self.column_width
+        names = self.scaling.names(self.columns)[:width]
+        cells = tidy(self.scaling.in_user_units(points)[:, :width])
+        return [dict(zip(names, row, strict=True)) for row in cells]
 
     def top_terms(self, weights: Array, count: int) -> list[Json]:
         """The words and phrases with the largest weights above zero, as `term` and `weight`.

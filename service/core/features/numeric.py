@@ -1,18 +1,21 @@
 """Numbers and categories to a dense block."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from service.core.arrays import Array, Doubles, require_shape
+from service.core.arrays import Array, Doubles, Doubles2D, Floats, Floats2D, Ints, require_shape
+from service.core.compiled import kernel, step
 from service.core.dataset import Columns, Dataset
 from service.core.labels import label_codes
 from service.errors import Invalid
 
 # Squares of larger values overflow float32 when they are summed.
 LARGEST_SCALED = 1e15
-_BLOCK_CELLS = 1 << 16
+# What is left of a column that says nothing about the labels, and the rows needed to tell.
+_LEAST_RELEVANCE, _FEWEST_SPARE_ROWS = 0.1, 20
 
 
 @dataclass(eq=False)
@@ -27,6 +30,8 @@ class Scaling:
     offset: Doubles
     spread: Doubles
     mean: Doubles
+    #: How many columns at the end hold a text's embedding, which is not scaled.
+    embedded: int = 0
 
     def __post_init__(self) -> None:
         require_shape("spread", self.spread, len(self.offset))
@@ -55,28 +60,78 @@ class Scaling:
             np.concatenate([(mean - offset) / spread, *shares]),
         )
 
+    def by_relevance(self, data: Dataset, classes: Ints) -> "Scaling":
+        """Shrink the columns that do not vary with the labels. Rows of class -1 are left out.
+
+        At full size, one idle column outweighs all the words of a text, and its noise is learned.
+        """
+        kept = np.flatnonzero(classes >= 0)
+        _, codes, sizes = np.unique(classes[kept], return_inverse=True, return_counts=True)
+        if len(kept) - len(sizes) < _FEWEST_SPARE_ROWS or not len(self.offset):
+            return self
+        between, total = np.zeros((2, len(self.offset)))
+        for place, column in enumerate(self.transform(data, "float32").T):
+            gaps = np.nan_to_num(column[kept] - self.mean[place])
+            gaps -= gaps.mean()
+            between[place] = (np.bincount(codes, gaps) ** 2 / sizes).sum()
+            total[place] = np.square(gaps).sum()
+        # The share of variance between labels, less what chance gives and two deviations of that.
+        freedom = len(sizes) - 1
+        share = between / np.maximum(total, 1e-30) - (freedom + (8 * freedom) ** 0.5) / len(kept)
+        factors = np.clip(2 * np.sqrt(share.clip(0)), _LEAST_RELEVANCE, 1)
+        return replace(self, spread=self.spread / factors, mean=self.mean * factors)
+
+    def with_embedding(self, vectors: Floats2D) -> "Scaling":
+        """The scaling of a block that ends with these columns."""
+        width = vectors.shape[1]
+        return Scaling(
+            self.levels,
+            np.concatenate([self.offset, np.zeros(width)]),
+            np.concatenate([self.spread, np.ones(width)]),
+            np.concatenate([self.mean, _statistics(vectors, False)[2]]),
+            width,
+        )
+
+    @property
+    def _indicators(self) -> int:
+        return sum(map(len, self.levels))
+
+    @cached_property
+    def _is_identity(self) -> bool:
+        return not (self.levels or self.embedded or self.offset.any() or (self.spread != 1).any())
+
     def names(self, columns: Columns) -> list[str]:
         pairs = zip(columns.categories, self.levels, strict=True)
-        return columns.numbers + [f"{name}={level}" for name, known in pairs for level in known]
+        indicators = [f"{name}={level}" for name, known in pairs for level in known]
+        return columns.numbers + indicators + [f"<embedding {i}>" for i in range(self.embedded)]
 
     def transform(self, data: Dataset, dtype: str) -> Array:
-        """A missing category is NaN in all its columns; one never seen is 0 in all."""
+        """A missing category is NaN in all its columns; one never seen is 0 in all.
+
+        An embedding's columns are left to be filled. Where nothing changes, the result is the
+        data's own array: never write to it.
+        """
+        if not len(self.offset):
+            return np.empty((len(data), 0), dtype)
+        numbers, end = _for_kernels(data.numbers, dtype), data.numbers.shape[1]
+        if end + self._indicators + self.embedded != len(self.offset):
+            raise Invalid(f"The rows have {end:,} numbers, which is not what the model takes.")
+        as_given = self._is_identity and numbers.dtype == np.float32
+        if as_given and not _any_huge(numbers.ravel()):
+            return numbers
         dense = np.empty((len(data), len(self.offset)), dtype)
-        if not dense.size:
-            return dense
-        end = data.numbers.shape[1]
-        for rows in _blocks(data.numbers):
-            scaled = (data.numbers[rows] - self.offset[:end]) / self.spread[:end]
-            if (huge := np.abs(scaled) > LARGEST_SCALED).any():
-                row, column = np.argwhere(huge)[0]
-                raise Invalid(
-                    f"Row {rows.start + row + 1}, column {data.columns.numbers[column]!r}: "
-                    f"{data.numbers[rows][row, column]:g} is too large to compute with."
-                )
-            dense[rows, :end] = scaled
+        if _SCALERS[numbers.itemsize, dense.itemsize](numbers, self.offset, self.spread, dense):
+            with np.errstate(over="ignore"):
+                scaled = (numbers - self.offset[:end]) / self.spread[:end]
+            row, column = np.argwhere(np.abs(scaled) > LARGEST_SCALED)[0]
+            raise Invalid(
+                f"Row {row + 1}, column {data.columns.numbers[column]!r}: "
+                f"{numbers[row, column]:g} is too large to compute with."
+            )
         for cells, known in zip(data.categories, self.levels, strict=True):
             start, end = end, end + len(known)
             dense[:, start:end] = label_codes(cells, known)[:, None] == np.arange(len(known))
+            dense[:, start:end] /= self.spread[start:end]
             dense[[cell is None for cell in cells], start:end] = np.nan
         return dense
 
@@ -86,24 +141,101 @@ class Scaling:
         return points
 
 
-def _blocks(numbers: Array) -> Iterator[slice]:
-    """Row ranges whose float64 temporaries stay in the processor's cache."""
-    if numbers.size:
-        rows = max(1, _BLOCK_CELLS // numbers.shape[1])
-        yield from (slice(start, start + rows) for start in range(0, len(numbers), rows))
+def _for_kernels(numbers: Array, dtype: str = "float32") -> Array:
+    """Numbers as float32 if both they and the result are, or else as float64."""
+    kind = np.float32 if numbers.dtype == dtype == "float32" else np.float64
+    numbers = np.ascontiguousarray(numbers, kind)
+    return numbers if numbers.flags.writeable else numbers.copy()
 
 
-def _statistics(numbers: Array, with_deviation: bool) -> tuple[Array, Array, Array, Array]:
+def _statistics(numbers: Array, with_deviation: bool) -> Doubles2D:
     """Each column's least, greatest, mean and standard deviation, over the cells that it has."""
-    low = np.nan_to_num(np.fmin.reduce(numbers, axis=0).astype(np.float64))
-    high = np.nan_to_num(np.fmax.reduce(numbers, axis=0).astype(np.float64))
-    counts, sums, squares = np.zeros((3, numbers.shape[1]))
-    for rows in _blocks(numbers):
-        counts += (~np.isnan(numbers[rows])).sum(axis=0)
-        sums += np.nansum(numbers[rows] - low, axis=0)
-    counts = np.maximum(counts, 1)
-    mean = low + sums / counts
-    if with_deviation:
-        for rows in _blocks(numbers):
-            squares += np.nansum((numbers[rows] - mean) ** 2, axis=0)
-    return low, high, mean, np.sqrt(squares / counts)
+    numbers = _for_kernels(numbers)
+    summarize = _summarize_floats if numbers.dtype == np.float32 else _summarize_doubles
+    return summarize(numbers, with_deviation)
+
+
+@step
+def _summarize(numbers: Array, with_deviation: bool) -> Doubles2D:
+    rows, width = numbers.shape
+    # Summing from a value of the column keeps the digits that a large offset would take.
+    origin, counts, sums = np.zeros(width), np.zeros(width), np.zeros(width)
+    for column in range(width):
+        for row in range(rows):
+            if not np.isnan(numbers[row, column]):
+                origin[column] = numbers[row, column]
+                break
+    low, high, squares = origin.copy(), origin.copy(), np.zeros(width)
+    for row in range(rows):
+        # Two loops, because one that writes to four arrays does not run in vector registers.
+        cells = numbers[row]
+        for column in range(width):
+            gap = cells[column] - origin[column]
+            sums[column] += gap if gap == gap else 0.0
+            counts[column] += 1.0 if gap == gap else 0.0
+        for column in range(width):
+            value, least, most = cells[column], low[column], high[column]
+            low[column] = value if value < least else least
+            high[column] = value if value > most else most
+    counts = np.maximum(counts, 1.0)
+    mean = origin + sums / counts
+    for row in range(rows if with_deviation else 0):
+        for column in range(width):
+            gap = numbers[row, column] - mean[column]
+            squares[column] += gap * gap if gap == gap else 0.0
+    return np.stack((low, high, mean, np.sqrt(squares / counts)))
+
+
+@step
+def _scale(numbers: Array, offset: Doubles, spread: Doubles, dense: Array) -> bool:
+    """Fill the first columns of `dense`, and tell whether any value is too large."""
+    divide, huge = (spread != 1).any(), 0
+    for row in range(len(numbers)):
+        for column in range(numbers.shape[1]):
+            value = numbers[row, column] - offset[column]
+            if divide:
+                value /= spread[column]
+            huge += abs(value) > LARGEST_SCALED
+            dense[row, column] = value
+    return huge > 0
+
+
+@kernel
+def _summarize_floats(numbers: Floats2D, with_deviation: bool) -> Doubles2D:
+    return _summarize(numbers, with_deviation)
+
+
+@kernel
+def _summarize_doubles(numbers: Doubles2D, with_deviation: bool) -> Doubles2D:
+    return _summarize(numbers, with_deviation)
+
+
+@kernel
+def _scale_floats(numbers: Floats2D, offset: Doubles, spread: Doubles, dense: Floats2D) -> bool:
+    return _scale(numbers, offset, spread, dense)
+
+
+@kernel
+def _scale_to_floats(numbers: Doubles2D, offset: Doubles, spread: Doubles, dense: Floats2D) -> bool:
+    return _scale(numbers, offset, spread, dense)
+
+
+@kernel
+def _scale_doubles(numbers: Doubles2D, offset: Doubles, spread: Doubles, dense: Doubles2D) -> bool:
+    return _scale(numbers, offset, spread, dense)
+
+
+@kernel
+def _any_huge(values: Floats) -> bool:
+    huge = 0
+    for i in range(len(values)):
+        huge += abs(values[i]) > LARGEST_SCALED
+    return huge > 0
+
+
+# By the bytes in a number and in its result.
+_SCALERS: dict[tuple[int, int], Callable[..., bool]] = {
+    (4, 4): _scale_floats,
+    (8, 4): _scale_to_floats,
+    (8, 8): _scale_doubles,
+}

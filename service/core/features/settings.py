@@ -2,6 +2,7 @@
 
 from marshmallow import Schema, ValidationError, fields, validate
 
+from service.core.features.encoder import ENCODERS
 from service.core.features.vocabulary import LONGEST_PHRASE, LONGEST_PIECE
 from service.schema import Whole, choice, described, whole
 
@@ -13,6 +14,11 @@ def _ngram_range(about: str, longest: int) -> "fields.List[int]":
 
     length = Whole(validate=validate.Range(1, longest))
     return fields.List(length, **described(about, validate=check, allow_none=True))
+
+
+def _offered(name: str) -> None:
+    """Its refusal is a whole message, and passes through marshmallow as it is."""
+    ENCODERS.require(name)
 
 
 class InputSettings(Schema):
@@ -32,4 +38,12 @@ class InputSettings(Schema):
         "Lengths of pieces of words, as `[low, high]`; null for none.", LONGEST_PIECE
     )
     max_features = whole(None, "Keep this many of the most widespread terms.", low=1)
+    encoder = fields.String(
+        **described(
+            "A sentence encoder whose embedding joins the terms: `minilm` (English), "
+            "`multilingual`, or another that the server offers.",
+            validate=_offered,
+            allow_none=True,
+        )
+    )
     scale = choice(None, "How numeric columns are scaled.", "standard", "minmax", "center", "none")

@@ -198,7 +198,7 @@ def explanations(
     """
     gaps = np.nan_to_num(rows.dense.astype(np.float64) - expected) ** 2
     totals = gaps.sum(axis=1)
-    columns = np.argsort(-gaps, axis=1, kind="stable")[:, :top]
+    columns = np.argsort(-gaps[:, : features.column_width], axis=1, kind="stable")[:, :top]
     owners = np.repeat(np.arange(len(rows)), columns.shape[1])
     places = columns.ravel()
     sizes = gaps[owners, places]

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from service.core.arrays import Array, Floats2D, require_shape, tidy
+from service.core.arrays import Array, Floats2D, require_shape
 from service.core.dataset import Dataset
 from service.core.features.matrix import Matrix
 from service.core.kinds import prototypes
@@ -134,13 +134,8 @@ class Art(Network):
     def describe(self, units: range, terms: int) -> list[Json]:
         features, places = self.features, np.array(units, np.int64)
         columns = self.tally.describe(units, self.labels, features.columns.targets)
-        names, width = features.scaling.names(features.columns), features.dense_width
-
-        def by_name(points: Array) -> list[Json]:
-            cells = tidy(features.scaling.in_user_units(points))
-            return [dict(zip(names, row, strict=True)) for row in cells]
-
-        if width:
+        by_name, width = features.by_column, features.dense_width
+        if features.column_width:
             columns["prototype"] = by_name(self._points(places))
         if width and self.rule.variant == FUZZY:
             low, high = (by_name(ends[:width, places].T) for ends in (self.weights, self.highs))

@@ -159,6 +159,8 @@ def check(job: Job) -> None:
         raise Invalid(f"`units` is {given['units']:,}, more than {bound}, {most:,}.")
     if params["variant"] == "art1" and params["learning_rate"] != 1:
         raise Invalid("ART1 weights are 0 or 1, so its `learning_rate` can only be 1.")
+    if job.input.get("encoder") and params["variant"] != "art2a":
+        raise Invalid("An embedding is a direction, so an `encoder` needs the variant `art2a`.")
     if params["grouped"] and (data.texts or not params["shuffle"]):
         raise Invalid("`grouped` reorders the rows of a table: it needs `shuffle` and no texts.")
     units = possible_units(params, len(data))

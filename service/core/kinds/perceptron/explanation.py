@@ -13,11 +13,14 @@ def explain(
     features: Features, row: Dataset, weights: Array, bias: float, score: float, most: int
 ) -> Json:
     """For one row and one unit's weights. Numbers count as scaled: from their mean, by default."""
-    scaled = features.scaling.transform(row, features.dtype)[0]
+    scaled = features.dense(row)[0]
     added = np.where(np.isnan(scaled), features.scaling.mean, scaled) * weights[: len(scaled)]
-    names = features.names
-    largest = np.argsort(-np.abs(added), kind="stable")[:most].tolist()
+    names, columns = features.names, features.column_width
+    largest = np.argsort(-np.abs(added[:columns]), kind="stable")[:most].tolist()
     items = [{"feature": names[i], "contribution": added[i]} for i in largest if added[i]]
+    if features.encoder is not None:
+        # Its dimensions mean nothing one by one.
+        items.append({"feature": "<embedding>", "contribution": added[columns:].sum()})
     if features.vocabulary is not None:
         for column, (text,) in zip(features.columns.texts, row.texts, strict=True):
             found = attribute(

@@ -197,7 +197,7 @@ class Perceptron(Network):
             self.calibration = Calibration.independent(scores, truth, always)
         elif task.classes is not None:
             self.calibration = Calibration.exclusive(scores, task.classes[places])
-        self.novelty = Novelty.around(matrix.dense, by_winner)
+        self.novelty = Novelty.around(matrix.dense, self.features.column_width, by_winner)
         if honest and rows.terms is not None and (by_winner or unit_texts):
             self.novelty.fit_texts(rows.terms, scores, self.weights)
         answerable = self.task != MULTILABEL or np.diff(task.truth.starts)[places].any()
@@ -272,7 +272,7 @@ class Perceptron(Network):
             about["terms"] = features.top_terms(weights, terms)
             if self.task not in (MULTICLASS, MULTILABEL):
                 about["terms_against"] = features.top_terms(-weights, terms)
-        if dense := features.dense_width:
+        if dense := features.column_width:
             names, strongest = features.names, np.argsort(-np.abs(weights[:dense]))[:terms].tolist()
             about["columns"] = [{"column": names[i], "weight": tidy(weights[i])} for i in strongest]
         return about

@@ -20,10 +20,11 @@ from service.core.arrays import (
 )
 from service.core.compiled import kernel
 from service.core.features.matrix import Matrix, Sparse
+from service.core.features.numeric import LARGEST_SCALED
 from service.core.kinds.perceptron.kernels import squared_lengths
 
 # The share of held-out texts that are flagged, and how far past its range a number may lie.
-_FALSE_ALARMS, _LEEWAY = 0.06, 0.5
+_FALSE_ALARMS, _LEEWAY = 0.065, 0.5
 
 
 @dataclass(eq=False)
@@ -41,10 +42,11 @@ class Novelty:
         require_shape("high", self.high, len(self.low))
 
     @classmethod
-    def around(cls, dense: Array, by_winner: bool) -> "Novelty":
-        """From the training rows' dense block."""
+    def around(cls, dense: Array, columns: int, by_winner: bool) -> "Novelty":
+        """From the training rows' dense block. An embedding, past `columns`, has no range."""
         low, high = np.nan_to_num([np.fmin.reduce(dense, axis=0), np.fmax.reduce(dense, axis=0)])
         leeway = _LEEWAY * (high - low)
+        leeway[columns:] = LARGEST_SCALED
         return cls(low - leeway, high + leeway, by_winner)
 
     def fit_texts(self, held: Sparse, scores: Doubles2D, weights: Floats2D) -> None:

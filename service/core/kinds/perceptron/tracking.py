@@ -37,7 +37,7 @@ class Tracked:
         tracked, novelty, practice = cls(), network.novelty, network.practice
         if novelty is None:
             return tracked
-        tracked._widen(novelty, dense)
+        tracked._widen(novelty, dense, network.features.column_width)
         # Rows that outnumber all before them met quite another model than they leave.
         if practice.familiarities is None or len(lesson.data) > len(lesson.memory):
             return tracked
@@ -55,12 +55,12 @@ class Tracked:
             tracked.slope_factor = math.exp(np.clip(uphill / (_PRIOR + tracked.evidence), -1, 1))
         return tracked
 
-    def _widen(self, old: Novelty, dense: Array) -> None:
+    def _widen(self, old: Novelty, dense: Array, columns: int) -> None:
         # The stored range is twice as wide as the rows were.
         quarter = (old.high - old.low) / 4
         seen = old.low + quarter, old.high - quarter
         if ((dense < seen[0]) | (dense > seen[1])).any():
-            wider = Novelty.around(np.vstack([*seen, dense]), old.by_winner)
+            wider = Novelty.around(np.vstack([*seen, dense]), columns, old.by_winner)
             self.low, self.high = wider.low, wider.high
 
     def replay(self, network: "Perceptron") -> None:

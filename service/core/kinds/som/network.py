@@ -156,10 +156,9 @@ class SelfOrganizingMap(Network):
             [unit for unit in around if unit >= 0]
             for around in self.lattice.neighbors[places].tolist()
         ]
-        if self.features.dense_width:
-            names = self.features.scaling.names(self.features.columns)
-            values = tidy(self._in_user_units(places))
-            columns["prototype"] = [dict(zip(names, unit, strict=True)) for unit in values]
+        if self.features.column_width:
+            points = self.weights[: self.features.dense_width, places].T
+            columns["prototype"] = self.features.by_column(points)
         if self.features.vocabulary is not None:
             columns["terms"] = [self._top_terms(unit, terms) for unit in units]
         return results_of(**columns)

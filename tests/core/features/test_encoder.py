@@ -1,0 +1,153 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from benchmarks.datasets import numeric_data, text_data
+from benchmarks.measure import fitted, memory_of, teach
+from service.core.dataset import Columns, Dataset
+from service.core.features import encoder
+from service.core.features.encoder import ENCODERS, FILES, PRESETS, Encoder, Registry
+from service.errors import Invalid, WeightdError
+from tests import samples
+from tests.server import ROOT, Server
+
+MINILM = {"encoder": "minilm"}
+# No word of these is in the samples.
+UNSEEN = {"food": "pasta with tomatoes", "sport": "football players", "travel": "airport vacation"}
+
+
+@pytest.fixture(scope="module")
+def minilm():
+    try:
+        return ENCODERS.model("minilm")
+    except WeightdError as error:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+
+
+@pytest.fixture
+def folder(minilm, tmp_path):
+    for file in FILES:
+        (link := tmp_path / "own" / file).parent.mkdir(exist_ok=True)
+        link.symlink_to(encoder._locate(PRESETS["minilm"], file))
+    return tmp_path / "own"
+
+
+def python(code):
+    command = [sys.executable, "-c", code]
+    subprocess.run(command, cwd=ROOT, check=True)
+
+
+def answers(network, data, **options):
+    return network.predict(data, network.Options().load(options))
+
+
+def test_an_embedding_does_not_depend_on_its_batch(minilm):
+    texts = [*samples.texts(40)["texts"], "long " * 5000, "สวัสดี", "\0", " "]
+    embed = Encoder.named("minilm").transform
+    together = embed([texts])
+    embed([["something else, so that the others are forgotten"]])
+    np.testing.assert_allclose(np.vstack([embed([[text]]) for text in texts]), together, atol=1e-6)
+    np.testing.assert_allclose(np.linalg.norm(together[:-1], axis=1), 1.25, rtol=1e-5)
+    assert np.isnan(together[-1]).all()
+
+
+@pytest.mark.parametrize("terms", [{}, {"word_ngrams": None, "char_ngrams": None}])
+@pytest.mark.parametrize("kind", ["perceptron", "som", "art"])
+def test_every_kind_labels_words_that_it_never_saw(minilm, kind, terms):
+    network = fitted(kind, text_data(**samples.texts()), MINILM | terms)
+    results = answers(network, text_data([*UNSEEN.values(), ""]), explain=True)
+    assert [result["label"] for result in results] == [*UNSEEN, None]
+    table = network.weight_table()
+    assert table.features[383] == "<embedding 383>"
+    assert table.weights.shape == (network.unit_count, len(table.features))
+    assert "<embedding " not in str([results, network.describe(range(2), 5)])
+
+
+def test_an_explanation_adds_up_beside_numbers(minilm):
+    sample = samples.texts(30)
+    columns = Columns(["subject", "body"], ["age"], label="label")
+    texts = [sample["texts"], sample["texts"][3:] + sample["texts"][:3]]
+    data = Dataset(columns, np.arange(30.0)[:, None], texts, labels=sample["labels"])
+    (result,) = answers(
+        fitted("perceptron", data, MINILM), data.take(slice(1)), explain=True, explain_terms=100
+    )
+    explanation = result["explanation"]
+    parts = [item["contribution"] for item in explanation["contributions"]]
+    assert {"<embedding>", "age"} < {item["feature"] for item in explanation["contributions"]}
+    assert sum(parts) + explanation["bias"] == pytest.approx(result["score"], abs=1e-4)
+
+
+def test_a_label_taught_by_one_lesson_reaches_words_of_like_meaning(minilm):
+    data = text_data(**samples.texts(topics=("food", "sport")))
+    network = fitted("perceptron", data, MINILM)
+    teach(network, memory_of(data), text_data(**samples.texts(6, topics=("travel",))))
+    assert [r["label"] for r in answers(network, text_data(list(UNSEEN.values())))] == list(UNSEEN)
+
+
+def test_few_rows_do_not_make_every_embedding_novel(minilm):
+    network = fitted("perceptron", text_data(**samples.texts(4)), MINILM)
+    assert not any(r["novel"] for r in answers(network, text_data(**samples.texts(9, seed=1))))
+
+
+def test_inputs_that_cannot_take_an_encoder_are_refused(minilm):
+    with pytest.raises(Invalid, match="no text column"):
+        fitted("som", numeric_data(np.eye(4)), MINILM)
+    with pytest.raises(Invalid, match="art2a"):
+        fitted("art", text_data(**samples.texts()), MINILM, variant="fuzzy")
+
+
+def test_a_server_offers_the_operators_names_and_refuses_other_files(folder, tmp_path):
+    setting = f"own={folder}, absent={tmp_path}/absent, multilingual="
+    with Server(f"sqlite:///{tmp_path}/weightd.db", encoders=setting) as api:
+        for name in ("multilingual", str(folder), "Xenova/all-MiniLM-L6-v2"):
+            body = {"name": "refused", "kind": "perceptron", "input": {"encoder": name}}
+            assert "has no encoder" in api.post("/v1/models", body, 422)["detail"]
+        failed = api.train(api.create(input={"encoder": "absent"}), samples.texts(), 409)
+        assert "could not be fetched" in failed["detail"]
+        assert str(tmp_path) not in str(failed)
+        model = api.trained(samples.texts(), input={"encoder": "own"})
+        results = api.results(model, texts=list(UNSEEN.values()))
+        assert [result["label"] for result in results] == list(UNSEEN)
+
+        api.kill()
+        text = (file := folder / "tokenizer.json").read_bytes()
+        file.unlink()
+        file.write_bytes(text + b"\n")
+        api.start()
+        assert "other files" in api.post(f"{model}/predict", {"text": "soup"}, 409)["detail"]
+        assert len(api.get(f"{model}/units")["units"]) == 3
+
+
+@pytest.mark.parametrize("setting", ["minilm", "a=b", "=/folder", "a=https://example.com/b"])
+def test_a_mistaken_setting_is_refused(setting):
+    with pytest.raises(Invalid, match="WEIGHTD_ENCODERS has"):
+        Registry().configure(setting)
+
+
+def test_without_the_extra_the_message_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    with pytest.raises(Invalid, match=r"weightd\[encoder\]"):
+        Registry().require("minilm")
+
+
+def test_libraries_load_only_on_use_and_a_cached_model_needs_no_network(minilm):
+    python("""
+import sys
+from benchmarks.datasets import text_data
+from benchmarks.measure import fitted
+import service.app, service.worker
+
+data = text_data(["soup", "goal"], ["food", "sport"])
+fitted("perceptron", data)
+assert not {"onnxruntime", "tokenizers", "huggingface_hub"} & set(sys.modules)
+
+def refuse_network(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo"):
+        sys.exit("The network was used.")
+
+sys.addaudithook(refuse_network)
+fitted("perceptron", data, {"encoder": "minilm"})
+""")
