@@ -158,7 +158,7 @@ class Perceptron(Network):
             weights=np.zeros((features.width, task.units), np.float32),
             bias=bias,
             calibration=Calibration.plain(task.units, _BLANK_SLOPE),
-            novelty=Novelty.around(matrix.dense, task.classes is not None),
+            novelty=Novelty.around(matrix.dense, features.column_width, task.classes is not None),
             step_units=steps.units,
             step_sizes=steps.sizes,
             practice=readiness.first_practice(lesson, lengths, job.params, unit_texts),
