@@ -22,9 +22,9 @@ def get_model(service: Service, name: str) -> Json:
         return model_document(models.get(connection, name))
 
 
-def list_models(service: Service, page: Page) -> Json:
+def list_models(service: Service, page: Page, names: list[str] | None = None) -> Json:
     with service.database.read() as connection:
-        rows, total = models.page_of(connection, page)
+        rows, total = models.page_of(connection, page, names)
     return page_document("models", list(map(model_document, rows)), total, page)
 
 

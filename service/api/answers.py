@@ -49,7 +49,11 @@ def winner(name: str) -> Response:
 
 
 @routes.call(
-    "POST", "/<name:name>/evaluate", {200: Evaluation}, data_options=answers.EVALUATE_OPTIONS
+    "POST",
+    "/<name:name>/evaluate",
+    {200: Evaluation},
+    scope="read",
+    data_options=answers.EVALUATE_OPTIONS,
 )
 def evaluate(name: str) -> Response:
     """Measure a model on the given rows"""

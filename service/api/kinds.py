@@ -27,7 +27,7 @@ def json_schema(schema: type[Schema]) -> Json:
     return document
 
 
-@routes.call("GET", "/v1/kinds", {200: Kinds})
+@routes.call("GET", "/v1/kinds", {200: Kinds}, checks_models=True)
 def list_kinds() -> Response:
     """Each kind with its parameters' JSON Schema"""
     described = [

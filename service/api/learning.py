@@ -48,6 +48,7 @@ def forget(name: str, options: Json) -> Response:
     "GET",
     "/<name:name>/examples",
     {200: Examples},
+    scope="write",
     options=ExamplesOptions,
     also_returns="text/csv",
 )

@@ -8,6 +8,7 @@ from flask_swagger_ui import get_swaggerui_blueprint
 from werkzeug.routing import BaseConverter, IntegerConverter, Map
 
 from service.api import answers, kinds, learning, models, probes, runs, weights
+from service.api.access import OPEN, needs
 from service.api.http import reply
 from service.api.requests import LARGEST_ID, NAME_PATTERN, SCALAR
 from service.core.kinds import KINDS
@@ -71,6 +72,8 @@ def register_routes(app: Flask, version: str) -> None:
     )
     # The same for every installation, so it is as open as the browser that needs it.
     app.add_url_rule("/openapi.json", "swagger_ui.document", lambda: reply(api.spec.to_dict()))
+    for endpoint in ("swagger_ui.show", "swagger_ui.document"):
+        needs(OPEN)(app.view_functions[endpoint])
 
 
 class _Api(Api):  # type: ignore[misc]

@@ -9,6 +9,7 @@ import flask_smorest
 from flask import Response
 from marshmallow import Schema
 
+from service.api.access import OPEN, needs
 from service.api.http import FILE_TYPE, json_body, options_anywhere, query
 from service.api.problems import PROBLEM_TYPE
 from service.api.replies import Problem
@@ -36,6 +37,7 @@ class Routes(flask_smorest.Blueprint):  # type: ignore[misc]
         replies: Mapping[int, type[Schema] | None],
         *,
         scope: str | None = None,
+        checks_models: bool = False,
         options: type[Schema] = NoOptions,
         body: type[Schema] | None = None,
         anywhere: type[Schema] | None = None,
@@ -46,9 +48,11 @@ class Routes(flask_smorest.Blueprint):  # type: ignore[misc]
         """The view gets `options` and `body`, checked, if it declares them.
 
         `scope` is the right that a caller needs: `read` for GET and else `write`, unless given.
+        `open` needs no key. `access.needs` explains `checks_models`.
         Options that may stand in the query string or in a JSON body are declared by `anywhere`.
         A view with `data_options` reads data, and leaves the checking to its use case.
         """
+        scope = scope or ("read" if method == "GET" else "write")
         schemas = data_options or (NoOptions if anywhere else options,)
         operation: Json = {
             "parameters": [{"in": "query", "schema": merged(*schemas)}],
@@ -60,6 +64,9 @@ class Routes(flask_smorest.Blueprint):  # type: ignore[misc]
                 }
             },
         }
+        operation["x-scope"] = scope
+        if scope == OPEN:
+            operation["security"] = []
         if body or anywhere:
             content = {"application/json": {"schema": body or anywhere}}
             operation["requestBody"] = {"required": bool(body), "content": content}
@@ -81,7 +88,7 @@ class Routes(flask_smorest.Blueprint):  # type: ignore[misc]
                 return view(**arguments)
 
             documented = self.doc(operationId=view.__name__, **operation)(checked)
-            documented.scope = scope or ("read" if method == "GET" else "write")
+            needs(scope, checks_models=checks_models)(documented)
             self.add_url_rule(rule, view_func=documented, methods=[method])
             return view
 

@@ -5,10 +5,12 @@ from flask import Response
 
 from service.actions import history, runs
 from service.actions.documents import Page
+from service.api.access import rights
 from service.api.http import csv_reply, reply, retryable_upload, service
 from service.api.replies import History, Run, Runs
 from service.api.requests import HistoryOptions, PageOptions
 from service.api.routing import Routes
+from service.errors import Forbidden
 from service.schema import Json
 
 routes = Routes("training", __name__, url_prefix="/v1", description="Runs and error history.")
@@ -35,15 +37,17 @@ def list_runs(name: str, options: Json) -> Response:
     return reply(runs.list_runs(service(), name, Page(**options)))
 
 
-@routes.call("GET", "/runs/<id:id>", {200: Run}, options=runs.WaitOption)
+@routes.call("GET", "/runs/<id:id>", {200: Run}, options=runs.WaitOption, checks_models=True)
 def get_run(id: int, options: Json) -> Response:
     """Read a run"""
+    _require_own_run(id)
     return reply(runs.get_run(service(), id, options["wait"]))
 
 
-@routes.call("POST", "/runs/<id:id>/cancel", {200: Run})
+@routes.call("POST", "/runs/<id:id>/cancel", {200: Run}, checks_models=True)
 def cancel_run(id: int) -> Response:
     """Cancel a run that is queued or running"""
+    _require_own_run(id)
     return reply(runs.cancel_run(service(), id))
 
 
@@ -61,3 +65,8 @@ def read_history(name: str, options: Json) -> Response:
     if options["format"] == "csv":
         return csv_reply(orjson.loads(points), history.POINT_FIELDS)
     return reply(document | {"points": orjson.Fragment(points)})
+
+
+def _require_own_run(run_id: int) -> None:
+    if (names := rights().models) and runs.get_run(service(), run_id)["model"] not in names:
+        raise Forbidden(f"This key is limited to other models than that of run {run_id}.")

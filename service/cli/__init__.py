@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from service.cli import server
+from service.cli import keys, server
 from service.errors import WeightdError
 
 
@@ -26,5 +26,5 @@ def main() -> None:
     """
 
 
-for command in server.COMMANDS:
+for command in (*server.COMMANDS, keys.keys):
     main.add_command(command)

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 def serve(host: str, port: int, workers: int | None) -> None:
     """Migrate the database, then serve HTTP and train."""
     config = _prepare()
+    _close_if_public(config, host)
     from service.core.threads import CORES
     from service.supervisor import supervise
     from service.web import WebServer
@@ -57,6 +58,18 @@ def _prepare() -> Config:
     # A mistake in the setting stops the start, not each process after it.
     ENCODERS.configure(config.encoders)
     return config
+
+
+def _close_if_public(config: Config, host: str) -> None:
+    from service.actions.keys import create_first_key
+    from service.actions.startup import migrated_database
+    from service.api.access import is_loopback
+
+    if config.api_key or is_loopback(host):
+        return
+    with migrated_database(config) as database:
+        if made := create_first_key(database):
+            click.echo(f"The first API key, with scope admin, is shown only now: {made['key']}")
 
 
 COMMANDS = (serve, worker, migrate)

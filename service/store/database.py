@@ -46,6 +46,10 @@ class Database:
         )
         sa.event.listen(self.engine, "connect", _tune_sqlite if self.is_sqlite else _tune_postgres)
 
+    def __str__(self) -> str:
+        """Without the password."""
+        return str(self.engine.url.set(query={}))
+
     @contextmanager
     def read(self) -> Iterator[Connection]:
         try:

@@ -53,8 +53,11 @@ def lock(connection: Connection, model_id: int) -> Row:
     return model
 
 
-def page_of(connection: Connection, page: Page) -> tuple[list[Row], int]:
-    return fetch_page(connection, select(models).order_by(models.c.name), page)
+def page_of(
+    connection: Connection, page: Page, names: list[str] | None = None
+) -> tuple[list[Row], int]:
+    query = select(models) if names is None else select(models).where(models.c.name.in_(names))
+    return fetch_page(connection, query.order_by(models.c.name), page)
 
 
 def change(connection: Connection, model: Row, **values: Any) -> None:

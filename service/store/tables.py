@@ -202,3 +202,15 @@ history = _numbered(
     Column("validation_error", Double),
     _required("point", Text),
 )
+
+# `digest` is the key's hash. `models` lists the names that it is limited to, if any.
+keys = _numbered(
+    "keys",
+    _required("name", Text),
+    _required("start", Text),
+    Column("digest", Text, nullable=False, unique=True),
+    _required("scope", Text),
+    Column("models", JsonText),
+    _required("created", Double),
+    Column("revoked", Double),
+)

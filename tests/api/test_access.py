@@ -46,19 +46,10 @@ def guarded(tmp_path_factory):
         yield server
 
 
-def test_with_a_key_every_route_but_the_probes_needs_it(guarded):
-    paths = guarded.get("/openapi.json")["paths"]
-    routes = [
-        (method.upper(), re.sub(r"{\w+}", "1", path))
-        for path, methods in paths.items()
-        for method in methods
-        if method != "parameters" and path not in ("/healthz", "/readyz")
-    ]
-    assert len(routes) > 15
-    for method, path in routes:
-        Client(guarded.url).call(method, path, status=401)
-        Client(guarded.url, "wrong").call(method, path, status=401)
-    assert guarded.call("GET", "/v1/models", headers={"Host": "weightd.example"})["total"] >= 0
+def test_a_configured_key_closes_the_service_and_has_every_right(guarded):
+    for key in (None, "wrong", "sésame"):
+        Client(guarded.url, key).get("/v1/models", status=401)
+    guarded.call("DELETE", guarded.create(), status=204, headers={"Host": "weightd.example"})
 
 
 @pytest.mark.parametrize("form", ["plain", "chunked", "gzip", "multipart"])

@@ -1,0 +1,85 @@
+"""Commands for API keys. They work on the database, so they need no key themselves."""
+
+import os
+import re
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
+
+import click
+import orjson
+
+from service.config import Config
+from service.errors import quoted
+from service.rights import SCOPES, Rights
+
+if TYPE_CHECKING:
+    from service.actions.startup import Database
+
+
+@click.group()
+def keys() -> None:
+    """Make, list and revoke API keys, in the database that WEIGHTD_DATABASE_URL names."""
+
+
+@keys.command()
+@click.argument("name", default="")
+@click.option(
+    "--scope",
+    type=click.Choice(SCOPES),
+    default="write",
+    show_default=True,
+    help="Each includes those before it.",
+)
+@click.option("--model", "models", multiple=True, help="Limit it to this model. Can be repeated.")
+def create(name: str, scope: str, models: tuple[str, ...]) -> None:
+    """Print a new key, once. NAME is a reminder of who holds it."""
+    from service.actions.keys import create_key
+    from service.api.requests import NAME_PATTERN
+
+    if not name.isprintable():
+        raise click.BadParameter("Use printable characters.", param_hint="NAME")
+    for model in models:
+        if not re.fullmatch(NAME_PATTERN, model):
+            raise click.BadParameter(f"{quoted(model)} is no model's name.", param_hint="--model")
+    with _database() as database:
+        made = create_key(database, name, Rights(scope, sorted(set(models)) or None))
+        click.echo(f"Made key {made['id']} in {database}. It is not shown again.", err=True)
+    click.echo(made["key"])
+
+
+@keys.command("list")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def list_(as_json: bool) -> None:
+    """Show every key's id, first characters and rights."""
+    from service.actions.keys import list_keys
+
+    with _database() as database:
+        found = list_keys(database)
+    if as_json:
+        click.echo(orjson.dumps(found))
+        return
+    columns = ("id", "start", "scope", "models", "created", "revoked", "name")
+    rows: list[tuple[str, ...]] = [columns]
+    for key in found:
+        key["models"] = ",".join(key["models"] or "*")
+        rows.append(tuple(str(key[column] or "-") for column in columns))
+    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    for row in rows:
+        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+@keys.command()
+@click.argument("key_id", metavar="ID", type=click.IntRange(1, 2**31 - 1))
+def revoke(key_id: int) -> None:
+    """Refuse a key from the next request on, on every replica."""
+    from service.actions.keys import revoke_key
+
+    with _database() as database:
+        revoke_key(database, key_id)
+    click.echo(f"Key {key_id} is revoked.")
+
+
+def _database() -> "AbstractContextManager[Database]":
+    from service.actions.startup import migrated_database
+
+    return migrated_database(Config.from_environment(os.environ))

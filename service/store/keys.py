@@ -1,0 +1,41 @@
+"""Queries on API keys. A revoked key keeps its row, so that the service stays closed."""
+
+import time
+from typing import Any
+
+from sqlalchemy import and_, bindparam, func, insert, select, update
+
+from service.errors import NotFound
+from service.store import Connection, Row
+from service.store.tables import keys
+
+_ANY = select(keys.c.id).limit(1).subquery()
+_VALID = and_(keys.c.digest == bindparam("digest"), keys.c.revoked.is_(None))
+_LOOK_UP = select(keys.c.id, keys.c.scope, keys.c.models).select_from(_ANY.outerjoin(keys, _VALID))
+
+
+def look_up(connection: Connection, digest: str) -> Row | None:
+    """Read on every request. None if no key was ever made; all null if this one is not valid."""
+    return connection.execute(_LOOK_UP, {"digest": digest}).first()
+
+
+def add(connection: Connection, **values: Any) -> Row:
+    statement = insert(keys).returning(keys)
+    return connection.execute(statement, values | {"created": time.time()}).one()
+
+
+def lock(connection: Connection) -> None:
+    """Keep other writers, but no reader, waiting. A SQLite transaction does so by itself."""
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql("LOCK TABLE keys IN EXCLUSIVE MODE")
+
+
+def every(connection: Connection) -> list[Row]:
+    return list(connection.execute(select(keys).order_by(keys.c.id)))
+
+
+def revoke(connection: Connection, key_id: int) -> None:
+    revoked = func.coalesce(keys.c.revoked, time.time())
+    statement = update(keys).where(keys.c.id == key_id).values(revoked=revoked)
+    if not connection.execute(statement).rowcount:
+        raise NotFound(f"There is no key {key_id}. `weightd keys list` shows the ids.")
