@@ -41,7 +41,7 @@ def read_npy(body: bytes, limits: Limits) -> Table:
     array = array_of(body)
     if array.ndim not in (1, 2) or not array.size:
         raise Invalid(f"Send a row or a matrix of rows × columns, not the shape {array.shape}.")
-    require_shape(*np.atleast_2d(array).shape, limits)
+    require_shape(array.size // array.shape[-1], array.shape[-1], limits)
     dtype = np.float32 if np.can_cast(array.dtype, np.float32) else np.float64
     block = np.require(np.atleast_2d(array), dtype, ["C", "A"])
     return Table(len(block), block=block)

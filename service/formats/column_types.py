@@ -55,7 +55,8 @@ def guess_column(table: Table, name: str) -> Guess:
     distinct = set(cells)
     unique = len(distinct) > max(1, 0.95 * len(cells))
     # "fat_content" holds numbers, while a few subjects may be just an order's number.
-    if sum(map(_is_amount, cells)) >= len(cells) * (0.9 if _TEXT_NAMES.search(key) else 0.5):
+    telling = [cell for cell in cells if str(cell).strip("?-–—. ")] or cells
+    if sum(map(_is_amount, telling)) >= len(telling) * (0.9 if names_text(key) else 0.5):
         if unique and all(str(cell).strip().isdecimal() for cell in cells):
             if not plain_name:
                 return Guess(NUMBERS, "it numbers the rows")
@@ -65,9 +66,13 @@ def guess_column(table: Table, name: str) -> Guess:
     return _guess_written(key, [str(cell).strip() for cell in distinct], len(cells))
 
 
+def names_text(name: str) -> bool:
+    return bool(_TEXT_NAMES.search(name_key(name)))
+
+
 def _is_amount(cell: Any) -> bool:
-    """Also "5%" and "$5", which are refused when read instead of passing for categories."""
-    return looks_numeric(cell.strip("%$€£¥() \u00a0") if isinstance(cell, str) else cell)
+    """Also "5%", "$5" and "5-", which are refused when read instead of passing for categories."""
+    return looks_numeric(cell.strip("%$€£¥()- \u00a0") if isinstance(cell, str) else cell)
 
 
 def _guess_written(key: str, distinct: list[str], count: int) -> Guess:
@@ -75,7 +80,7 @@ def _guess_written(key: str, distinct: list[str], count: int) -> Guess:
         return Guess(CATEGORIES, "it holds dates")
     # Scripts without spaces have about a word in every two characters.
     words = np.mean([len(c.split()) + sum(s >= "\u0e00" for s in c[:50]) / 2 for c in distinct])
-    if words > 3 or _TEXT_NAMES.search(key):
+    if words > 3 or names_text(key):
         return Guess(TEXTS)
     if len(distinct) <= min(MOST_CATEGORIES, max(10, count / 2)) and not (
         len(distinct) == count > 1 and _ID_NAMES.search(key)

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from service.errors import Invalid, Unreadable, quoted
+from service.formats.column_types import names_text
 from service.formats.header import SAMPLE, file_table, find_header, names_a_role, usual_width
 from service.formats.numbers import looks_numeric
 from service.formats.table import Table, require_shape
@@ -32,6 +33,8 @@ def read_delimited(text: str, options: Json, limits: Limits) -> Table:
     records, ends = _records(head, delimiter)
     header = find_header(records, options.get("header"))
     offset = [0, *ends][header.end]
+    if f"{delimiter} " in text[:offset] and '"' in text:
+        text = text[:offset] + _without_padding(text[offset:], delimiter)
     unquoted = _has_bare_quotes(text, delimiter, header.width)
     if unquoted and "\n" in "".join(header.names or ()):
         raise _open_quote(text, text.index('"'))
@@ -86,8 +89,20 @@ def _is_one_column(records: list[list[str]], delimiter: str) -> bool:
     if all(looks_numeric(delimiter.join(record)) for record in rest):
         return True
     cells = [cell for record in rest for cell in record]
+    if delimiter != "," or any(map(looks_numeric, cells)):
+        return False
     prose = sum(" " in cell for cell in cells) > len(cells) / 2
-    return delimiter == "," and prose and len(set(map(len, rest[-10:]))) > 1
+    return names_text(first[0]) or (prose and len(set(map(len, rest[-10:]))) > 1)
+
+
+def _quoted_cell(delimiter: str) -> str:
+    """A pattern for a quoted cell, from its first quote on."""
+    return rf'"(?:[^"]++|"")*+"(?= *+(?![^{delimiter}\r\n]))'
+
+
+def _without_padding(body: str, delimiter: str) -> str:
+    """After `, ` Arrow would take quotes for a part of the cell."""
+    return re.sub(rf"(?<![^{delimiter}\r\n]) *+({_quoted_cell(delimiter)})", r"\1", body)
 
 
 def _has_bare_quotes(text: str, delimiter: str, width: int) -> bool:
@@ -98,7 +113,7 @@ def _has_bare_quotes(text: str, delimiter: str, width: int) -> bool:
     if '"' not in text:
         return False
     inside = rf"[^{delimiter}\r\n]"
-    cell = rf'(?<!{inside})"(?:[^"]++|"")*+"(?= *+(?!{inside}))'
+    cell = f"(?<!{inside}){_quoted_cell(delimiter)}"
     sound = re.match(rf'(?:[^"]++|{cell}|(?<={inside})")*+', text)
     end = sound.end() if sound else 0
     if delimiter == "\t":

@@ -1,5 +1,6 @@
 """What CSV files and sheets share: a header to find, perhaps under a title."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,11 +9,13 @@ from itertools import pairwise
 from typing import Any
 
 from service.errors import Invalid, listed
+from service.formats.column_types import names_text
 from service.formats.numbers import looks_numeric, read_numbers
 from service.formats.table import Column, Table, name_key, unique_names
 
 #: How many records at the top of a file are looked at.
 SAMPLE = 50
+_TOTALS = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 _ROLE_NAMES = {"text", "label", "labels", "target", "id"}
 
 Record = Sequence[Any]
@@ -113,6 +116,7 @@ def file_table(
     table = Table(len(columns[0]), cells, from_file=True, decimal=decimal, notes=notes)
     if header.names:
         _refuse_header_as_row(table)
+        _refuse_totals(table)
         return table
     # Without a header, numbers are matched by position, like vectors, and one column is the text.
     with suppress(Invalid):
@@ -120,6 +124,15 @@ def file_table(
     if len(columns) == 1 and not any(map(looks_numeric, table.values("x0")[:1])):
         return Table(table.size, {"text": columns[0]}, bare_text=True, from_file=True, notes=notes)
     return table
+
+
+def _refuse_totals(table: Table) -> None:
+    name = table.names[0]
+    last = filled([table.last(name) for name in table.names[:20]])
+    if len(last) < 2 or names_text(name) or not _TOTALS.fullmatch(str(last[0]).strip()):
+        return
+    if all(map(looks_numeric, last[1:])) and table.rows_holding(name, last[0]) == {table.size - 1}:
+        raise Invalid(f"The last row ({listed(last, 3)}) holds totals, not data. Remove it.")
 
 
 def _refuse_header_as_row(table: Table) -> None:

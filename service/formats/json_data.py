@@ -27,7 +27,7 @@ def read_document(document: Json, limits: Limits) -> Table | None:
     key = given[0]
     single = key in ("text", "vector")
     rows = [document[key]] if single else _list(document, key)
-    if not rows:
+    if not len(rows):
         raise Invalid(f"The data has no rows: {key!r} is empty.")
     if key.startswith("vector"):
         table = _vectors(rows, document, limits)
@@ -74,8 +74,8 @@ def matrix_of(rows: list[Any]) -> Array:
     raise Invalid("The rows hold no numbers.")
 
 
-def _list(document: Json, key: str) -> list[Any]:
-    if not isinstance(values := document[key], list):
+def _list(document: Json, key: str) -> Any:
+    if not isinstance(values := document[key], list | np.ndarray):
         raise Invalid(f"{key!r} must be a list, not {quoted(values)}.")
     return values
 
@@ -98,18 +98,22 @@ def _texts(texts: list[Any]) -> Table:
     return Table(len(texts), {"text": texts}, bare_text=True)
 
 
-def _vectors(rows: list[Any], document: Json, limits: Limits) -> Table:
-    _require_all(rows[:1], list, "a list of numbers")
-    limits.require("max_columns", len(rows[0]), "The number of columns")
+def _vectors(rows: Any, document: Json, limits: Limits) -> Table:
+    """`rows` is an array already if the body was large."""
+    block = rows if isinstance(rows, np.ndarray) else None
+    if block is None:
+        _require_all(rows[:1], list, "a list of numbers")
+    require_shape(len(rows), len(rows[0]), limits)
     if "columns" not in document:
-        return Table(len(rows), block=matrix_of(rows))
+        return Table(len(rows), block=matrix_of(rows) if block is None else block)
     if not all(isinstance(name, str) for name in _list(document, "columns")):
         raise Invalid("'columns' must be a list of names.")
     names = unique_names(document["columns"])
     if len(names) != len(rows[0]):
         raise Invalid(f"'columns' has {len(names)} names, but row 1 has {len(rows[0])} values.")
-    # Labels and ids keep their JSON types, and any column may turn out to hold words.
-    if _COMPANIONS.keys().isdisjoint(map(str.lower, names)) and _only_numbers(rows):
+    if block is not None:
+        return Table(len(rows), block=block, block_names=names)
+    if _only_numbers(rows):
         return Table(len(rows), block=matrix_of(rows), block_names=names)
     _require_rectangle(rows)
     return Table(len(rows), dict(zip(names, map(list, zip(*rows, strict=True)), strict=True)))

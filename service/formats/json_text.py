@@ -26,7 +26,7 @@ def parse_lines(text: str, limits: Limits) -> list[Any]:
     """A value for each line that is not blank."""
     _check_size(text, limits)
     values = []
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(text.split(_line_end(text)), 1):
         try:
             if line and not line.isspace():
                 values.append(orjson.loads(line))
@@ -37,9 +37,15 @@ def parse_lines(text: str, limits: Limits) -> list[Any]:
 
 def has_lines(text: str) -> bool:
     """Whether one JSON value ends a line and another starts the next, as no document allows."""
-    end = text.find("\n", len(text[:1000]) - len(text[:1000].lstrip()))
+    if (sign := _line_end(text)) not in text:
+        return False
+    end = text.find(sign, len(text[:1000]) - len(text[:1000].lstrip()))
     before, after = text[max(0, end - 100) : end], text[end : end + 100]
     return end > 0 and before.rstrip()[-1:] + after.lstrip()[:1] in ("}{", "][")
+
+
+def _line_end(text: str) -> str:
+    return "\n" if "\n" in text else "\r"
 
 
 def _refusal(reason: str, error: orjson.JSONDecodeError) -> Unreadable:
@@ -49,7 +55,8 @@ def _refusal(reason: str, error: orjson.JSONDecodeError) -> Unreadable:
 def _check_size(text: str, limits: Limits) -> None:
     """Measure nesting and count values from the punctuation outside strings."""
     many = len(text) > limits.max_cells
-    if not many and len(text) < 20_000 and sum(map(text.count, "[{")) <= limits.max_json_depth:
+    short = len(text) < 20_000 and not many
+    if short and text.count("[") + text.count("{") <= limits.max_json_depth:
         return
     content = text.encode()
     if "\\" in text:

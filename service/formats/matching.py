@@ -1,7 +1,10 @@
 """Tables to datasets whose columns have known roles, and back."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,7 +15,7 @@ from service.core.labels import spelling
 from service.errors import Invalid, listed, quoted
 from service.formats.numbers import read_numbers, require_finite
 from service.formats.roles import DEFAULT_SEPARATOR, named
-from service.formats.table import Table
+from service.formats.table import Table, name_key
 from service.limits import Limits
 from service.schema import Json
 
@@ -40,7 +43,7 @@ def match_columns(
     if table.bare_text and len(columns.inputs) > 1 and columns.texts:
         table = _text_alone(table, columns)
     separator = options.get("label_separator") or DEFAULT_SEPARATOR
-    return Dataset(
+    data = Dataset(
         columns,
         _numbers(table, columns) if inputs is None else require_finite(inputs, columns.numbers),
         [_texts(table, name, limits) for name in _text_names(table, columns, options)],
@@ -50,6 +53,9 @@ def match_columns(
         ids=None if id_name is None else _scalars(table, id_name),
         groups=None if group is None else _categories(table, group),
     )
+    if data.labels is not None and table.size > 1:
+        _note_lookalikes(table, chain(*data.labels) if columns.multi_label else data.labels)
+    return data
 
 
 def table_of(data: Dataset) -> Table:
@@ -68,6 +74,16 @@ def table_of(data: Dataset) -> Table:
     return Table(len(data), cells)
 
 
+def _note_lookalikes(table: Table, labels: Iterable[Any]) -> None:
+    """Labels such as "Food" and "food." stay two: only their owner knows if they are one."""
+    groups = defaultdict(list)
+    for label in dict.fromkeys(labels):
+        if isinstance(label, str):
+            groups[name_key(label).rstrip(".")].append(label)
+    if alike := [label for group in groups.values() if len(group) > 1 for label in group]:
+        table.notes.append(f"These labels look alike, but were kept apart: {listed(alike)}.")
+
+
 def _locate(table: Table, options: Json, option: str, *names: str | None) -> str | None:
     """The column that the option names, else the first of `names` that is there."""
     if option in options:
@@ -83,6 +99,8 @@ def _positional_inputs(table: Table, columns: Columns, options: Json) -> Array |
     names, block = columns.numbers, table.block
     if block is None or not names:
         return None
+    if block.shape[1] == len(names) and options.keys().isdisjoint(_NOT_INPUTS):
+        return block
     given = {name for key in _NOT_INPUTS if key in options for name in named(table, options, key)}
     aside = [table.block_places[name] for name in given if name not in table.cells]
     width = block.shape[1]

@@ -60,10 +60,11 @@ def read_numbers(table: Table, names: Sequence[str]) -> Array:
 
 def require_finite(numbers: Array, names: Sequence[str]) -> Array:
     """Refuse infinities. NaN is a missing cell."""
-    small = numbers.size < 10_000
-    extremes = [np.abs(numbers)] if small else [numbers, -np.fmin.reduce(numbers, axis=None)]
-    if any(float(np.fmax.reduce(values, axis=None)) > LARGEST for values in extremes):
-        row, place = np.argwhere(np.abs(numbers, dtype=np.float64) > LARGEST)[0]
+    # One quick pass clears nearly all data. A gap makes the sum NaN, which needs the closer look.
+    if float(np.vdot(numbers, numbers)) <= LARGEST:
+        return numbers
+    if len(places := np.argwhere(np.abs(numbers) > np.float64(LARGEST))):
+        row, place = places[0]
         raise Invalid(
             f"Row {row + 1}, column {quoted(names[place])}: {numbers[row, place]} is not a finite "
             f"number within ±{LARGEST:g}."

@@ -1,5 +1,6 @@
 """The one reader of every call's data: a body in any format to a table and options."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,7 +9,8 @@ from service.errors import Invalid, Unreadable, UnsupportedFormat, listed, quote
 from service.formats.binary import gunzip, read_npy
 from service.formats.delimited import read_delimited
 from service.formats.json_data import DATA_KEYS, read_document, read_list
-from service.formats.json_text import has_lines, parse_json, parse_lines
+from service.formats.json_matrix import parse_document
+from service.formats.json_text import has_lines, parse_lines
 from service.formats.table import Table
 from service.limits import Limits
 from service.schema import Json
@@ -39,6 +41,7 @@ _VAGUE_TYPES = {
     "application/x-www-form-urlencoded",
 }
 _SIGNATURES = {b"\x93NUMPY": "npy", b"PAR1\x15": "parquet", b"PK\x03\x04": "xlsx"}
+_JSON_START = re.compile(r'\s*(\{|\[\s*([]"[{0-9-]|$))')
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 
 
@@ -61,24 +64,24 @@ def open_body(body: Body, limits: Limits) -> Upload:
     content = unpacked(body.content, limits)
     form = _format_of(content, body.media_type)
     if not content:
-        if form != "json" and body.media_type in MEDIA_TYPES:
+        if body.content or (form != "json" and body.media_type in MEDIA_TYPES):
             raise Invalid("The data has no rows: the body is empty.")
         return Upload(lambda options: None)
     if form == "npy":
         return Upload(lambda options: read_npy(content, limits))
-    if form in ("parquet", "xlsx"):
+    if form == "parquet" or form == "xlsx":
         return Upload(lambda options: _read_packed(form, content, options, limits))
     text = decode(content, body.charset)
-    if form is None and text[:1000].lstrip().startswith(("{", "[")):
+    if form is None and _JSON_START.match(text):
         form = "json"
-    if form == "lines" or (form == "json" and "\n" in text and has_lines(text)):
+    if form == "lines" or (form == "json" and has_lines(text)):
         return open_document(parse_lines(text, limits), limits)
     if form == "json":
-        return open_document(parse_json(text, limits), limits)
+        return open_document(parse_document(text, limits), limits)
     return Upload(lambda options: read_delimited(text, options, limits))
 
 
-def _read_packed(form: str, content: bytes, options: Json, limits: Limits) -> Table:
+def _read_packed(form: str | None, content: bytes, options: Json, limits: Limits) -> Table:
     """These readers are large, and most processes never need them."""
     if form == "parquet":
         from service.formats.parquet import read_parquet

@@ -121,6 +121,9 @@ class Table:
         values: list[Any] = column.to_pylist()
         return values
 
+    def last(self, name: str) -> Any:
+        return Table(1, {name: self.column(name)[-1:]}).values(name)[0]
+
     def rows_holding(self, name: str, word: str) -> set[int]:
         """The places of a file's cells that are exactly `word`."""
         column = self.column(name)

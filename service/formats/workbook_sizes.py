@@ -13,13 +13,14 @@ from xml.parsers import expat
 
 import numpy as np
 
-from service.errors import Unreadable, UnsupportedFormat
+from service.errors import Invalid, Unreadable, UnsupportedFormat
 from service.limits import Limits
 
 _UNPACKED = "The workbook's size in bytes when unpacked"
 _DAMAGE = (zipfile.BadZipFile, zlib.error, expat.ExpatError, EOFError, RuntimeError, ValueError)
 _SHARED_STRING = re.compile(rb"<(?:\w+:)?si[\s/>]")
 _SHARED_USE = re.compile(rb' t="s"[^<>]*><v>(\d{1,9})</v></c>')
+_UNCALCULATED = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*+</f>(?:<v ?/>|<v></v>)?</c>')
 _STATED_COUNT = re.compile(rb"""\suniqueCount\s*=\s*["'][^"']*["']""")
 
 
@@ -59,6 +60,11 @@ def _check_sheet(xml: bytes, lengths: np.ndarray, limits: Limits) -> None:
     height, width, shared = _extent(xml)
     limits.require("max_columns", width, "The number of columns")
     limits.require("max_sheet_cells", height * width, "The number of cells in a sheet's range")
+    if b"<f>" in xml and (cell := _UNCALCULATED.search(xml)):
+        raise Invalid(
+            f"The formula in cell {cell[1][:12].decode()} was saved without its result. "
+            "Open the workbook in a spreadsheet program and save it again."
+        )
     uses = np.array(_SHARED_USE.findall(xml), "S9").astype(np.int64)
     # A use that is written in an unusual way counts as the longest string.
     size = lengths.take(uses, mode="clip").sum() + max(0, shared - len(uses)) * lengths.max()

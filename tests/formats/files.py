@@ -2,10 +2,10 @@
 
 import io
 
-import openpyxl
 import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
+import xlsxwriter
 
 from service.formats.matching import match_columns
 from service.formats.reader import Body, open_body
@@ -17,13 +17,12 @@ LIMITS = Limits()
 
 
 def as_workbook(**sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(output := io.BytesIO())
+    options = {"in_memory": True, "default_date_format": "yyyy-mm-dd hh:mm"}
+    with xlsxwriter.Workbook(output := io.BytesIO(), options) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for place, row in enumerate(rows):
+                sheet.write_row(place, 0, row)
     return output.getvalue()
 
 

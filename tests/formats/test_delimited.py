@@ -22,6 +22,8 @@ from tests.formats.files import read, table
         " A \tB\tLabel\n1,5\t1200\tx\n2,25\t3\ty\n",
         "a|b|label\n1.5|1.2E3|x\n2.25|+3|y\n",
         "a, b, label\n1.5, 1200, x\n2.25, 3, y\n",
+        '"a", "b", "label"\n1.5, "1,200", "x"\n2.25, 3, "y"\n',
+        "[Export]\na,b,label\n1.5,1200,x\n2.25,3,y\n",
         "Report,,\n,,\na,b,label\n\n1.5,1200,x\n,,\n  \n2.25,3,y\n\n",
         "Exported,2024-05-01\na,b,label\n1.5,1200,x\n2.25,3,y\n",
         ",a,b,label,\n0,1.5,1200,x,\n1,2.25,3,y,\n",
@@ -49,6 +51,8 @@ def test_ways_of_saving_give_the_same_rows(content):
         ('"text,label\nok,a\n', "Line 1: the quote"),
         ("text,label\nok,a\nyes, please,b\n", r"Row 2 \(line 3\) has 3 cells"),
         ("text,label\nok,a\ntext,label\nfine,b\n", "Row 2 repeats the header"),
+        ("name,b\nx,2\ny,4\nTotal,6\n", "holds totals"),
+        ("a,b\n?,1\n?,2\n4,3\n", r"row 1, column 'a' holds '\?'"),
         ("a,A\n1,2\n", "Two columns are named 'a'"),
         ("text,label\n", "no rows"),
         (b"text\ncaf\xe9\n", "charset"),
@@ -72,6 +76,10 @@ def test_the_notes_say_how_the_file_was_read():
 def test_commas_belong_to_the_texts_of_a_single_column(top):
     texts = ["hello there, my friend", "it is late, very late, in fact", "all good, thank you"]
     assert read(top + "\n".join(texts)).texts == [texts]
+
+
+def test_texts_with_one_comma_each_are_one_column():
+    assert read("review\nNice, really\nBad, sadly\n").texts == [["Nice, really", "Bad, sadly"]]
 
 
 def test_a_single_column_of_decimal_commas():

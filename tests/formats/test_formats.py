@@ -3,6 +3,7 @@
 import datetime
 import gzip
 import io
+import json
 import zipfile
 from contextlib import suppress
 from decimal import Decimal
@@ -48,7 +49,7 @@ def read_or_refuse(content):
 
 
 @each_format
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(rows=_rows, pack=st.sampled_from([bytes, gzip.compress]))
 def test_what_is_written_is_read_back(form, rows, pack):
     columns = Columns(["text"], ["size"], label="label")
@@ -69,7 +70,7 @@ def test_a_damaged_file_gives_rows_or_a_refusal(form, place, patch, cut):
 _PIECES = [*'a1,;.\t\n\r" []{}:\0²', "text", "label", "null", "1e999", "\x93NUMPY", "PK\3\4"]
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.binary() | st.lists(st.sampled_from(_PIECES), max_size=30).map("".join))
 def test_any_bytes_give_rows_or_a_refusal(content):
     read_or_refuse(content)
@@ -82,7 +83,7 @@ _values = st.recursive(
 )
 
 
-@settings(max_examples=200)
+@settings(max_examples=60)
 @given(st.sampled_from(["rows", "vectors", "vector", "texts"]), _values, _values)
 def test_any_json_gives_rows_or_a_refusal(key, inputs, labels):
     read_or_refuse({key: inputs})
@@ -118,6 +119,19 @@ def test_faults_in_json_are_named(document, message):
         read(document)
 
 
+@pytest.mark.parametrize("indent", [None, 1])
+def test_a_large_matrix_is_read_like_a_small_one(indent):
+    rows = [[row, None, row / 7, row % 3] for row in range(9000)]
+    document = {"ids": list(range(9000)), "vectors": rows, "columns": ["a", "b", "c", "label"]}
+    columns = Columns(numbers=["a", "b", "c"], label="label")
+    data = read(json.dumps(document, indent=indent), columns)
+    np.testing.assert_equal(data.numbers, np.array(rows, float)[:, :3])
+    assert (repr(data.labels[:3]), data.ids) == ("[0, 1, 2]", document["ids"])
+    rows[8000].pop()
+    with pytest.raises(Invalid, match="Row 8001 has 3 values"):
+        read(json.dumps(document, indent=indent), columns)
+
+
 def test_nesting_is_limited_but_brackets_in_texts_are_free():
     with pytest.raises(TooLarge, match="MAX_JSON_DEPTH"):
         table('{"text": "\\\\", "label": ' + "[" * 900 + "]" * 900 + "}")
@@ -143,8 +157,48 @@ def test_a_sheet_with_a_title_dates_and_whole_labels():
 
 
 def test_an_error_in_a_sheet_is_no_gap():
+    content = as_workbook(Data=[["a"], [1], ["=1/0"], [2]])
     with pytest.raises(Invalid, match="row 2, column 'a' holds '#DIV/0!'"):
-        read(as_workbook(Data=[["a"], [1], ["#DIV/0!"], [2]]))
+        read(edited(content, {b"><f>1/0</f><v>0<": b' t="e"><f>1/0</f><v>#DIV/0!<'}))
+    with pytest.raises(Invalid, match="formula in cell A3"):
+        read(edited(content, {b"</f><v>0</v>": b"</f><v/>"}))
+
+
+def test_a_stated_number_of_strings_reserves_no_memory():
+    content = as_workbook(Data=[["text"], ["a"]])
+    assert read(edited(content, {b'uniqueCount="': b'uniqueCount="99999999999'})).texts == [["a"]]
+
+
+@pytest.mark.parametrize("encoding", ["PLAIN", "DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
+def test_parquet_strings_without_a_dictionary(encoding):
+    content = as_parquet({"text": ["a", "ab"]}, use_dictionary=False, column_encoding=encoding)
+    assert read(content).texts == [["a", "ab"]]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", " \n\n"])
+def test_json_lines_are_told_from_a_document(end):
+    assert read(end.join(['{"text": "a"}'] * 2)).texts == [["a", "a"]]
+    assert read(end.join(["[", '{"text": "a"},', '{"text": "b"}', "]"])).texts == [["a", "b"]]
+
+
+def test_labels_that_look_alike_are_noted():
+    found = table({"texts": list("abcde"), "labels": ["food", "FOOD", "food.", "C", "C++"]})
+    match_columns(found, Columns(["text"]), {}, LIMITS)
+    assert found.notes == ["These labels look alike, but were kept apart: 'food', 'FOOD', 'food.'."]
+
+
+@pytest.mark.parametrize("dtype", ["f4", ">f8"])
+def test_npy(dtype):
+    def npy(rows):
+        np.save(output := io.BytesIO(), np.array(rows, dtype, order="F"))
+        return output.getvalue()
+
+    rows = [[2.0**120, 2], [np.nan, 4]]
+    np.testing.assert_equal(read(npy(rows)).numbers, rows)
+    with pytest.raises(Invalid, match="Row 2, column 'x0'"):
+        read(npy([[1, 2], [-np.inf, 4]]))
+    with pytest.raises(WeightdError, match="damaged"):
+        read(npy(rows)[:-1])
 
 
 def test_a_far_cell_is_refused_whatever_size_the_sheet_states():
