@@ -1,7 +1,5 @@
 """Parquet. A few bytes of it can stand for gigabytes, so sizes are checked before each step."""
 
-from typing import Any
-
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -15,12 +13,10 @@ _UNPACKED = "The Parquet file's size in bytes when unpacked"
 
 def read_parquet(content: bytes, limits: Limits) -> Table:
     try:
-        metadata = pq.read_metadata(pa.BufferReader(content))
-        file = pq.ParquetFile(
-            pa.BufferReader(content), read_dictionary=_checked_dictionaries(metadata, limits)
-        )
+        packed = _checked_dictionaries(pq.ParquetFile(pa.BufferReader(content)), limits)
+        file = pq.ParquetFile(pa.BufferReader(content), read_dictionary=packed)
         batches, size = [], 0
-        for group in range(metadata.num_row_groups):
+        for group in range(file.num_row_groups):
             for batch in file.iter_batches(row_groups=[group], use_threads=False):
                 batch.validate(full=True)
                 size += sum(map(_expanded_size, batch.columns))
@@ -33,10 +29,14 @@ def read_parquet(content: bytes, limits: Limits) -> Table:
     return Table(rows.num_rows, cells, from_file=True, notes=["Read as Parquet."])
 
 
-def _checked_dictionaries(metadata: Any, limits: Limits) -> list[str]:
+def _checked_dictionaries(file: pq.ParquetFile, limits: Limits) -> list[str]:
     """Check the footer's sizes. Returns the columns of strings to keep packed until measured."""
+    metadata = file.metadata
     groups = [metadata.row_group(place) for place in range(metadata.num_row_groups)]
     require_shape(sum(group.num_rows for group in groups), metadata.num_columns, limits)
+    limits.require("max_body_bytes", sum(group.total_byte_size for group in groups), _UNPACKED)
+    # This streams, and raises on a damaged footer, where `group.column` would end the process.
+    file.scan_contents(batch_size=4096)
     cells, size, packed = 0, 0, []
     for place in range(metadata.num_columns):
         column = metadata.schema.column(place)

@@ -260,6 +260,13 @@ def test_parquet_types():
     assert data.texts == [["a b", ""]]
 
 
+def test_no_byte_of_a_parquet_footer_can_end_the_process():
+    content = as_parquet({"a": [1, None], "labels": [["x"], ["y"]]}, store_schema=False)
+    for place in range(len(content) - int.from_bytes(content[-8:-4], "little") - 8, len(content)):
+        for byte in (0, content[place] ^ 2):
+            read_or_refuse(content[:place] + bytes([byte]) + content[place + 1 :])
+
+
 def test_an_infinite_label_is_refused():
     with pytest.raises(Invalid, match="Row 2, column 'label'"):
         read(as_parquet({"a": [1, 2], "label": [1.0, np.inf]}))
