@@ -8,6 +8,7 @@ from service.actions.context import Service
 from service.api import access, problems
 from service.api.openapi import register_routes
 from service.config import Config
+from service.logs import with_request_log
 
 
 def create_app(config: Config) -> Flask:
@@ -17,4 +18,5 @@ def create_app(config: Config) -> Flask:
     app.before_request(access.guard)
     problems.register(app)
     register_routes(app, version("weightd"))
+    app.wsgi_app = with_request_log(app.wsgi_app, bool(config.access_log))  # type: ignore[method-assign]
     return app

@@ -14,6 +14,7 @@ class Config(Limits):
         "sqlite:///weightd.db", "`sqlite:///PATH` or `postgresql://USER:PASSWORD@HOST/NAME`."
     )
     api_key: str = setting("", "A key with full rights. Without keys, only loopback is served.")
+    access_log: int = setting(1, "Whether each request is logged: 1 or 0.")
     threads: int = setting(
         256, "Requests that a web process handles at once; three in four may `wait`."
     )

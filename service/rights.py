@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 #: Each includes those before it.
 SCOPES = ("predict", "read", "write", "admin")
+#: Where a request's WSGI environment holds its caller's rights.
+RIGHTS = "weightd.rights"
 
 
 class Rights(NamedTuple):

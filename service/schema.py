@@ -9,6 +9,9 @@ from service.errors import Invalid, quoted, suggestion
 
 Json = dict[str, Any]
 
+#: A model's name.
+NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
+
 
 class Whole(fields.Integer):
     """Takes 2 and, from a query string, "2", but does not round 2.7."""

@@ -18,6 +18,7 @@ from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 
 from service.config import Config
+from service.logs import log_crash
 from service.worker import run_trainer
 
 log = logging.getLogger(__name__)
@@ -57,7 +58,12 @@ def _child(work: Callable[[], None], parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
-    work()
+    try:
+        work()
+    except Exception as error:
+        # multiprocessing would print its message.
+        log_crash(error)
+        raise SystemExit(1) from None
 
 
 def _end_with(parent: int) -> None:

@@ -2,10 +2,18 @@
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
+from gunicorn.glogging import Logger
 from threadpoolctl import threadpool_limits
 
 from service.app import create_app
 from service.config import Config
+
+
+class _SharedLog(Logger):  # type: ignore[misc]
+    def setup(self, cfg: object) -> None:
+        super().setup(cfg)
+        self.error_log.handlers.clear()
+        self.error_log.propagate = True
 
 
 class WebServer(BaseApplication):  # type: ignore[misc]
@@ -17,6 +25,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             "worker_class": "gthread",
             "threads": max(2, config.threads),
             "keepalive": 75,
+            "logger_class": _SharedLog,
             "preload_app": True,
             "control_socket_disable": True,
         }

@@ -12,13 +12,12 @@ from flask import current_app, request
 from service.actions import keys
 from service.actions.context import Service
 from service.errors import Forbidden, quoted
-from service.rights import FULL_RIGHTS, SCOPES, Rights
+from service.rights import FULL_RIGHTS, RIGHTS, SCOPES, Rights
 
 View = TypeVar("View", bound=Callable[..., Any])
 
 #: The scope of probes and static files, which hold no user's data and change nothing.
 OPEN = "open"
-RIGHTS = "weightd.rights"
 _PROXY_HEADERS = ("HTTP_FORWARDED", "HTTP_X_FORWARDED_FOR", "HTTP_X_REAL_IP")
 _SET_A_KEY = (
     "Make one with `weightd keys create` or set WEIGHTD_API_KEY, "

@@ -10,9 +10,9 @@ from werkzeug.routing import BaseConverter, IntegerConverter, Map
 from service.api import answers, kinds, learning, models, probes, runs, weights
 from service.api.access import OPEN, needs
 from service.api.http import reply
-from service.api.requests import LARGEST_ID, NAME_PATTERN, SCALAR
+from service.api.requests import LARGEST_ID, SCALAR
 from service.core.kinds import KINDS
-from service.schema import Json
+from service.schema import NAME_PATTERN, Json
 
 
 def _array(items: Json) -> Json:

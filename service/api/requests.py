@@ -6,10 +6,9 @@ from marshmallow import Schema, ValidationError, fields, pre_load, validate
 
 from service.actions.answers import FormatOption, VersionOption
 from service.core.kinds import KINDS
-from service.schema import Json, Whole, choice, described, flag, number, one_of, whole
+from service.schema import NAME_PATTERN, Json, Whole, choice, described, flag, number, one_of, whole
 from service.times import parse_time
 
-NAME_PATTERN = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
 LARGEST_ID = 2**31 - 1
 SCALAR = {"type": ["string", "number", "boolean", "null"]}
 

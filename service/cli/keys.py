@@ -34,7 +34,7 @@ def keys() -> None:
 def create(name: str, scope: str, models: tuple[str, ...]) -> None:
     """Print a new key, once. NAME is a reminder of who holds it."""
     from service.actions.keys import create_key
-    from service.api.requests import NAME_PATTERN
+    from service.schema import NAME_PATTERN
 
     if not name.isprintable():
         raise click.BadParameter("Use printable characters.", param_hint="NAME")

@@ -7,6 +7,7 @@ import sys
 import click
 
 from service.config import Config
+from service.logs import start_logging
 
 log = logging.getLogger(__name__)
 
@@ -48,8 +49,7 @@ def migrate() -> None:
 def _prepare() -> Config:
     from service.actions.startup import migrate_database
 
-    logging.basicConfig(format="[%(asctime)s] [%(process)d] [%(levelname)s] %(message)s")
-    logging.getLogger("service").setLevel(logging.INFO)
+    start_logging()
     config = Config.from_environment(os.environ)
     migrate_database(config)
     log.info("Loading kernels. The first start compiles them, which takes about a minute.")
