@@ -1,0 +1,27 @@
+ARG BASE=python:3.11-slim-bookworm
+
+FROM ${BASE} AS build
+# Optional dependencies, as in `--build-arg EXTRAS='[encoder]'`.
+ARG EXTRAS=""
+COPY pyproject.toml README.md /source/
+COPY migrations /source/migrations
+COPY service /source/service
+RUN python3 -m venv /opt/venv && /opt/venv/bin/pip install --no-cache-dir "/source${EXTRAS}"
+COPY docker/entrypoint /opt/entrypoint
+# Numba files a kernel under its source's path, so the package must stay where it is now.
+RUN NUMBA_CACHE_DIR=/opt/kernels /opt/entrypoint /opt/venv/bin/python -c "import service.app, service.worker" \
+    && chmod -R a+rX /opt
+
+FROM ${BASE}
+RUN useradd --uid 10001 --no-create-home --home-dir /tmp weightd && install -d -o weightd /data
+COPY --from=build /opt /opt
+ENV PATH=/opt/venv/bin:$PATH NUMBA_CACHE_DIR=/tmp/kernels PYTHONUNBUFFERED=1
+USER 10001
+# The SQLite file goes here, unless WEIGHTD_DATABASE_URL is set. Only /tmp is written besides.
+WORKDIR /data
+VOLUME /data
+EXPOSE 8000
+HEALTHCHECK --interval=10s --timeout=5s --start-period=180s \
+    CMD ["python", "-c", "import http.client as h; c = h.HTTPConnection('127.0.0.1', 8000); c.request('GET', '/readyz'); exit(c.getresponse().status != 200)"]
+ENTRYPOINT ["/opt/entrypoint"]
+CMD ["weightd", "serve", "--host", "0.0.0.0"]
