@@ -1,11 +1,14 @@
 """Which rows still count when later ones replace or correct them."""
 
+from collections.abc import Iterator
+from hashlib import blake2b
 from itertools import repeat
 from typing import Any
 
 import numpy as np
+import orjson
 
-from service.core.arrays import Array, Flags
+from service.core.arrays import Array, Flags, Hashes
 from service.core.dataset import Dataset
 from service.core.labels import spelling
 
@@ -15,10 +18,8 @@ INPUT, ID, ANSWER = range(3)
 
 def keys_of(data: Dataset) -> Array:
     """Rows × (input, id, answer)."""
-    texts = [map(str.strip, column) for column in data.texts]
-    inputs = zip(_row_bytes(data.numbers), *texts, *data.categories, strict=True)
     keys = np.zeros((len(data), 3), np.int64)
-    keys[:, INPUT] = np.fromiter(map(hash, inputs), np.int64, len(data))
+    keys[:, INPUT] = np.fromiter(map(hash, _inputs(data)), np.int64, len(data))
     if data.ids:
         keys[:, ID] = list(map(_label_key, data.ids))
     if data.labels:
@@ -26,6 +27,15 @@ def keys_of(data: Dataset) -> Array:
     elif data.targets is not None:
         keys[:, ANSWER] = list(map(hash, _row_bytes(data.targets)))
     return keys
+
+
+def fingerprints(data: Dataset) -> Hashes:
+    """A hash of each row's input that is the same in every process and release."""
+    digests = [
+        blake2b(numbers + orjson.dumps(cells), digest_size=8).digest()
+        for numbers, *cells in _inputs(data)
+    ]
+    return np.frombuffer(b"".join(digests), "<u8").astype(np.uint64)
 
 
 def overruled(keys: Array, taught: Flags) -> Flags:
@@ -45,6 +55,11 @@ def overruled(keys: Array, taught: Flags) -> Flags:
     stale[named] = True
     stale[named[np.unique(keys[named, ID], return_index=True)[1]]] = False
     return stale
+
+
+def _inputs(data: Dataset) -> Iterator[tuple[Any, ...]]:
+    texts = [map(str.strip, column) for column in data.texts]
+    return zip(_row_bytes(data.numbers), *texts, *data.categories, strict=True)
 
 
 def _row_bytes(numbers: Array) -> Any:

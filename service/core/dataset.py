@@ -96,7 +96,7 @@ def dataset_from(state: State, columns: Columns) -> Dataset:
 
 
 def concatenate(parts: Sequence[Dataset]) -> Dataset:
-    """Join datasets that have the same input and target columns."""
+    """Join datasets that have the same input columns. Targets that some lack are missing."""
     if len(parts) == 1:
         return parts[0]
 
@@ -110,6 +110,11 @@ def concatenate(parts: Sequence[Dataset]) -> Dataset:
         return [list(chain(*pieces)) for pieces in by_column]
 
     targets = [part.targets for part in parts if part.targets is not None]
+    if 0 < len(targets) < len(parts):
+        row = targets[0].shape[1:]
+        targets = [
+            np.full((len(p), *row), np.nan) if p.targets is None else p.targets for p in parts
+        ]
     return Dataset(
         parts[0].columns,
         np.concatenate([part.numbers for part in parts]),

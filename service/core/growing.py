@@ -25,5 +25,10 @@ def appended(array: Array, rows: Array) -> Array:
     return np.ndarray((end, *array.shape[1:]), array.dtype, buffer=room)
 
 
+def lengthened(array: Array, rows: int) -> Array:
+    """`array` with zeros `appended`, up to so many rows."""
+    return appended(array, np.zeros((rows - len(array), *array.shape[1:]), array.dtype))
+
+
 class _Room(np.ndarray):
     """Marks memory as ours to write past the end of a view."""

@@ -26,7 +26,11 @@ class Roll:
 
     @classmethod
     def call(
-        cls, lesson: Lesson, each: int, rng: np.random.Generator, also: Longs | None = None
+        cls,
+        lesson: Lesson,
+        each: int = 0,
+        rng: np.random.Generator | None = None,
+        also: Longs | None = None,
     ) -> "Roll":
         """With about `each` stored rows for a new one, and `also` those of some places."""
         data, memory, rows = lesson.data, lesson.memory, len(lesson.data)
@@ -35,7 +39,7 @@ class Roll:
             new = new[~overruled(keys_of(data), np.ones(rows, np.bool_))]
         stale = memory.overruled_by(data)
         wanted = min(each * rows, each * _ROWS_FULLY_REHEARSED + _BEYOND_THOSE * rows)
-        drawn = set(memory.sample(wanted, rng).tolist()) if wanted else set()
+        drawn = set(memory.sample(wanted, rng).tolist()) if rng else set()
         if also is not None:
             drawn.update(memory.counting(also).tolist())
         old = np.array([*sorted(drawn.difference(stale.tolist())), *stale], np.int64)
@@ -43,7 +47,7 @@ class Roll:
             data = concatenate([data, memory.rows(old)])
         split = len(data) - len(stale)
         places = np.concatenate([len(memory) + np.arange(rows), old])
-        rehearsed = rng.permutation(np.arange(rows, split))
+        rehearsed = rows + (rng.permutation if rng else np.arange)(split - rows)
         return cls(data, places, new, rehearsed, np.arange(split, len(data)))
 
     def only(self, kept: Flags) -> "Roll":

@@ -1,8 +1,11 @@
 """Training a kind in process, as the worker does, without a database."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
+from typing import TypeVar
 
 from service.core.kinds.base import Epoch, Job, Network
+
+T = TypeVar("T")
 
 
 def train(
@@ -10,10 +13,16 @@ def train(
 ) -> Network:
     """Check the job and fit it. `on_epoch` may raise to stop the run."""
     kind.check(job)
-    epochs = kind.fit(job)
+    return finished(kind.fit(job), on_epoch)
+
+
+def finished(
+    epochs: Generator[Epoch, None, T], on_epoch: Callable[[Epoch], object] = lambda epoch: None
+) -> T:
+    """What a fit returns after its last epoch."""
     while True:
         try:
             on_epoch(next(epochs))
-        except StopIteration as finished:
-            network: Network = finished.value
-            return network
+        except StopIteration as end:
+            result: T = end.value
+            return result

@@ -141,6 +141,7 @@ def test_rows_that_cannot_be_learned_are_refused(kind, form):
         data.texts[0][1] = " "
     else:
         data.numbers[1] = np.nan
+    if form == "numbers" and kind != "som":
         with pytest.raises(Invalid, match=r"input\.scale"):
             KINDS[kind].blank(job_of(kind, data.take(slice(0, 1))))
     with pytest.raises(Invalid, match="Row 2 has nothing to learn"):

@@ -59,6 +59,15 @@ class Excerpt:
             )
         return excerpt
 
+    def whole(self) -> Matrix:
+        """The rows over all features."""
+        dense, rows = self.matrix.dense, self.matrix.terms
+        if rows is None:
+            return self.matrix
+        own = (self.places[dense.shape[1] :] - dense.shape[1]).astype(np.int32)
+        width = int(own.max(initial=0)) + 1
+        return Matrix(dense, rows._replace(indices=own[rows.indices], width=width))
+
 
 def room_for_terms(features: Features, units: int, limits: Limits) -> int:
     """How many more terms a model of `units` units may take."""
@@ -68,10 +77,8 @@ def room_for_terms(features: Features, units: int, limits: Limits) -> int:
     return max(0, min(most, limits.max_weights // max(1, units)) - features.width)
 
 
-def first_features(
-    data: Dataset, settings: Json, affordable: int, dtype: str = "float32"
-) -> tuple[Features, Matrix]:
-    """`Features.fit` for a first lesson, whose rows may be too few to scale numbers by."""
+def require_scalable(data: Dataset, settings: Json) -> None:
+    """Refuse a first lesson whose rows are too few to scale numbers by."""
     scale = settings.get("scale") or DEFAULTS["scale"]
     numbers = data.numbers
     varies = np.fmax.reduce(numbers, axis=0) > np.fmin.reduce(numbers, axis=0)
@@ -80,7 +87,6 @@ def first_features(
             f"The scale {scale!r} is taken from the first rows, and these have no number that "
             "varies. Send more rows at once, train first, or set `input.scale` to 'none'."
         )
-    return Features.fit(data, settings, affordable, dtype)
 
 
 def unseen_categories(features: Features, data: Dataset) -> int:

@@ -33,7 +33,9 @@ class PrototypeOptions(Schema):
 class PrototypeResult(Schema):
     unit = fields.Integer(**described("The winning unit.", allow_none=True))
     novel = fields.Boolean(**described("Whether the row is unlike the training rows."))
-    label = fields.Raw(**described("The unit's label, if trained with labels.", allow_none=True))
+    label = fields.Raw(
+        **described("The unit's label, or the one taught for this very input.", allow_none=True)
+    )
     share = fields.Float(
         **described("The share of the unit's labelled rows that have that label.", allow_none=True)
     )
@@ -64,11 +66,11 @@ def coded_labels(data: Dataset) -> tuple[list[Label], Ints]:
     return labels, np.fromiter(map(places.__getitem__, sent), np.int32, len(sent))
 
 
-def check_outcomes(data: Dataset, units: int, limits: Limits) -> None:
-    """Refuse labels that `units` units cannot vote on."""
+def check_outcomes(data: Dataset, units: int, limits: Limits, known: Sequence[Label] = ()) -> None:
+    """Refuse labels that `units` units cannot vote on, beside those that they know."""
     if data.columns.multi_label:
         raise Invalid("A unit has one label. For several labels a row, train a perceptron.")
-    count = len(distinct_labels(set(data.labels or ())))
+    count = len(distinct_labels({*known, *(data.labels or ())}))
     limits.require("max_labels", count, "The number of labels")
     limits.require("max_weights", units * count, "Units × labels")
 
@@ -97,17 +99,17 @@ class Tally:
         tally.add(winners, label_codes(data.labels, labels) if data.labels else None, data.targets)
         return tally
 
-    def add(self, winners: Array, codes: Ints | None, targets: Array | None) -> None:
-        """Count rows for their units. A row whose label's code is -1 counts only as a hit."""
+    def add(self, winners: Array, codes: Ints | None, targets: Array | None, sign: int = 1) -> None:
+        """Count rows in or out of their units. With the code -1, a row counts only as a hit."""
         placed = winners >= 0
-        self.hits += np.bincount(winners[placed], minlength=len(self.hits))
+        self.hits += sign * np.bincount(winners[placed], minlength=len(self.hits))
         if codes is not None:
             voting = placed & (codes >= 0)
-            np.add.at(self.votes, (winners[voting], codes[voting]), np.int32(1))
+            np.add.at(self.votes, (winners[voting], codes[voting]), np.int32(sign))
         if targets is not None and self.target_sums.shape[1]:
             targets = targets.reshape(len(winners), -1)[placed]
-            np.add.at(self.target_sums, winners[placed], np.nan_to_num(targets))
-            np.add.at(self.target_counts, winners[placed], ~np.isnan(targets))
+            np.add.at(self.target_sums, winners[placed], sign * np.nan_to_num(targets))
+            np.add.at(self.target_counts, winners[placed], sign * ~np.isnan(targets))
 
     def require_shapes(self, units: int, labels: Sequence[Label], targets: Sequence[str]) -> None:
         """For the owner's `__post_init__`."""
@@ -120,15 +122,25 @@ class Tally:
         """Which units can answer with a label or a target's mean."""
         return np.asarray(self.votes.any(axis=1) | self.target_counts.any(axis=1))
 
-    def answers(self, units: Array, labels: Sequence[Label], targets: Sequence[str]) -> Json:
-        """Columns for `results_of`: `label` and `share`, and `value` or `values`, as they apply."""
+    def answers(
+        self,
+        units: Array,
+        labels: Sequence[Label],
+        targets: Sequence[str],
+        pinned: Ints | None = None,
+    ) -> Json:
+        """Columns for `results_of`: `label` and `share`, and `value` or `values`, as they apply.
+
+        A row that has a code in `pinned` gets that label, whatever its unit's is.
+        """
         columns: Json = {}
         if labels:
             votes = self.votes[units] * (units >= 0)[:, None]
             totals, choices = votes.sum(axis=1), [*labels, None]
             codes = np.where(totals > 0, votes.argmax(axis=1), -1)
+            codes = codes if pinned is None else np.where(pinned >= 0, pinned, codes)
             columns["label"] = [choices[code] for code in codes.tolist()]
-            columns["share"] = nullable(_ratio(votes.max(axis=1), totals))
+            columns["share"] = nullable(_ratio(votes[np.arange(len(votes)), codes], totals))
         if targets:
             counts = self.target_counts[units] * (units >= 0)[:, None]
             means = nullable(_ratio(self.target_sums[units], counts))

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from service.core.arrays import Array, Floats2D, Ints, Longs
+from service.core.arrays import Array, Doubles, Floats2D, Ints, Longs
+from service.core.compiled import kernel
 from service.core.features.matrix import Matrix, Sparse
 from service.core.kinds.art.kernels import ART1, ART2A, FUZZY, Rows, Rule, Units, Verdicts, present
 from service.core.threads import in_parallel, spans
@@ -41,18 +42,29 @@ def rows_of(matrix: Matrix, variant: int, means: Array, codes: Ints | None = Non
     return Rows(np.ascontiguousarray(dense, np.float32), terms, codes)
 
 
+@kernel
+def _sums(weights: Floats2D, squared: bool) -> Doubles:
+    """Each unit's sum, to the same bits whichever others stand beside it."""
+    sums = np.zeros(weights.shape[1])
+    for feature in range(len(weights)):
+        for unit in range(len(sums)):
+            weight = np.float64(weights[feature, unit])
+            sums[unit] += weight * weight if squared else weight
+    return sums
+
+
 def units_of(weights: Floats2D, highs: Floats2D, variant: int, votes: Array) -> Units:
     """Stored weights (shared, not copied) and units × labels votes, as the kernel takes them."""
     count = weights.shape[1]
     from_zero = np.maximum(np.maximum(weights, -highs), 0) if variant == FUZZY else weights
     if variant == ART2A:
-        sizes = np.sqrt(np.einsum("fu,fu->u", weights, weights, dtype=np.float64))
+        sizes = np.sqrt(_sums(weights, True))
     else:
-        sizes = weights.sum(axis=0, dtype=np.float64)
-        sizes = highs.sum(axis=0, dtype=np.float64) - sizes if variant == FUZZY else sizes
+        sizes = _sums(weights, False)
+        sizes = _sums(highs, False) - sizes if variant == FUZZY else sizes
     totals = votes.sum(axis=1, dtype=np.int64)
     codes = np.where(totals, votes.argmax(axis=1), -1) if votes.size else np.full(count, -1)
-    bases, supports = from_zero.sum(axis=0, dtype=np.float64), np.count_nonzero(from_zero, axis=0)
+    bases, supports = _sums(from_zero, False), np.count_nonzero(from_zero, axis=0)
     signed = weights.min(axis=0, initial=0) < 0
     return Units(weights, highs, sizes, bases, supports, signed, codes.astype(np.int32), totals)
 
@@ -80,15 +92,12 @@ def no_verdicts(rows: int) -> Verdicts:
     return Verdicts(nearest, labelled, taken, np.full(rows, np.nan), np.full(rows, np.nan))
 
 
-def judge(rows: Rows, order: Longs, units: Units, rule: Rule) -> Verdicts:
-    """The verdicts on the rows in `order`. Nothing is learned."""
-    verdicts, count, frozen = (
-        no_verdicts(len(rows.dense)),
-        len(units.sizes),
-        rule._replace(rate=0.0),
-    )
+def judge(rows: Rows, order: Longs, units: Units, rule: Rule, count: int = 0) -> Verdicts:
+    """The verdicts on the rows in `order`. Units past a given `count` are spare. None learns."""
+    verdicts, frozen = no_verdicts(len(rows.dense)), rule._replace(rate=0.0)
+    count = count or len(units.sizes)
     entries = 1 + (rows.dense.size + len(rows.terms.values)) // max(len(rows.dense), 1)
-    parts = spans(len(order), _WEIGHTS_A_THREAD // (entries * count))
+    parts = spans(len(order), _WEIGHTS_A_THREAD // (entries * max(count, 1)))
     in_parallel(lambda part: present(rows, order[part], units, count, 0, frozen, verdicts), parts)
     return verdicts
 

@@ -1,26 +1,26 @@
 """A trained ART network: what is stored, and how it answers."""
 
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from service.core.arrays import Array, Floats2D, require_shape
+from service.core.arrays import Array, Floats2D, Ints, require_shape
 from service.core.dataset import Dataset
 from service.core.features.matrix import Matrix
 from service.core.kinds import prototypes
-from service.core.kinds.art import engine, settings, tables, training
+from service.core.kinds.art import engine, learning, settings, tables, training
 from service.core.kinds.art.kernels import ART2A, FUZZY, Rows, Rule, Units, Verdicts
 from service.core.kinds.art.novelty import Novelty
-from service.core.kinds.base import Epoch, Job, Network, WeightTable, results_of
+from service.core.kinds.base import Epoch, Job, Lesson, Network, Update, WeightTable, results_of
+from service.core.kinds.pins import Pins
 from service.core.kinds.prototypes import Tally, nullable
 from service.core.labels import distinct_labels, label_codes
+from service.core.state import State, unpack
 from service.errors import Invalid
 from service.schema import Json
-
-_VIGILANCE_FOR_GIVEN_WEIGHTS = 0.75
 
 
 @dataclass(kw_only=True, eq=False)
@@ -37,14 +37,16 @@ class Art(Network):
     highs: Floats2D
     tally: Tally
     novelty: Novelty
+    pins: Pins = field(default_factory=Pins)
 
     def __post_init__(self) -> None:
-        if self.params.get("variant") not in engine.VARIANTS or not self.unit_count:
-            raise Invalid("An ART network needs a known variant and at least one unit.")
+        if self.params.get("variant") not in engine.VARIANTS:
+            raise Invalid("An ART network needs a known variant.")
         width, count = self.features.width, self.unit_count
         require_shape("weights", self.weights, width, count)
         require_shape("highs", self.highs, width * (self.rule.variant == FUZZY), count)
         self.tally.require_shapes(count, self.labels, self.features.columns.targets)
+        self.pins.require_shapes(len(self.labels))
         if self.novelty.lengths is not None:
             require_shape("lengths", self.novelty.lengths, count)
 
@@ -58,9 +60,11 @@ class Art(Network):
 
     @classmethod
     def from_weights(cls, table: WeightTable, params: Json, input_type: str) -> Self:
+        if not len(table.weights):
+            raise Invalid("An ART network needs at least one unit.")
         params = settings.with_variant(params, input_type != "numeric")
         if params["vigilance"] is None:
-            params["vigilance"] = _VIGILANCE_FOR_GIVEN_WEIGHTS
+            params["vigilance"] = settings.USUAL_VIGILANCE
         features, weights, highs = tables.read(table, params["variant"], input_type)
         labels = distinct_labels(table.labels or ())
         tally = Tally.empty(len(table.weights), len(labels))
@@ -76,6 +80,18 @@ class Art(Network):
             novelty=Novelty(),
         )
 
+    @classmethod
+    def blank(cls, job: Job) -> Self:
+        settings.check(job)
+        return cls(**training.blank(job))
+
+    def plan(self, lesson: Lesson) -> Update:
+        return learning.plan(self, lesson)
+
+    def apply(self, effects: State) -> None:
+        learning.replay(self, unpack(learning.Effects, effects))
+        vars(self).pop("_usual_weights", None)
+
     @property
     def unit_count(self) -> int:
         return int(self.weights.shape[1])
@@ -89,13 +105,16 @@ class Art(Network):
         return engine.units_of(self.weights, self.highs, self.rule.variant, self.tally.votes)
 
     def predict(self, data: Dataset, options: Json) -> list[Json]:
-        rows, verdicts = self._judge(data)
+        if not self.unit_count:
+            empty = [dict.fromkeys(("unit", "match", "gap")) for _ in range(len(data))]
+            return prototypes.without_unknown(empty, np.zeros(len(data), np.bool_))
+        rows, verdicts = self.judge(data)
         columns = {
             "unit": verdicts.nearest.tolist(),
             "match": nullable(self._matches(verdicts)),
             "gap": nullable(verdicts.errors.clip(0)),
             "novel": self.novelty.flags(rows, verdicts).tolist(),
-            **self._answers(verdicts),
+            **self.answers(data, verdicts),
         }
         if options["explain"]:
             columns["explanation"] = self._explain(rows, verdicts.nearest, options["top_k"])
@@ -105,7 +124,7 @@ class Art(Network):
         return self.predict(data, options)
 
     def evaluate(self, data: Dataset) -> Json:
-        rows, verdicts = self._judge(data)
+        rows, verdicts = self.judge(data)
         known = verdicts.nearest >= 0
         if not known.any():
             raise Invalid("No row has a feature that the model knows.")
@@ -115,7 +134,7 @@ class Art(Network):
             "match": float(self._matches(verdicts)[known].mean()),
             "novel_share": float(np.mean(self.novelty.flags(rows, verdicts) | ~known)),
             "units_used": len(np.unique(verdicts.nearest[known])),
-            **prototypes.outcome_metrics(data, self._answers(verdicts), targets),
+            **prototypes.outcome_metrics(data, self.answers(data, verdicts), targets),
         }
 
     def weight_table(self) -> WeightTable:
@@ -144,17 +163,18 @@ class Art(Network):
             columns["top_terms"] = [self._top_terms(unit, terms) for unit in units]
         return results_of(**columns)
 
-    def _judge(self, data: Dataset) -> tuple[Rows, Verdicts]:
+    def judge(self, data: Dataset, codes: Ints | None = None) -> tuple[Rows, Verdicts]:
         matrix = self.features.transform(data)
-        rows = engine.rows_of(matrix, self.rule.variant, self.features.scaling.mean)
-        return rows, engine.judge(rows, np.flatnonzero(matrix.known()), self.units, self.rule)
+        rows = engine.rows_of(matrix, self.rule.variant, self.features.scaling.mean, codes)
+        known = np.flatnonzero(matrix.known())
+        return rows, engine.judge(rows, known, self.units, self.rule, self.unit_count)
 
     def _matches(self, verdicts: Verdicts) -> Array:
         return verdicts.matches.clip(-1 if self.rule.variant == ART2A else 0, 1)
 
-    def _answers(self, verdicts: Verdicts) -> Json:
+    def answers(self, data: Dataset, verdicts: Verdicts) -> Json:
         """A unit that only unlabelled rows made takes its label from the nearest that has one."""
-        by_label = self.tally.answers(verdicts.labelled, self.labels, [])
+        by_label = self.tally.answers(verdicts.labelled, self.labels, [], self.pins.find(data))
         return by_label | self.tally.answers(verdicts.nearest, [], self.features.columns.targets)
 
     def _points(self, units: Array) -> Array:

@@ -12,8 +12,7 @@ import numpy as np
 from service.core.arrays import Array, Doubles, Flags, Longs
 from service.core.kinds.art.kernels import ART2A, SLACK, Rows, Verdicts
 from service.core.kinds.prototypes import novelty_threshold
-
-_ENOUGH_ROWS = 20
+from service.core.recent import ENOUGH_ROWS
 
 
 @dataclass(eq=False)
@@ -26,16 +25,25 @@ class Novelty:
     #: and how far from that a row's may be.
     lengths: Doubles | None = None
     leeway: float | None = None
+    #: The `recent` gaps. None if the training rows were enough for a threshold, which then stays.
+    recent: Doubles | None = None
+
+    @classmethod
+    def blank(cls, rows: Rows, variant: int) -> Self:
+        if variant != ART2A or not rows.dense.size:
+            return cls(recent=np.empty(0))
+        return cls(None, True, np.empty(0), float(lengths_of(rows).mean()) / 2, np.empty(0))
 
     @classmethod
     def fit(
         cls, rows: Rows, variant: int, held_out: Doubles, winners: Array, full: bool, rate: float
     ) -> Self:
         """`held_out` are gaps from `held_out_gaps`, and `winners` the rows' final units."""
-        few = len(held_out) < _ENOUGH_ROWS
+        few = len(held_out) < ENOUGH_ROWS
+        recent = np.empty(0) if few else None
         if variant != ART2A or not rows.dense.size:
-            return cls(novelty_threshold(held_out, rate), full or few)
-        lengths, units = _lengths(rows)[winners >= 0], winners[winners >= 0]
+            return cls(novelty_threshold(held_out, rate), full or few, recent=recent)
+        lengths, units = lengths_of(rows)[winners >= 0], winners[winners >= 0]
         hits = np.bincount(units)
         means = np.bincount(units, lengths).astype(np.float64) / hits
         # What the deviation would be had the row been left out of its unit's mean.
@@ -43,14 +51,14 @@ class Novelty:
         deviations = np.abs(lengths - means[units]) * (hits / others)[units]
         least = float(lengths.mean()) * (0.5 if few or hits.max() == 1 else 0.001)
         leeway = max(least, novelty_threshold(deviations, rate / 2) or 0.0)
-        return cls(novelty_threshold(held_out, rate / 2), full or few, means, leeway)
+        return cls(novelty_threshold(held_out, rate / 2), full or few, means, leeway, recent)
 
     def flags(self, rows: Rows, verdicts: Verdicts) -> Flags:
         novel = (verdicts.taken < 0) & self.by_vigilance
         if self.gap is not None:
             novel |= verdicts.errors > self.gap + SLACK
         if self.lengths is not None and self.leeway is not None:
-            novel |= np.abs(_lengths(rows) - self.lengths[verdicts.nearest]) > self.leeway
+            novel |= np.abs(lengths_of(rows) - self.lengths[verdicts.nearest]) > self.leeway
         return novel
 
 
@@ -68,5 +76,5 @@ def held_out_gaps(first_pass: Verdicts, order: Longs, shuffled: bool) -> Doubles
     return first_pass.errors[order[late]]
 
 
-def _lengths(rows: Rows) -> Array:
+def lengths_of(rows: Rows) -> Array:
     return np.asarray(np.sqrt(np.einsum("rc,rc->r", rows.dense, rows.dense, dtype=np.float64)))

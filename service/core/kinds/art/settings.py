@@ -10,6 +10,8 @@ from service.errors import Invalid
 from service.schema import Json, choice, described, flag, number, whole
 
 DEFAULT_EPOCHS = 50
+#: For want of rows to choose by.
+USUAL_VIGILANCE = 0.75
 _ALPHAS = {"art2a": None, "fuzzy": 0.001, "art1": 1.0}
 _SCALES = {"art2a": "standard", "fuzzy": "minmax", "art1": "none"}
 _MOST_FOR_NUMBERS, _MOST_FOR_LABELLED_TEXTS, _MOST_FOR_TEXTS = 10_000, 2_000, 500
@@ -94,6 +96,12 @@ def with_variant(params: Json, texts: bool) -> Json:
     }
 
 
+def most_units(texts: bool, labelled: bool) -> int:
+    if not texts:
+        return _MOST_FOR_NUMBERS
+    return _MOST_FOR_LABELLED_TEXTS if labelled else _MOST_FOR_TEXTS
+
+
 def resolved(job: Job) -> Json:
     """The job's parameters with all filled in but the vigilance, which takes trials."""
     data, given, labelled = job.data, job.params, is_labelled(job.data)
@@ -106,8 +114,7 @@ def resolved(job: Job) -> Json:
         # With more, a small box creeps over the rows of a large one for hundreds of passes.
         params["alpha"] = 1e-6
     if not given["max_units"]:
-        for_texts = _MOST_FOR_LABELLED_TEXTS if labelled else _MOST_FOR_TEXTS
-        most = for_texts if data.texts else _MOST_FOR_NUMBERS
+        most = most_units(bool(data.texts), labelled)
         per_unit = max(1, _known_width(job)) * weights_per_feature(params)
         most = max(1, min(most, job.limits.max_weights // per_unit))
         # A wanted number needs headroom for units that are opened and later left empty.
@@ -172,10 +179,10 @@ def check(job: Job) -> None:
     has_words = any(text.strip() for texts in data.texts for text in texts)
     if not (has_cells or has_words) and np.isnan(data.numbers).all():
         raise Invalid("Every input cell is empty, so there is nothing to train on.")
-    _check_values(data, params["variant"], input_settings(job, params)["scale"])
+    check_values(data, params["variant"], input_settings(job, params)["scale"])
 
 
-def _check_values(data: Dataset, variant: str, scale: str) -> None:
+def check_values(data: Dataset, variant: str, scale: str) -> None:
     numbers = data.numbers
     if variant == "art2a" or not numbers.size or (variant, scale) == ("fuzzy", "minmax"):
         return

@@ -6,21 +6,45 @@ import numpy as np
 
 from service.core.arrays import Array, Longs
 from service.core.features import Features
+from service.core.features.growth import require_scalable
 from service.core.kinds.art import settings, vigilance
-from service.core.kinds.art.engine import Learner, rows_of, rule_of
-from service.core.kinds.art.kernels import ART2A, Rows
+from service.core.kinds.art.engine import Learner, no_units, rows_of, rule_of
+from service.core.kinds.art.kernels import ART2A, FUZZY, Rows
 from service.core.kinds.art.novelty import Novelty, held_out_gaps
 from service.core.kinds.art.order import presentation
 from service.core.kinds.base import Epoch, Job
+from service.core.kinds.pins import Pins
 from service.core.kinds.prototypes import Tally, coded_labels
+from service.core.labels import Label
 from service.errors import Invalid
 from service.schema import Json
 
 # A few rows on a border can swing between two directions for ever, which is no cause for alarm.
 _RESTLESS_SHARE = 0.02
+_ROWS_TO_CHOOSE_BY, _VIGILANCE_FOR_TEXTS = 50, 0.2
 
 
-def fit(job: Job) -> Generator[Epoch, None, Json]:
+def blank(job: Job) -> Json:
+    """The fields of a network without units. Its first rows choose the vigilance, if enough."""
+    require_scalable(job.data, settings.input_settings(job, settings.resolved(job)))
+    params, features, _, trials = _prepare(job)
+    if params["vigilance"] is None and (len(job.data) >= _ROWS_TO_CHOOSE_BY or params["units"]):
+        params["vigilance"] = vigilance.chosen(trials, params["units"])
+    elif params["vigilance"] is None:
+        loose = job.data.texts and trials.rule.variant != FUZZY
+        params["vigilance"] = _VIGILANCE_FOR_TEXTS if loose else settings.USUAL_VIGILANCE
+    units = no_units(features.width, trials.rule.variant)
+    return {
+        "features": features,
+        "params": params,
+        "weights": units.weights,
+        "highs": units.highs,
+        "tally": Tally.empty(0, 0, len(job.data.columns.targets)),
+        "novelty": Novelty.blank(trials.rows, trials.rule.variant),
+    }
+
+
+def _prepare(job: Job) -> tuple[Json, Features, list[Label], vigilance.Trials]:
     data, params = job.data, settings.resolved(job)
     most = settings.possible_units(params, len(data))
     per_feature = most * settings.weights_per_feature(params)
@@ -34,9 +58,15 @@ def fit(job: Job) -> Generator[Epoch, None, Json]:
     order = presentation(rows, _known_rows(job, matrix.known()), params, means)
 
     trials = vigilance.Trials(rows, order, rule, most, params["epochs"], means, params["seed"])
+    return params, features, labels, trials
+
+
+def fit(job: Job) -> Generator[Epoch, None, Json]:
+    params, features, labels, trials = _prepare(job)
+    data, rows, order, rule = job.data, trials.rows, trials.order, trials.rule
     if params["vigilance"] is None:
         params["vigilance"] = vigilance.chosen(trials, params["units"])
-    learner = trials.learner(params["vigilance"], most)
+    learner = trials.learner(params["vigilance"], trials.most)
     for epoch, moved in enumerate(learner.passes(rows, order, params["epochs"]), 1):
         if epoch == 1:
             held_out = held_out_gaps(learner.latest, order, params["shuffle"])
@@ -54,7 +84,7 @@ def fit(job: Job) -> Generator[Epoch, None, Json]:
     if rule.variant == ART2A:
         weights /= np.maximum(learner.units.sizes[kept], 1e-30).astype(np.float32)
     tally = Tally.empty(len(kept), len(labels), len(data.columns.targets))
-    tally.add(winners, codes, data.targets)
+    tally.add(winners, rows.codes, data.targets)
     rate = params["novelty_rate"]
     return {
         "features": features,
@@ -64,6 +94,7 @@ def fit(job: Job) -> Generator[Epoch, None, Json]:
         "weights": weights,
         "highs": learner.units.highs.take(kept, axis=1),
         "tally": tally,
+        "pins": Pins.of(job, labels),
         "novelty": Novelty.fit(rows, rule.variant, held_out, winners, bool(unplaced), rate),
     }
 

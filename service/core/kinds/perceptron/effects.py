@@ -8,7 +8,7 @@ import numpy as np
 from service.core.arrays import Array, Floats, Floats2D, Ints, Ints2D, Longs
 from service.core.compiled import kernel
 from service.core.features.vocabulary import NewTerms
-from service.core.growing import appended
+from service.core.growing import appended, lengthened
 from service.core.kinds.perceptron.calibration import Calibration
 from service.core.kinds.perceptron.kernels import Layer, Steps
 from service.core.kinds.perceptron.tasks import BINARY, MULTICLASS, MULTILABEL
@@ -107,7 +107,7 @@ def replay(network: "Perceptron", effects: Effects) -> None:
         practice.cost /= 1 + splitting
     if effects.new_terms is not None and network.features.vocabulary is not None:
         network.features.vocabulary.extend(effects.new_terms)
-        network.weights = _lengthened(network.weights, network.features.width)
+        network.weights = lengthened(network.weights, network.features.width)
     _move(network.weights, moves.starts, moves.features, moves.values, moves.units, moves.sizes)
     network.bias[effects.biased] = effects.bias
     practice.label_rows = _padded(practice.label_rows, len(labels), 0)
@@ -125,16 +125,12 @@ def _note(network: "Perceptron", effects: Effects, splitting: bool) -> None:
         practice.inherited = True
         practice.firmness, practice.contested = notes.firmness[:0].copy(), notes.places[:0].copy()
     steps = restepped(steps, notes.units.shape[1], splitting)
-    units, sizes = (_lengthened(part, effects.end) for part in steps)
+    units, sizes = (lengthened(part, effects.end) for part in steps)
     units[notes.places], sizes[notes.places] = notes.units, notes.sizes
     network.step_units, network.step_sizes = units, sizes
-    practice.firmness = _lengthened(practice.firmness, effects.end)
+    practice.firmness = lengthened(practice.firmness, effects.end)
     practice.firmness[notes.places] = notes.firmness
     practice.contested = appended(practice.contested, notes.contested)
-
-
-def _lengthened(array: Array, rows: int) -> Array:
-    return appended(array, np.zeros((rows - len(array), *array.shape[1:]), array.dtype))
 
 
 def _padded(array: Array, size: int, value: float) -> Array:

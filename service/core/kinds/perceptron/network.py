@@ -20,7 +20,7 @@ from service.core.arrays import (
 )
 from service.core.dataset import Dataset
 from service.core.features import Features
-from service.core.features.growth import first_features
+from service.core.features.growth import require_scalable
 from service.core.features.matrix import Matrix, Sparse
 from service.core.features.numeric import LARGEST_SCALED
 from service.core.kinds import base
@@ -144,7 +144,8 @@ class Perceptron(Network):
         task = Task.of(job.data, fewest_labels=1)
         training.check(job, task)
         affordable = job.limits.affordable_features(task.units)
-        features, matrix = first_features(job.data, job.input, affordable)
+        require_scalable(job.data, job.input)
+        features, matrix = Features.fit(job.data, job.input, affordable)
         lesson, lengths, unit_texts = _material(job, task, features, matrix, task.importance(None))
         steps = no_steps(0, slots_for(lesson.goal, task.units))
         bias = np.full(task.units, -1 if task.name == MULTILABEL else 0, np.float32)

@@ -7,8 +7,10 @@ import numpy as np
 
 from service.core.arrays import Array, Floats, Floats2D
 from service.core.features.matrix import Matrix, Sparse
+from service.core.growing import lengthened
 from service.core.kinds.som import kernels
 from service.core.kinds.som.kernels import COSINE, MANHATTAN, SQUARED, Match
+from service.core.kinds.som.moves import unit_sizes
 from service.core.threads import in_parallel, spans
 
 METRICS = {"euclidean": SQUARED, "sqeuclidean": SQUARED, "cosine": COSINE, "manhattan": MANHATTAN}
@@ -83,15 +85,23 @@ class Codebook:
 
     def __init__(self, weights: Floats2D, dense_width: int, distance: str) -> None:
         self.dense_width, self.distance, self.metric = dense_width, distance, METRICS[distance]
-        if self.metric == COSINE:
-            lengths: Array = np.sqrt(squared_lengths(weights))
-            weights = weights / (lengths + (lengths == 0))
         self.weights = np.ascontiguousarray(weights)
+        if self.metric == COSINE:
+            lengths: Array = np.sqrt(unit_sizes(self.weights, False))
+            self.weights = self.weights / (lengths + (lengths == 0))
+
+    def refresh(self, weights: Floats2D, moved: Array) -> None:
+        """Follow `weights`, in which only some units have moved, and which may have new terms."""
+        part = Codebook(weights.take(moved, axis=1), self.dense_width, self.distance)
+        if self.metric == COSINE:
+            weights = lengthened(self.weights, len(weights))
+            weights[:, moved] = part.weights
+        self.weights = weights
+        self._base[moved] = part._base
 
     @cached_property
     def _base(self) -> Floats:
-        terms = self.weights[self.dense_width :]
-        base: Floats = np.abs(terms).sum(0) if self.metric == MANHATTAN else squared_lengths(terms)
+        base = unit_sizes(self.weights[self.dense_width :], self.metric == MANHATTAN)
         if self.metric == COSINE:
             # A unit of zeros is at a right angle to everything.
             base += ~self.weights.any(axis=0)

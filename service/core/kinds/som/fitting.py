@@ -8,9 +8,10 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from service.core.arrays import Array, Floats, Floats2D
-from service.core.features import Features
+from service.core.features import Features, growth
 from service.core.features.matrix import Matrix
 from service.core.kinds.base import Epoch, Job
+from service.core.kinds.pins import Pins
 from service.core.kinds.prototypes import Tally, check_outcomes, novelty_threshold
 from service.core.kinds.som import settings
 from service.core.kinds.som.clusters import cluster_units
@@ -21,6 +22,7 @@ from service.core.kinds.som.rules import WIDE, Trainer
 from service.core.kinds.som.start import first_weights, principal_axes
 from service.core.labels import distinct_labels
 from service.errors import Invalid
+from service.limits import Limits
 from service.schema import Json
 
 # Rarer words cost as much time as common ones, and hardly move a unit.
@@ -56,7 +58,7 @@ def fit(job: Job) -> Generator[Epoch, None, Json]:
     """Train, and return the network's fields."""
     # Idle BLAS threads spin, and would take the cores from the rules' own threads.
     with _blas().limit(limits=1, user_api="blas"):
-        return (yield from _fit(job))
+        return (yield from fit_unlimited(job))
 
 
 @cache
@@ -64,7 +66,8 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _fit(job: Job) -> Generator[Epoch, None, Json]:
+def fit_unlimited(job: Job) -> Generator[Epoch, None, Json]:
+    """`fit` without the limit on BLAS, which holds for the whole process."""
     random = np.random.default_rng(job.params["seed"])
     features, scaled, known = _features(job)
     matrix = comparable(scaled, job.params["distance"])
@@ -95,6 +98,7 @@ def _fit(job: Job) -> Generator[Epoch, None, Json]:
         "metrics": errors | {"empty_units": int((tally.hits == 0).sum())},
         "weights": weights,
         "tally": tally,
+        "pins": Pins.of(job, labels),
         "clusters": clusters,
         "threshold": _threshold(trainer, book, match, random),
     }
@@ -118,6 +122,14 @@ def _features(job: Job) -> tuple[Features, Matrix, Array]:
         )
         matrix = matrix.take(np.flatnonzero(known))
     return features, matrix, known
+
+
+def room_for_terms(features: Features, units: int, limits: Limits) -> int:
+    """Lessons may double the vocabulary that training allows."""
+    room = growth.room_for_terms(features, units, limits)
+    if features.settings.get("max_features"):
+        return room
+    return min(room, max(0, 2 * _MOST_TERMS - features.width))
 
 
 def map_errors(match: Match, lattice: Lattice) -> Json:

@@ -1,7 +1,7 @@
 """A trained map: its state, its answers and its description."""
 
 from collections.abc import Generator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from string import punctuation
 from typing import Any, Self
@@ -14,16 +14,21 @@ from service.core.features import Features
 from service.core.features.matrix import Matrix
 from service.core.features.numeric import LARGEST_SCALED
 from service.core.kinds import prototypes
-from service.core.kinds.base import Epoch, Job, Network, WeightTable, results_of
+from service.core.kinds.base import Epoch, Job, Lesson, Network, Update, WeightTable, results_of
+from service.core.kinds.pins import Pins
 from service.core.kinds.prototypes import Tally
-from service.core.kinds.som import fitting, settings
+from service.core.kinds.som import fitting, learning, settings
 from service.core.kinds.som.clusters import cluster_units
 from service.core.kinds.som.codebook import Codebook, comparable, row_lengths, squared_lengths
+from service.core.kinds.som.kernels import Match
 from service.core.kinds.som.lattice import Lattice
+from service.core.state import State, unpack
+from service.core.training import finished
 from service.errors import Invalid, TooLarge
 from service.schema import Json, load
 
 _MOST_ACTIVITY = 5_000_000
+_INERTIA_OF_GIVEN_WEIGHTS = 50
 
 
 @dataclass(kw_only=True, eq=False)
@@ -40,6 +45,11 @@ class SelfOrganizingMap(Network):
     clusters: Ints
     #: A row further than this from its winner is novel. None without training rows.
     threshold: float | None = None
+    pins: Pins = field(default_factory=Pins)
+    #: How many rows each unit stands for besides its hits.
+    inertia: int = 0
+    #: The `params` and `input` that a map was given which started blank.
+    origin: Json | None = None
 
     def __post_init__(self) -> None:
         load(self.Params(), self.params, "parameter")
@@ -49,6 +59,7 @@ class SelfOrganizingMap(Network):
         require_shape("clusters", self.clusters, self.unit_count)
         require_indices("clusters", self.clusters, 0, self.unit_count)
         self.tally.require_shapes(self.unit_count, self.labels, self._targets)
+        self.pins.require_shapes(len(self.labels))
 
     @classmethod
     def check(cls, job: Job) -> None:
@@ -81,7 +92,30 @@ class SelfOrganizingMap(Network):
             weights=weights,
             tally=Tally.empty(lattice.size),
             clusters=clusters,
+            inertia=_INERTIA_OF_GIVEN_WEIGHTS,
         )
+
+    @classmethod
+    def blank(cls, job: Job) -> Self:
+        fitting.check(job)
+        fields = finished(fitting.fit_unlimited(replace(job, params=job.params | {"epochs": 1})))
+        tally = Tally.empty(len(fields["clusters"]), 0, len(job.data.columns.targets))
+        fields |= {"labels": [], "metrics": {}, "tally": tally, "pins": Pins(), "threshold": None}
+        return cls(**fields, origin={"params": job.params, "input": job.input})
+
+    def plan(self, lesson: Lesson) -> Update:
+        return learning.plan(self, lesson)
+
+    def apply(self, effects: State) -> None:
+        if "weights" in effects.arrays:
+            # The lesson laid the map out afresh.
+            self.__dict__ = vars(unpack(type(self), effects))
+            return
+        book = self.codebook
+        moved = learning.replay(self, unpack(learning.Effects, effects))
+        book.refresh(self.weights, moved)
+        for derived in ("_usual", "_u_matrix"):
+            vars(self).pop(derived, None)
 
     @property
     def unit_count(self) -> int:
@@ -108,13 +142,12 @@ class SelfOrganizingMap(Network):
         scaled = self.features.transform(data)
         matrix = comparable(scaled, self.codebook.distance)
         match = self.codebook.match(matrix, activity=options["activity"])
-        scores = fitting.strangeness(match.distance, matrix, self.codebook.distance)
         columns = {
             "unit": match.first.tolist(),
             **self._places(match.first),
             "distance": tidy(match.distance),
-            "novel": (scores > (np.inf if self.threshold is None else self.threshold)).tolist(),
-            **self._answers(matrix, match.first),
+            "novel": self.novel(matrix, match).tolist(),
+            **self.answers(data, matrix, match.first),
         }
         if options["activity"]:
             shape = (len(data), self.lattice.rows, self.lattice.cols)
@@ -137,7 +170,7 @@ class SelfOrganizingMap(Network):
         known, match = matrix.known(), self.codebook.match(matrix)
         if not known.any():
             raise Invalid("No row has a feature that the model knows.")
-        answers = self._answers(matrix, np.where(known, match.first, -1))
+        answers = self.answers(data, matrix, np.where(known, match.first, -1))
         errors = fitting.map_errors(match.take(known), self.lattice)
         return errors | prototypes.outcome_metrics(data, answers, self._targets)
 
@@ -188,21 +221,22 @@ class SelfOrganizingMap(Network):
         counts = np.bincount(edges.ravel(), minlength=size)
         return np.bincount(edges.ravel(), lengths, size) / np.maximum(counts, 1)
 
-    @cached_property
-    def _informed(self) -> tuple[Array, Codebook]:
-        units, book = np.flatnonzero(self.tally.informed()), self.codebook
-        return units, Codebook(self.weights[:, units], book.dense_width, book.distance)
+    def novel(self, matrix: Matrix, match: Match) -> Array:
+        scores = fitting.strangeness(match.distance, matrix, self.codebook.distance)
+        return scores > (np.inf if self.threshold is None else self.threshold)
 
-    def _answers(self, matrix: Matrix, winners: Array) -> Json:
+    def answers(self, data: Dataset, matrix: Matrix, winners: Array) -> Json:
         """Labels and targets. Where the winner has seen none, the nearest unit that has answers."""
         if not self.labels and not self._targets:
             return {}
-        informed = self.tally.informed()
-        lost = np.flatnonzero(~informed[winners] & (winners >= 0))
-        if len(lost) and informed.any():
-            (units, book), winners = self._informed, winners.copy()
-            winners[lost] = units[book.match(matrix.take(lost)).first]
-        return self.tally.answers(winners, self.labels, self._targets)
+        informed, winners = self.tally.informed(), winners.copy()
+        lost = np.flatnonzero(~informed[winners] & (winners >= 0) & informed.any())
+        units, block = np.flatnonzero(informed), max(1, _MOST_ACTIVITY // self.unit_count)
+        for start in range(0, len(lost), block):
+            rows = lost[start : start + block]
+            distances = self.codebook.match(matrix.take(rows), activity=True).activity
+            winners[rows] = units[distances[:, units].argmin(axis=1)]
+        return self.tally.answers(winners, self.labels, self._targets, self.pins.find(data))
 
     def _expected(self, rows: Matrix, winners: Array) -> tuple[Array, Array | None]:
         """What each row's winner has in the dense columns, and for each of the row's terms."""
