@@ -175,6 +175,9 @@ class History(Open):
     points = fields.List(fields.Nested(Point), required=True)
     total = fields.Integer(**described("Before sampling.", required=True))
     sampled = fields.Boolean(required=True)
+    cursor = fields.Integer(
+        **described("Send it as `after` to get only new points.", required=True)
+    )
 
 
 class Kind(Open):

@@ -139,6 +139,7 @@ class HistoryOptions(FormatOption):
     source = choice(None, "Only points of runs, or of `learn` calls.", "run", "update")
     start = Time(**described("ISO 8601 or epoch milliseconds.", data_key="from", load_default=None))
     end = Time(**described("ISO 8601 or epoch milliseconds.", data_key="to", load_default=None))
+    after = whole(0, "Only points that are newer than this `cursor` of a reply.", high=2**63 - 1)
     max_points = whole(None, "Sample down to this many, keeping ends and extremes.", low=2)
 
 

@@ -63,7 +63,10 @@ def read_history(name: str, options: Json) -> Response:
     document = history.read_history(service(), name, options)
     points = f"[{','.join(document['points'])}]"
     if options["format"] == "csv":
-        return csv_reply(orjson.loads(points), history.POINT_FIELDS)
+        table = csv_reply(orjson.loads(points), history.POINT_FIELDS)
+        for key in ("total", "sampled", "cursor"):
+            table.headers[f"History-{key.title()}"] = orjson.dumps(document[key]).decode()
+        return table
     return reply(document | {"points": orjson.Fragment(points)})
 
 
