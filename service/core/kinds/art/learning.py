@@ -173,4 +173,4 @@ def _refresh(units: Units, changed: Array, variant: int, votes: Array) -> None:
     ends = units.weights.take(changed, axis=1), units.highs.take(changed, axis=1)
     fresh = engine.units_of(*ends, variant, votes[changed])
     for kept, derived in zip(units[2:], fresh[2:], strict=True):
-        kept[changed] = derived
+        np.asarray(kept)[changed] = derived
