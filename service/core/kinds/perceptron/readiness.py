@@ -16,6 +16,9 @@ from service.schema import Json
 if TYPE_CHECKING:
     from service.core.kinds.perceptron.network import Perceptron
 
+# Epochs in which the other rows win back what insisting took from them in passing.
+_ANSWERS = 2
+
 
 def first_practice(lesson: Lesson, lengths: Doubles, params: Json, unit_texts: bool) -> Practice:
     chosen = Margin.defaults(lesson, lengths, params, unit_texts)
@@ -45,6 +48,9 @@ def settle(
     if job.taught is not None and len(taught := np.flatnonzero(job.taught)):
         drill = Drill(layer, lesson, steps, lengths, practice.cost, practice.bias_rate, cuts)
         raised = drill.insist(taught, network.short_of_weights)
+        for _ in range(_ANSWERS if raised.any() and not network.short_of_weights else 0):
+            drill.visit(np.random.default_rng(job.params["seed"]).permutation(len(lengths)))
+            raised |= drill.insist(taught, scarce=False)
         practice.firmness[taught] = TAUGHT
         practice.firmness[raised] = lesson.importance[raised]
         practice.contested = np.flatnonzero(raised)
