@@ -7,7 +7,7 @@ INSTALL := $(BIN)/python -m pip install --quiet
 
 # ARGS go to the command, as in `make run ARGS="--port 9000"`.
 run: $(VENV)/installed
-	$(BIN)/weightd serve $(ARGS)
+	$(BIN)/weightd serve --demo $(ARGS)
 
 # The import compiles the kernels once, not once in each test process.
 test: $(VENV)/group-test

@@ -8,6 +8,7 @@ from service.actions.context import Service
 from service.api import access, problems
 from service.api.openapi import register_routes
 from service.config import Config
+from service.dashboard import pages
 from service.logs import with_request_log
 
 
@@ -18,5 +19,6 @@ def create_app(config: Config) -> Flask:
     app.before_request(access.guard)
     problems.register(app)
     register_routes(app, version("weightd"))
+    app.register_blueprint(pages)
     app.wsgi_app = with_request_log(app.wsgi_app, bool(config.access_log))  # type: ignore[method-assign]
     return app

@@ -11,6 +11,9 @@ Id = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 def upgrade() -> None:
     op.create_table(
+        "demos", sa.Column("name", sa.Text(), nullable=False), sa.PrimaryKeyConstraint("name")
+    )
+    op.create_table(
         "keys",
         sa.Column("id", Id, nullable=False),
         sa.Column("name", sa.Text(), nullable=False),

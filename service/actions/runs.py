@@ -60,10 +60,10 @@ def request_run(
         if runs.count_queued(connection) >= service.config.max_queued_runs:
             raise Unavailable("The queue of runs is full (WEIGHTD_MAX_QUEUED_RUNS). Try again.")
         stored = examples.batches_of(connection, model.id, model.training_set)
-    batch, replaces = _read_batch(service, model, stored, upload, options)
+    batch, replaces = read_batch(service, model, stored, upload, options)
     search = options.get("search")
     trials = trials_of(search, model.kind, model.params, service.config) if search else []
-    count = _check(
+    count = check_rows(
         service, model, batch, replaces, trials, with_taught=options["updates"] == "keep"
     )
     latest = batch or (stored[-1] if stored else None)
@@ -111,7 +111,7 @@ def queue_run(
     return runs.create(connection, settings=settings, **place, **values)
 
 
-def _read_batch(
+def read_batch(
     service: Service, model: Row, stored: list[Row], upload: Upload, options: Json
 ) -> tuple[Batch | None, bool]:
     """The call's rows, if it has any, and whether they replace the training set."""
@@ -126,7 +126,7 @@ def _read_batch(
     return read_new_set(table, options, model, stored, service.config), True
 
 
-def _check(
+def check_rows(
     service: Service,
     model: Row,
     batch: Batch | None,

@@ -34,6 +34,7 @@ def list_kinds() -> Response:
         {
             "name": name,
             "summary": kind.summary,
+            "calls": kind.optional_calls(),
             "params": json_schema(kind.Params),
             "options": json_schema(kind.Options),
             "result": json_schema(kind.Result),

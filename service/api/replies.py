@@ -183,6 +183,7 @@ class History(Open):
 class Kind(Open):
     name = fields.String(required=True)
     summary = fields.String(required=True)
+    calls = fields.List(fields.String(), **described("Those it takes of the calls that vary."))
     params = fields.Dict(**described("A JSON Schema.", required=True))
     options = fields.Dict(**described("A JSON Schema of the options of predict and winner."))
     result = fields.Dict(**described("A JSON Schema."))

@@ -16,7 +16,8 @@ log = logging.getLogger(__name__)
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", default=8000, show_default=True, type=click.IntRange(0, 65535))
 @click.option("--workers", type=click.IntRange(1), help="Web processes.  [default: cores, up to 4]")
-def serve(host: str, port: int, workers: int | None) -> None:
+@click.option("--demo", is_flag=True, help="Add example models, once for each database.")
+def serve(host: str, port: int, workers: int | None, demo: bool) -> None:
     """Migrate the database, then serve HTTP and train."""
     config = _prepare()
     _close_if_public(config, host)
@@ -24,6 +25,10 @@ def serve(host: str, port: int, workers: int | None) -> None:
     from service.supervisor import supervise
     from service.web import WebServer
 
+    if demo:
+        from service.actions.demo import add_demo_models
+
+        add_demo_models(config)
     server = WebServer(config, host, port, workers or min(CORES, 4))
     sys.exit(supervise(config, server.run))
 

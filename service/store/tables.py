@@ -214,3 +214,6 @@ keys = _numbered(
     _required("created", Double),
     Column("revoked", Double),
 )
+
+# Outlives the models that it names, so that a deleted demo model stays deleted.
+demos = Table("demos", metadata, Column("name", Text, primary_key=True))

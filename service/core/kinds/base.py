@@ -157,6 +157,16 @@ class Network(ABC):
         """One result for each row, which names its winning `unit`."""
         raise Invalid(f"The units of a {self.name} model do not compete. Call predict instead.")
 
+    def landscape(self, size: int) -> Json:
+        """The error on a grid of `size` × `size` around the trained weights, and the path there."""
+        raise Invalid(f"A {self.name} model has no error landscape. Read its history instead.")
+
+    @classmethod
+    def optional_calls(cls) -> list[str]:
+        """The calls that this kind answers, of those that a kind may refuse."""
+        methods = {"learn": "plan", "winner": "winner", "landscape": "landscape"}
+        return [c for c, m in methods.items() if getattr(cls, m) is not getattr(Network, m)]
+
     @abstractmethod
     def evaluate(self, data: Dataset) -> Json:
         """The kind's metrics on rows that may have labels or targets."""

@@ -1,0 +1,50 @@
+"""Models for a first look at the dashboard."""
+
+from contextlib import closing, suppress
+
+import numpy as np
+
+from service.actions import demo_data
+from service.actions.runs import queue_run
+from service.actions.settings import checked_settings
+from service.actions.training_data import read_new_set
+from service.config import Config
+from service.core.memory import Stored
+from service.errors import Conflict, TooLarge
+from service.formats.reader import open_document
+from service.schema import Json
+from service.store import Connection, demos, examples, models
+from service.store.database import Database
+
+_MAP: Json = {"rows": 10, "cols": 14, "lattice": "hexagonal", "sigma_end": 0.8}
+_DEMOS = (
+    ("demo-messages", "perceptron", {"rule": "gradient", "epochs": 30}, demo_data.messages),
+    ("demo-weather", "som", _MAP, demo_data.weather),
+    ("demo-machines", "art", {"vigilance": 0.7}, demo_data.machines),
+)
+
+
+def add_demo_models(config: Config) -> None:
+    """Queue each demo's run, once in a database's life, unless its name is taken.
+
+    One transaction makes a demo whole or not at all, and only ever writes to the model it created.
+    """
+    with closing(Database(config.database_url)) as database:
+        for name, kind, params, make_rows in _DEMOS:
+            with suppress(Conflict, TooLarge), database.write() as connection:
+                demos.claim(connection, name)
+                settings = checked_settings(kind, params, {}, None, config)
+                _add(connection, name, settings, make_rows(np.random.default_rng(0)), config)
+
+
+def _add(
+    connection: Connection, name: str, settings: Json, rows: list[Json], config: Config
+) -> None:
+    model = models.create(connection, name, **settings)
+    table = open_document({"rows": rows}, config).table({})
+    assert table is not None
+    batch, count = read_new_set(table, {}, model, [], config), len(rows)
+    stored = Stored(batch.data, np.arange(count), taught=False)
+    examples.add(connection, model.id, 1, stored, batch.reading)
+    models.change(connection, model, training_set=1, next_example=count)
+    queue_run(connection, model, 1, count, data={"rows": count, **batch.reading["report"]})

@@ -1,0 +1,31 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+from service.actions import models, runs
+from service.actions.context import Service
+from service.actions.demo import add_demo_models
+from service.actions.documents import Page
+from service.actions.startup import migrate_database
+from service.config import Config
+
+
+def test_demos_come_once_and_leave_a_users_model_alone(new_database):
+    config = Config(database_url=new_database())
+    migrate_database(config)
+    service = Service(config)
+
+    def runs_by_model():
+        names = [model["name"] for model in models.list_models(service, Page())["models"]]
+        return {name: runs.list_runs(service, name, Page())["total"] for name in names}
+
+    with closing(service.database):
+        own = models.create_model(
+            service, "demo-weather", kind="art", params={}, input={}, gate=None
+        )
+        with ThreadPoolExecutor(4) as copies:
+            list(copies.map(add_demo_models, [config] * 4))
+        assert runs_by_model() == {"demo-machines": 1, "demo-messages": 1, "demo-weather": 0}
+        models.delete_model(service, "demo-messages")
+        add_demo_models(config)
+        assert runs_by_model() == {"demo-machines": 1, "demo-weather": 0}
+        assert models.get_model(service, "demo-weather") == own
