@@ -136,6 +136,8 @@ def _safe(value: object) -> object:
     detail = getattr(error, "sqlstate", None) or getattr(error, "sqlite_errorname", None)
     if isinstance(error, OSError) and error.errno:
         detail = os.strerror(error.errno)
+    elif isinstance(error, ImportError):
+        detail = error.msg
     elif kind == "psycopg.OperationalError" and not detail:
         # Without a state it is about the connection, not about a statement.
         detail = str(error).partition("\n")[0]

@@ -1,11 +1,14 @@
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import NamedTuple
 
 import pytest
 from click.testing import CliRunner
 
+from service.actions.keys import create_first_key, list_keys
+from service.actions.startup import migrated_database
 from service.app import create_app
 from service.cli import main
 from service.config import Config
@@ -158,12 +161,19 @@ def test_keys_are_neither_stored_nor_listed(tmp_path):
     assert "'a,b'" in keys(url, "create", "--model", "a,b", code=2)
 
 
-def test_replicas_that_start_together_on_a_public_address_print_one_key(new_database):
-    url = new_database()
+def test_of_many_callers_at_once_one_makes_the_first_key(new_database):
+    with migrated_database(Config(database_url=new_database())) as database:
+        with ThreadPoolExecutor(8) as pool:
+            made = list(pool.map(create_first_key, [database] * 8))
+        assert len(list_keys(database)) == len(list(filter(None, made))) == 1
+
+
+def test_replicas_that_start_together_on_a_public_address_print_one_key(tmp_path):
+    url = f"sqlite:///{tmp_path}/weightd.db"
     with ExitStack() as stack:
         servers = [
             stack.enter_context(Server(url, "--host", "0.0.0.0", ready=False, trainers=0))
-            for _ in range(3)
+            for _ in range(2)
         ]
         for server in servers:
             server.wait_until_ready()
