@@ -90,6 +90,11 @@ def describe_units(
         return envelope(name, loaded) | page_document("units", described, total, page)
 
 
+def read_landscape(service: Service, name: str, version: int | None, size: int) -> Json:
+    with service.cache.reading(name, version) as loaded:
+        return envelope(name, loaded) | loaded.network.landscape(size)
+
+
 def _window(offset: int, limit: int | None, size: int) -> slice:
     return slice(min(offset, size), size if limit is None else min(offset + limit, size))
 

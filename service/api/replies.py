@@ -162,6 +162,16 @@ class Weights(Envelope):
     bias = fields.List(fields.Float())
 
 
+class Landscape(Envelope):
+    rows = fields.Integer(**described("How many training rows it is measured on."))
+    x = fields.List(fields.Float(), required=True)
+    y = fields.List(fields.Float(), required=True)
+    explained = fields.List(fields.Float(), **described("Each direction's share of the path."))
+    error = fields.List(fields.List(fields.Float(allow_none=True)), **described("y × x."))
+    loss = fields.List(fields.List(fields.Float(allow_none=True)), **described("y × x."))
+    path = fields.List(fields.Dict(), **described("`epoch`, `x`, `y`, `error` and `loss`."))
+
+
 class Point(Open):
     run = fields.Integer(required=True, allow_none=True)
     step = fields.Integer(required=True)

@@ -123,6 +123,10 @@ class UnitsOptions(VersionOption, PageOptions):
     terms = whole(10, "Top terms for each unit.", high=1000)
 
 
+class LandscapeOptions(VersionOption):
+    size = whole(31, "Points along each side of the grid.", low=2, high=61)
+
+
 class WeightsOptions(VersionOption):
     format = choice("json", "`npz` holds the whole matrix, whatever its size.", "json", "npz")
     offset = whole(0, "The first feature.")

@@ -9,8 +9,14 @@ from service.actions import weights
 from service.actions.documents import Page
 from service.actions.teaching import UpdatesOption
 from service.api.http import FILE_TYPE, download, reply, service
-from service.api.replies import Units, Version, Weights
-from service.api.requests import NewWeights, UnitsOptions, WeightsOptions, drops_updates
+from service.api.replies import Landscape, Units, Version, Weights
+from service.api.requests import (
+    LandscapeOptions,
+    NewWeights,
+    UnitsOptions,
+    WeightsOptions,
+    drops_updates,
+)
 from service.api.routing import Routes
 from service.schema import Json
 
@@ -50,3 +56,9 @@ def describe_units(name: str, options: Json) -> Response:
     return reply(
         weights.describe_units(service(), name, options["version"], options["terms"], page)
     )
+
+
+@routes.call("GET", "/<name:name>/landscape", {200: Landscape}, options=LandscapeOptions)
+def read_landscape(name: str, options: Json) -> Response:
+    """Read the error on a plane through the trained weights, and the path that training took"""
+    return reply(weights.read_landscape(service(), name, options["version"], options["size"]))

@@ -37,6 +37,7 @@ from service.core.kinds.perceptron.calibration import Calibration
 from service.core.kinds.perceptron.effects import Effects, replay
 from service.core.kinds.perceptron.explanation import explain
 from service.core.kinds.perceptron.kernels import Lesson, Steps, score_rows, squared_lengths
+from service.core.kinds.perceptron.landscape import Landscape
 from service.core.kinds.perceptron.novelty import Novelty, as_if_new
 from service.core.kinds.perceptron.practice import Practice, power_of_two
 from service.core.kinds.perceptron.rules import loss_of, no_steps, slots_for
@@ -51,13 +52,15 @@ from service.core.kinds.perceptron.tasks import (
 )
 from service.core.labels import distinct_labels
 from service.core.state import State, unpack
-from service.errors import Invalid, quoted
+from service.errors import Conflict, Invalid, quoted
 from service.schema import Json
 
 _BLOCK_SCORES = 1 << 21
 # About what calibration finds for a score that is in margins.
 _BLANK_SLOPE = 3.0
 _PLAIN: Json = {"top_k": 0, "min_probability": None, "explain": False}
+# Every list of runs and versions carries the held-out confusion matrix, so it must be small.
+_MOST_CONFUSED_LABELS = 20
 _SUMMARY = ("accuracy", "macro_f1", "micro_f1", "calibration_error", "rmse", "mae", "r2")
 
 
@@ -79,6 +82,8 @@ class Perceptron(Network):
     step_units: Ints2D | None = None
     step_sizes: Floats2D | None = None
     practice: Practice = field(default_factory=Practice)
+    #: As training left it. Lessons do not move it.
+    surroundings: Landscape | None = None
 
     def __post_init__(self) -> None:
         units, labels = len(self.bias), len(self.labels)
@@ -128,6 +133,7 @@ class Perceptron(Network):
             params=params,
             labels=task.labels,
             metrics=trained.metrics,
+            surroundings=trained.landscape,
             task=task.name,
             weights=trained.probe.weights,
             bias=trained.probe.bias,
@@ -206,6 +212,8 @@ class Perceptron(Network):
             results, _ = self._answers(rows, scores, _PLAIN)
             measured = self._metrics(data.take(places), results)
             self.metrics |= {name: measured[name] for name in _SUMMARY if name in measured}
+            if honest and by_winner and len(self.labels) <= _MOST_CONFUSED_LABELS:
+                self.metrics["confusion"] = measured["confusion"]
 
     @classmethod
     def from_weights(cls, table: WeightTable, params: Json, input_type: str) -> Self:
@@ -243,6 +251,11 @@ class Perceptron(Network):
         if self.task == SCORING:
             raise Invalid("These weights have no labels, so no answer can be right or wrong.")
         return self._metrics(data, self.predict(data, _PLAIN))
+
+    def landscape(self, size: int) -> Json:
+        if self.surroundings is None:
+            raise Conflict("These weights were set or taught, so no run led to them. Train first.")
+        return self.surroundings.grid(size)
 
     def weight_table(self) -> WeightTable:
         scaling, dense = self.features.scaling, self.features.dense_width

@@ -15,6 +15,7 @@ from service.core.features.vocabulary import LONGEST_PHRASE, LONGEST_PIECE
 from service.core.holdout import held_out
 from service.core.kinds.base import Epoch, Job
 from service.core.kinds.perceptron.kernels import VALUES, Layer, Lesson, Steps, measure
+from service.core.kinds.perceptron.landscape import Landscape, Trail
 from service.core.kinds.perceptron.rules import RULES, Rosenblatt, Rule
 from service.core.kinds.perceptron.tasks import REGRESSION, Task
 from service.core.threads import in_parallel
@@ -34,6 +35,7 @@ class Trained:
     #: The weights that have not seen the held-out rows; the final ones if none are held out.
     probe: Layer
     metrics: Json
+    landscape: Landscape
 
 
 def check(job: Job, task: Task) -> None:
@@ -104,7 +106,7 @@ def run_epochs(
     ceiling = _DIVERGED * max(1.0, float(np.abs(lesson.truth.values).max(initial=0)) ** 2)
     # The loss is the smoother sign, but under the mistake rules it grows with the weights.
     watched = "validation_error" if issubclass(rule, Rosenblatt) else "validation_loss"
-    best, stale = math.inf, 0
+    best, stale, trail = math.inf, 0, Trail(lesson, final.layer)
 
     def advance(learner: Rule) -> tuple[float, ...]:
         if learner is final:
@@ -129,13 +131,17 @@ def run_epochs(
         yield Epoch(1.0 if settled or stalled else epoch / epochs, point)
         if settled or stalled:
             break
+        if epoch < epochs and trail.is_due(epoch):
+            trail.note(epoch, final.result())
 
     layer, sample = final.result(), sample_rows(len(held))
     on_sample = _means(lesson, measure(layer, lesson, sample), sample, "")
     if _diverged(on_sample["loss"], ceiling, params) or not np.isfinite(layer.weights).all():
         raise _divergence(epoch, params)
     metrics = point | {"epochs": epoch, "validation_rows": len(validation)}
-    return Trained(layer, final.steps, layer if probe is final else probe.result(), metrics)
+    trail.note(epoch, layer)
+    unseen = layer if probe is final else probe.result()
+    return Trained(layer, final.steps, unseen, metrics, trail.landscape())
 
 
 def _means(lesson: Lesson, sums: tuple[float, ...], rows: Longs, prefix: str) -> Json:

@@ -23,7 +23,7 @@ const TABS = [
   ["try", tryView, ({ version }) => version],
   ["weights", unitsView, ({ unit }) => unit && unit.hits == null && (unit.terms || unit.columns)],
   ["evaluate", evaluateView, ({ version }) => version],
-  ["landscape", landscapeView, ({ version, kind }) => version && kind.calls.includes("landscape")],
+  ["landscape", landscapeView, ({ version, kind }) => version?.metrics.epochs && kind.calls.includes("landscape")],
   ["versions", versionsView, ({ version }) => version],
   ["data", dataView, () => true],
   ["settings", settingsView, () => true],

@@ -4,7 +4,7 @@ import { tint } from "../lib/colors.js";
 import { card, h, note, outlet } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { dropzone } from "../parts/dropzone.js";
-import { table, tiles } from "../parts/figures.js";
+import { choices, table, tiles } from "../parts/figures.js";
 
 const MOST_LABELS = 30;
 const sum = (counts) => counts.reduce((a, b) => a + b, 0);
@@ -53,13 +53,19 @@ function report(about, { version, updates, ...metrics }) {
   ];
 }
 
-export function evaluateView({ path }) {
+export function evaluateView({ path, version: { metrics } }) {
   const output = outlet();
-  output.show(async () => {
+  const heldOut = () => report(note(`Measured in training, on ${format.count(metrics.validation_rows, "row")} held out from learning.`), metrics);
+  const stored = async () => {
     const rows = await storedRows(path, 2000);
     const about = h("p.warning", {}, "Measured on stored rows, which the model has learned from. Drop a file of new rows for a fair measure.");
     return rows.length > 0 && report(about, await post(`${path}/evaluate`, { rows }));
-  });
-  const onfile = (file) => output.show(async () => report(note(`Measured on ${file.name}.`), await post(`${path}/evaluate`, file)));
-  return [dropzone("Drop a file to evaluate on", onfile), output];
+  };
+  const sources = [...(metrics.confusion && metrics.validation_rows ? [["Held-out rows", heldOut]] : []), ["Stored rows", stored]];
+  const switcher = choices("Rows", sources.map(([name]) => name), (place) => place >= 0 && output.show(sources[place][1]));
+  const onfile = (file) => {
+    switcher.choose(-1);
+    output.show(async () => report(note(`Measured on ${file.name}.`), await post(`${path}/evaluate`, file)));
+  };
+  return [dropzone("Drop a file to evaluate on", onfile), switcher, output];
 }
