@@ -23,7 +23,15 @@ DATA = {
     "numbers": numeric_data(*samples.blobs().values()),
 }
 
-pytestmark = [pytest.mark.parametrize("kind", KINDS), pytest.mark.parametrize("form", DATA)]
+pytestmark = pytest.mark.parametrize(
+    ("kind", "form"),
+    [
+        (name, form)
+        for name, kind in KINDS.items()
+        for form, data in DATA.items()
+        if data.columns.input_type in kind.input_types
+    ],
+)
 
 
 @cache

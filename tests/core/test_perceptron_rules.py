@@ -11,8 +11,8 @@ from benchmarks.datasets import numeric_data
 from benchmarks.measure import fitted
 from service.core.dataset import Columns, Dataset
 from service.core.kinds.base import Job
+from service.core.kinds.judging.calibration import Calibration
 from service.core.kinds.perceptron import KIND
-from service.core.kinds.perceptron.calibration import Calibration
 from service.core.training import train
 from service.errors import Invalid
 

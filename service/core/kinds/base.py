@@ -108,6 +108,8 @@ class Network(ABC):
     Options: ClassVar[type[Schema]]
     #: Every field that a result can hold.
     Result: ClassVar[type[Schema]]
+    #: The values of `input.type` that the kind takes.
+    input_types: ClassVar[tuple[str, ...]] = ("text", "numeric", "mixed")
 
     features: Features
     #: The settings in force, with everything that was chosen from the data.

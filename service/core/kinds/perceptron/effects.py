@@ -9,7 +9,7 @@ from service.core.arrays import Array, Floats, Floats2D, Ints, Ints2D, Longs
 from service.core.compiled import kernel
 from service.core.features.vocabulary import NewTerms
 from service.core.growing import appended, lengthened
-from service.core.kinds.perceptron.calibration import Calibration
+from service.core.kinds.judging.calibration import Calibration
 from service.core.kinds.perceptron.kernels import Layer, Steps
 from service.core.kinds.perceptron.tasks import BINARY, MULTICLASS, MULTILABEL
 from service.core.kinds.perceptron.tracking import Tracked

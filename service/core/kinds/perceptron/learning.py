@@ -14,6 +14,7 @@ from service.core.dataset import Dataset
 from service.core.features.growth import Excerpt, room_for_terms, unseen_categories
 from service.core.features.matrix import Sparse
 from service.core.kinds import base
+from service.core.kinds.judging.label_sets import label_sets
 from service.core.kinds.perceptron import effects, kernels
 from service.core.kinds.perceptron.effects import Effects, Moves, Notes
 from service.core.kinds.perceptron.kernels import VALUES, Layer, Lesson, Steps
@@ -26,7 +27,6 @@ from service.core.kinds.perceptron.tasks import (
     REGRESSION,
     SCORING,
     Task,
-    label_sets,
 )
 from service.core.kinds.perceptron.tracking import Tracked
 from service.core.labels import Label, new_labels

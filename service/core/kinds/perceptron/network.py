@@ -25,15 +25,15 @@ from service.core.features.matrix import Matrix, Sparse
 from service.core.features.numeric import LARGEST_SCALED
 from service.core.kinds import base
 from service.core.kinds.base import Epoch, Job, Network, Update, WeightTable
+from service.core.kinds.judging import answers, evaluation
+from service.core.kinds.judging.calibration import Calibration
+from service.core.kinds.judging.validation import sample_rows, validation_rows
 from service.core.kinds.perceptron import (
-    answers,
-    evaluation,
     learning,
     readiness,
     schemas,
     training,
 )
-from service.core.kinds.perceptron.calibration import Calibration
 from service.core.kinds.perceptron.effects import Effects, replay
 from service.core.kinds.perceptron.explanation import explain
 from service.core.kinds.perceptron.kernels import Lesson, Steps, score_rows, squared_lengths
@@ -59,9 +59,6 @@ _BLOCK_SCORES = 1 << 21
 # About what calibration finds for a score that is in margins.
 _BLANK_SLOPE = 3.0
 _PLAIN: Json = {"top_k": 0, "min_probability": None, "explain": False}
-# Every list of runs and versions carries the held-out confusion matrix, so it must be small.
-_MOST_CONFUSED_LABELS = 20
-_SUMMARY = ("accuracy", "macro_f1", "micro_f1", "calibration_error", "rmse", "mae", "r2")
 
 
 @dataclass(kw_only=True, eq=False)
@@ -118,7 +115,7 @@ class Perceptron(Network):
     @classmethod
     def fit(cls, job: Job) -> Generator[Epoch, None, Self]:
         task = Task.of(job.data)
-        held, share = training.validation_rows(job, task)
+        held, share = validation_rows(job, task.units, task.strata())
         classes = None if task.classes is None else np.where(held, np.int32(-1), task.classes)
         affordable = job.limits.affordable_features(task.units)
         features, matrix = Features.fit(job.data, job.input, affordable, classes=classes)
@@ -194,7 +191,7 @@ class Perceptron(Network):
         """Fit the probabilities and `novel`, and measure, on held-out rows or else on a sample."""
         honest = bool(held.any())
         self.practice.familiarities = None if honest else np.empty(0)
-        places = np.flatnonzero(held) if honest else training.sample_rows(len(data))
+        places = np.flatnonzero(held) if honest else sample_rows(len(data))
         by_winner = task.classes is not None
         rows = as_if_new(matrix, places) if honest and not by_winner else matrix.take(places)
         scores = self.scores(rows)
@@ -211,9 +208,7 @@ class Perceptron(Network):
         if answerable and rows.known().any():
             results, _ = self._answers(rows, scores, _PLAIN)
             measured = self._metrics(data.take(places), results)
-            self.metrics |= {name: measured[name] for name in _SUMMARY if name in measured}
-            if honest and by_winner and len(self.labels) <= _MOST_CONFUSED_LABELS:
-                self.metrics["confusion"] = measured["confusion"]
+            self.metrics |= evaluation.summary(measured, honest)
 
     @classmethod
     def from_weights(cls, table: WeightTable, params: Json, input_type: str) -> Self:

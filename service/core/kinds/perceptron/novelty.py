@@ -21,10 +21,11 @@ from service.core.arrays import (
 from service.core.compiled import kernel
 from service.core.features.matrix import Matrix, Sparse
 from service.core.features.numeric import LARGEST_SCALED
+from service.core.kinds.judging.validation import least_ordinary
 from service.core.kinds.perceptron.kernels import squared_lengths
 
-# The share of held-out texts that are flagged, and how far past its range a number may lie.
-_FALSE_ALARMS, _LEEWAY = 0.065, 0.5
+# How far past its range a number may lie.
+_LEEWAY = 0.5
 
 
 @dataclass(eq=False)
@@ -66,12 +67,6 @@ class Novelty:
         if self.by_winner:
             return _supported_scores(scores, weights[len(self.low) :], *terms[:3])
         return squared_lengths(terms.starts, terms.values)
-
-
-def least_ordinary(familiarities: Doubles) -> float:
-    least = np.quantile(familiarities, _FALSE_ALARMS)
-    # Just below, so that rounding cannot flag texts that are as familiar as can be.
-    return float(least - 1e-4 * abs(least))
 
 
 def as_if_new(matrix: Matrix, places: Longs) -> Matrix:

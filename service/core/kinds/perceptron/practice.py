@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from service.core.arrays import Doubles, Flags, Floats, Longs
+from service.core.kinds.judging.calibration import Calibration
 from service.core.kinds.perceptron import kernels
-from service.core.kinds.perceptron.calibration import Calibration
 from service.core.kinds.perceptron.kernels import VALUES, Layer, Lesson, Steps
 
 #: The firmness of a taught row that never had to be insisted on.

@@ -6,7 +6,8 @@ import numpy as np
 
 from service.core.arrays import Doubles
 from service.core.kinds.base import Job
-from service.core.kinds.perceptron import kernels, training
+from service.core.kinds.judging.validation import sample_rows
+from service.core.kinds.perceptron import kernels
 from service.core.kinds.perceptron.kernels import VALUES, Layer, Lesson, Steps
 from service.core.kinds.perceptron.practice import TAUGHT, Drill, Practice, cuts_of, power_of_two
 from service.core.kinds.perceptron.rules import Margin, no_steps, slots_for
@@ -34,7 +35,7 @@ def settle(
     cuts = np.zeros(task.units, np.float32)
     if own is None and lesson.goal != VALUES:
         # The margin rule leaves its middle row about one margin in the right.
-        leads = kernels.leads(layer, lesson, training.sample_rows(len(lengths)), cuts)
+        leads = kernels.leads(layer, lesson, sample_rows(len(lengths)), cuts)
         practice.margin = power_of_two(float(np.quantile(np.abs(leads), 0.3)))
     if task.name == MULTILABEL:
         cuts = cuts_of(network.calibration, practice.margin)

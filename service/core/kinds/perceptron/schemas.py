@@ -4,6 +4,7 @@ from typing import Any
 
 from marshmallow import Schema, ValidationError, fields
 
+from service.core.kinds.judging.schemas import LabelOptions, LabelResult, number_field
 from service.schema import choice, described, flag, number, whole
 
 
@@ -60,34 +61,14 @@ class Params(Schema):
     seed = whole(0, "The same data and seed give the same weights.")
 
 
-class Options(Schema):
-    top_k = whole(3, "How many of the likeliest labels `top` lists.")
-    min_probability = number(
-        None,
-        "Give no label that is less likely than this. For multi-label rows it replaces the "
-        "fitted threshold.",
-        high=1,
-    )
+class Options(LabelOptions):
     explain = flag(False, "Say what each word, phrase and column added to the score.")
     explain_terms = whole(10, "How many contributions an explanation lists.", low=1)
 
 
-def _label(about: str) -> fields.Raw:
-    return fields.Raw(**described(about, allow_none=True))
-
-
-def _number(about: str) -> fields.Float:
-    return fields.Float(**described(about, allow_none=True))
-
-
-class Candidate(Schema):
-    label = _label("A label.")
-    probability = _number("Its probability.")
-
-
 class Contribution(Schema):
     feature = fields.String(**described("A word or phrase with its pieces, or a column."))
-    contribution = _number("What it added to the score.")
+    contribution = number_field("What it added to the score.")
     column = fields.String(**described("The text column that holds the word or phrase."))
     spans = fields.List(
         fields.List(fields.Integer()),
@@ -98,19 +79,16 @@ class Contribution(Schema):
 class Explanation(Schema):
     unit = fields.Integer(**described("The unit whose score is explained."))
     contributions = fields.List(fields.Nested(Contribution), **described("The largest first."))
-    rest = _number("The sum of the contributions that are not listed.")
-    bias = _number("With the contributions and the rest, it adds up to the score.")
+    rest = number_field("The sum of the contributions that are not listed.")
+    bias = number_field("With the contributions and the rest, it adds up to the score.")
 
 
-class Result(Schema):
-    label = _label("The winning label; null with a `reason`.")
+class Result(LabelResult):
     labels = fields.List(fields.Raw(), **described("Multi-label: all that apply, likeliest first."))
-    value = _number("Regression: the answer for the one target.")
+    value = number_field("Regression: the answer for the one target.")
     values = fields.Dict(**described("Regression: each target's answer.", allow_none=True))
     unit = fields.Integer(**described("The unit with the largest score.", allow_none=True))
-    probability = _number("How likely the winning label is, calibrated on held-out rows.")
-    score = _number("The winning unit's weighted sum. With one unit, above 0 is the second label.")
-    top = fields.List(fields.Nested(Candidate), **described("The likeliest labels."))
-    novel = fields.Boolean(**described("Whether the row is unlike those that trained the model."))
-    reason = fields.String(**described("Why there is no answer."))
+    score = number_field(
+        "The winning unit's weighted sum. With one unit, above 0 is the second label."
+    )
     explanation = fields.Nested(Explanation, **described("With `explain`."))

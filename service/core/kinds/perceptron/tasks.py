@@ -10,6 +10,7 @@ from service.core.arrays import Array, Floats, Ints
 from service.core.dataset import Dataset
 from service.core.features.matrix import Sparse
 from service.core.features.numeric import LARGEST_SCALED
+from service.core.kinds.judging.label_sets import flagged, label_rows, label_sets
 from service.core.kinds.perceptron.kernels import EACH, ONE_OF, VALUES
 from service.core.labels import Label, distinct_labels, label_codes, spelling
 from service.errors import Invalid, quoted, suggestion
@@ -57,8 +58,8 @@ class Task:
             return cls(MULTILABEL, labels, label_rows(label_sets(data.labels or []), labels))
         codes = label_codes(data.labels or [], labels)
         if name == BINARY:
-            return cls(BINARY, labels, _flagged(codes, np.zeros(codes.sum(), np.int32), 1), codes)
-        return cls(MULTICLASS, labels, _flagged(np.ones_like(codes), codes, len(labels)), codes)
+            return cls(BINARY, labels, flagged(codes, np.zeros(codes.sum(), np.int32), 1), codes)
+        return cls(MULTICLASS, labels, flagged(np.ones_like(codes), codes, len(labels)), codes)
 
     @property
     def units(self) -> int:
@@ -108,24 +109,6 @@ class Task:
         counts = np.diff(self.truth.starts)
         means = self.truth.scipy() @ weights / np.maximum(counts, 1)
         return np.where(counts, means, 1).astype(np.float32)
-
-
-def label_sets(cells: list[Any]) -> list[list[Label]]:
-    """Multi-label cells as lists. An empty cell says that no label applies."""
-    return [cell if isinstance(cell, list) else [] if cell is None else [cell] for cell in cells]
-
-
-def label_rows(sets: list[list[Label]], labels: list[Label]) -> Sparse:
-    """Rows × labels, with 1 where a row has the label. `labels` holds all that occur."""
-    rows = np.repeat(np.arange(len(sets)), list(map(len, sets)))
-    cells = np.unique(rows * len(labels) + label_codes(chain(*sets), labels))
-    rows, codes = np.divmod(cells, max(1, len(labels)))
-    return _flagged(np.bincount(rows, minlength=len(sets)), codes.astype(np.int32), len(labels))
-
-
-def _flagged(counts: Array, units: Ints, width: int) -> Sparse:
-    starts = np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
-    return Sparse(starts, units, np.ones(len(units), np.float32), width)
 
 
 def _at_least(fewest: int, labels: list[Label]) -> list[Label]:

@@ -9,8 +9,9 @@ import numpy as np
 from service.core import recent
 from service.core.arrays import Array, Doubles, Doubles2D, Floats, Ints
 from service.core.kinds.base import Lesson
-from service.core.kinds.perceptron.calibration import Calibration
-from service.core.kinds.perceptron.novelty import Novelty, least_ordinary
+from service.core.kinds.judging.calibration import Calibration
+from service.core.kinds.judging.validation import least_ordinary
+from service.core.kinds.perceptron.novelty import Novelty
 from service.core.kinds.perceptron.tasks import BINARY, MULTICLASS
 from service.core.labels import label_codes
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from service.core.arrays import Doubles, Flags, Longs
 from service.core.features.vocabulary import LONGEST_PHRASE, LONGEST_PIECE
-from service.core.holdout import held_out
 from service.core.kinds.base import Epoch, Job
+from service.core.kinds.judging.validation import sample_rows
 from service.core.kinds.perceptron.kernels import VALUES, Layer, Lesson, Steps, measure
 from service.core.kinds.perceptron.landscape import Landscape, Trail
 from service.core.kinds.perceptron.rules import RULES, Rosenblatt, Rule
@@ -23,7 +23,6 @@ from service.errors import Invalid
 from service.schema import Json
 
 _MOST_EPOCHS, _PATIENCE = 100, 5
-_FEWEST_HELD_OUT, _MOST_HELD_OUT, _MOST_HELD_OUT_SCORES = 10, 20_000, 5_000_000
 # A loss this many times that of zero weights does not come back.
 _DIVERGED = 1e6
 
@@ -56,29 +55,6 @@ def check(job: Job, task: Task) -> None:
         )
     if task.name == REGRESSION and params["loss"] == "logistic":
         raise Invalid("The loss 'logistic' needs labels. For targets use 'squared'.")
-
-
-def validation_rows(job: Job, task: Task) -> tuple[Flags, float]:
-    """The rows to hold out, and the share that was aimed at."""
-    rows, share = len(job.data), job.params["validation"]
-    if share is None:
-        most = min(_MOST_HELD_OUT, max(1000, _MOST_HELD_OUT_SCORES // task.units))
-        share = min(0.2, max(0.1, 200 / rows), most / rows)
-        share *= share * rows >= _FEWEST_HELD_OUT
-    held = np.zeros(rows, np.bool_)
-    if share:
-        held = held_out(job.data, share, job.params["seed"], task.strata())
-    if not held.any() and job.params["validation"] != 0:
-        job.warnings.append(
-            "There are too few distinct rows to hold some out, so the metrics are measured on "
-            "the training rows and probabilities may be too confident."
-        )
-    return held, share
-
-
-def sample_rows(rows: int) -> Longs:
-    """All of a few rows, or a few thousand spread over many."""
-    return np.arange(0, rows, max(1, rows // 2000))
 
 
 def resolved(job: Job, lesson: Lesson, lengths: Doubles, unit_texts: bool) -> Json:

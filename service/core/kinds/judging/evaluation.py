@@ -6,13 +6,16 @@ import numpy as np
 
 from service.core.arrays import Array
 from service.core.dataset import Dataset
-from service.core.kinds.perceptron.tasks import label_rows, label_sets
+from service.core.kinds.judging.label_sets import label_rows, label_sets
 from service.core.labels import Label, distinct_labels, label_codes
 from service.core.metrics import classification_metrics, label_scores, regression_metrics
 from service.errors import Invalid
 from service.schema import Json
 
 _BINS, _MISTAKES, _EXCERPT = 15, 20, 200
+_SUMMARY = ("accuracy", "macro_f1", "micro_f1", "calibration_error", "rmse", "mae", "r2")
+# Every list of runs and versions carries the held-out confusion matrix, so it must be small.
+_MOST_CONFUSED_LABELS = 20
 _THRESHOLDS = (0.0, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
@@ -67,6 +70,14 @@ def regression(data: Dataset, names: list[str], results: list[Json]) -> Json:
     columns = {key: [metrics[key] for metrics in each.values()] for key in each[names[0]]}
     means = {key: None if None in c else float(np.mean(c)) for key, c in columns.items()}
     return means | {"per_target": each}
+
+
+def summary(metrics: Json, held_out: bool) -> Json:
+    """The few figures that a version keeps."""
+    kept = {name: metrics[name] for name in _SUMMARY if name in metrics}
+    if held_out and "confusion" in metrics and len(metrics["per_label"]) <= _MOST_CONFUSED_LABELS:
+        kept["confusion"] = metrics["confusion"]
+    return kept
 
 
 def calibration_error(chances: Array, right: Array) -> float | None:

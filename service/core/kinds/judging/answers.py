@@ -6,7 +6,7 @@ import numpy as np
 
 from service.core.arrays import Doubles2D, tidy
 from service.core.kinds.base import NOTHING_KNOWN
-from service.core.kinds.perceptron.calibration import Calibration
+from service.core.kinds.judging.calibration import Calibration
 from service.core.labels import Label
 from service.schema import Json
 

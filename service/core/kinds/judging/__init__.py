@@ -1,0 +1,1 @@
+"""What kinds that learn from answers share: results, probabilities and metrics."""
