@@ -62,7 +62,11 @@ def running(command: Sequence[Any], port: int, probe: str, **environment: str) -
     """Another program's server, until the block ends. `probe` is a path that it answers."""
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     process = subprocess.Popen(
-        list(map(str, command)), env=os.environ | environment, cwd=ROOT, start_new_session=True, **quiet
+        list(map(str, command)),
+        env=os.environ | environment,
+        cwd=ROOT,
+        start_new_session=True,
+        **quiet,
     )
     client = Client(f"http://127.0.0.1:{port}")
 

@@ -7,6 +7,19 @@ from threadpoolctl import threadpool_limits
 
 from service.app import create_app
 from service.config import Config
+from service.schema import Json
+
+
+def gunicorn_options(config: Config, host: str, port: int, workers: int) -> Json:
+    return {
+        "bind": f"[{host}]:{port}" if ":" in host else f"{host}:{port}",
+        "workers": workers,
+        "worker_class": "gthread",
+        "threads": max(2, config.threads),
+        "keepalive": 75,
+        "preload_app": True,
+        "control_socket_disable": True,
+    }
 
 
 class _SharedLog(Logger):  # type: ignore[misc]
@@ -19,16 +32,7 @@ class _SharedLog(Logger):  # type: ignore[misc]
 class WebServer(BaseApplication):  # type: ignore[misc]
     def __init__(self, config: Config, host: str, port: int, workers: int) -> None:
         self._config = config
-        self._options = {
-            "bind": f"[{host}]:{port}" if ":" in host else f"{host}:{port}",
-            "workers": workers,
-            "worker_class": "gthread",
-            "threads": max(2, config.threads),
-            "keepalive": 75,
-            "logger_class": _SharedLog,
-            "preload_app": True,
-            "control_socket_disable": True,
-        }
+        self._options = gunicorn_options(config, host, port, workers) | {"logger_class": _SharedLog}
         super().__init__()
 
     def load_config(self) -> None:

@@ -86,26 +86,30 @@ class VersionCache:
     def reading(self, name: str, number: int | None = None) -> Iterator[Loaded]:
         """The given version, or the active one, as of now and with no update half done."""
         for _ in range(_ATTEMPTS):
-            try:
-                with self._database.read() as connection:
-                    loaded = self.current(connection, name, number)
-            except Outdated:
-                continue
+            head = versions.head(self._database, name, number)
+            if (loaded := self._entry(head)).updates < head.updates:
+                try:
+                    with self._database.read() as connection:
+                        loaded = self.current(connection, head)
+                except Outdated:
+                    continue
             with loaded.lock:
                 if loaded.updates >= 0:
                     yield loaded
                     return
         raise Unavailable("The model keeps changing while it is loaded. Try again.")
 
-    def current(self, connection: Connection, name: str, number: int | None = None) -> Loaded:
-        head = versions.head(connection, name, number)
+    def current(self, connection: Connection, head: Head) -> Loaded:
+        if (loaded := self._entry(head)).updates < head.updates:
+            loaded.catch_up(connection, head)
+            self.trim()
+        return loaded
+
+    def _entry(self, head: Head) -> Loaded:
         with self._lock:
             if (loaded := self._entries.get(head.token)) is None:
                 loaded = self._entries[head.token] = Loaded(head)
             self._entries.move_to_end(head.token)
-        if loaded.updates < head.updates:
-            loaded.catch_up(connection, head)
-            self.trim()
         return loaded
 
     def trim(self) -> None:

@@ -10,6 +10,7 @@ from service.errors import Conflict, NotFound
 from service.schema import Json
 from service.store import Connection, Row, snapshots
 from service.store import models as model_store
+from service.store.database import Database, Lookup
 from service.store.paging import Page, fetch_page
 from service.store.tables import models, runs, versions
 
@@ -27,7 +28,7 @@ class Head(NamedTuple):
 
 
 _WANTED = func.coalesce(bindparam("number", type_=Integer), models.c.active_version)
-_HEAD = (
+_HEAD = Lookup(
     select(
         models.c.id, models.c.kind, *versions.c["id", "number", "token", "updates", "training_set"]
     )
@@ -37,9 +38,13 @@ _HEAD = (
 _CHANGE = update(versions).where(versions.c.id == bindparam("version"))
 
 
-def head(connection: Connection, name: str, number: int | None = None) -> Head:
-    """The given version of a model, or the active one."""
-    if (row := connection.execute(_HEAD, {"name": name, "number": number}).first()) is None:
+def head(source: Connection | Database, name: str, number: int | None = None) -> Head:
+    """The given version of a model, or the active one. Outside a transaction, pass the database."""
+    if isinstance(source, Database):
+        row = source.look_up(_HEAD, name=name, number=number)
+    else:
+        row = source.execute(_HEAD.query, {"name": name, "number": number}).first()
+    if row is None:
         raise model_store.missing(name)
     if row[2] is not None:
         return Head(*row)
