@@ -43,7 +43,7 @@ class Rate(NamedTuple):
 
 
 def rate(url: str, bodies: Sequence[Any], connections: int = 16, seconds: int = 5) -> Rate:
-    """Post the JSON bodies in turn, after a second of warming up. Any error fails the measurement."""
+    """Post the JSON bodies in turn, after a second of warming up. Any error is raised."""
     with tempfile.TemporaryDirectory() as folder:
         script, lines = Path(folder, "post.lua"), Path(folder, "bodies")
         script.write_text(_SCRIPT)
@@ -58,13 +58,15 @@ def rate(url: str, bodies: Sequence[Any], connections: int = 16, seconds: int = 
 
 
 @contextlib.contextmanager
-def running(command: Sequence[Any], port: int, probe: str, **environment: str) -> Iterator[Client]:
+def running(
+    command: Sequence[Any], port: int, probe: str, cwd: Path = ROOT, **environment: str
+) -> Iterator[Client]:
     """Another program's server, until the block ends. `probe` is a path that it answers."""
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     process = subprocess.Popen(
         list(map(str, command)),
         env=os.environ | environment,
-        cwd=ROOT,
+        cwd=cwd,
         start_new_session=True,
         **quiet,
     )

@@ -5,7 +5,7 @@ import io
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 from statistics import geometric_mean, median
@@ -17,14 +17,23 @@ from benchmarks.measure import print_table, timed
 from benchmarks.text import SETS, train_fasttext, train_sklearn
 from service.core.arrays import Array
 from service.schema import Json
+from tests.postgres import Postgres, find_binaries
 from tests.samples import texts
 from tests.server import Server
 
 
 @contextmanager
-def serving() -> Iterator[Server]:
-    with tempfile.TemporaryDirectory() as folder, Server(f"{folder}/weightd.db") as server:
-        yield server
+def serving(database: str = "SQLite", **settings: object) -> Iterator[Server]:
+    with ExitStack() as stack:
+        if database == "SQLite":
+            url = f"{stack.enter_context(tempfile.TemporaryDirectory())}/weightd.db"
+        else:
+            url = stack.enter_context(closing(Postgres(find_binaries()))).new_database()
+        yield stack.enter_context(Server(url, **settings))
+
+
+def csv_file(folder: Path, name: str) -> bytes:
+    return gzip.decompress((folder / f"{name}.csv.gz").read_bytes())
 
 
 def npy(array: Array) -> bytes:
@@ -37,10 +46,7 @@ def text_training(server: Server, folder: Path, names: Sequence[str] = SETS) -> 
     """The clock stops when a first prediction has come back. The peers only fit, in process."""
     rows = []
     for name in names:
-        train, test = (
-            gzip.decompress((folder / f"{name}.{part}.csv.gz").read_bytes())
-            for part in ("train", "test")
-        )
+        train, test = (csv_file(folder, f"{name}.{part}") for part in ("train", "test"))
 
         def upload(body: bytes = train) -> str:
             model = server.trained(body)

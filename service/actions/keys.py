@@ -25,7 +25,7 @@ def create_first_key(database: Database) -> Json | None:
     """An admin key, unless one was ever made. Of several callers at once, one gets it."""
     with database.write() as connection:
         keys.lock(connection)
-        if keys.look_up(connection, "") is not None:
+        if keys.every(connection):
             return None
         return _add(connection, "first start", Rights("admin"))
 
@@ -42,9 +42,7 @@ def revoke_key(database: Database, key_id: int) -> None:
 
 def rights_of(database: Database, key: bytes) -> Rights | None:
     """None while no key was ever made. Never cached, so a change holds at once everywhere."""
-    with database.read() as connection:
-        found = keys.look_up(connection, _digest(key))
-    if found is None:
+    if (found := keys.look_up(database, _digest(key))) is None:
         return None
     key_id, scope, models = found
     if key_id is None:

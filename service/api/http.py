@@ -1,12 +1,14 @@
 """Reading requests and writing replies."""
 
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any
 
 import orjson
-from flask import Response, current_app, request
+from flask import Request, Response, current_app, request
 from marshmallow import Schema
 from werkzeug.exceptions import RequestEntityTooLarge
+from werkzeug.http import parse_options_header
 
 from service.actions.context import Service
 from service.actions.runs import Retry
@@ -63,11 +65,9 @@ def _document(body: Body) -> Any:
 
 def upload(body: Body | None = None) -> tuple[Upload, Json]:
     """The call's data, and its options from the query string and the body, not yet checked."""
-    opened = open_body(body or read_body(), service().config)
-    options = _query_options()
-    if request.mimetype == "multipart/form-data":
-        options |= request.form.to_dict()
-    return opened, options | opened.options
+    body = body or read_body()
+    opened = open_body(body, service().config)
+    return opened, _query_options() | body.fields | opened.options
 
 
 def retryable_upload() -> tuple[Upload, Json, Retry | None]:
@@ -83,26 +83,50 @@ def retryable_upload() -> tuple[Upload, Json, Retry | None]:
 
 def read_body() -> Body:
     """The body, or the one file in a multipart form."""
-    config = service().config
-    config.require("max_body_bytes", request.content_length or 0, "The body's size in bytes")
-    if (encoding := request.content_encoding) not in (None, "", "identity", "gzip"):
+    config, call = service().config, _request()
+    config.require("max_body_bytes", call.content_length or 0, "The body's size in bytes")
+    if (encoding := call.environ.get("HTTP_CONTENT_ENCODING")) not in (
+        None,
+        "",
+        "identity",
+        "gzip",
+    ):
         raise UnsupportedFormat(f"The Content-Encoding {quoted(encoding)} is not gzip.")
     # One byte more than is allowed: Flask cuts a chunked body at this length without a word.
-    request.max_content_length = config.max_body_bytes + 1
-    if request.mimetype != "multipart/form-data":
-        content = request.get_data(cache=False)
-        config.require("max_body_bytes", len(content), "The body's size in bytes so far")
-        return Body(content, request.mimetype, request.mimetype_params.get("charset"))
+    call.max_content_length = config.max_body_bytes + 1
+    media_type, charset = _type_and_charset(call.environ.get("CONTENT_TYPE", ""))
+    if media_type == "multipart/form-data":
+        return _read_form(call, config.max_body_bytes)
+    content = call.get_data(cache=False)
+    config.require("max_body_bytes", len(content), "The body's size in bytes so far")
+    return Body(content, media_type, charset)
+
+
+def _read_form(call: Request, most: int) -> Body:
     try:
-        files = [file for _, file in request.files.items(multi=True)]
+        files = [file for _, file in call.files.items(multi=True)]
     except RequestEntityTooLarge:
         raise TooLarge(
-            f"The form is past the limit of {config.max_body_bytes:,} bytes "
-            "(WEIGHTD_MAX_BODY_BYTES), or has a large part that is no file."
+            f"The form is past the limit of {most:,} bytes (WEIGHTD_MAX_BODY_BYTES), "
+            "or has a large part that is no file."
         ) from None
     if len(files) != 1:
         raise Invalid(f"A form must hold one file, as in `curl -F file=@NAME`; not {len(files)}.")
-    return Body(files[0].read(), files[0].mimetype, files[0].mimetype_params.get("charset"))
+    if not (content := files[0].read()):
+        raise Invalid("The data has no rows: the file is empty.")
+    return Body(content, *_type_and_charset(files[0].content_type or ""), call.form.to_dict())
+
+
+@lru_cache(maxsize=64)
+def _type_and_charset(header: str) -> tuple[str, str | None]:
+    media_type, parameters = parse_options_header(header)
+    return media_type.lower(), parameters.get("charset")
+
+
+def _request() -> Request:
+    """Each use of Flask's proxy costs about a microsecond."""
+    current: Request = request._get_current_object()  # type: ignore[attr-defined]
+    return current
 
 
 def _query_options() -> Json:

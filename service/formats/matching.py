@@ -20,6 +20,7 @@ from service.limits import Limits
 from service.schema import Json
 
 _NOT_INPUTS = ("label_column", "target_column", "id_column", "group_column", "ignore")
+_BOOLEANS = {"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
 _NEEDED = "which the model takes (a missing cell is empty or null)"
 
 
@@ -29,7 +30,9 @@ def match_columns(
     """The table's rows in the roles of `columns`. With `answers`, also labels and targets."""
     if not table.size:
         raise Invalid("The data has no rows.")
-
+    for option in ("ignore", "feature_columns", "category_columns"):
+        if option in options:
+            named(table, options, option)
     inputs = _positional_inputs(table, columns, options) if table.positional else None
     if inputs is not None and inputs is table.block:
         # Every column is an input, so none of them is the label, whatever its place is called.
@@ -178,7 +181,9 @@ def _require_finite(cells: list[Any], name: str) -> None:
 
 
 def _categories(table: Table, name: str) -> list[str | None]:
-    return [None if cell is None else spelling(cell) for cell in _scalars(table, name)]
+    """Spreadsheets write TRUE, Python True and JSON true."""
+    words = (None if cell is None else spelling(cell) for cell in _scalars(table, name))
+    return [word and _BOOLEANS.get(word, word) for word in words]
 
 
 def _texts(table: Table, name: str, limits: Limits) -> list[str]:

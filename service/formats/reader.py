@@ -50,6 +50,8 @@ class Body:
     content: bytes
     media_type: str = ""
     charset: str | None = None
+    #: What a form held beside its file.
+    fields: Json = field(default_factory=dict)
 
 
 @dataclass(slots=True)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 import sqlalchemy as sa
@@ -15,6 +16,7 @@ from service.errors import Invalid, Unavailable
 from service.store import Connection
 
 _LOCK_WAIT_SECONDS = 30
+_DIRECT_CONNECTIONS = 2
 _JULIAN_1970 = 2440587.5
 _CLOCKS: dict[str, sa.ColumnElement[Any]] = {
     "sqlite": (sa.func.julianday("now", type_=sa.Double) - _JULIAN_1970) * 86400.0,
@@ -33,7 +35,7 @@ class Lookup:
     It is compiled once and goes straight to the driver, at a fifth of the usual cost.
     """
 
-    def __init__(self, query: sa.Select[Any]) -> None:
+    def __init__(self, query: sa.Select[*tuple[Any, ...]]) -> None:
         self.query = query
         self._compiled: dict[str, tuple[str, dict[str, Any]]] = {}
 
@@ -51,18 +53,25 @@ class Database:
     def __init__(self, url: str) -> None:
         address = _address(url)
         self.is_sqlite = address.get_backend_name() == "sqlite"
+        self._connect_options: dict[str, Any] = (
+            {"timeout": _LOCK_WAIT_SECONDS, "check_same_thread": False}
+            if self.is_sqlite
+            else {"connect_timeout": 5}
+        )
+        # None stands for a connection that is not open yet.
+        self._direct: SimpleQueue[Any] = SimpleQueue()
+        for _ in range(_DIRECT_CONNECTIONS):
+            self._direct.put(None)
         self.engine = sa.create_engine(
             address,
             # Reads are single statements; `write` begins its transaction itself.
             isolation_level="AUTOCOMMIT",
-            pool_size=16,
+            pool_size=8,
             max_overflow=0,
             pool_use_lifo=True,
             hide_parameters=True,
             paramstyle="named" if self.is_sqlite else "pyformat",
-            connect_args=(
-                {"timeout": _LOCK_WAIT_SECONDS} if self.is_sqlite else {"connect_timeout": 5}
-            ),
+            connect_args=self._connect_options,
         )
         sa.event.listen(self.engine, "connect", _tune_sqlite if self.is_sqlite else _tune_postgres)
 
@@ -81,19 +90,28 @@ class Database:
     def look_up(self, lookup: Lookup, **values: Any) -> Any:
         """The row as a tuple, or None."""
         sql, constants = lookup.compiled(self.engine.dialect)
-        driver = self.engine.dialect.loaded_dbapi
-        with suppress(driver.Error, PoolTimeout):
-            pooled = self.engine.raw_connection()
-            try:
-                rows = pooled.dbapi_connection.execute(sql, constants | values).fetchall()
-                return rows[0] if rows else None
-            except driver.Error:
-                pooled.invalidate()
-            finally:
-                pooled.close()
-        # The usual way knows what each error means, and gets a new connection.
+        direct = self._direct.get()
+        try:
+            direct = direct or self._connect_directly()
+            rows = direct.execute(sql, constants | values).fetchall()
+            return rows[0] if rows else None
+        except self.engine.dialect.loaded_dbapi.Error:
+            if direct:
+                direct.close()
+            direct = None
+        finally:
+            self._direct.put(direct)
+        # The usual way knows what each error means, and reconnects.
         with self.read() as connection:
             return connection.execute(lookup.query, values).first()
+
+    def _connect_directly(self) -> Any:
+        """A connection outside the pool, whose bookkeeping costs more than a query."""
+        dialect = self.engine.dialect
+        arguments, options = dialect.create_connect_args(self.engine.url)
+        direct = dialect.loaded_dbapi.connect(*arguments, **options | self._connect_options)
+        dialect.set_isolation_level(direct, "AUTOCOMMIT")
+        return direct
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
@@ -152,6 +170,10 @@ class Database:
                 time.sleep(0.01)
 
     def close(self) -> None:
+        for _ in range(_DIRECT_CONNECTIONS):
+            if direct := self._direct.get():
+                direct.close()
+            self._direct.put(None)
         self.engine.dispose()
 
 

@@ -3,20 +3,29 @@
 import time
 from typing import Any
 
-from sqlalchemy import and_, bindparam, func, insert, select, update
+import orjson
+from sqlalchemy import Text, and_, bindparam, func, insert, select, type_coerce, update
 
 from service.errors import NotFound
 from service.store import Connection, Row
+from service.store.database import Database, Lookup
 from service.store.tables import keys
 
 _ANY = select(keys.c.id).limit(1).subquery()
 _VALID = and_(keys.c.digest == bindparam("digest"), keys.c.revoked.is_(None))
-_LOOK_UP = select(keys.c.id, keys.c.scope, keys.c.models).select_from(_ANY.outerjoin(keys, _VALID))
+_LOOK_UP = Lookup(
+    select(keys.c.id, keys.c.scope, type_coerce(keys.c.models, Text)).select_from(
+        _ANY.outerjoin(keys, _VALID)
+    )
+)
 
 
-def look_up(connection: Connection, digest: str) -> Row | None:
+def look_up(database: Database, digest: str) -> tuple[int | None, str, list[str] | None] | None:
     """Read on every request. None if no key was ever made; all null if this one is not valid."""
-    return connection.execute(_LOOK_UP, {"digest": digest}).first()
+    if (row := database.look_up(_LOOK_UP, digest=digest)) is None:
+        return None
+    key_id, scope, models = row
+    return key_id, scope, models and orjson.loads(models)
 
 
 def add(connection: Connection, **values: Any) -> Row:

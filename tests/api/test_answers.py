@@ -126,3 +126,13 @@ def test_weights_that_were_read_can_be_put_back(api, kind):
     assert api.call("PUT", f"{model}/weights", api.get(f"{model}/weights"))["version"] == 2
     assert [result["unit"] for result in api.results(model, "winner", **data)] == before
     api.call("PUT", f"{model}/weights", api.get(f"{model}/weights", limit=1), 422)
+
+
+def test_a_spreadsheets_booleans_are_jsons(api):
+    model = api.trained(b"paid,days,label\n" + b"TRUE,1,ship\nFALSE,1,hold\nFALSE,2,hold\n" * 5)
+    assert api.results(model, rows=[{"paid": True, "days": 2}])[0]["label"] == "ship"
+
+
+def test_an_empty_file_does_not_retrain_on_the_stored_rows(api):
+    model = api.trained(blobs())
+    assert "empty" in api.post(f"{model}/train", status=422, files={"file": b""})["detail"]
