@@ -29,6 +29,16 @@ def held_out(data: Dataset, share: float, seed: int, strata: Array | None = None
     return taken[family]
 
 
+def folds_of(data: Dataset, count: int, seed: int, strata: Array | None = None) -> Array:
+    """Each row's fold, from 0, with ties kept as in `held_out`. Tiny data gets fewer folds."""
+    _, firsts, family = np.unique(_families(data), return_index=True, return_inverse=True)
+    line = np.random.default_rng(seed).permutation(len(firsts))
+    if strata is not None:
+        line = line[np.argsort(strata[firsts][line], kind="stable")]
+    folds: Array = (np.argsort(line) % count)[family]
+    return folds
+
+
 def _families(data: Dataset) -> Array:
     """A number for each row, shared by rows that are tied by equal inputs or by a group."""
     columns: list[Sequence[object]] = [*data.texts, *data.categories]

@@ -11,6 +11,7 @@ from service.core.dataset import Columns, Dataset
 from service.core.features.encoder import Encoder
 from service.core.features.matrix import Matrix
 from service.core.features.numeric import Scaling
+from service.core.features.spectra import check_filters, filtered
 from service.core.features.vocabulary import Vocabulary, is_piece
 from service.errors import Invalid
 from service.schema import Json
@@ -61,6 +62,8 @@ class Features:
         settings = DEFAULTS | given | {"type": data.columns.input_type}
         if given.get("weighting", "entropy") == "entropy":
             settings["weighting"] = "tfidf" if classes is None else "entropy"
+        check_filters(data.numbers.shape[1], settings)
+        data = filtered(data, settings)
         scaling = Scaling.fit(data, settings["scale"])
         unit_texts = data.texts and settings["weighting"] in ("tfidf", "entropy")
         if unit_texts and classes is not None and "scale" not in given:
@@ -120,6 +123,7 @@ class Features:
         return Matrix(self.dense(data), self.vocabulary.transform(data.texts, self.settings))
 
     def dense(self, data: Dataset) -> Array:
+        data = filtered(data, self.settings)
         return self._dense(data, self.encoder.transform(data.texts) if self.encoder else None)
 
     def _dense(self, data: Dataset, vectors: Array | None) -> Array:

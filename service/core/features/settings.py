@@ -3,8 +3,9 @@
 from marshmallow import Schema, ValidationError, fields, validate
 
 from service.core.features.encoder import ENCODERS
+from service.core.features.spectra import HIGHEST_ORDER, WIDEST_WINDOW
 from service.core.features.vocabulary import LONGEST_PHRASE, LONGEST_PIECE
-from service.schema import Whole, choice, described, whole
+from service.schema import Whole, choice, described, flag, whole
 
 
 def _ngram_range(about: str, longest: int) -> "fields.List[int]":
@@ -47,3 +48,16 @@ class InputSettings(Schema):
         )
     )
     scale = choice(None, "How numeric columns are scaled.", "standard", "minmax", "center", "none")
+    snv = flag(None, "For spectra: give each row's numbers mean 0 and deviation 1, before `scale`.")
+    savgol_window = whole(
+        None,
+        "For spectra: the odd width of a Savitzky–Golay filter, after `snv`.",
+        3,
+        WIDEST_WINDOW,
+    )
+    savgol_order = whole(
+        None, "The degree of that filter's polynomial; 2 if absent.", 0, HIGHEST_ORDER
+    )
+    savgol_derivative = whole(
+        None, "The derivative that it gives; 0, which smooths, if absent.", 0, HIGHEST_ORDER
+    )

@@ -1,0 +1,5 @@
+"""Partial least squares."""
+
+from service.core.kinds.pls.network import PartialLeastSquares
+
+KIND = PartialLeastSquares
