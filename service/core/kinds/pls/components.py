@@ -37,8 +37,8 @@ def strongest(products: Array) -> Array:
     if targets > width:
         values, vectors = np.linalg.eigh(products.mT @ products)
         direction: Array = vectors[..., -1] * np.sqrt(np.abs(values[..., -1:]))
-        return direction
-    direction = np.vecmat(np.linalg.eigh(products @ products.mT)[1][..., -1], products)
+    else:
+        direction = np.vecmat(np.linalg.eigh(products @ products.mT)[1][..., -1], products)
     return direction
 
 
@@ -60,7 +60,7 @@ def fit_folds(
         if grams is not None:
             grams[fit] -= part.T @ part + np.outer(kept * means[fit], means[fit])
     scatter = _by_rows(rows, folds, means) if grams is None else lambda axes: np.matvec(grams, axes)
-    total, target_total = np.vdot(rows, rows), np.vdot(targets, targets)
+    total, target_total = float(np.vdot(rows, rows)), float(np.vdot(targets, targets))
     return _extract(products, scatter, count, total, target_total), means, target_means
 
 

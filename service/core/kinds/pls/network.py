@@ -92,8 +92,8 @@ class PartialLeastSquares(Monitored):
         job, targets = Targets.of(job)
         features, centre, rows = training_rows(job, most)
         rows, centre, plane = completed(rows, centre, job.params)
-        found, count, intercepts, training, validation = fit_components(job, rows, targets, most)
-        warn_of_rank(job, count)
+        found, intercepts, training, validation = fit_components(job, rows, targets, most)
+        warn_of_rank(job, count := len(found.axes))
         if not job.params["components"] and count == most < min(rows.shape):
             job.warnings.append(
                 f"The last count that was tried, {most}, did best. Try a higher `max_components`."

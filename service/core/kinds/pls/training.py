@@ -90,7 +90,6 @@ class Fit(NamedTuple):
     """`found` is the fit on all rows. The errors go on to the most components that were tried."""
 
     found: Components
-    count: int
     intercepts: Array
     training: Errors
     validation: Errors | None
@@ -116,7 +115,7 @@ def fit_components(job: Job, rows: Array, targets: Targets, most: int) -> Fit:
     if gappy:
         found, intercepts, _ = fit_with_gaps(rows, targets.values, np.ones(len(rows), bool), count)
     chosen = Components(*(array[0, :count].copy() for array in found))
-    return Fit(chosen, count, intercepts, training, validation if folds else None)
+    return Fit(chosen, intercepts, training, validation if folds else None)
 
 
 def _folds(job: Job, targets: Targets) -> list[Array]:
@@ -135,7 +134,8 @@ def _complete(
 ) -> tuple[Components, Errors, Errors]:
     found, means, target_means = fit_folds(rows, targets.values, folds, most)
     squared, wrong = np.zeros((2, most, len(targets.mean))), np.zeros((2, most))
-    for fit, places in enumerate([slice(None), *folds]):
+    parts: list[slice | Array] = [slice(None), *folds]
+    for fit, places in enumerate(parts):
         axes, effects, side = found.axes[fit], found.target_loadings[fit], min(fit, 1)
         scores = axes @ rows[places].T - (axes @ means[fit])[:, None]
         wanted = (targets.values[places] - target_means[fit]).T

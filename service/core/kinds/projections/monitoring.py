@@ -60,7 +60,7 @@ class Monitored(Projection):
         leverages = 1 / size + scores**2 @ (1 / variances) / (size - 1)
         # Either limit can make a row novel, so each gets half of the rate.
         rate = max(params["novelty_rate"] / 2, _LEAST_RATE)
-        limits = {
+        limits: Json = {
             "t2_limit": _t2_limit(size, count, rate),
             "q_limit": max(_q_limit(q, leverages, rate), 1e-11 * total),
         }
