@@ -124,6 +124,9 @@ class Server(Client):
         """The supervisor's children that have none of their own, as gunicorn has."""
         return [child for child in self.children() if not self.children(child)]
 
+    def web_processes(self):
+        return [process for child in self.children() for process in self.children(child)]
+
     def kill(self):
         """`kill -9` of every process."""
         with contextlib.suppress(ProcessLookupError):
