@@ -19,6 +19,14 @@ class Config(Limits):
         256, "Requests that a web process handles at once; three in four may `wait`."
     )
     trainers: int = setting(2, "Training processes that `serve` or `worker` keeps running.")
+    short_run_seconds: float = setting(
+        10.0, "While all trainers are busy, a spare one tries each new run for this long; 0: none."
+    )
+    client_seconds: float = setting(30.0, "How long a client may stall in a request or a reply.")
+    upload_mb: int = setting(256, "Large bodies that a web process holds at once, plus one.")
+    transaction_seconds: float = setting(
+        120.0, "How long Postgres lets a silent process keep a model locked."
+    )
     lease_seconds: float = setting(15.0, "How long a silent trainer keeps its run.")
     cache_mb: int = setting(1024, "Memory for loaded models, in each web process.")
     encoders: str = setting(

@@ -46,6 +46,10 @@ class Unavailable(WeightdError):
     status = 503
 
 
+class DiskFull(Unavailable):
+    pass
+
+
 class RunFailed(WeightdError):
     """The run that a call waited for ended without a version."""
 

@@ -14,7 +14,7 @@ class Service:
     def __init__(self, config: Config) -> None:
         self.config = config
         ENCODERS.configure(config.encoders)
-        self.database = Database(config.database_url)
+        self.database = Database(config.database_url, config.transaction_seconds)
         self.cache = VersionCache(self.database, config.cache_mb * 2**20)
         self.waiters = threading.Semaphore(config.threads * 3 // 4)
         self._teaching = [threading.Lock() for _ in range(64)]

@@ -1,22 +1,33 @@
 """Connections and transactions, and everything in which SQLite and Postgres differ."""
 
+import select
 import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.exc import ArgumentError, InterfaceError, OperationalError
+from sqlalchemy.exc import (
+    ArgumentError,
+    DBAPIError,
+    InterfaceError,
+    InvalidatePoolError,
+    OperationalError,
+)
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from service.errors import Invalid, Unavailable
+from service.errors import DiskFull, Invalid, Unavailable
 from service.store import Connection
 
 _LOCK_WAIT_SECONDS = 30
 _DIRECT_CONNECTIONS = 2
+# A server that vanishes without a word is otherwise noticed only after many minutes.
+_POSTGRES_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
+_DISK_ERRORS = ("disk is full", "no space left", "disk i/o error")
 _JULIAN_1970 = 2440587.5
 _CLOCKS: dict[str, sa.ColumnElement[Any]] = {
     "sqlite": (sa.func.julianday("now", type_=sa.Double) - _JULIAN_1970) * 86400.0,
@@ -50,13 +61,13 @@ class Lookup:
 class Database:
     """Connects on first use. Make one in each process: connections do not survive a fork."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, transaction_seconds: float = 0) -> None:
         address = _address(url)
         self.is_sqlite = address.get_backend_name() == "sqlite"
         self._connect_options: dict[str, Any] = (
             {"timeout": _LOCK_WAIT_SECONDS, "check_same_thread": False}
             if self.is_sqlite
-            else {"connect_timeout": 5}
+            else _POSTGRES_TIMEOUTS
         )
         # None stands for a connection that is not open yet.
         self._direct: SimpleQueue[Any] = SimpleQueue()
@@ -74,6 +85,9 @@ class Database:
             connect_args=self._connect_options,
         )
         sa.event.listen(self.engine, "connect", _tune_sqlite if self.is_sqlite else _tune_postgres)
+        if not self.is_sqlite:
+            sa.event.listen(self.engine, "connect", partial(_limit_locks, transaction_seconds))
+            sa.event.listen(self.engine, "checkout", _refuse_closed)
 
     def __str__(self) -> str:
         """Without the password."""
@@ -86,6 +100,10 @@ class Database:
                 yield connection
         except (OperationalError, InterfaceError, PoolTimeout) as error:
             raise _unavailable(error) from error
+        except DBAPIError as error:
+            if error.connection_invalidated:
+                raise _unavailable(error) from error
+            raise
 
     def look_up(self, lookup: Lookup, **values: Any) -> Any:
         """The row as a tuple, or None."""
@@ -208,11 +226,28 @@ def _tune_postgres(connection: Any, record: Any) -> None:
     connection.cursor_factory = Cursor
 
 
+def _limit_locks(seconds: float, connection: Any, record: Any) -> None:
+    """A frozen process must not keep a model locked, nor those who wait for it their threads."""
+    if seconds:
+        connection.execute(
+            f"SET idle_in_transaction_session_timeout = {round(1000 * seconds)}; "
+            f"SET lock_timeout = '{_LOCK_WAIT_SECONDS}s'"
+        )
+
+
+def _refuse_closed(connection: Any, record: Any, proxy: Any) -> None:
+    """Postgres speaks unasked only to say goodbye. Unlike a ping, this costs no round trip."""
+    socket = select.poll()
+    socket.register(connection.fileno(), select.POLLIN)
+    if socket.poll(0):
+        raise InvalidatePoolError
+
+
 def _unavailable(error: Exception) -> Unavailable:
     """The driver's own words can hold host and user names, so they go to the log only."""
     cause = str(getattr(error, "orig", error)).lower()
-    if "disk is full" in cause or "no space left" in cause:
-        return Unavailable("The database's disk is full. Nothing was changed; free some space.")
-    if "locked" in cause or isinstance(error, PoolTimeout):
+    if any(words in cause for words in _DISK_ERRORS):
+        return DiskFull("The database's disk is full or failing. Free some space and try again.")
+    if "locked" in cause or "lock timeout" in cause or isinstance(error, PoolTimeout):
         return Unavailable("The database is busy. Try again.")
     return Unavailable("The database is not available. Try again.")
