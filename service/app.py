@@ -7,6 +7,7 @@ from flask import Flask
 from service.actions.context import Service
 from service.api import access, problems
 from service.api.openapi import register_routes
+from service.api.uploads import with_metered_uploads
 from service.config import Config
 from service.dashboard import pages
 from service.logs import with_request_log
@@ -20,5 +21,6 @@ def create_app(config: Config) -> Flask:
     problems.register(app)
     register_routes(app, version("weightd"))
     app.register_blueprint(pages)
-    app.wsgi_app = with_request_log(app.wsgi_app, bool(config.access_log))  # type: ignore[method-assign]
+    metered = with_metered_uploads(app.wsgi_app, config)
+    app.wsgi_app = with_request_log(metered, bool(config.access_log))  # type: ignore[method-assign]
     return app

@@ -1,8 +1,15 @@
 """The Flask application under gunicorn."""
 
+import socket
+import struct
+from contextlib import suppress
+from typing import Any
+
 from flask import Flask
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
+from gunicorn.util import close_graceful
+from gunicorn.workers.gthread import ThreadWorker
 from threadpoolctl import threadpool_limits
 
 from service.app import create_app
@@ -29,11 +36,29 @@ class _SharedLog(Logger):  # type: ignore[misc]
         self.error_log.propagate = True
 
 
+class _Worker(ThreadWorker):  # type: ignore[misc]
+    def handle(self, conn: Any) -> Any:
+        """gunicorn lingers over a closing connection on its main thread, which stops all others."""
+        if not (outcome := super().handle(conn)):
+            with suppress(OSError):
+                close_graceful(conn.sock.dup())
+                conn.sock.shutdown(socket.SHUT_RD)
+        return outcome
+
+
 class WebServer(BaseApplication):  # type: ignore[misc]
     def __init__(self, config: Config, host: str, port: int, workers: int) -> None:
         self._config = config
         self._options = gunicorn_options(config, host, port, workers) | {"logger_class": _SharedLog}
+        self._options |= {"worker_class": _Worker, "when_ready": self._limit_stalls}
         super().__init__()
+
+    def _limit_stalls(self, arbiter: Any) -> None:
+        """Connections inherit the listener's timeouts, so no request pays for setting them."""
+        timeval = struct.pack("ll", *divmod(round(self._config.client_seconds * 1e6), 10**6))
+        for listener in arbiter.LISTENERS:
+            for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
+                listener.setsockopt(socket.SOL_SOCKET, option, timeval)
 
     def load_config(self) -> None:
         for name, value in self._options.items():

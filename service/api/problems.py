@@ -4,7 +4,7 @@ import logging
 from http import HTTPStatus
 
 from flask import Flask, Response, request
-from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound
+from werkzeug.exceptions import ClientDisconnected, HTTPException, MethodNotAllowed, NotFound
 
 from service.api.http import reply
 from service.errors import RunFailed, Unavailable, WeightdError, quoted
@@ -47,6 +47,10 @@ def _not_routed(error: HTTPException) -> Response:
         response = _problem(405, f"{quoted(request.path)} takes {allowed}, not {request.method}.")
         response.headers["Allow"] = allowed
         return response
+    if isinstance(error, ClientDisconnected):
+        if isinstance(error.__context__, BlockingIOError):
+            return _problem(408, "The body stopped arriving (WEIGHTD_CLIENT_SECONDS).")
+        return _problem(400, "The body ended early, or its chunks are malformed.")
     return _problem(error.code or 500, error.description or error.name)
 
 

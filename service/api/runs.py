@@ -10,6 +10,7 @@ from service.api.http import csv_reply, reply, retryable_upload, service
 from service.api.replies import History, Run, Runs
 from service.api.requests import HistoryOptions, PageOptions
 from service.api.routing import Routes
+from service.api.uploads import release_upload
 from service.errors import Forbidden
 from service.schema import Json
 
@@ -26,6 +27,7 @@ def train(name: str) -> Response:
     succeeded, and an error if it has failed. An `Idempotency-Key` header makes retries safe.
     """
     run_id, wait = runs.request_run(service(), name, *retryable_upload())
+    release_upload()
     run = runs.get_run(service(), run_id, wait, must_succeed=True)
     status = 200 if wait and run["state"] == "succeeded" else 202
     return reply(run, status, Location=f"/v1/runs/{run_id}")
