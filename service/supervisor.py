@@ -13,6 +13,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
@@ -23,6 +24,7 @@ from service.worker import run_trainer
 
 log = logging.getLogger(__name__)
 
+_LOOK_SECONDS = 0.2
 _STOP_SECONDS = 35
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
@@ -33,18 +35,44 @@ def supervise(config: Config, web: Callable[[], None] | None = None) -> int:
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda number, frame: signals.append(number))
     gc.freeze()
-    names = [secrets.token_hex(8) for _ in range(config.trainers)]
+    spares = [False] * config.trainers + [True] * bool(config.trainers and config.short_run_seconds)
     server = [_start(web)] if web else []
-    trainers = {name: _start(partial(run_trainer, config, name)) for name in names}
+    trainers = [_Trainer(config, spare) for spare in spares]
     while not signals and all(process.is_alive() for process in server):
-        for name, trainer in trainers.items():
-            if not trainer.is_alive():
-                log.warning("A trainer ended with code %s. Starting another.", trainer.exitcode)
-                time.sleep(0.2)
-                trainers[name] = _start(partial(run_trainer, config, name))
-        wait([process.sentinel for process in (*server, *trainers.values())], timeout=0.2)
-    _stop([*server, *trainers.values()])
+        for trainer in trainers:
+            trainer.look_after()
+        processes = [*server, *(trainer.process for trainer in trainers)]
+        wait([process.sentinel for process in processes], timeout=_LOOK_SECONDS)
+    _stop([*server, *(trainer.process for trainer in trainers)])
     return 0 if signals else 1
+
+
+class _Trainer:
+    """One trainer's place, which a new process takes when the last one has ended."""
+
+    def __init__(self, config: Config, spare: bool) -> None:
+        self._work = partial(run_trainer, config, secrets.token_hex(8), spare)
+        self._patience = config.lease_seconds
+        self._stopped_for = 0.0
+        self.process = _start(self._work)
+
+    def look_after(self) -> None:
+        # A frozen trainer can be inside a transaction, and in SQLite that stops every writer.
+        self._stopped_for = self._stopped_for + _LOOK_SECONDS if self._is_stopped() else 0.0
+        if self._stopped_for > self._patience:
+            self.process.kill()
+        if not self.process.is_alive():
+            if code := self.process.exitcode:
+                log.warning("A trainer ended with code %s. Starting another.", code)
+                time.sleep(_LOOK_SECONDS)
+            self.process = _start(self._work)
+
+    def _is_stopped(self) -> bool:
+        # macOS has `waitid` only from Python 3.13 on.
+        with suppress(ChildProcessError, AttributeError):
+            flags = os.WSTOPPED | os.WNOHANG | os.WNOWAIT
+            return os.waitid(os.P_PID, self.process.pid or 0, flags) is not None
+        return False
 
 
 def _start(work: Callable[[], None]) -> BaseProcess:

@@ -17,7 +17,7 @@ from service.core.kinds import KINDS
 from service.core.kinds.base import Epoch, Job, Network
 from service.core.state import pack
 from service.core.training import train
-from service.errors import NotFound, TooLarge, Unavailable, WeightdError
+from service.errors import DiskFull, NotFound, TooLarge, Unavailable, WeightdError
 from service.schema import Json
 from service.store import Connection, Row, examples, history, models, runs, snapshots, versions
 from service.store.runs import RunLost
@@ -26,13 +26,13 @@ from service.store.snapshots import Snapshot
 log = logging.getLogger(__name__)
 
 
-def claim_run(service: Service, trainer: str) -> "Attempt | None":
+def claim_run(service: Service, trainer: str, spare: bool = False) -> "Attempt | None":
     with service.database.read() as connection:
-        if not runs.has_work(connection, trainer):
+        if not runs.has_work(connection, trainer, spare):
             return None
     with service.database.write() as connection:
         runs.requeue_abandoned(connection, trainer)
-        run = runs.claim(connection, trainer, service.config.lease_seconds)
+        run = runs.claim(connection, trainer, service.config.lease_seconds, spare)
     return None if run is None else Attempt(service, run)
 
 
@@ -60,6 +60,9 @@ class Attempt:
                     self._finish(
                         CatchUp(self.run.model, made, self._service.config, self._warnings)
                     )
+            except DiskFull as error:
+                # Starting again would only fill it again.
+                self._fail(error)
             except (RunLost, Unavailable):
                 raise
             except Exception as error:
@@ -98,7 +101,11 @@ class Attempt:
                 lease = self._service.config.lease_seconds
                 runs.hold(connection, self.run, lease, progress=self._progress, **values)
                 history.append(connection, model.id, points)
+                began = time.monotonic()
                 yield connection, model
+                if time.monotonic() - began > lease / 4:
+                    # The lock kept others away; the lease must outlast it.
+                    runs.renew(connection, self.run.id, lease)
             del self._unsaved[: len(points)]
             self._renewed = time.monotonic()
 

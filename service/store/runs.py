@@ -13,6 +13,7 @@ from service.store.tables import history, models, runs
 
 OPEN_STATES = ("queued", "running")
 MOST_INTERRUPTIONS = 3
+_SPARE_DELAY_SECONDS = 0.5
 
 _WITH_MODEL = select(runs, models.c.name.label("model"), models.c.kind).join(models)
 _STATE = select(runs.c.state).where(runs.c.id == bindparam("run"))
@@ -56,28 +57,36 @@ def _abandoned(connection: Connection, trainer: str) -> ColumnElement[bool]:
     return and_(runs.c.state == "running", gone)
 
 
-def has_work(connection: Connection, trainer: str) -> bool:
+def _claimable(spare: bool) -> ColumnElement[bool]:
+    """A spare trainer tries each run once, and only if no other has come for it."""
+    passed_over = (runs.c.attempt == 0, runs.c.created < time.time() - _SPARE_DELAY_SECONDS)
+    return and_(runs.c.state == "queued", *(passed_over if spare else ()))
+
+
+def has_work(connection: Connection, trainer: str, spare: bool) -> bool:
     """A read that idle trainers can afford many times a second."""
-    waiting = or_(runs.c.state == "queued", _abandoned(connection, trainer))
+    waiting = or_(_claimable(spare), _abandoned(connection, trainer))
     return connection.execute(select(runs.c.id).where(waiting).limit(1)).first() is not None
 
 
 def requeue_abandoned(connection: Connection, trainer: str) -> None:
-    query = select(runs.c.id, runs.c.interruptions).where(_abandoned(connection, trainer))
-    for run_id, interruptions in connection.execute(query.with_for_update(skip_locked=True)).all():
+    # The join locks the model too, because the end of a run can delete its active version.
+    query = select(runs.c.id, runs.c.interruptions).join(models)
+    query = query.where(_abandoned(connection, trainer)).with_for_update(skip_locked=True)
+    for run_id, interruptions in connection.execute(query).all():
         if interruptions < MOST_INTERRUPTIONS:
             change(connection, run_id, state="queued", interruptions=interruptions + 1)
         else:
             error = (
-                f"The training process died {interruptions + 1} times during this run. "
-                "The usual cause is a lack of memory."
+                f"The training process died {interruptions + 1} times during this run, or lost "
+                "the database. The usual cause is a lack of memory."
             )
             end(connection, run_id, "failed", error=error, error_status=500)
 
 
-def claim(connection: Connection, trainer: str, lease_seconds: float) -> Row | None:
+def claim(connection: Connection, trainer: str, lease_seconds: float, spare: bool) -> Row | None:
     """Take the oldest queued run, under a new attempt number."""
-    oldest = select(runs.c.id).where(runs.c.state == "queued").order_by(runs.c.id).limit(1)
+    oldest = select(runs.c.id).where(_claimable(spare)).order_by(runs.c.id).limit(1)
     statement = (
         update(runs)
         .where(runs.c.id == oldest.with_for_update(skip_locked=True).scalar_subquery())
@@ -106,6 +115,11 @@ def hold(connection: Connection, run: Row, lease_seconds: float, **values: Any) 
         raise RunLost
 
 
+def renew(connection: Connection, run_id: int, lease_seconds: float) -> None:
+    """Within a transaction that has called `hold`."""
+    change(connection, run_id, lease_until=clock(connection) + lease_seconds)
+
+
 def end(connection: Connection, run_id: int, state: str, **values: Any) -> bool:
     """False if the run had ended already."""
     ended = change(connection, run_id, state=state, finished=time.time(), **values)
@@ -116,8 +130,9 @@ def end(connection: Connection, run_id: int, state: str, **values: Any) -> bool:
 
 def restart_open(connection: Connection, model_id: int, example: int) -> None:
     """Have runs that may have read an example, which is now erased, start from the beginning."""
-    started = (runs.c.model_id == model_id, runs.c.state.in_(OPEN_STATES), runs.c.attempt > 0)
-    statement = update(runs).where(*started, runs.c.end_example > example)
+    # Queued runs too: locked, they cannot be claimed while the example is still to be seen.
+    own = (runs.c.model_id == model_id, runs.c.state.in_(OPEN_STATES))
+    statement = update(runs).where(*own, runs.c.end_example > example)
     restarted = connection.execute(
         statement.values(state="queued", version=None).returning(runs.c.id)
     )

@@ -89,7 +89,7 @@ def test_a_correction_outlives_a_fresh_export_that_repeats_the_mistake(api):
 
 def test_a_correction_sent_during_a_run_reaches_its_version(api):
     model = api.trained(texts())
-    blockers = [slow_run(api)[1] for _ in range(2)]
+    blockers = [slow_run(api)[1] for _ in range(3)]
     run = api.post(f"{model}/train", texts(seed=1), 202)
     teach(api, model, "violin concerto", "music")
     for blocker in blockers:

@@ -106,7 +106,7 @@ def test_deleting_a_model_ends_its_run(api):
 
 
 def test_a_choice_made_during_a_run_keeps_its_place(api):
-    blockers = [slow_run(api)[1] for _ in range(2)]
+    blockers = [slow_run(api)[1] for _ in range(3)]
     model = api.create()
     run = api.post(f"{model}/train", blobs(), 202)
     api.call("PUT", f"{model}/weights", {"features": ["a"], "weights": [[1]]})

@@ -9,7 +9,7 @@ from tests.server import Server, eventually
 
 @pytest.fixture
 def server(new_database):
-    with Server(new_database(), lease_seconds=2, trainers=1) as server:
+    with Server(new_database(), lease_seconds=2, trainers=1, short_run_seconds=0) as server:
         yield server
 
 
