@@ -22,5 +22,5 @@ def create_app(config: Config) -> Flask:
     register_routes(app, version("weightd"))
     app.register_blueprint(pages)
     metered = with_metered_uploads(app.wsgi_app, config)
-    app.wsgi_app = with_request_log(metered, bool(config.access_log))  # type: ignore[method-assign]
+    app.wsgi_app = with_request_log(metered, bool(config.access_log))  # type: ignore[method-assign, assignment]
     return app
