@@ -4,7 +4,18 @@ import argparse
 from importlib import import_module
 from pathlib import Path
 
-NAMES = ["text", "encoder", "som", "art", "learning", "over_http", "serving", "scaling", "soak"]
+NAMES = [
+    "text",
+    "encoder",
+    "som",
+    "art",
+    "learning",
+    "over_http",
+    "serving",
+    "scaling",
+    "calls",
+    "soak",
+]
 
 parser = argparse.ArgumentParser(prog="make bench DATA=FOLDER ARGS=", description=__doc__)
 parser.add_argument("folder", type=Path, help="the data sets that docs/performance.md lists")

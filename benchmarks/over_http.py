@@ -12,9 +12,9 @@ from statistics import geometric_mean, median
 
 import numpy as np
 
-from benchmarks.datasets import read_numbers, read_texts
+from benchmarks.datasets import read_numbers
 from benchmarks.measure import print_table, timed
-from benchmarks.text import SETS, train_fasttext, train_sklearn
+from benchmarks.text import SETS, peer_result
 from service.core.arrays import Array
 from service.schema import Json
 from tests.postgres import Postgres, find_binaries
@@ -56,9 +56,8 @@ def text_training(server: Server, folder: Path, names: Sequence[str] = SETS) -> 
         seconds, model = timed(upload, repeats=5)
         accuracy = server.post(f"{model}/evaluate", data=test)["accuracy"]
         row = {"Set": name, "Accuracy %": 100 * accuracy, "Seconds": seconds}
-        data = read_texts(folder, f"{name}.train")
-        for peer, fit in (("scikit-learn", train_sklearn), ("fastText", train_fasttext)):
-            row[f"× {peer}"] = timed(lambda fit=fit, data=data: fit(*data))[0] / seconds
+        for peer in ("scikit-learn", "fastText"):
+            row[f"× {peer}"] = peer_result(folder, name, peer)[0] / seconds
         rows.append(row)
     means = {key: geometric_mean(row[key] for row in rows) for key in rows[0] if "×" in key}
     return [*rows, {"Set": "geometric mean", **means}]

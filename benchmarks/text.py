@@ -4,7 +4,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
-from importlib.util import find_spec
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,7 @@ def sklearn_pipeline() -> Any:
     return make_pipeline(sklearn_features(), LinearSVC(C=0.5, random_state=0))
 
 
+@cache
 def tokenized(text: str) -> str:
     """Lower case with spaces between tokens, for the peers that only split at spaces."""
     return " ".join(_TOKEN.findall(text.lower()))
@@ -73,21 +74,26 @@ def train_vowpal_wabbit(texts: list[str], labels: list[str]) -> Classifier:
         return "| " + tokenized(text).replace(":", "COLON").replace("|", "BAR")
 
     names, codes = np.unique(labels, return_inverse=True)
-    with tempfile.TemporaryDirectory() as folder:
-        data, cache, saved = (Path(folder, name) for name in ("train.vw", "cache", "model"))
-        lines = (f"{codes[row] + 1} {features(texts[row])}\n" for row in _shuffled(texts))
-        data.write_text("".join(lines), encoding="utf-8")
-        options = f"--oaa {len(names)} --ngram 2 -b 24 --passes 5 --holdout_off --quiet".split()
-        files = ["-d", str(data), "--cache_file", str(cache), "-f", str(saved)]
-        vowpalwabbit.Workspace(arg_list=options + files).finish()
-        model = vowpalwabbit.Workspace(arg_list=["-i", str(saved), "-t", "--quiet"])
-    return lambda new: [str(names[model.predict(features(text)) - 1]) for text in new]
+    folder = tempfile.TemporaryDirectory()
+    data, passes, saved = (Path(folder.name, name) for name in ("train.vw", "cache", "model"))
+    lines = (f"{codes[row] + 1} {features(texts[row])}\n" for row in _shuffled(texts))
+    data.write_text("".join(lines), encoding="utf-8")
+    options = f"--oaa {len(names)} --ngram 2 -b 24 --passes 5 --holdout_off --quiet".split()
+    files = ["-d", str(data), "--cache_file", str(passes), "-f", str(saved)]
+    vowpalwabbit.Workspace(arg_list=options + files).finish()
+
+    def classify(new: list[str]) -> list[str]:
+        with folder:
+            model = vowpalwabbit.Workspace(arg_list=["-i", str(saved), "-t", "--quiet"])
+        return [str(names[model.predict(features(text)) - 1]) for text in new]
+
+    return classify
 
 
 PEERS = {
-    "scikit-learn": ("sklearn", train_sklearn),
-    "fastText": ("fasttext", train_fasttext),
-    "Vowpal Wabbit": ("vowpalwabbit", train_vowpal_wabbit),
+    "scikit-learn": train_sklearn,
+    "fastText": train_fasttext,
+    "Vowpal Wabbit": train_vowpal_wabbit,
 }
 
 
@@ -96,23 +102,35 @@ def _shuffled(texts: list[str]) -> list[int]:
     return np.random.default_rng(0).permutation(len(texts)).tolist()
 
 
-def compare(folder: Path, name: str, peers: Sequence[str] = tuple(PEERS)) -> list[Json]:
-    """A row for weightd and for each peer that is installed. Times include the features."""
+@cache
+def peer_result(folder: Path, name: str, peer: str) -> tuple[float, float]:
+    """A peer's seconds to train, with its input tokenized beforehand, and its accuracy."""
     train, (texts, truth) = read_texts(folder, f"{name}.train"), read_texts(folder, f"{name}.test")
-    own_time, network = timed(lambda: fitted("perceptron", text_data(*train)))
-    metrics = network.evaluate(text_data(texts, truth))
-    own = {"Set": name, "Tool": "weightd", "Accuracy %": 100 * metrics["accuracy"]}
-    rows = [own | {"Seconds": own_time, "× weightd": 1.0, "ECE": metrics["calibration_error"]}]
-    for peer in peers:
-        module, trainer = PEERS[peer]
-        if find_spec(module) is None:
-            print(f"{peer} is not installed, and is left out.", file=sys.stderr)
-            continue
-        seconds, classify = timed(lambda trainer=trainer: trainer(*train))
-        accuracy = 100 * float(np.mean(np.asarray(classify(texts)) == truth))
-        times = {"Seconds": seconds, "× weightd": seconds / own_time}
-        rows.append({"Set": name, "Tool": peer, "Accuracy %": accuracy, **times})
-    return rows
+    for text in train[0]:
+        tokenized(text)
+    seconds, classify = timed(lambda: PEERS[peer](*train), patience=2)
+    return seconds, 100 * float(np.mean(np.asarray(classify(texts)) == truth))
+
+
+def compare(folder: Path, name: str) -> tuple[Json, Json]:
+    """Accuracy, and speed. weightd's times include its features, validation and calibration."""
+    train, test = (text_data(*read_texts(folder, f"{name}.{part}")) for part in ("train", "test"))
+    seconds, network = timed(lambda: fitted("perceptron", train))
+    metrics = network.evaluate(test)
+    own = 100 * metrics["accuracy"]
+    peers = {peer: peer_result(folder, name, peer) for peer in PEERS}
+    scores = {peer: accuracy for peer, (_, accuracy) in peers.items()}
+    lead = {"Lead": own - max(scores.values()), "Calibration error": metrics["calibration_error"]}
+    ratios = {f"× {peer}": theirs / seconds for peer, (theirs, _) in peers.items()}
+    five_passes = timed(lambda: fitted("perceptron", train, epochs=5, validation=0))[0]
+    ratios["× Vowpal Wabbit, 5 passes each, no validation"] = (
+        peers["Vowpal Wabbit"][0] / five_passes
+    )
+    return {"Set": name, "weightd": own, **scores, **lead}, {
+        "Set": name,
+        "Seconds": seconds,
+        **ratios,
+    }
 
 
 def novelty(folder: Path, labels: int = 8, draws: int = 5) -> Json:
@@ -183,8 +201,10 @@ def latency(folder: Path, calls: int = 500) -> list[Json]:
 
 
 def run(folder: Path) -> None:
-    rows = [row for name in SETS for row in compare(folder, name)]
-    print_table("Text classification, in process", rows)
+    accuracy, speed = zip(*(compare(folder, name) for name in SETS), strict=True)
+    mean = {"Set": "mean", "Lead": float(np.mean([row["Lead"] for row in accuracy]))}
+    print_table("Text classification: accuracy in percent", [*accuracy, mean])
+    print_table("Text classification: training in process", speed)
     print_table("One text a call, in process", latency(folder))
     print_table("Off-topic texts: 8 of banking77's labels, mean of 5 draws", [novelty(folder)])
     print_table("Multi-label: goemotions", multi_label(folder))

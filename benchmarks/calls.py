@@ -1,0 +1,97 @@
+"""Every call of every kind, and every body format, on both databases: to find the slow ones."""
+
+import gzip
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from benchmarks.datasets import numeric_data, read_numbers, read_texts, text_data
+from benchmarks.measure import fitted, print_table, timed
+from benchmarks.over_http import csv_file, npy, serving
+from service.core.dataset import Dataset
+from service.core.kinds import KINDS
+from service.schema import Json
+from tests.formats import files
+from tests.server import Server
+
+
+def _milliseconds(work: Callable[[], Any]) -> float:
+    return 1000 * timed(work, patience=1)[0]
+
+
+def _call(server: Server, method: str, path: str, body: bytes | None = None) -> float | str:
+    """A dash where the kind has no such call."""
+    statuses = []
+    milliseconds = _milliseconds(
+        lambda: statuses.append(server.send(method, path, data=body).status_code)
+    )
+    if set(statuses) - {200, 422}:
+        raise RuntimeError(f"{method} {path} gave {statuses}")
+    return milliseconds if statuses[0] == 200 else "–"
+
+
+def life_cycle(server: Server, kind: str, body: bytes, data: Dataset) -> Json | None:
+    model = server.create(kind)
+    if (training := _call(server, "POST", f"{model}/train?wait=600", body)) == "–":
+        return None
+    seconds, network = timed(lambda: fitted(kind, data), patience=1)
+    row: Json = {"train": training, "(core)": 1000 * seconds}
+    row["predict"] = _call(server, "POST", f"{model}/predict", body)
+    row["(core) "] = _milliseconds(lambda: network.predict(data, network.Options().load({})))
+    row |= {call: _call(server, "POST", f"{model}/{call}", body) for call in ("winner", "evaluate")}
+    for call in ("history", "units", "weights", "export"):
+        row[call] = _call(server, "GET", f"{model}/{call}")
+    exported = server.send("GET", f"{model}/export").content
+    copy = f"/v1/models/import?name={model.rpartition('/')[2]}-copy"
+    row["import"] = 1000 * timed(lambda: server.post(copy, status=201, data=exported), 1)[0]
+    lesson = b"\n".join(body.splitlines()[:11])
+    return row | {"learn 10": _call(server, "POST", f"{model}/learn", lesson)}
+
+
+def every_kind(folder: Path, database: str) -> list[Json]:
+    sets = {
+        "trec.train": text_data(*read_texts(folder, "trec.train")),
+        "digits": numeric_data(*read_numbers(folder, "digits")),
+    }
+    with serving(database) as server:
+        return [
+            {"Kind": kind, "Data": name, **row}
+            for name, data in sets.items()
+            for kind in KINDS
+            if (row := life_cycle(server, kind, csv_file(folder, name), data))
+        ]
+
+
+def every_format(folder: Path) -> list[Json]:
+    """`evaluate` reads all rows and replies with little, so the format's cost shows."""
+    texts, labels = read_texts(folder, "banking77.train")
+    numbers, digits = read_numbers(folder, "mnist5k")
+    pixels = csv_file(folder, "mnist5k").partition(b"\n")[0].decode().strip().split(",")
+    tables = {
+        "banking77.train": (["text", "label"], list(zip(texts, labels, strict=True))),
+        "mnist5k": (
+            pixels,
+            [[*row, y] for row, y in zip(numbers.astype(int).tolist(), digits, strict=True)],
+        ),
+    }
+    rows = []
+    with serving() as server:
+        for name, (header, cells) in tables.items():
+            model = server.trained(csv_file(folder, name))
+            bodies = {form: write(header, cells) for form, write in files.WRITERS.items()}
+            bodies["gzipped csv"] = gzip.compress(csv_file(folder, name), 1)
+            row = {
+                form: _call(server, "POST", f"{model}/evaluate", body)
+                for form, body in bodies.items()
+            }
+            rows.append({"Data": name, **row})
+        rows[-1]["npy (predict)"] = _call(server, "POST", f"{model}/predict", npy(numbers))
+    return rows
+
+
+def run(folder: Path) -> None:
+    for database in ("SQLite", "Postgres"):
+        print_table(
+            f"Milliseconds a call, all rows as CSV, {database}", every_kind(folder, database)
+        )
+    print_table("Milliseconds to evaluate a perceptron, by format", every_format(folder))
