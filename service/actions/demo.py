@@ -16,9 +16,11 @@ from service.schema import Json
 from service.store import Connection, demos, examples, models
 from service.store.database import Database
 
+# The default rule settles in a few epochs, which leaves little of a curve or a path to look at.
+_SLOWLY: Json = {"rule": "gradient", "batch_size": 32, "epochs": 30}
 _MAP: Json = {"rows": 10, "cols": 14, "lattice": "hexagonal", "sigma_end": 0.8}
 _DEMOS = (
-    ("demo-messages", "perceptron", {"rule": "gradient", "epochs": 30}, demo_data.messages),
+    ("demo-messages", "perceptron", _SLOWLY, demo_data.messages),
     ("demo-weather", "som", _MAP, demo_data.weather),
     ("demo-machines", "art", {"vigilance": 0.7}, demo_data.machines),
 )

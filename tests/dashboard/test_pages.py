@@ -158,3 +158,23 @@ def test_the_theme_follows_the_system_until_one_is_chosen(page, site):
     press(page, "Theme")
     page.reload()
     expect(page.locator("html")).to_have_attribute("data-theme", "light")
+
+
+def test_the_first_of_two_labels_is_explained_in_its_own_favour(page, site):
+    model = site.trained(texts(topics=("food", "sport")))
+    visit(page, site, model, "try")
+    page.locator("textarea").fill("soup")
+    expect(page.locator(".headline")).to_have_text("food")
+    assert float(page.locator("mark").get_attribute("title")) > 0
+
+
+def test_a_dropped_file_fills_the_confusion_matrix(page, site):
+    visit(page, site, site.trained(texts()), "evaluate")
+    expect(page.locator(".confusion")).to_be_visible()
+    dropped = page.evaluate_handle(
+        "text => { let d = new DataTransfer(); d.items.add(new File([text], 'a')); return d }",
+        "text,label\nsoup bread,food\ncheese salad,sport\ngoal coach,sport\n",
+    )
+    page.locator(".dropzone").dispatch_event("drop", {"dataTransfer": dropped})
+    expect(page.locator(".confusion td[title]")).to_have_text(["1", "·", "1", "1"])
+    expect(page.get_by_title("sport answered as food: 1")).to_be_visible()

@@ -35,6 +35,9 @@ document.querySelector("#theme").addEventListener("click", toggleTheme);
 document.querySelector("#key").addEventListener("click", async () => (await askForKey()) && show());
 // A file that misses its target would replace the page.
 for (const type of ["dragover", "drop"]) {
-  addEventListener(type, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
+  addEventListener(
+    type,
+    (event) => event.dataTransfer.types.includes("Files") && event.preventDefault(),
+  );
 }
 show();

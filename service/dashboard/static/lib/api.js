@@ -2,7 +2,9 @@
 import { askForKey, storedKey } from "./key.js";
 
 function queryOf(options = {}) {
-  const pairs = Object.entries(options).flatMap(([name, value]) => [value ?? []].flat().map((one) => [name, one]));
+  const pairs = Object.entries(options).flatMap(([name, value]) =>
+    [value ?? []].flat().map((one) => [name, one]),
+  );
   return pairs.length ? `?${new URLSearchParams(pairs)}` : "";
 }
 
@@ -17,7 +19,9 @@ export async function send(method, path, body, options) {
     throw new Error("The service does not answer.");
   });
   if (response.ok) return response;
-  const { detail } = await response.json().catch(() => ({ detail: `The service answered ${response.status}.` }));
+  const { detail } = await response
+    .json()
+    .catch(() => ({ detail: `The service answered ${response.status}.` }));
   if (response.status === 401) {
     const reason = key ? detail : "This service needs a key. It is kept until this tab closes.";
     if (storedKey() !== key || (await askForKey(reason))) return send(method, path, body, options);
@@ -50,8 +54,11 @@ export async function newest(path, key, limit = 100) {
 export async function storedRows(path, most) {
   const { total } = await get(`${path}/examples`, { limit: 1 });
   const pieces = total > most ? 20 : 1;
-  const piece = (_, i) => get(`${path}/examples`, { limit: most / pieces, offset: Math.floor((i * total) / pieces) });
-  return (await Promise.all(Array.from({ length: pieces }, piece))).flatMap((page) => page.examples);
+  const piece = (_, i) =>
+    get(`${path}/examples`, { limit: most / pieces, offset: Math.floor((i * total) / pieces) });
+  return (await Promise.all(Array.from({ length: pieces }, piece))).flatMap(
+    (page) => page.examples,
+  );
 }
 
 /** Call `step` after `delay` ms, and again after as many as it returns, until `signal` fires. */

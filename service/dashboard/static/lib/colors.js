@@ -1,10 +1,30 @@
 // Colours that read on light and on dark.
 
-const DISTINCT = ["#5b7cfa", "#f0932b", "#21b095", "#e5566d", "#a371e8", "#35b4dc", "#c9b22a", "#e377c2", "#7fb241", "#b08568"];
-const VIRIDIS = [[68, 1, 84], [65, 68, 135], [42, 120, 142], [34, 168, 132], [122, 209, 81], [253, 231, 37]];
+const DISTINCT = [
+  "#5b7cfa",
+  "#f0932b",
+  "#21b095",
+  "#e5566d",
+  "#a371e8",
+  "#35b4dc",
+  "#c9b22a",
+  "#e377c2",
+  "#7fb241",
+  "#b08568",
+];
+const VIRIDIS = [
+  [68, 1, 84],
+  [65, 68, 135],
+  [42, 120, 142],
+  [34, 168, 132],
+  [122, 209, 81],
+  [253, 231, 37],
+];
 
-export const distinct = (place) => DISTINCT[place] ?? `hsl(${(place * 137.5) % 360} 55% ${52 + (place % 3) * 8}%)`;
-export const tint = (variable, strength) => `color-mix(in srgb, var(${variable}) ${100 * strength}%, transparent)`;
+export const distinct = (place) =>
+  DISTINCT[place] ?? `hsl(${(place * 137.5) % 360} 55% ${52 + (place % 3) * 8}%)`;
+export const tint = (variable, strength) =>
+  `color-mix(in srgb, var(${variable}) ${100 * strength}%, transparent)`;
 
 /** A label has the same colour in every view of a version. */
 export function labelColors(labels) {
@@ -16,14 +36,18 @@ export function labelColors(labels) {
 export function channels(share) {
   const place = Math.min(Math.max(share, 0), 1) * (VIRIDIS.length - 1);
   const below = Math.min(Math.floor(place), VIRIDIS.length - 2);
-  return VIRIDIS[below].map((low, i) => Math.round(low + (VIRIDIS[below + 1][i] - low) * (place - below)));
+  return VIRIDIS[below].map((low, i) =>
+    Math.round(low + (VIRIDIS[below + 1][i] - low) * (place - below)),
+  );
 }
 
 export const graded = (share) => `rgb(${channels(share).join(" ")})`;
 
 export function extent(values) {
   const known = values.filter(Number.isFinite);
-  return known.length ? [known.reduce((a, b) => Math.min(a, b)), known.reduce((a, b) => Math.max(a, b))] : [0, 0];
+  return known.length
+    ? [known.reduce((a, b) => Math.min(a, b)), known.reduce((a, b) => Math.max(a, b))]
+    : [0, 0];
 }
 
 /** Where a value lies between two ends, from 0 to 1. */

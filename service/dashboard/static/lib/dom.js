@@ -31,7 +31,8 @@ export function fill(element, ...children) {
 export const note = (...text) => h("p.note", {}, text);
 export const problem = (error) => h("p.problem", { role: "alert" }, error.message ?? error);
 export const warnings = (texts) => (texts ?? []).map((text) => h("p.warning", {}, text));
-export const card = (title, ...content) => h("section.card", {}, title && h("h2", {}, title), content);
+export const card = (title, ...content) =>
+  h("section.card", {}, title && h("h2", {}, title), content);
 export const swatch = (color) => h("span.swatch", { style: { background: color } });
 export const badge = (text, tone) => h(`span.badge.${tone ?? "plain"}`, {}, text);
 export const checkbox = (text, attributes) =>
@@ -39,7 +40,11 @@ export const checkbox = (text, attributes) =>
 
 /** A select whose options are `[value, text]`. */
 export const select = (options, chosen, attributes) =>
-  h("select", attributes, options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)));
+  h(
+    "select",
+    attributes,
+    options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)),
+  );
 
 /** A place for what `work` gives, or for its error. Of overlapping calls the last one shows. */
 export function outlet() {

@@ -13,7 +13,11 @@ export function askForKey(reason) {
 
 async function prompt(reason = "It is kept until this tab closes. Leave it empty to forget it.") {
   const input = h("input", { type: "password", autocomplete: "off", pattern: "[ -~]*" });
-  const agreed = await ask("Enter a key", [note(reason), h("label.field", {}, "API key", input)], "Use key");
+  const agreed = await ask(
+    "Enter a key",
+    [note(reason), h("label.field", {}, "API key", input)],
+    "Use key",
+  );
   if (agreed) sessionStorage.setItem("weightd-key", input.value.trim());
   return agreed;
 }

@@ -7,6 +7,7 @@ import { dataView } from "../views/data.js";
 import { evaluateView } from "../views/evaluate.js";
 import { landscapeView } from "../views/landscape.js";
 import { mapView } from "../views/map.js";
+import { scoresView } from "../views/scores.js";
 import { settingsView } from "../views/settings.js";
 import { trainingView } from "../views/training.js";
 import { tryView } from "../views/try.js";
@@ -18,12 +19,17 @@ const isMap = ({ unit }) => unit?.neighbors;
 // The first tab that applies is the one that opens. No rule knows a kind's name.
 const TABS = [
   ["map", mapView, isMap],
+  ["scores", scoresView, ({ unit }) => unit && "variance_explained" in unit],
   ["categories", unitsView, (context) => context.unit?.hits != null && !isMap(context)],
   ["training", trainingView, () => true],
   ["try", tryView, ({ version }) => version],
   ["weights", unitsView, ({ unit }) => unit && unit.hits == null && (unit.terms || unit.columns)],
   ["evaluate", evaluateView, ({ version }) => version],
-  ["landscape", landscapeView, ({ version, kind }) => version?.metrics.epochs && kind.calls.includes("landscape")],
+  [
+    "landscape",
+    landscapeView,
+    ({ version, kind }) => version?.metrics.epochs && kind.calls.includes("landscape"),
+  ],
   ["versions", versionsView, ({ version }) => version],
   ["data", dataView, () => true],
   ["settings", settingsView, () => true],
@@ -32,7 +38,12 @@ const TABS = [
 async function load(name) {
   const path = modelPath(name);
   const [model, { kinds, input }] = await Promise.all([get(path), get("v1/kinds")]);
-  const context = { path, model, inputSchema: input, kind: kinds.find((kind) => kind.name === model.kind) };
+  const context = {
+    path,
+    model,
+    inputSchema: input,
+    kind: kinds.find((kind) => kind.name === model.kind),
+  };
   if (!model.active_version) return context;
   const [version, { units }] = await Promise.all([
     get(`${path}/versions/${model.active_version}`),
@@ -43,15 +54,27 @@ async function load(name) {
 
 function facts(version) {
   if (!version) return "Not trained yet";
-  const counts = [[version.units, "unit"], [version.features, "feature"], [version.labels.length, "label"]];
-  return [`Version ${version.version}`, ...counts.filter(([amount]) => amount).map((pair) => format.count(...pair))].join(" · ");
+  const counts = [
+    [version.units, "unit"],
+    [version.features, "feature"],
+    [version.labels.length, "label"],
+  ];
+  return [
+    `Version ${version.version}`,
+    ...counts.filter(([amount]) => amount).map((pair) => format.count(...pair)),
+  ].join(" · ");
 }
 
 export async function modelPage(name, wanted, signal, reload) {
   const context = { ...(await load(name)), signal, reload };
   const tabs = TABS.filter(([, , applies]) => applies(context));
   const [current, view] = tabs.find(([tab]) => tab === wanted) ?? tabs[0];
-  const link = ([tab]) => h("a", { href: `#/models/${name}/${tab}`, "aria-current": tab === current && "page" }, format.title(tab));
+  const link = ([tab]) =>
+    h(
+      "a",
+      { href: `#/models/${name}/${tab}`, "aria-current": tab === current && "page" },
+      format.title(tab),
+    );
   const content = outlet();
   content.ariaLive = "off";
   await content.show(() => view(context));

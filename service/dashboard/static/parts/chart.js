@@ -14,7 +14,9 @@ export function axis(options) {
 export function chart(name, height, signal) {
   const element = h("div.chart", { role: "group", "aria-label": name });
   const size = () => ({ width: element.clientWidth || 300, height });
-  const resized = new ResizeObserver(() => requestAnimationFrame(() => element.plot?.setSize(size())));
+  const resized = new ResizeObserver(() =>
+    requestAnimationFrame(() => element.plot?.setSize(size())),
+  );
   resized.observe(element);
   addEventListener("themechange", () => element.plot?.redraw(false, true), { signal });
   signal.addEventListener("abort", () => {
@@ -31,10 +33,18 @@ export function chart(name, height, signal) {
   return element;
 }
 
-const WHOLE_STEPS = Array.from({ length: 30 }, (_, i) => [1, 2, 5][i % 3] * 10 ** Math.floor(i / 3));
+const WHOLE_STEPS = Array.from(
+  { length: 30 },
+  (_, i) => [1, 2, 5][i % 3] * 10 ** Math.floor(i / 3),
+);
 
 /** `show` takes lines with a `name`, a `color`, `x` and `y`, and maybe `dashed`. */
-export function lineChart(name, across, signal, { height = 230, tick = format.number } = {}) {
+export function lineChart(
+  name,
+  across,
+  signal,
+  { height = 230, tick = format.number, space = 70 } = {},
+) {
   const element = chart(name, height, signal);
   let drawn;
   element.show = (lines, logarithmic = false) => {
@@ -50,7 +60,7 @@ export function lineChart(name, across, signal, { height = 230, tick = format.nu
   const options = (lines, logarithmic) => ({
     scales: { x: { time: false }, y: { distr: logarithmic ? 3 : 1 } },
     axes: [
-      axis({ incrs: WHOLE_STEPS, size: 32, space: 70, values: (_, ticks) => ticks.map(tick) }),
+      axis({ incrs: WHOLE_STEPS, size: 32, space, values: (_, ticks) => ticks.map(tick) }),
       axis({ size: 58 }),
     ],
     legend: { markers: { dash: (_, series) => (lines[series - 1]?.dashed ? "dotted" : "solid") } },
@@ -62,7 +72,8 @@ export function lineChart(name, across, signal, { height = 230, tick = format.nu
         width: 2,
         dash: dashed ? [6, 5] : undefined,
         points: { space: 24, fill: color },
-        value: (plot, value, series, place) => format.number(place == null ? last(plot, series) : value),
+        value: (plot, value, series, place) =>
+          format.number(place == null ? last(plot, series) : value),
       })),
     ],
   });

@@ -13,7 +13,11 @@ export function dropzone(invitation, onfile) {
     ondragleave: () => zone.classList.remove("over"),
     ondrop: (event) => take(event.dataTransfer.files[0]),
   };
-  const formats = h("span.note", {}, "or choose one: CSV, TSV, JSON, JSON Lines, xlsx, Parquet or .npy");
+  const formats = h(
+    "span.note",
+    {},
+    "or choose one: CSV, TSV, JSON, JSON Lines, xlsx, Parquet or .npy",
+  );
   const zone = h("label.dropzone", events, input, h("strong", {}, invitation), formats);
   return zone;
 }

@@ -4,15 +4,32 @@ import { h, swatch } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 
 export function table(headings, rows) {
-  const head = h("tr", {}, headings.map((heading) => h("th", { scope: "col" }, heading)));
-  const body = rows.map((cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell))));
+  const head = h(
+    "tr",
+    {},
+    headings.map((heading) => h("th", { scope: "col" }, heading)),
+  );
+  const body = rows.map((cells) =>
+    h(
+      "tr",
+      {},
+      cells.map((cell) => h("td", {}, cell)),
+    ),
+  );
   return h("div.scroll", {}, h("table", {}, h("thead", {}, head), h("tbody", {}, body)));
 }
 
 export const tiles = (metrics, most = 6) =>
-  h("dl.tiles", {}, format.figures(metrics).slice(0, most).map(([name, value]) =>
-    h("div", {}, h("dt", {}, format.title(name)), h("dd", {}, format.metric(name, value))),
-  ));
+  h(
+    "dl.tiles",
+    {},
+    format
+      .figures(metrics)
+      .slice(0, most)
+      .map(([name, value]) =>
+        h("div", {}, h("dt", {}, format.title(name)), h("dd", {}, format.metric(name, value))),
+      ),
+  );
 
 /** Entries have a `name`, a `value`, and maybe a `color` and a `text` to show for the value. */
 export function bars(entries, longest = Math.max(...entries.map(({ value }) => Math.abs(value)))) {
@@ -30,20 +47,34 @@ export function bars(entries, longest = Math.max(...entries.map(({ value }) => M
 
 /** Labels, each with its share of the whole under `key`. */
 export const shareBars = (entries, key, colorOf) =>
-  bars(entries.map((entry) => ({
-    name: format.label(entry.label),
-    value: entry[key],
-    color: colorOf(entry.label),
-    text: format.percent(entry[key]),
-  })), 1);
+  bars(
+    entries.map((entry) => ({
+      name: format.label(entry.label),
+      value: entry[key],
+      color: colorOf(entry.label),
+      text: format.percent(entry[key]),
+    })),
+    1,
+  );
 
 export const legend = (names, colorOf) =>
-  h("div.legend", {}, names.slice(0, 40).map((name) => h("span", {}, swatch(colorOf(name)), format.label(name))));
+  h(
+    "div.legend",
+    {},
+    names.slice(0, 40).map((name) => h("span", {}, swatch(colorOf(name)), format.label(name))),
+  );
 
-export function colorBar([low, high], reversed = false) {
-  const stops = [0, 0.2, 0.4, 0.6, 0.8, 1].map(graded).join();
-  const background = `linear-gradient(to ${reversed ? "left" : "right"}, ${stops})`;
-  return h("div.color-bar", {}, format.number(low), h("span", { style: { background } }), format.number(high));
+/** `bend` turns a place between the ends into a place in the colour scale. */
+export function colorBar([low, high], bend = (share) => share) {
+  const stops = Array.from({ length: 31 }, (_, i) => graded(bend(i / 30)));
+  const background = `linear-gradient(to right, ${stops})`;
+  return h(
+    "div.color-bar",
+    {},
+    format.number(low),
+    h("span", { style: { background } }),
+    format.number(high),
+  );
 }
 
 /** Buttons of which one is pressed. `onchoose` is also called for the first. */
@@ -52,9 +83,13 @@ export function choices(name, texts, onchoose) {
     buttons.forEach((button, place) => (button.ariaPressed = String(place === chosen)));
     onchoose(chosen);
   };
-  const buttons = texts.map((text, place) => h("button", { type: "button", onclick: () => choose(place) }, text));
+  const buttons = texts.map((text, place) =>
+    h("button", { type: "button", onclick: () => choose(place) }, text),
+  );
   choose(0);
-  return Object.assign(h("div.choices", { role: "group", "aria-label": name }, buttons), { choose });
+  return Object.assign(h("div.choices", { role: "group", "aria-label": name }, buttons), {
+    choose,
+  });
 }
 
 /** Shows `size` of the entries, and more on request. */

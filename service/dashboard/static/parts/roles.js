@@ -14,7 +14,8 @@ export function rolesOf({ samples, columns }) {
 }
 
 export function assign(roles, column, role) {
-  for (const [other, held] of roles) if (held === role && SINGLE.includes(role)) roles.set(other, "left out");
+  for (const [other, held] of roles)
+    if (held === role && SINGLE.includes(role)) roles.set(other, "left out");
   roles.set(column, role);
 }
 

@@ -58,8 +58,12 @@ export function scatter(title, names, points, signal, arrows = false) {
   const nameNearest = (plot) => {
     const { left, top } = plot.cursor;
     const gap = ({ x, y }) => Math.hypot(plot.valToPos(x, "x") - left, plot.valToPos(y, "y") - top);
-    if (left >= 0 && points.length) readout.textContent = points.reduce((a, b) => (gap(b) < gap(a) ? b : a)).name;
+    if (left >= 0 && points.length)
+      readout.textContent = points.reduce((a, b) => (gap(b) < gap(a) ? b : a)).name;
   };
   const ranges = ["x", "y"].map((side) => padded([0, ...points.map((point) => point[side])]));
-  return [chart(title, 380, signal).draw(...plane(names, ranges, paint, { setCursor: [nameNearest] })), readout];
+  return [
+    chart(title, 380, signal).draw(...plane(names, ranges, paint, { setCursor: [nameNearest] })),
+    readout,
+  ];
 }

@@ -2,21 +2,28 @@
 import { h, select } from "../lib/dom.js";
 import { title } from "../lib/format.js";
 
-const prose = (text = "") => text.split("`").map((part, place) => (place % 2 ? h("code", {}, part) : part));
-const written = (value) => (value === undefined ? "" : typeof value === "string" ? value : JSON.stringify(value));
+const prose = (text = "") =>
+  text.split("`").map((part, place) => (place % 2 ? h("code", {}, part) : part));
+const written = (value) =>
+  value === undefined ? "" : typeof value === "string" ? value : JSON.stringify(value);
 
 /** A control, and how to read it: undefined leaves the setting to the service. */
 function control(name, schema, value) {
   const type = [schema.type].flat()[0];
   const usual = schema.default == null ? "auto" : `${written(schema.default)} (default)`;
-  const listed = type === "boolean" ? [true, false] : schema.enum?.filter((option) => option !== null);
+  const listed =
+    type === "boolean" ? [true, false] : schema.enum?.filter((option) => option !== null);
   if (listed) {
     const options = [["", usual], ...listed.map((option, place) => [place, written(option)])];
     const input = select(options, listed.indexOf(value), { name });
     return [input, () => listed[input.value]];
   }
   if (type === "integer" || type === "number") {
-    const bounds = { min: schema.minimum, max: schema.maximum, step: type === "integer" ? 1 : "any" };
+    const bounds = {
+      min: schema.minimum,
+      max: schema.maximum,
+      step: type === "integer" ? 1 : "any",
+    };
     const input = h("input", { name, type: "number", placeholder: usual, value, ...bounds });
     return [input, () => (input.value === "" ? undefined : input.valueAsNumber)];
   }
@@ -37,11 +44,30 @@ function control(name, schema, value) {
 export function schemaFields(schema, given = {}) {
   const fields = Object.entries(schema.properties).map(([name, property]) => {
     const [input, read] = control(name, property, given[name]);
-    return { name, read, element: h("label.field", {}, title(name), input, h("small", {}, prose(property.description))) };
+    return {
+      name,
+      read,
+      element: h(
+        "label.field",
+        {},
+        title(name),
+        input,
+        h("small", {}, prose(property.description)),
+      ),
+    };
   });
   const values = () =>
-    Object.fromEntries(fields.map(({ name, read }) => [name, read()]).filter(([, value]) => value !== undefined));
-  return Object.assign(h("div.fields", {}, fields.map((field) => field.element)), { values });
+    Object.fromEntries(
+      fields.map(({ name, read }) => [name, read()]).filter(([, value]) => value !== undefined),
+    );
+  return Object.assign(
+    h(
+      "div.fields",
+      {},
+      fields.map((field) => field.element),
+    ),
+    { values },
+  );
 }
 
 export const folded = (summary, ...content) => h("details", {}, h("summary", {}, summary), content);

@@ -19,7 +19,10 @@ export function columnRanges(units) {
 function profile({ prototype, box }, ranges) {
   const row = ([name, range]) => {
     const [low, high] = box ? [box.low[name], box.high[name]] : [prototype[name], prototype[name]];
-    const style = { left: `${96 * within(range, low)}%`, right: `${96 * (1 - within(range, high))}%` };
+    const style = {
+      left: `${96 * within(range, low)}%`,
+      right: `${96 * (1 - within(range, high))}%`,
+    };
     return [
       h("bdi.name", { title: name }, name),
       h("span.track", {}, h("span.stretch", { style })),
@@ -35,7 +38,8 @@ function profile({ prototype, box }, ranges) {
 
 export function unitDetails(unit, ranges, colorOf) {
   const weighted = (entries, key, sign = 1) =>
-    entries?.length > 0 && bars(entries.map((entry) => ({ name: entry[key], value: sign * entry.weight })));
+    entries?.length > 0 &&
+    bars(entries.map((entry) => ({ name: entry[key], value: sign * entry.weight })));
   const means = unit.values ?? (unit.value == null ? {} : { "Mean target": unit.value });
   return [
     unit.labels?.length > 0 && shareBars(unit.labels.slice(0, 5), "share", colorOf),
@@ -43,6 +47,7 @@ export function unitDetails(unit, ranges, colorOf) {
     unit.prototype && profile(unit, ranges),
     weighted(termsOf(unit), "term"),
     weighted(unit.terms_against, "term", -1),
+    weighted(unit.opposite_terms, "term"),
     weighted(unit.columns, "column"),
   ];
 }

@@ -11,30 +11,55 @@ const FILE_OPTIONS = ["delimiter", "decimal", "sheet", "header", "label_separato
 
 async function fileOptionFields() {
   const { paths } = await get("openapi.json");
-  const options = paths["/v1/models/{name}/inspect"].post.parameters.filter(({ name }) => FILE_OPTIONS.includes(name));
-  return schemaFields({ properties: Object.fromEntries(options.map(({ name, schema, description }) => [name, { description, ...schema }])) });
+  const options = paths["/v1/models/{name}/inspect"].post.parameters.filter(({ name }) =>
+    FILE_OPTIONS.includes(name),
+  );
+  return schemaFields({
+    properties: Object.fromEntries(
+      options.map(({ name, schema, description }) => [name, { description, ...schema }]),
+    ),
+  });
 }
 
 function storedCard({ examples, total }) {
   const names = [...new Set(examples.flatMap(Object.keys))].slice(0, 12);
-  const cell = (value) => h("bdi.excerpt", {}, typeof value === "number" ? format.number(value) : format.label(value));
-  return card(`Stored: ${format.count(total, "row")}`, table(names, examples.map((row) => names.map((name) => cell(row[name])))));
+  const cell = (value) =>
+    h("bdi.excerpt", {}, typeof value === "number" ? format.number(value) : format.label(value));
+  return card(
+    `Stored: ${format.count(total, "row")}`,
+    table(
+      names,
+      examples.map((row) => names.map((name) => cell(row[name]))),
+    ),
+  );
 }
 
 export async function dataView({ path, model }) {
-  const [stored, reading] = await Promise.all([get(`${path}/examples`, { limit: 8 }), fileOptionFields()]);
+  const [stored, reading] = await Promise.all([
+    get(`${path}/examples`, { limit: 8 }),
+    fileOptionFields(),
+  ]);
   const review = outlet();
-  const append = checkbox("Add to the stored rows instead of replacing them", { onchange: () => inspect() });
+  const append = checkbox("Add to the stored rows instead of replacing them", {
+    onchange: () => inspect(),
+  });
   reading.addEventListener("change", () => inspect());
   let file;
 
   /** Without `roles`, the service chooses them. */
   async function inspect(roles, kept = {}) {
     if (!file) return;
-    const options = { ...kept, ...reading.values(), ...(roles && roleOptions(roles)), append: append.control.checked };
+    const options = {
+      ...kept,
+      ...reading.values(),
+      ...(roles && roleOptions(roles)),
+      append: append.control.checked,
+    };
     const chosen = file;
     review.inert = true;
-    await review.show(async () => confirmation(chosen, await post(`${path}/inspect`, chosen, options), options, roles));
+    await review.show(async () =>
+      confirmation(chosen, await post(`${path}/inspect`, chosen, options), options, roles),
+    );
     review.inert = false;
   }
 
@@ -50,8 +75,15 @@ export async function dataView({ path, model }) {
       const attributes = { onchange, "aria-label": `Role of ${column}`, disabled: options.append };
       return [
         h("bdi", {}, column),
-        select(ROLES.map((role) => [role, role]), roles.get(column), attributes),
-        [h("bdi.excerpt", {}, cells.map(format.label).join(" · ")), !asked && reasons.has(column) && note(`Left out: ${reasons.get(column)}.`)],
+        select(
+          ROLES.map((role) => [role, role]),
+          roles.get(column),
+          attributes,
+        ),
+        [
+          h("bdi.excerpt", {}, cells.map(format.label).join(" · ")),
+          !asked && reasons.has(column) && note(`Left out: ${reasons.get(column)}.`),
+        ],
       ];
     };
     const status = outlet();
@@ -59,11 +91,16 @@ export async function dataView({ path, model }) {
       await post(`${path}/train`, chosen, options);
       location.hash = `#/models/${model.name}/training`;
     };
-    return card("Confirm the columns",
-      note(`${chosen.name} · ${format.count(report.rows, "row")} · ${format.count(report.samples.length, "column")}`),
+    return card(
+      "Confirm the columns",
+      note(
+        `${chosen.name} · ${format.count(report.rows, "row")} · ${format.count(report.samples.length, "column")}`,
+      ),
       h("div.tall", {}, table(["Column", "Role", "Some cells"], report.samples.map(row))),
       note(report.notes.join(" ")),
-      report.problem ? problem(report.problem) : h("div.row", {}, action("Train", status, train, "primary")),
+      report.problem
+        ? problem(report.problem)
+        : h("div.row", {}, action("Train", status, train, "primary")),
       status,
     );
   }
@@ -73,7 +110,12 @@ export async function dataView({ path, model }) {
     inspect();
   };
   return [
-    card(null, dropzone("Drop a file to train on", onfile), stored.total > 0 && append, folded("How to read the file", reading)),
+    card(
+      null,
+      dropzone("Drop a file to train on", onfile),
+      stored.total > 0 && append,
+      folded("How to read the file", reading),
+    ),
     review,
     stored.total > 0 && storedCard(stored),
   ];

@@ -11,22 +11,53 @@ const sum = (counts) => counts.reduce((a, b) => a + b, 0);
 
 function confusionCard({ labels, matrix }) {
   const totals = matrix.map(sum);
-  const missed = (place) => totals[place] + sum(matrix.map((row) => row[place])) - 2 * matrix[place][place];
+  const missed = (place) =>
+    totals[place] + sum(matrix.map((row) => row[place])) - 2 * matrix[place][place];
   const misses = labels.map((_, place) => missed(place));
-  const shown = [...labels.keys()].sort((a, b) => misses[b] - misses[a]).slice(0, MOST_LABELS).sort((a, b) => a - b);
+  const shown = [...labels.keys()]
+    .sort((a, b) => misses[b] - misses[a])
+    .slice(0, MOST_LABELS)
+    .sort((a, b) => a - b);
   const name = (place) => format.label(labels[place]);
   const cell = (truth, given) => {
     const count = matrix[truth][given];
-    const background = tint(truth === given ? "--accent" : "--against", count && 0.1 + 0.55 * Math.sqrt(count / totals[truth]));
-    return h("td", { style: { background }, title: `${name(truth)} answered as ${name(given)}: ${count}` }, count ? String(count) : "·");
+    const background = tint(
+      truth === given ? "--accent" : "--against",
+      count && 0.1 + 0.55 * Math.sqrt(count / totals[truth]),
+    );
+    return h(
+      "td",
+      { style: { background }, title: `${name(truth)} answered as ${name(given)}: ${count}` },
+      count ? String(count) : "·",
+    );
   };
-  const heading = (scope) => (place) => h("th", { scope, title: name(place) }, h("bdi", {}, name(place)));
-  return card("Confusion matrix",
-    note("Rows are the true labels, columns the answers.", labels.length > MOST_LABELS && ` These are the ${MOST_LABELS} most confused of ${labels.length}.`),
-    h("div.scroll", {}, h(`table.confusion.${shown.length > 6 || shown.some((place) => name(place).length > 8) ? "dense" : "roomy"}`, {},
-      h("tr", {}, h("td"), shown.map(heading("col"))),
-      shown.map((truth) => h("tr", {}, heading("row")(truth), shown.map((given) => cell(truth, given)))),
-    )),
+  const upright = shown.length > 8 || shown.some((place) => name(place).length > 8);
+  const heading = (scope) => (place) =>
+    h("th", { scope, title: name(place) }, h("bdi", {}, name(place)));
+  return card(
+    "Confusion matrix",
+    note(
+      "Rows are the true labels, columns the answers.",
+      labels.length > MOST_LABELS &&
+        ` These are the ${MOST_LABELS} most confused of ${labels.length}.`,
+    ),
+    h(
+      "div.scroll",
+      {},
+      h(
+        `table.confusion.${shown.length > 8 ? "dense" : "roomy"}.${upright ? "upright" : "level"}`,
+        {},
+        h("tr", {}, h("td"), shown.map(heading("col"))),
+        shown.map((truth) =>
+          h(
+            "tr",
+            {},
+            heading("row")(truth),
+            shown.map((given) => cell(truth, given)),
+          ),
+        ),
+      ),
+    ),
   );
 }
 
@@ -34,9 +65,21 @@ function confusionCard({ labels, matrix }) {
 function listCard(title, entries) {
   if (!Array.isArray(entries) || !entries.length) return null;
   const names = Object.keys(entries[0]);
-  const isAmount = (name, value) => typeof value === "number" && !["label", "predicted", "id"].includes(name);
-  const cell = (name, value) => (isAmount(name, value) ? format.metric(name, value) : h("bdi", {}, format.label(value)));
-  return card(title, h("div.tall", {}, table(names.map(format.title), entries.map((entry) => names.map((name) => cell(name, entry[name]))))));
+  const isAmount = (name, value) =>
+    typeof value === "number" && !["label", "predicted", "id"].includes(name);
+  const cell = (name, value) =>
+    isAmount(name, value) ? format.metric(name, value) : h("bdi", {}, format.label(value));
+  return card(
+    title,
+    h(
+      "div.tall",
+      {},
+      table(
+        names.map(format.title),
+        entries.map((entry) => names.map((name) => cell(name, entry[name]))),
+      ),
+    ),
+  );
 }
 
 function report(about, { version, updates, ...metrics }) {
@@ -44,7 +87,9 @@ function report(about, { version, updates, ...metrics }) {
   return [
     about,
     tiles(metrics),
-    h(many ? "div.stack" : "div.grid.wide", {},
+    h(
+      many ? "div.stack" : "div.grid.wide",
+      {},
       metrics.confusion && confusionCard(metrics.confusion),
       listCard("Each label", metrics.per_label),
       listCard("Each target", metrics.per_target),
@@ -55,17 +100,37 @@ function report(about, { version, updates, ...metrics }) {
 
 export function evaluateView({ path, version: { metrics } }) {
   const output = outlet();
-  const heldOut = () => report(note(`Measured in training, on ${format.count(metrics.validation_rows, "row")} held out from learning.`), metrics);
+  const { accuracy, macro_f1, calibration_error, confusion } = metrics;
+  const heldOut = () =>
+    report(
+      note(
+        `Measured in training, on ${format.count(metrics.validation_rows, "row")} held out from learning.`,
+      ),
+      { accuracy, macro_f1, calibration_error, confusion },
+    );
   const stored = async () => {
     const rows = await storedRows(path, 2000);
-    const about = h("p.warning", {}, "Measured on stored rows, which the model has learned from. Drop a file of new rows for a fair measure.");
+    const about = h(
+      "p.warning",
+      {},
+      "Measured on stored rows, which the model has learned from. Drop a file of new rows for a fair measure.",
+    );
     return rows.length > 0 && report(about, await post(`${path}/evaluate`, { rows }));
   };
-  const sources = [...(metrics.confusion && metrics.validation_rows ? [["Held-out rows", heldOut]] : []), ["Stored rows", stored]];
-  const switcher = choices("Rows", sources.map(([name]) => name), (place) => place >= 0 && output.show(sources[place][1]));
+  const sources = [
+    ...(confusion && metrics.validation_rows ? [["Held-out rows", heldOut]] : []),
+    ["Stored rows", stored],
+  ];
+  const switcher = choices(
+    "Rows",
+    sources.map(([name]) => name),
+    (place) => place >= 0 && output.show(sources[place][1]),
+  );
   const onfile = (file) => {
     switcher.choose(-1);
-    output.show(async () => report(note(`Measured on ${file.name}.`), await post(`${path}/evaluate`, file)));
+    output.show(async () =>
+      report(note(`Measured on ${file.name}.`), await post(`${path}/evaluate`, file)),
+    );
   };
   return [dropzone("Drop a file to evaluate on", onfile), switcher, output];
 }

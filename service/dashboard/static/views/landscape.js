@@ -33,12 +33,19 @@ function contours(grid, range) {
 }
 
 function drawPath(context, places) {
-  Object.assign(context, { strokeStyle: "#fff", lineWidth: 2 * devicePixelRatio, font: `600 ${12 * devicePixelRatio}px system-ui` });
+  Object.assign(context, {
+    strokeStyle: "#fff",
+    lineWidth: 2 * devicePixelRatio,
+    font: `600 ${12 * devicePixelRatio}px system-ui`,
+  });
   context.beginPath();
   for (const place of places) context.lineTo(...place);
   context.stroke();
   for (const place of places) dot(context, place, 3, "#fff");
-  for (const [text, [x, y]] of [["start", places[0]], ["trained", places.at(-1)]]) {
+  for (const [text, [x, y]] of [
+    ["start", places[0]],
+    ["trained", places.at(-1)],
+  ]) {
     dot(context, [x, y], 6, text === "start" ? "#fff" : "#ff5470");
     context.fillStyle = "#fff";
     context.textAlign = "center";
@@ -48,24 +55,35 @@ function drawPath(context, places) {
 
 export async function landscapeView({ path, signal }) {
   const landscape = await get(`${path}/landscape`);
-  const [picture, key] = [chart("Error landscape", 480, signal), h("div")];
-  const names = landscape.explained.map((share, i) => `Direction ${i + 1} (${format.percent(share)} of the path)`);
+  const [picture, key] = [chart("Error landscape", Math.min(480, innerWidth), signal), h("div")];
+  const names = landscape.explained.map(
+    (share, i) => `Direction ${i + 1} (${format.percent(share)} of the path)`,
+  );
   const measures = ["loss", "error"];
 
   function show(place) {
     const grid = landscape[measures[place]];
     const range = extent(grid.flat());
     const image = contours(grid, range);
-    fill(key, colorBar(range));
-    picture.draw(...plane(names, [extent(landscape.x), extent(landscape.y)], (context, at, { bbox }) => {
-      context.drawImage(image, bbox.left, bbox.top, bbox.width, bbox.height);
-      drawPath(context, landscape.path.map(({ x, y }) => at(x, y)));
-    }));
+    fill(key, colorBar(range, Math.sqrt));
+    picture.draw(
+      ...plane(names, [extent(landscape.x), extent(landscape.y)], (context, at, { bbox }) => {
+        context.drawImage(image, bbox.left, bbox.top, bbox.width, bbox.height);
+        drawPath(
+          context,
+          landscape.path.map(({ x, y }) => at(x, y)),
+        );
+      }),
+    );
   }
 
   const about = `Measured on ${format.count(landscape.rows, "training row")}, in the plane through the trained weights in which training moved most.`;
-  const steps = landscape.path.map(({ epoch, loss, error }) => [epoch, loss, error].map(format.number));
-  return h("div.beside", {},
+  const steps = landscape.path.map(({ epoch, loss, error }) =>
+    [epoch, loss, error].map(format.number),
+  );
+  return h(
+    "div.beside",
+    {},
     card(null, choices("Measure", measures.map(format.title), show), picture, key, note(about)),
     card("The path", h("div.tall", {}, table(["Epoch", "Loss", "Error"], steps))),
   );

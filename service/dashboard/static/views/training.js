@@ -1,12 +1,24 @@
 // Runs with their progress, and their curves overlaid.
 import { get, isOpen, newest, poll, post } from "../lib/api.js";
 import { distinct } from "../lib/colors.js";
-import { action, badge, card, checkbox, fill, h, note, outlet, problem, swatch, warnings } from "../lib/dom.js";
+import {
+  action,
+  badge,
+  card,
+  checkbox,
+  fill,
+  h,
+  note,
+  outlet,
+  problem,
+  swatch,
+  warnings,
+} from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { lineChart } from "../parts/chart.js";
 import { tiles } from "../parts/figures.js";
 
-const NOT_CURVES = ["id", "run", "step", "epoch", "update", "version", "trial"];
+const NOT_CURVES = ["id", "run", "step", "epoch", "update", "version", "trial", "components"];
 const SHOWN_AT_FIRST = 4;
 const MOST_POINTS = 600;
 const colorOf = (run) => distinct((run.id - 1) % 10);
@@ -23,11 +35,19 @@ function linesByMetric(runs, histories) {
   const metrics = new Map();
   for (const run of runs) {
     const { points } = histories.get(run.id);
-    const fields = new Set(points.flatMap((point) => Object.keys(point).filter((name) => typeof point[name] === "number")));
+    const fields = new Set(
+      points.flatMap((point) =>
+        Object.keys(point).filter((name) => typeof point[name] === "number"),
+      ),
+    );
     for (const field of [...fields].filter((name) => !NOT_CURVES.includes(name))) {
       if (field === "quantization_error") continue; // It is the map's `error` under its own name.
       const metric = field.replace(/^validation_/, "");
-      const style = { name: `Run ${run.id}${metric === field ? "" : " held out"}`, color: colorOf(run), dashed: metric !== field };
+      const style = {
+        name: `Run ${run.id}${metric === field ? "" : " held out"}`,
+        color: colorOf(run),
+        dashed: metric !== field,
+      };
       metrics.set(metric, [...(metrics.get(metric) ?? []), line(points, field, "epoch", style)]);
     }
   }
@@ -38,18 +58,46 @@ function linesByMetric(runs, histories) {
 function runRow(run, shown, ontoggle) {
   const [state, outcome, settings, status] = [h("span"), h("div.stack"), h("code"), outlet()];
   const bar = h("progress", { max: 1, "aria-label": `Progress of run ${run.id}` });
-  const cancel = action("Cancel", status, async () => void (await post(`v1/runs/${run.id}/cancel`)));
+  const cancel = action(
+    "Cancel",
+    status,
+    async () => void (await post(`v1/runs/${run.id}/cancel`)),
+  );
   const progress = h("div.row", {}, bar, cancel);
-  const name = checkbox([swatch(colorOf(run)), `Run ${run.id}`], { checked: shown, onchange: ontoggle });
-  const row = h("li.run", {}, h("div.row.apart", {}, name, state), settings, progress, outcome, status);
+  const name = checkbox([swatch(colorOf(run)), `Run ${run.id}`], {
+    checked: shown,
+    onchange: ontoggle,
+  });
+  const row = h(
+    "li.run",
+    {},
+    h("div.row.apart", {}, name, state),
+    settings,
+    progress,
+    outcome,
+    status,
+  );
   row.isShown = () => name.control.checked;
   row.update = (latest, differences) => {
-    [settings.textContent, bar.value, progress.hidden] = [differences, latest.progress, !isOpen(latest)];
+    [settings.textContent, bar.value, progress.hidden] = [
+      differences,
+      latest.progress,
+      !isOpen(latest),
+    ];
     if (row.dataset.state === latest.state) return;
     row.dataset.state = latest.state;
     fill(state, badge(latest.state, latest.state));
-    const facts = [latest.version && `Version ${latest.version}`, latest.data?.rows && format.count(latest.data.rows, "row"), format.time(latest.created)];
-    fill(outcome, note(facts.filter(Boolean).join(" · ")), latest.error && problem(latest.error), warnings(latest.warnings));
+    const facts = [
+      latest.version && `Version ${latest.version}`,
+      latest.data?.rows && format.count(latest.data.rows, "row"),
+      format.time(latest.created),
+    ];
+    fill(
+      outcome,
+      note(facts.filter(Boolean).join(" · ")),
+      latest.error && problem(latest.error),
+      warnings(latest.warnings),
+    );
   };
   return row;
 }
@@ -70,14 +118,21 @@ export async function trainingView(context) {
 
   async function drawCurves() {
     const shown = runs.filter((run) => rows.get(run.id).isShown());
-    await Promise.all(shown.filter((run) => !histories.get(run.id)?.complete).map(async (run) => {
-      const { points } = await get(`${path}/history`, { run: run.id, max_points: MOST_POINTS });
-      histories.set(run.id, { points, complete: !isOpen(run) });
-    }));
+    await Promise.all(
+      shown
+        .filter((run) => !histories.get(run.id)?.complete)
+        .map(async (run) => {
+          const { points } = await get(`${path}/history`, { run: run.id, max_points: MOST_POINTS });
+          histories.set(run.id, { points, complete: !isOpen(run) });
+        }),
+    );
     const metrics = linesByMetric(shown, histories);
+    const across = shown.some((run) => histories.get(run.id).points[0]?.components)
+      ? "Components"
+      : "Epoch";
     for (const [metric, lines] of metrics) {
       if (!charts.has(metric)) {
-        charts.set(metric, lineChart(format.title(metric), "Epoch", signal));
+        charts.set(metric, lineChart(format.title(metric), across, signal));
         grid.append(card(format.title(metric), charts.get(metric)));
       }
       charts.get(metric).show(lines, logarithmic.control.checked);
@@ -90,7 +145,10 @@ export async function trainingView(context) {
     const differences = format.differences(runs);
     for (const [place, run] of [...runs.entries()].reverse()) {
       if (!rows.has(run.id)) {
-        rows.set(run.id, runRow(run, place < SHOWN_AT_FIRST, () => status.show(drawCurves)));
+        rows.set(
+          run.id,
+          runRow(run, place < SHOWN_AT_FIRST, () => status.show(drawCurves)),
+        );
         list.prepend(rows.get(run.id));
       }
       rows.get(run.id).update(run, differences[place]);
@@ -102,7 +160,13 @@ export async function trainingView(context) {
   const lessons = await lessonsCard(context);
   if (!runs.length && !lessons) {
     const start = h("a.button.primary", { href: `#/models/${model.name}/data` }, "Add data");
-    return h("section.card.welcome", {}, h("h2", {}, "No runs yet"), note("Drop a file on the model to train it."), start);
+    return h(
+      "section.card.welcome",
+      {},
+      h("h2", {}, "No runs yet"),
+      note("Drop a file on the model to train it."),
+      start,
+    );
   }
   poll(signal, 300, async () => {
     await status.show(async () => {

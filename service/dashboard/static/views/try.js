@@ -18,27 +18,59 @@ export function tryView(context) {
 
   async function teach(row, result, label) {
     const given = result.labels ?? [];
-    const toggled = given.includes(label) ? given.filter((other) => other !== label) : [...given, label];
+    const toggled = given.includes(label)
+      ? given.filter((other) => other !== label)
+      : [...given, label];
     const taught = columns.multi_label ? toggled : label;
-    const learned = await post(`${path}/learn`, { rows: [{ ...row, [columns.label ?? "label"]: taught }] });
+    const learned = await post(`${path}/learn`, {
+      rows: [{ ...row, [columns.label ?? "label"]: taught }],
+    });
     if (!labels.some((known) => String(known) === String(label))) labels.push(label);
     await show(row);
-    return [h("p.success", {}, `Learned as ${format.label(taught) || "having no label"}.`), warnings(learned.warnings)];
+    return [
+      h("p.success", {}, `Learned as ${format.label(taught) || "having no label"}.`),
+      warnings(learned.warnings),
+    ];
   }
 
   function corrections(row, result) {
     const likely = (result.top ?? []).map((entry) => entry.label);
-    const offered = labels.length > MOST_BUTTONS ? likely : labels;
-    const button = (label) => action([swatch(colorOf(label)), format.label(label)], status, () => teach(row, result, label));
-    const other = h("input", { list: "labels", required: true, placeholder: "Another label", "aria-label": "Another label" });
+    // A version does not list the labels that it was taught later.
+    const offered = labels.length > MOST_BUTTONS ? likely : [...new Set([...labels, ...likely])];
+    const button = (label) =>
+      action([swatch(colorOf(label)), format.label(label)], status, () =>
+        teach(row, result, label),
+      );
+    const other = h("input", {
+      list: "labels",
+      required: true,
+      placeholder: "Another label",
+      "aria-label": "Another label",
+    });
     const onsubmit = (event) => {
       event.preventDefault();
-      status.show(() => teach(row, result, labels.find((known) => String(known) === other.value) ?? other.value));
+      status.show(() =>
+        teach(row, result, labels.find((known) => String(known) === other.value) ?? other.value),
+      );
     };
-    return card("Correct it",
-      note(columns.multi_label ? "Click a label to add it or take it away." : "Click the right label.", " The model learns it at once."),
+    return card(
+      "Correct it",
+      note(
+        columns.multi_label ? "Click a label to add it or take it away." : "Click the right label.",
+        " The model learns it at once.",
+      ),
       h("div.row", {}, offered.map(button)),
-      h("form.row", { onsubmit }, other, h("datalist", { id: "labels" }, labels.map((value) => h("option", { value: String(value) }))), h("button", {}, "Teach")),
+      h(
+        "form.row",
+        { onsubmit },
+        other,
+        h(
+          "datalist",
+          { id: "labels" },
+          labels.map((value) => h("option", { value: String(value) })),
+        ),
+        h("button", {}, "Teach"),
+      ),
     );
   }
 
@@ -60,5 +92,11 @@ export function tryView(context) {
     show(row);
   };
   show(null);
-  return h("div.halves", {}, card("Input", rowForm(context, onrow)), h("div.spanning", {}, card("Answer", output)), h("div.stack", {}, correction, status));
+  return h(
+    "div.halves",
+    {},
+    card("Input", rowForm(context, onrow)),
+    h("div.spanning", {}, card("Answer", output)),
+    h("div.stack", {}, correction, status),
+  );
 }
