@@ -1,5 +1,7 @@
 """The dashboard in Chromium. The `page` fixture fails a test on any console error."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -94,6 +96,23 @@ def test_train_again_compare_roll_back_and_delete(page, site):
     press(page, "Delete")
     expect(page.get_by_role("link", name="demo-weather")).to_be_visible()
     site.get(model, 404)
+
+
+def test_an_emptied_field_does_not_switch_words_off(page, site):
+    model = site.create(input={"word_ngrams": [1, 2]})
+    visit(page, site, model, "settings")
+    page.locator("[name=word_ngrams]").fill("")
+    press(page, "Save")
+    expect(page.get_by_role("alert")).to_contain_text("null for none")
+    assert site.get(model)["input"] == {"word_ngrams": [1, 2]}
+
+
+def test_scores_and_loadings_are_plotted_for_the_chosen_components(page, site):
+    visit(page, site, site.trained(blobs(), "pca", components=3), "scores")
+    page.get_by_label("Up").select_option(index=2)
+    expect(page.locator(".legend")).to_have_text("abc")
+    page.get_by_role("group", name="Loadings").hover()
+    expect(page.locator(".readout").last).to_have_text(re.compile(r"x[0-3]"))
 
 
 def test_words_are_coloured_and_one_click_corrects(page, site):

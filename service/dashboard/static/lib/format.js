@@ -7,6 +7,7 @@ const ACRONYMS = {
   mae: "MAE",
   r2: "R²",
   t2: "T²",
+  t2_limit: "T² limit",
   macro_f1: "Macro F1",
   micro_f1: "Micro F1",
   f1: "F1",

@@ -35,12 +35,27 @@ export function dot(context, [x, y], radius, color) {
   context.fill();
 }
 
+/** Writes centred texts inside the canvas, and moves each down until it covers no earlier one. */
+function writer(context) {
+  const [written, height] = [[], 13 * devicePixelRatio];
+  return (text, wanted, y) => {
+    const half = context.measureText(text).width / 2 + 2;
+    const x = Math.max(half, Math.min(wanted, context.canvas.width - half));
+    const covers = (other) =>
+      Math.abs(other.x - x) < other.half + half && Math.abs(other.y - y) < height;
+    while (written.some(covers)) y += 2;
+    written.push({ x, y, half });
+    context.fillText(text, x, y);
+  };
+}
+
 /** Points have `x`, `y`, `color` and `name`. As `arrows` they are named and start at the origin. */
 export function scatter(title, names, points, signal, arrows = false) {
   const readout = h("p.note.readout", {}, "Point at a mark to see what it is.");
   const paint = (context, at) => {
     context.font = `${12 * devicePixelRatio}px system-ui`;
     context.textAlign = "center";
+    const write = writer(context);
     for (const { x, y, color, name } of points) {
       const [left, top] = at(x, y);
       context.globalAlpha = 0.75;
@@ -52,7 +67,7 @@ export function scatter(title, names, points, signal, arrows = false) {
       context.stroke();
       context.globalAlpha = 1;
       context.fillStyle = themed("--text")();
-      context.fillText(name.slice(0, 24), left, top + (y < 0 ? 19 : -9) * devicePixelRatio);
+      write(name.slice(0, 24), left, top + (y < 0 ? 19 : -9) * devicePixelRatio);
     }
   };
   const nameNearest = (plot) => {

@@ -7,6 +7,9 @@ const prose = (text = "") =>
 const written = (value) =>
   value === undefined ? "" : typeof value === "string" ? value : JSON.stringify(value);
 
+/** For most settings null means "choose for me". For lists with no default it means "none". */
+export const nullIsAValue = (schema) => !("default" in schema) && schema.type?.includes("array");
+
 /** A control, and how to read it: undefined leaves the setting to the service. */
 function control(name, schema, value) {
   const type = [schema.type].flat()[0];
@@ -43,7 +46,8 @@ function control(name, schema, value) {
 /** An element whose `values()` are the settings that are filled in. */
 export function schemaFields(schema, given = {}) {
   const fields = Object.entries(schema.properties).map(([name, property]) => {
-    const [input, read] = control(name, property, given[name]);
+    const value = nullIsAValue(property) ? given[name] : (given[name] ?? undefined);
+    const [input, read] = control(name, property, value);
     return {
       name,
       read,

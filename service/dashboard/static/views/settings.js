@@ -1,7 +1,7 @@
 // Changing a model's settings, training again, and deleting it.
 import { post, send } from "../lib/api.js";
 import { action, ask, card, h, note, outlet } from "../lib/dom.js";
-import { schemaFields } from "../parts/schema-form.js";
+import { nullIsAValue, schemaFields } from "../parts/schema-form.js";
 
 export function settingsView({ path, model, kind, inputSchema }) {
   const fields = {
@@ -24,6 +24,12 @@ export function settingsView({ path, model, kind, inputSchema }) {
 
   async function save() {
     if (!form.reportValidity()) throw new Error("A field is not valid.");
+    const filled = fields.input.values();
+    for (const name of Object.keys(model.input)) {
+      if (nullIsAValue(inputSchema.properties[name]) && !(name in filled)) {
+        throw new Error(`Once set, ${name} cannot be left empty. Give a value, or null for none.`);
+      }
+    }
     const { params, input } = await (
       await send("PATCH", path, { params: changes("params"), input: changes("input") })
     ).json();
