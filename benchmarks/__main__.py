@@ -11,6 +11,7 @@ NAMES = [
     "art",
     "learning",
     "over_http",
+    "history",
     "serving",
     "scaling",
     "calls",

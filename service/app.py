@@ -5,7 +5,8 @@ from importlib.metadata import version
 from flask import Flask
 
 from service.actions.context import Service
-from service.api import access, problems
+from service.api import access, cors, problems
+from service.api.metrics import RequestMeter
 from service.api.openapi import register_routes
 from service.api.uploads import with_metered_uploads
 from service.config import Config
@@ -19,8 +20,9 @@ def create_app(config: Config) -> Flask:
     app.extensions["weightd"] = Service(config)
     app.before_request(access.guard)
     problems.register(app)
+    cors.register(app, config.origins)
     register_routes(app, version("weightd"))
     app.register_blueprint(pages)
-    metered = with_metered_uploads(app.wsgi_app, config)
+    metered = with_metered_uploads(RequestMeter(app), config)
     app.wsgi_app = with_request_log(metered, bool(config.access_log))  # type: ignore[method-assign, assignment]
     return app

@@ -1,7 +1,9 @@
 """Settings. Each is the environment variable `WEIGHTD_` + its name in capitals."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, Self
 
 from service.errors import Invalid
@@ -15,6 +17,7 @@ class Config(Limits):
     )
     api_key: str = setting("", "A key with full rights. Without keys, only loopback is served.")
     access_log: int = setting(1, "Whether each request is logged: 1 or 0.")
+    cors_origins: str = setting("", "Origins whose pages may call the API, between commas.")
     threads: int = setting(
         256, "Requests that a web process handles at once; three in four may `wait`."
     )
@@ -38,6 +41,16 @@ class Config(Limits):
     checkpoint_updates: int = setting(500, "Updates after which a trainer saves a checkpoint.")
     max_reply_numbers: int = setting(5_000_000, "Weights in one JSON reply.")
 
+    @cached_property
+    def origins(self) -> frozenset[str]:
+        """As browsers spell them. There is no wildcard: these pages also pass without a key."""
+        given = self.cors_origins.lower().replace(",", " ").split()
+        for origin in given:
+            if not re.fullmatch(r"https?://[\w.:\[\]-]+/?", origin):
+                rule = "origins such as https://grafana.example.com"
+                raise Invalid(f"WEIGHTD_CORS_ORIGINS must hold {rule}, not {origin!r}.")
+        return frozenset(origin.removesuffix("/") for origin in given)
+
     @classmethod
     def from_environment(cls, environment: Mapping[str, str]) -> Self:
         values: dict[str, Any] = {}
@@ -45,7 +58,9 @@ class Config(Limits):
             variable = f"WEIGHTD_{field.name.upper()}"
             if text := environment.get(variable):
                 values[field.name] = _parse(variable, text, type(field.default))
-        return cls(**values)
+        config = cls(**values)
+        _ = config.origins  # Refuses a bad one before anything starts.
+        return config
 
 
 def _parse(variable: str, text: str, kind: type[Any]) -> Any:

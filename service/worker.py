@@ -12,6 +12,7 @@ from pathlib import Path
 from service.actions.checkpoints import checkpoint_one
 from service.actions.context import Service
 from service.actions.execution import Attempt, claim_run
+from service.actions.metrics import Heartbeat
 from service.config import Config
 from service.errors import Unavailable
 
@@ -40,7 +41,9 @@ def run_trainer(config: Config, name: str, spare: bool) -> None:
     patience = config.short_run_seconds if spare else math.inf
     service = Service(config)
     next_checkpoint = 0.0
+    heartbeat = Heartbeat(service, name)
     while not signals:
+        heartbeat.beat_if_due()
         try:
             attempt = claim_run(service, name, spare)
             if attempt is None and not spare and time.monotonic() > next_checkpoint:
@@ -52,12 +55,14 @@ def run_trainer(config: Config, name: str, spare: bool) -> None:
             continue
         if attempt is None:
             time.sleep(_SPARE_POLL_SECONDS if spare else _POLL_SECONDS)
-        elif not _see_through(attempt, signals, time.monotonic() + patience):
+        elif not _see_through(attempt, heartbeat, signals, time.monotonic() + patience):
             # A kernel cannot be interrupted, and a normal exit would wait for it.
             os._exit(0)
 
 
-def _see_through(attempt: Attempt, signals: list[int], deadline: float) -> bool:
+def _see_through(
+    attempt: Attempt, heartbeat: Heartbeat, signals: list[int], deadline: float
+) -> bool:
     """False if the work still goes on but is no longer wanted."""
     work = threading.Thread(target=attempt.execute, daemon=True)
     work.start()
@@ -70,3 +75,4 @@ def _see_through(attempt: Attempt, signals: list[int], deadline: float) -> bool:
             attempt.hand_back() if leaving else attempt.report()
         if leaving:
             return False
+        heartbeat.beat_if_due()

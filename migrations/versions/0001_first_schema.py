@@ -14,6 +14,12 @@ def upgrade() -> None:
         "demos", sa.Column("name", sa.Text(), nullable=False), sa.PrimaryKeyConstraint("name")
     )
     op.create_table(
+        "heartbeats",
+        sa.Column("trainer", sa.Text(), nullable=False),
+        sa.Column("time", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("trainer"),
+    )
+    op.create_table(
         "keys",
         sa.Column("id", Id, nullable=False),
         sa.Column("name", sa.Text(), nullable=False),

@@ -7,6 +7,7 @@ from marshmallow import Schema
 from service.actions.context import Service
 from service.actions.data import load_options, required_table, with_ids
 from service.actions.documents import envelope
+from service.actions.metrics import count_answers
 from service.formats.matching import match_columns
 from service.formats.options import FileOptions, RoleOptions
 from service.formats.reader import Upload
@@ -36,6 +37,7 @@ def answer(
         columns = network.features.columns
         data = match_columns(table, columns, options, service.config, answers=False)
         results = getattr(network, call)(data, options)
+        count_answers(service, loaded.head.model_id, results)
         return envelope(name, loaded) | {"results": with_ids(results, data)}
 
 

@@ -3,6 +3,7 @@
 import threading
 
 from service.actions.cache import VersionCache
+from service.actions.counts import SharedCounts
 from service.config import Config
 from service.core.features.encoder import ENCODERS
 from service.store.database import Database
@@ -17,6 +18,7 @@ class Service:
         self.database = Database(config.database_url, config.transaction_seconds)
         self.cache = VersionCache(self.database, config.cache_mb * 2**20)
         self.waiters = threading.Semaphore(config.threads * 3 // 4)
+        self.answer_counts = SharedCounts(rows=65_536, width=3)
         self._teaching = [threading.Lock() for _ in range(64)]
 
     def teaching_lock(self, name: str) -> threading.Lock:

@@ -89,16 +89,18 @@ def _identify(service: Service, environ: dict[str, Any]) -> Rights:
         return granted
     if configured:
         raise keys.refusal(sent)
-    _require_local_caller(environ)
+    _require_local_caller(environ, service.config.origins)
     return FULL_RIGHTS
 
 
-def _require_local_caller(environ: dict[str, Any]) -> None:
+def _require_local_caller(environ: dict[str, Any], origins: frozenset[str]) -> None:
     if not is_loopback(environ.get("REMOTE_ADDR", "")) or any(map(environ.get, _PROXY_HEADERS)):
         raise Forbidden(f"Without a key, only this machine is served. {_SET_A_KEY}")
     # A page can point a name of its own at 127.0.0.1, and then counts as the same origin.
     if not _names_loopback(host := environ.get("HTTP_HOST", "")):
         raise Forbidden(f"Without a key, the Host must be localhost or 127.0.0.1. {_SET_A_KEY}")
+    if environ.get("HTTP_ORIGIN") in origins:
+        return
     own = f"{environ['wsgi.url_scheme']}://{host}"
     site = environ.get("HTTP_SEC_FETCH_SITE", "none")
     if environ.get("HTTP_ORIGIN", own) != own or site not in ("none", "same-origin"):

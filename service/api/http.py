@@ -44,8 +44,8 @@ def query(schema: Schema) -> Json:
     return load(schema, _query_options(), "option")
 
 
-def json_body(schema: Schema) -> Json:
-    return load(schema, _document(read_body()), "field")
+def json_body(schema: Schema, body: Body | None = None) -> Json:
+    return load(schema, _document(body or read_body()), "field")
 
 
 def options_anywhere(schema: Schema) -> Json:

@@ -7,7 +7,18 @@ from flask_smorest import Api
 from flask_swagger_ui import get_swaggerui_blueprint
 from werkzeug.routing import BaseConverter, IntegerConverter, Map
 
-from service.api import answers, inspection, kinds, learning, models, probes, runs, weights
+from service.api import (
+    answers,
+    inspection,
+    kinds,
+    learning,
+    metrics,
+    models,
+    probes,
+    protocols,
+    runs,
+    weights,
+)
 from service.api.access import OPEN, needs
 from service.api.http import reply
 from service.api.requests import LARGEST_ID, SCALAR
@@ -61,7 +72,18 @@ def register_routes(app: Flask, version: str) -> None:
     for name, kind in KINDS.items():
         result = kinds.json_schema(kind.Result) | {"additionalProperties": True}
         api.spec.components.schema(f"{name}-result", result)
-    for module in (models, inspection, runs, answers, learning, weights, kinds, probes):
+    for module in (
+        models,
+        inspection,
+        runs,
+        answers,
+        learning,
+        weights,
+        kinds,
+        protocols,
+        metrics,
+        probes,
+    ):
         api.register_blueprint(module.routes)
     browser = get_swaggerui_blueprint(
         "/docs", "/openapi.json", config={"app_name": "weightd", "validatorUrl": None}

@@ -12,6 +12,8 @@ from service.errors import RunFailed, Unavailable, WeightdError, quoted
 log = logging.getLogger(__name__)
 
 PROBLEM_TYPE = "application/problem+json"
+#: The blueprint whose clients expect `{"error": …}` instead.
+PROTOCOLS = "protocols"
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}
 
 
@@ -22,6 +24,8 @@ def register(app: Flask) -> None:
 
 
 def _problem(status: int, detail: str, **more: object) -> Response:
+    if request.blueprint == PROTOCOLS or request.path.startswith("/v2/"):
+        return reply({"error": detail}, status, **_HEADERS.get(status, {}))
     title = HTTPStatus(status).phrase
     document = {"type": "about:blank", "title": title, "status": status, "detail": detail, **more}
     response = reply(document, status, **_HEADERS.get(status, {}))

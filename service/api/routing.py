@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import wraps
 from http import HTTPStatus
-from typing import Any
+from typing import Any, ClassVar
 
 import flask_smorest
 from flask import Response
@@ -30,6 +30,9 @@ _DATA_BODY = {
 
 
 class Routes(flask_smorest.Blueprint):  # type: ignore[misc]
+    #: The content of an error, for the OpenAPI document.
+    refusal: ClassVar[Json] = {PROBLEM_TYPE: {"schema": Problem}}
+
     def call(
         self,
         method: str,
@@ -41,6 +44,7 @@ class Routes(flask_smorest.Blueprint):  # type: ignore[misc]
         options: type[Schema] = NoOptions,
         body: type[Schema] | None = None,
         anywhere: type[Schema] | None = None,
+        reads: type[Schema] | None = None,
         takes_file: bool = False,
         data_options: tuple[type[Schema], ...] = (),
         also_returns: str | None = None,
@@ -50,6 +54,7 @@ class Routes(flask_smorest.Blueprint):  # type: ignore[misc]
         `scope` is the right that a caller needs: `read` for GET and else `write`, unless given.
         `open` needs no key. `access.needs` explains `checks_models`.
         Options that may stand in the query string or in a JSON body are declared by `anywhere`.
+        `reads` documents a JSON body that the view reads itself.
         A view with `data_options` reads data, and leaves the checking to its use case.
         """
         scope = scope or ("read" if method == "GET" else "write")
@@ -57,19 +62,14 @@ class Routes(flask_smorest.Blueprint):  # type: ignore[misc]
         operation: Json = {
             "parameters": [{"in": "query", "schema": merged(*schemas)}],
             "responses": {status: _reply(status, s, also_returns) for status, s in replies.items()}
-            | {
-                "default": {
-                    "description": "A refusal",
-                    "content": {PROBLEM_TYPE: {"schema": Problem}},
-                }
-            },
+            | {"default": {"description": "A refusal", "content": self.refusal}},
         }
         operation["x-scope"] = scope
         if scope == OPEN:
             operation["security"] = []
-        if body or anywhere:
-            content = {"application/json": {"schema": body or anywhere}}
-            operation["requestBody"] = {"required": bool(body), "content": content}
+        if document := body or reads or anywhere:
+            content = {"application/json": {"schema": document}}
+            operation["requestBody"] = {"required": not anywhere, "content": content}
         elif takes_file:
             operation["requestBody"] = {"required": True, "content": {FILE_TYPE: {"schema": _FILE}}}
         elif data_options:

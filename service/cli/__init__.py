@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from service.cli import keys, server
+from service.cli import keys, models, predict, server, train
 from service.errors import WeightdError
 
 
@@ -22,9 +22,10 @@ class _Commands(click.Group):
 def main() -> None:
     """Train, store and serve perceptrons, self-organizing maps and ART networks.
 
-    Settings are WEIGHTD_* environment variables.
+    Settings are WEIGHTD_* environment variables. Commands that call a running service find it at
+    WEIGHTD_URL, and send it WEIGHTD_API_KEY.
     """
 
 
-for command in (*server.COMMANDS, keys.keys):
+for command in (*server.COMMANDS, train.train, predict.predict, *models.COMMANDS, keys.keys):
     main.add_command(command)

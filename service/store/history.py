@@ -83,7 +83,8 @@ def curves(connection: Connection, chosen: Filter) -> Array:
     query = select(history.c.id, run, history.c.error, history.c.validation_error)
     with connection.execute(query.where(*chosen.conditions()).order_by(history.c.id)) as result:
         # Straight from the driver: wrapping each row would double the time.
-        return np.fromiter(chain.from_iterable(result.cursor), np.float64).reshape(-1, 4)
+        rows: Any = result.cursor
+        return np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, 4)
 
 
 def points(connection: Connection, chosen: Filter, ids: Sequence[int] | None = None) -> list[str]:

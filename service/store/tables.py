@@ -217,3 +217,8 @@ keys = _numbered(
 
 # Outlives the models that it names, so that a deleted demo model stays deleted.
 demos = Table("demos", metadata, Column("name", Text, primary_key=True))
+
+# When each trainer last showed that it is alive, on the database's clock.
+heartbeats = Table(
+    "heartbeats", metadata, Column("trainer", Text, primary_key=True), _required("time", Double)
+)

@@ -1,0 +1,88 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from service.cli import main
+from tests.postgres import free_port
+from tests.samples import as_csv
+from tests.server import ROOT, Client, Server, environment
+
+TICKETS, PUMPS = ROOT / "examples/tickets.csv", ROOT / "examples/pumps.csv"
+KEY = "a-key-that-only-these-tests-use-0123456789"
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with Server(f"{tmp_path_factory.mktemp('cli')}/weightd.db", api_key=KEY) as started:
+        yield started
+
+
+@pytest.fixture
+def weightd(server):
+    def run(*arguments, input=None, code=0, url=server.url, key=KEY):
+        settings = {"WEIGHTD_URL": url, "WEIGHTD_API_KEY": key}
+        ran = CliRunner().invoke(main, list(map(str, arguments)), input, settings, False, True)
+        assert ran.exit_code == code, ran.output
+        return json.loads(ran.stdout) if "--json" in arguments else ran.output
+
+    return run
+
+
+def test_train_predict_export_and_import(weightd, tmp_path):
+    assert "succeeded" in weightd("train", "tickets", TICKETS)
+    answers = weightd("predict", "tickets", "my invoice", "1,2", "--json")["results"]
+    assert answers[0]["label"] == "billing"
+    assert weightd("predict", "tickets", "--json", input="my invoice\n1,2\n")["results"] == answers
+    assert len(weightd("predict", "tickets", "-f", TICKETS).splitlines()) == 37
+    weightd("export", "tickets", file := tmp_path / "model.npz")
+    assert "exists" in weightd("export", "tickets", file, code=1)
+    weightd("export", "nobody", file, "--force", code=5)
+    weightd("import", "copy", file)
+    assert weightd("predict", "copy", "my invoice", "1,2", "--json")["results"] == answers
+    assert "copy" in weightd("models")
+
+
+def test_numbers_parameters_and_history(weightd, server):
+    arguments = "train", "pumps", "-", "--kind", "som", "-p", "epochs=7", "--json"
+    assert weightd(*arguments, input=PUMPS.read_bytes())["params"]["epochs"] == 7
+    expected = server.results("/v1/models/pumps", vector=[35, None, 0.2])
+    assert weightd("predict", "pumps", "35,,0.2", "--json")["results"] == expected
+    assert weightd("history", "pumps", "--from", "2020-01-01", "--json")["total"] == 7
+    assert len(weightd("history", "pumps", "--csv").splitlines()) == 8
+    assert "of kind som" in weightd("train", "pumps", PUMPS, "--kind", "art", code=1)
+
+
+def test_exit_codes_name_the_trouble(weightd, server):
+    assert "Did you mean" in weightd("train", "new", TICKETS, "--label-column", "labl", code=1)
+    server.get("/v1/models/new", 404)
+    weightd("models", url="localhost", code=2)
+    weightd("models", url=f"http://127.0.0.1:{free_port()}", code=3)
+    weightd("models", key="wrong", code=4)
+    weightd("predict", "nobody", "a", code=5)
+    diverging = "-p", "rule=gradient", "-p", "learning_rate=1000000", "--target-column", "pressure"
+    weightd("train", "wild", PUMPS, *diverging, code=6)
+
+
+def test_control_characters_do_not_reach_the_terminal(weightd):
+    rows = [["soup", "a\x1b[2J\x9b\u202eb"], ["goal", "c"]] * 5
+    printed = weightd("train", "odd", "-", input=as_csv(["text", "label"], rows))
+    printed += weightd("predict", "odd", "soup")
+    assert r"a\x1b[2J\x9b\u202eb" in printed
+    assert printed.replace("\n", "").isprintable()
+
+
+def test_client_commands_load_nothing_heavy(server):
+    command = [sys.executable, "-X", "importtime", "-m", "service", "models"]
+    settings = environment("", url=server.url, api_key=KEY)
+    ran = subprocess.run(
+        command, env=settings, cwd=ROOT, capture_output=True, text=True, check=True
+    )
+    assert [name for name in ("numpy", "numba", "sqlalchemy", "flask") if name in ran.stderr] == []
+
+
+def test_health_is_open_and_metrics_and_inference_need_the_key(server):
+    paths = "/v2/health/live", "/v2/health/ready", "/v2/models/any", "/metrics"
+    assert [Client(server.url).send("GET", p).status_code for p in paths] == [200, 200, 401, 401]
