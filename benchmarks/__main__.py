@@ -9,6 +9,7 @@ NAMES = [
     "encoder",
     "som",
     "art",
+    "recurrent",
     "learning",
     "over_http",
     "history",
