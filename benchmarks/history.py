@@ -1,11 +1,8 @@
 """Reading a long error history over HTTP, beside an MLflow server. Both are on SQLite."""
 
 import contextlib
-import os
 import shutil
-import signal
 import sqlite3
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -15,13 +12,14 @@ import numpy as np
 import orjson
 import requests
 
+from benchmarks.load import running
 from benchmarks.measure import print_table, timed
 from benchmarks.over_http import serving
 from service.store import history
 from service.store.database import Database
 from tests.postgres import free_port
 from tests.samples import blobs
-from tests.server import Client, eventually
+from tests.server import Client
 
 POINTS, SAMPLE = 100_000, 1000
 SPIKE = 54_321
@@ -62,36 +60,13 @@ def weightd(curve: list[float]) -> Iterator[Reader]:
         yield read, lambda reply: [point["error"] for point in reply["points"]]
 
 
-@contextlib.contextmanager
-def mlflow_server(program: str, database: Path) -> Iterator[Client]:
+def mlflow_server(program: str, database: Path) -> contextlib.AbstractContextManager[Client]:
     port = free_port()
     quiet = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true"}
     quiet["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
     command = [program, "server", "--backend-store-uri", f"sqlite:///{database}"]
     command += ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    process = subprocess.Popen(
-        command,
-        cwd=database.parent,
-        env=os.environ | quiet,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
-    client = Client(f"http://127.0.0.1:{port}")
-
-    def is_ready() -> bool:
-        assert process.poll() is None, f"{' '.join(command)} ended"
-        with contextlib.suppress(requests.ConnectionError):
-            return client.send("GET", "/health").ok
-        return False
-
-    try:
-        eventually(is_ready, seconds=400)
-        yield client
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+    return running(command, port, "/health", database.parent, **quiet)
 
 
 @contextlib.contextmanager
