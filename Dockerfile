@@ -3,8 +3,8 @@ ARG BASE=python:3.11-slim-bookworm
 FROM ${BASE} AS build
 # gunicorn's C parser does not come as a wheel everywhere.
 RUN apt-get update -qq && apt-get install -qqy --no-install-recommends gcc libc6-dev
-# Optional dependencies, as in `--build-arg EXTRAS='[encoder]'`.
-ARG EXTRAS=""
+# Optional dependencies, as in `--build-arg EXTRAS='[fast,encoder]'`.
+ARG EXTRAS="[fast]"
 COPY pyproject.toml README.md /source/
 COPY migrations /source/migrations
 COPY service /source/service

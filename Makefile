@@ -21,8 +21,8 @@ lint: $(VENV)/group-lint
 	$(BIN)/lint-imports
 
 # DATA is a folder of data sets; docs/performance.md says where they come from.
-bench: $(VENV)/group-peers $(VENV)/mlflow/bin/mlflow
-	PATH="$$PATH:$(abspath $(VENV))/mlflow/bin" $(BIN)/python -m benchmarks $(DATA) $(ARGS)
+bench: $(VENV)/group-peers $(addprefix $(VENV)/apart/,mlflow mlserver bentoml)
+	PATH="$$PATH:$(abspath $(VENV))/apart" $(BIN)/python -m benchmarks $(DATA) $(ARGS)
 
 docs: $(VENV)/installed
 	$(BIN)/python -m tests.reference > docs/reference.md
@@ -40,6 +40,7 @@ $(VENV)/group-%: $(VENV)/installed
 	$(INSTALL) --group $*
 	@touch $@
 
-$(VENV)/mlflow/bin/mlflow: | $(BIN)/python
-	$(PYTHON) -m venv $(VENV)/mlflow
-	$(BIN)/python -m pip --python $(VENV)/mlflow install --quiet --group mlflow
+$(VENV)/apart/%: | $(BIN)/python
+	$(PYTHON) -m venv $@.venv
+	$(BIN)/python -m pip --python $@.venv install --quiet --group $*
+	ln -sf $*.venv/bin/$* $@
