@@ -1,12 +1,12 @@
 """Queries on error history, which is only ever appended to."""
 
+import math
+import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
-from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, func, insert, select
+from sqlalchemy import ColumnElement, Text, cast, func, insert, select
 
 from service.core.arrays import Array
 from service.schema import Json
@@ -57,8 +57,7 @@ def append(connection: Connection, model_id: int, points: Sequence[Json]) -> Non
             "run_id": point["run"],
             # Filters must agree with the milliseconds that readers see.
             "time": round(point["time"], 3),
-            "error": _finite(point["error"]),
-            "validation_error": _finite(point["validation_error"]),
+            "curves": _curves_of(point),
             "point": to_json(point | {"time": iso_time(point["time"])}).decode(),
         }
         for point in points
@@ -79,12 +78,13 @@ def newest(connection: Connection, model_id: int) -> int:
 
 def curves(connection: Connection, chosen: Filter) -> Array:
     """Points × (id, run or 0, error, validation error), oldest first, with NaN for gaps."""
-    run = func.coalesce(history.c.run_id, 0)
-    query = select(history.c.id, run, history.c.error, history.c.validation_error)
-    with connection.execute(query.where(*chosen.conditions()).order_by(history.c.id)) as result:
-        # Straight from the driver: wrapping each row would double the time.
-        rows: Any = result.cursor
-        return np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, 4)
+    # Fetching a row for each point would take four times as long.
+    joined = func.aggregate_strings
+    query = select(joined(cast(history.c.id, Text), " "), joined(history.c.curves, ""))
+    ids, packed = connection.execute(query.where(*chosen.conditions())).one()
+    numbers = np.fromstring(ids or "", np.int64, sep=" ")
+    values = np.frombuffer(bytes.fromhex(packed or ""), "<f8").reshape(-1, 3)
+    return np.column_stack([numbers, values])[np.argsort(numbers, kind="stable")]
 
 
 def points(connection: Connection, chosen: Filter, ids: Sequence[int] | None = None) -> list[str]:
@@ -96,5 +96,7 @@ def points(connection: Connection, chosen: Filter, ids: Sequence[int] | None = N
     return [point for part in parts for point in connection.execute(query.where(part)).scalars()]
 
 
-def _finite(value: Any) -> float | None:
-    return float(value) if value is not None and np.isfinite(value) else None
+def _curves_of(point: Json) -> str:
+    errors = (point["error"], point["validation_error"])
+    finite = (e if e is not None and math.isfinite(e) else math.nan for e in errors)
+    return struct.pack("<3d", point["run"] or 0, *finite).hex()

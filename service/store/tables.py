@@ -198,8 +198,8 @@ history = _numbered(
     _owner("models", "model_id"),
     Column("run_id", BigInteger, index=True),
     _required("time", Double),
-    Column("error", Double),
-    Column("validation_error", Double),
+    # The run and both errors as doubles in hex, which either database joins into one string.
+    _required("curves", Text),
     _required("point", Text),
 )
 
