@@ -5,7 +5,6 @@ python -m benchmarks.soak --seconds 600 --database postgres
 
 import argparse
 import http.client
-import io
 import itertools
 import json
 import random
@@ -23,14 +22,14 @@ import requests
 
 from benchmarks.measure import print_table
 from service.schema import Json
+from tests.faults import SAMPLES, lesson, stored_lessons, unlearned
 from tests.postgres import Postgres, find_binaries
-from tests.samples import blobs, slow_run, texts
+from tests.samples import slow_run, texts
 from tests.server import Client, Server, eventually
 
 DATABASES = ("sqlite", "postgres")
 CLIENTS = 32
 SHARES = {"predict": 0.8, "learn": 0.15, "history": 0.048, "train": 0.002}
-SAMPLES = {"perceptron": texts, "som": blobs, "art": blobs}
 _MEMORY_READINGS = 10
 
 
@@ -50,7 +49,7 @@ class Traffic:
 
     def __init__(self, server: Server) -> None:
         self.server = server
-        self.models = {server.trained(make(900), kind): make for kind, make in SAMPLES.items()}
+        self.models = {server.trained(make(900), kind): kind for kind, make in SAMPLES.items()}
         self.calls = {call: [] for call in SHARES}
         self.taught = defaultdict(list)
         self.runs = []
@@ -61,8 +60,7 @@ class Traffic:
         while time.monotonic() < deadline:
             (call,) = rng.choices(list(SHARES), list(SHARES.values()))
             model, seed = rng.choice(list(self.models)), next(self._seeds)
-            row = self.models[model](3, seed)
-            row = {key: [column[seed % 3]] for key, column in row.items()} | {"ids": [seed]}
+            row = lesson(self.models[model], seed)
             request = {
                 "history": {"params": {"max_points": 200}},
                 "train": {},
@@ -102,14 +100,11 @@ class Traffic:
         states = Counter(self.server.get(run, wait=600)["state"] for run in self.runs)
         found = Counter()
         for model, taught in self.taught.items():
-            file = self.server.send("GET", f"{model}/examples?source=learn&format=jsonl")
-            stored = [json.loads(line)["id"] for line in file.text.splitlines()]
-            export = np.load(io.BytesIO(self.server.send("GET", f"{model}/export").content))
-            total = self.server.get(f"{model}/examples", limit=1)["total"]
+            stored = set(stored_lessons(self.server, model))
             found["Acknowledged"] += len(taught)
-            found["Not stored"] += len({id for id, *_ in taught} - set(stored))
+            found["Not stored"] += len({id for id, *_ in taught} - stored)
             found["Numbered twice"] += len(taught) - len({place[1:] for place in taught})
-            found["Not in the active version"] += total - len(export["learned_from"])
+            found["Not in the active version"] += unlearned(self.server, model)
         return {**found, "Runs": len(self.runs), "Runs lost": len(self.runs) - states["succeeded"]}
 
 

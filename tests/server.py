@@ -18,12 +18,12 @@ ROOT = Path(__file__).parents[1]
 COMMAND = (sys.executable, "-m", "service")
 
 
-def eventually(check, seconds=60):
+def eventually(check, seconds=60, pause=0.02):
     """The first true result of `check`. The deadline only keeps a broken test from hanging."""
     deadline = time.monotonic() + seconds
     while not (result := check()):
         assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.02)
+        time.sleep(pause)
     return result
 
 
@@ -140,3 +140,17 @@ class Server(Client):
     def __exit__(self, *error):
         self.kill()
         self._log.close()
+
+
+class Worker(Server):
+    """A `weightd worker`, which starts in the background and answers no call."""
+
+    def __init__(self, database_url, **settings):
+        super().__init__(database_url, ready=False, **settings)
+
+    def start(self, ready=True):
+        self._command = [*COMMAND, "worker"]
+        super().start(ready)
+
+    def wait_until_ready(self):
+        eventually(self.children, seconds=400)

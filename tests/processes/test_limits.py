@@ -1,0 +1,213 @@
+"""The limits under a cap on memory, and clients and runs that could starve others."""
+
+import gzip
+import io
+import json
+import re
+import resource
+import socket
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from tests.faults import ROUNDS
+from tests.samples import slow_run, texts
+from tests.server import Client, Server, eventually
+
+MB = 2**20
+BODY_BYTES, HEADROOM_BYTES = 8 * MB, 400 * MB
+
+
+def memory(process, line):
+    return 1024 * int(
+        re.search(rf"{line}:\s+(\d+)", Path(f"/proc/{process}/status").read_text())[1]
+    )
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """One web process. Limits that would take long to reach are lowered."""
+    settings = {"max_body_bytes": BODY_BYTES, "max_queued_runs": 3, "upload_mb": 8, "cache_mb": 8}
+    settings |= {"threads": 16, "client_seconds": 3, "short_run_seconds": 3}
+    with Server(tmp_path_factory.mktemp("limits") / "db", "--workers", "1", **settings) as server:
+        server.model = server.trained(texts())
+        yield server
+
+
+@pytest.fixture
+def capped(server):
+    processes = [*server.web_processes(), *server.trainers()]
+    for process in processes:
+        cap = memory(process, "VmData") + HEADROOM_BYTES
+        resource.prlimit(process, resource.RLIMIT_DATA, (cap, resource.RLIM_INFINITY))
+    yield server
+    assert [*server.web_processes(), *server.trainers()] == processes
+    assert_answers(server)
+
+
+def assert_answers(server):
+    client = Client(server.url)
+    client.get("/readyz")
+    assert client.results(server.model, text="soup")[0]["label"] == "food"
+
+
+def gzip_of_a_gigabyte():
+    return gzip.compress(b"1\n" * 8 * MB) * 64
+
+
+def zip_of_a_gigabyte(member):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        with archive.open(member, "w") as content:
+            for _ in range(1024 if ROUNDS else 16):
+                content.write(bytes(MB))
+    return file.getvalue()
+
+
+def parquet_of_a_gigabyte():
+    file, cells = io.BytesIO(), pa.DictionaryArray.from_arrays([0] * 1024, ["a" * MB])
+    pq.write_table(pa.table({"text": cells}), file, store_schema=False)
+    return file.getvalue()
+
+
+def as_json(**document):
+    return json.dumps(document).encode()
+
+
+def labelled(count):
+    return as_json(texts=[f"w{row}" for row in range(count)], labels=list(range(count)))
+
+
+PAST_A_LIMIT = {
+    "body": ("train", lambda: bytes(BODY_BYTES + 1), "BODY_BYTES"),
+    "chunked": ("train", lambda: iter([bytes(BODY_BYTES + 1)]), "BODY_BYTES"),
+    "gzip": ("train", gzip_of_a_gigabyte, "BODY_BYTES"),
+    "xlsx": ("train", lambda: zip_of_a_gigabyte("xl/worksheets/sheet1.xml"), "BODY_BYTES"),
+    "parquet": ("train", parquet_of_a_gigabyte, "BODY_BYTES"),
+    "npz": ("import", lambda: zip_of_a_gigabyte("weights.npy"), "BODY_BYTES"),
+    "nesting": ("predict", lambda: b'{"rows":' + b"[" * MB + b"]" * MB + b"}", "JSON_DEPTH"),
+    "text": ("predict", lambda: as_json(text="a " * MB), "TEXT_LENGTH"),
+    "columns": ("train", lambda: as_json(vectors=[[0] * 100_001]), "COLUMNS"),
+    "labels": ("train", lambda: labelled(10_001), "LABELS"),
+    "lesson": ("learn", lambda: labelled(10_001), "LEARN_ROWS"),
+}
+
+
+@pytest.mark.parametrize(("call", "body", "limit"), PAST_A_LIMIT.values(), ids=PAST_A_LIMIT)
+def test_data_past_a_limit_is_refused_by_its_name(capped, call, body, limit):
+    path = "/v1/models/import?name=new" if call == "import" else f"{capped.model}/{call}"
+    assert f"WEIGHTD_MAX_{limit}" in capped.post(path, status=413, data=body())["detail"]
+
+
+def test_settings_past_a_limit_are_refused_by_its_name(capped):
+    model = {"name": "long", "kind": "som", "params": {"epochs": 100_001}}
+    assert "WEIGHTD_MAX_EPOCHS" in capped.post("/v1/models", model, 413)["detail"]
+    problem = capped.train(capped.create("som", rows=100, cols=100), noise(4, 30_000), 413)
+    assert "WEIGHTD_MAX_WEIGHTS" in problem["detail"]
+
+
+def noise(rows, columns):
+    file = io.BytesIO()
+    np.save(file, np.random.default_rng(0).random((rows, columns), np.float32))
+    return file.getvalue()
+
+
+def test_a_run_that_exhausts_memory_fails_alone(capped):
+    other = slow_run(capped)[1]
+    problem = capped.train(capped.create("som", rows=100, cols=100), noise(4, 20_000), 413)
+    assert "ran out of memory" in problem["detail"]
+    assert capped.train(capped.create(), texts())["state"] == "succeeded"
+    assert capped.post(f"{other}/cancel")["attempt"] == 1
+
+
+def test_more_models_than_the_cache_holds_all_answer_in_bounded_memory(server):
+    (web,), row = server.web_processes(), noise(1, 1000)
+    model = server.trained(noise(20, 1000), "som", rows=32, cols=32, epochs=1)
+    file, sizes = server.send("GET", f"{model}/export").content, []
+    for number in range(20):
+        server.post(f"/v1/models/import?name=copy{number}", status=201, data=file)
+    expected = server.post(f"{model}/predict", data=row)["results"]
+    for number in range(20):
+        assert server.post(f"/v1/models/copy{number}/predict", data=row)["results"] == expected
+        sizes.append(memory(web, "RssAnon"))
+    assert sizes[-1] - sizes[0] < 10 * len(file)
+
+
+def test_long_runs_starve_no_short_one_and_a_full_queue_says_so(server):
+    runs = [slow_run(server)[1] for _ in range(3)]
+    # The spare trainer tries the third long run first, and gives it up.
+    assert server.train(server.create(), texts())["state"] == "succeeded"
+    states = [(run["state"], run["attempt"]) for run in map(server.get, runs)]
+    assert states == [("running", 1), ("running", 1), ("queued", 1)]
+    model = server.get(runs[0])["model"]
+    while (reply := server.send("POST", f"/v1/models/{model}/train")).status_code == 202:
+        runs.append(reply.headers["Location"])
+        assert len(runs) <= 6
+    assert (reply.status_code, reply.headers["Retry-After"]) == (503, "2")
+    assert "WEIGHTD_MAX_QUEUED_RUNS" in reply.text
+    server.call("DELETE", f"/v1/models/{model}", status=204)
+    for run in runs[1:3]:
+        server.post(f"{run}/cancel")
+
+
+def begun(server, method, path, length=0, start=b""):
+    """A request that has sent only the start of its body."""
+    connection = HTTPConnection(server.url.removeprefix("http://"), timeout=60)
+    connection.request(method, path, start, {"Content-Length": str(length)})
+    return closing(connection)
+
+
+def test_stalled_uploads_and_waiting_clients_leave_room_for_predictions(server):
+    run, train = slow_run(server)[1], f"{server.model}/train"
+    with ExitStack() as stack:
+        waiting = [stack.enter_context(begun(server, "GET", f"{run}?wait=600")) for _ in range(20)]
+        stalled = [stack.enter_context(begun(server, "POST", train, MB, b"a")) for _ in range(20)]
+        assert_answers(server)
+        assert {upload.getresponse().status for upload in stalled} == {408, 503}
+        server.post(f"{run}/cancel")
+        assert {client.getresponse().status for client in waiting} == {200}
+
+
+def test_stalled_headers_time_out(server):
+    with socket.create_connection(("127.0.0.1", urlsplit(server.url).port), 60) as connection:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nHost: local")
+        assert connection.recv(1) == b""
+
+
+def test_an_upload_that_breaks_off_is_not_trained_on(server):
+    model, start = server.create(), b"text,label\n" + b"soup,food\ngoal,sport\n" * 20
+    with begun(server, "POST", f"{model}/train", len(start) + 100, start) as connection:
+        connection.sock.shutdown(socket.SHUT_WR)
+        assert connection.getresponse().status == 400
+    assert server.get(f"{model}/examples")["total"] == 0
+
+
+def test_large_uploads_at_once_take_turns(capped):
+    model, rows = capped.trained(noise(20, 1000), "som", rows=2, cols=2), noise(2000, 1000)
+
+    def evaluate(_):
+        return Client(capped.url).post(f"{model}/evaluate", data=rows)["rows"]
+
+    with ThreadPoolExecutor(3) as pool:
+        assert set(pool.map(evaluate, range(9))) == {2000}
+
+
+def test_sigterm_lets_a_request_finish(server):
+    """The last test, as it ends the server."""
+    body = as_json(text="soup")
+    with begun(server, "POST", f"{server.model}/predict", len(body), body[:4]) as connection:
+        # Connections are accepted in order, so the first one has been by now.
+        assert_answers(server)
+        server.process.terminate()
+        eventually(lambda: len(server.children()) == 1)
+        connection.send(body[4:])
+        assert json.load(connection.getresponse())["results"][0]["label"] == "food"
+    assert server.process.wait(60) == 0
