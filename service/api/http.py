@@ -12,7 +12,7 @@ from werkzeug.http import parse_options_header
 
 from service.actions.context import Service
 from service.actions.runs import Retry
-from service.errors import Invalid, TooLarge, UnsupportedFormat, quoted
+from service.errors import Invalid, TooLarge, Unreadable, UnsupportedFormat, quoted
 from service.formats.csv_output import write_csv
 from service.formats.json_text import parse_json
 from service.formats.reader import Body, Upload, decode, open_body, unpacked
@@ -84,7 +84,8 @@ def retryable_upload() -> tuple[Upload, Json, Retry | None]:
 def read_body() -> Body:
     """The body, or the one file in a multipart form."""
     config, call = service().config, _request()
-    config.require("max_body_bytes", call.content_length or 0, "The body's size in bytes")
+    declared = call.content_length or 0
+    config.require("max_body_bytes", declared, "The body's size in bytes")
     if (encoding := call.environ.get("HTTP_CONTENT_ENCODING")) not in (
         None,
         "",
@@ -97,7 +98,9 @@ def read_body() -> Body:
     media_type, charset = _type_and_charset(call.environ.get("CONTENT_TYPE", ""))
     if media_type == "multipart/form-data":
         return _read_form(call, config.max_body_bytes)
-    content = call.get_data(cache=False)
+    # gunicorn and Flask take a connection that broke off for the body's end.
+    if len(content := call.get_data(cache=False)) < declared:
+        raise Unreadable(f"The body ended after {len(content):,} of its {declared:,} bytes.")
     config.require("max_body_bytes", len(content), "The body's size in bytes so far")
     return Body(content, media_type, charset)
 
