@@ -80,6 +80,7 @@ class VersionCache:
         self._database = database
         self._budget = budget
         self._entries: OrderedDict[str, Loaded] = OrderedDict()
+        self._active: dict[int, str] = {}
         self._lock = threading.Lock()
 
     @contextmanager
@@ -87,7 +88,7 @@ class VersionCache:
         """The given version, or the active one, as of now and with no update half done."""
         for _ in range(_ATTEMPTS):
             head = versions.head(self._database, name, number)
-            if (loaded := self._entry(head)).updates < head.updates:
+            if (loaded := self._entry(head, number is None)).updates < head.updates:
                 try:
                     with self._database.read() as connection:
                         loaded = self.current(connection, head)
@@ -105,9 +106,13 @@ class VersionCache:
             self.trim()
         return loaded
 
-    def _entry(self, head: Head) -> Loaded:
+    def _entry(self, head: Head, active: bool = True) -> Loaded:
         with self._lock:
             if (loaded := self._entries.get(head.token)) is None:
+                if active:
+                    # Or a model that is retrained often would fill the cache with its past.
+                    self._entries.pop(self._active.get(head.model_id, ""), None)
+                    self._active[head.model_id] = head.token
                 loaded = self._entries[head.token] = Loaded(head)
             self._entries.move_to_end(head.token)
         return loaded
