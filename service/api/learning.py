@@ -50,7 +50,7 @@ def forget(name: str, options: Json) -> Response:
     {200: Examples},
     scope="write",
     options=ExamplesOptions,
-    also_returns="text/csv",
+    also_returns="text/csv application/x-ndjson",
 )
 def list_examples(name: str, options: Json) -> Response:
     """List or download the training set and the taught rows"""

@@ -47,7 +47,7 @@ class Routes(flask_smorest.Blueprint):  # type: ignore[misc]
         reads: type[Schema] | None = None,
         takes_file: bool = False,
         data_options: tuple[type[Schema], ...] = (),
-        also_returns: str | None = None,
+        also_returns: str = "",
     ) -> Callable[[View], View]:
         """The view gets `options` and `body`, checked, if it declares them.
 
@@ -55,6 +55,7 @@ class Routes(flask_smorest.Blueprint):  # type: ignore[misc]
         `open` needs no key. `access.needs` explains `checks_models`.
         Options that may stand in the query string or in a JSON body are declared by `anywhere`.
         `reads` documents a JSON body that the view reads itself.
+        `also_returns` has the media types of replies that are files, between spaces.
         A view with `data_options` reads data, and leaves the checking to its use case.
         """
         scope = scope or ("read" if method == "GET" else "write")
@@ -95,7 +96,7 @@ class Routes(flask_smorest.Blueprint):  # type: ignore[misc]
         return register
 
 
-def _reply(status: int, schema: type[Schema] | None, also: str | None) -> Json:
+def _reply(status: int, schema: type[Schema] | None, also: str) -> Json:
     content: Json = {"application/json": {"schema": schema}} if schema else {}
-    content |= {also: {"schema": _FILE}} if also else {}
+    content |= {media_type: {"schema": _FILE} for media_type in also.split()}
     return {"description": HTTPStatus(status).phrase} | ({"content": content} if content else {})
