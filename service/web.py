@@ -41,7 +41,7 @@ class _Worker(ThreadWorker):  # type: ignore[misc]
         """gunicorn lingers over a closing connection on its main thread, which stops all others."""
         if not (outcome := super().handle(conn)):
             with suppress(OSError):
-                close_graceful(conn.sock.dup())
+                close_graceful(conn.sock.dup(), timeout=0.25)
                 conn.sock.shutdown(socket.SHUT_RD)
         return outcome
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.faults import ROUNDS
 from tests.postgres import Postgres, find_binaries
 from tests.server import Server
 
@@ -35,6 +36,18 @@ def new_database(request, tmp_path_factory):
     if request.param == "postgres":
         return request.getfixturevalue("postgres").new_database
     return lambda: f"sqlite:///{tmp_path_factory.mktemp('sqlite') / 'weightd.db'}"
+
+
+@pytest.fixture(scope="session")
+def on_demand():
+    """Passes a database's URL on. CI skips it if it is of the kind named, to save time."""
+
+    def unless_skipped(kind, url):
+        if not ROUNDS and url.startswith(kind):
+            pytest.skip(f"ROUNDS=1 or more runs this on {kind} too")
+        return url
+
+    return unless_skipped
 
 
 @pytest.fixture(scope="session")

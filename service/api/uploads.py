@@ -1,7 +1,8 @@
 """Large bodies, which must take neither all of a process's threads nor all of its memory."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from flask import request
@@ -52,14 +53,19 @@ class Intake:
 
 
 class _Metered:
-    def __init__(self, read: Callable[[int], bytes], intake: Intake) -> None:
-        self._read, self._intake = read, intake
+    def __init__(self, body: Any, intake: Intake) -> None:
+        self._body, self._intake = body, intake
 
     def read(self, size: int) -> bytes:
-        # A place is taken before the first read, which may stall.
-        self._intake.charge(self, 0)
-        piece = self._read(size)
-        self._intake.charge(self, len(piece))
+        try:
+            # A place is taken before the first read, which may stall.
+            self._intake.charge(self, 0)
+            piece: bytes = self._body.read(size)
+            self._intake.charge(self, len(piece))
+        except Unavailable:
+            # Or gunicorn would keep the thread, to wait for the rest.
+            self._body.failed = True
+            raise
         return piece
 
     def close(self) -> None:
@@ -73,7 +79,7 @@ def with_metered_uploads(app: WSGIApplication, config: Config) -> WSGIApplicatio
         small = int(environ.get("CONTENT_LENGTH") or 0) <= _SMALL_BYTES
         if small and "HTTP_TRANSFER_ENCODING" not in environ:
             return app(environ, start_response)
-        body = environ["wsgi.input"] = _Metered(environ["wsgi.input"].read, intake)
+        body = environ["wsgi.input"] = _Metered(environ["wsgi.input"], intake)
         try:
             return app(environ, start_response)
         finally:

@@ -30,9 +30,9 @@ OPERATIONS = [
 
 
 @pytest.fixture(scope="module")
-def server(new_database):
+def server(new_database, on_demand):
     # Small limits keep generated runs short.
-    with Server(new_database(), max_weights=10**6, max_epochs=1000) as server:
+    with Server(on_demand("sqlite", new_database()), max_weights=10**6, max_epochs=1000) as server:
         yield server
 
 
@@ -52,20 +52,10 @@ def test_no_request_gets_a_500_or_a_reply_that_breaks_its_schema(server, exports
         server.post("/v1/models/import", status=201, params={"name": f"{stem}-{kind}"}, data=file)
         server.post(f"/v1/models/{stem}-{kind}/learn", lesson(kind, 1))
 
-    def check(case, kind, plain):
+    def check(case, kind):
         # Made-up names would only ever get 404.
-        real = {"name": f"{stem}-{kind}", "id": 1, "number": 1}
-        case.path_parameters = {k: real.get(k, v) for k, v in case.path_parameters.items()}
-        if plain:
-            case.query = {}
-            if operation.path.rpartition("/")[2] in (
-                "train",
-                "learn",
-                "predict",
-                "winner",
-                "evaluate",
-            ):
-                case.body, case.media_type = SAMPLES[kind](12), "application/json"
+        real = {"name": f"{stem}-{kind}", "id": 1, "number": 1, "version": 1}
+        case.path_parameters = {p.name: real[p.name] for p in operation.path_parameters}
         case.headers.pop("Authorization", None)
         case.call_and_validate(server.url, server.session, checks=CHECKS)
 
@@ -74,12 +64,10 @@ def test_no_request_gets_a_500_or_a_reply_that_breaks_its_schema(server, exports
     @settings(max_examples=ROUNDS or 5, phases=[Phase.generate], suppress_health_check=HealthCheck)
     @given(cases, st.sampled_from(list(exports)))
     def generated(case, kind):
-        check(case, kind, False)
+        check(case, kind)
 
+    # Generated data seldom fits a model, so these are what reaches the replies of success.
     for kind in exports:
-        check(
-            operation.Case(path_parameters={p.name: "x" for p in operation.path_parameters}),
-            kind,
-            True,
-        )
+        data = {"body": SAMPLES[kind](12), "media_type": "application/json"}
+        check(operation.Case(**data if operation.method == "post" else {}), kind)
     generated()

@@ -32,8 +32,8 @@ def small_disk():
 
 
 @pytest.fixture
-def database_on_it(small_disk, new_database, request):
-    (folder, mounted), url = small_disk, new_database()
+def database_on_it(small_disk, new_database, on_demand, request):
+    (folder, mounted), url = small_disk, on_demand("postgres", new_database())
     if url.startswith("sqlite"):
         yield f"sqlite:///{folder / 'weightd.db'}"
         return
@@ -90,8 +90,8 @@ def documented(start):
     return re.search(rf"^{start} .*", page, re.MULTILINE)[0]
 
 
-def test_the_documented_backup_brings_back_every_model(new_database, tmp_path, request):
-    url, programs = new_database(), os.environ["PATH"]
+def test_the_documented_backup_brings_back_every_model(new_database, on_demand, tmp_path, request):
+    url, programs = on_demand("sqlite", new_database()), os.environ["PATH"]
     if url.startswith("sqlite"):
         url = restored = f"sqlite:///{tmp_path / 'weightd.db'}"
         backup, restore = documented("sqlite3"), documented("rm")

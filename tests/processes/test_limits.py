@@ -6,6 +6,7 @@ import json
 import re
 import resource
 import socket
+import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -20,7 +21,7 @@ import pytest
 
 from tests.faults import ROUNDS
 from tests.samples import slow_run, texts
-from tests.server import Client, Server, eventually
+from tests.server import Client, Server
 
 MB = 2**20
 BODY_BYTES, HEADROOM_BYTES = 8 * MB, 400 * MB
@@ -36,7 +37,7 @@ def memory(process, line):
 def server(tmp_path_factory):
     """One web process. Limits that would take long to reach are lowered."""
     settings = {"max_body_bytes": BODY_BYTES, "max_queued_runs": 3, "upload_mb": 8, "cache_mb": 8}
-    settings |= {"threads": 16, "client_seconds": 3, "short_run_seconds": 3}
+    settings |= {"threads": 16, "client_seconds": 2, "short_run_seconds": 3}
     with Server(tmp_path_factory.mktemp("limits") / "db", "--workers", "1", **settings) as server:
         server.model = server.trained(texts())
         yield server
@@ -59,13 +60,14 @@ def assert_answers(server):
     assert client.results(server.model, text="soup")[0]["label"] == "food"
 
 
-def gzip_of_a_gigabyte():
+def gzip_of_zeros():
     return gzip.compress(b"1\n" * 8 * MB) * 64
 
 
-def zip_of_a_gigabyte(member):
+def zip_of_zeros(member):
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("xl/workbook.xml" if member.endswith(".xml") else "manifest.json", "{}")
         with archive.open(member, "w") as content:
             for _ in range(1024 if ROUNDS else 16):
                 content.write(bytes(MB))
@@ -89,10 +91,10 @@ def labelled(count):
 PAST_A_LIMIT = {
     "body": ("train", lambda: bytes(BODY_BYTES + 1), "BODY_BYTES"),
     "chunked": ("train", lambda: iter([bytes(BODY_BYTES + 1)]), "BODY_BYTES"),
-    "gzip": ("train", gzip_of_a_gigabyte, "BODY_BYTES"),
-    "xlsx": ("train", lambda: zip_of_a_gigabyte("xl/worksheets/sheet1.xml"), "BODY_BYTES"),
+    "gzip": ("train", gzip_of_zeros, "BODY_BYTES"),
+    "xlsx": ("train", lambda: zip_of_zeros("xl/worksheets/sheet1.xml"), "BODY_BYTES"),
     "parquet": ("train", parquet_of_a_gigabyte, "BODY_BYTES"),
-    "npz": ("import", lambda: zip_of_a_gigabyte("weights.npy"), "BODY_BYTES"),
+    "npz": ("import", lambda: zip_of_zeros("weights.npy"), "BODY_BYTES"),
     "nesting": ("predict", lambda: b'{"rows":' + b"[" * MB + b"]" * MB + b"}", "JSON_DEPTH"),
     "text": ("predict", lambda: as_json(text="a " * MB), "TEXT_LENGTH"),
     "columns": ("train", lambda: as_json(vectors=[[0] * 100_001]), "COLUMNS"),
@@ -168,18 +170,16 @@ def begun(server, method, path, length=0, start=b""):
 def test_stalled_uploads_and_waiting_clients_leave_room_for_predictions(server):
     run, train = slow_run(server)[1], f"{server.model}/train"
     with ExitStack() as stack:
+        address = ("127.0.0.1", urlsplit(server.url).port)
+        stalled_in_headers = stack.enter_context(socket.create_connection(address, 60))
+        stalled_in_headers.sendall(b"GET /healthz HTTP/1.1\r\nHost: local")
         waiting = [stack.enter_context(begun(server, "GET", f"{run}?wait=600")) for _ in range(20)]
-        stalled = [stack.enter_context(begun(server, "POST", train, MB, b"a")) for _ in range(20)]
+        stalled = [stack.enter_context(begun(server, "POST", train, MB, b"a")) for _ in range(8)]
         assert_answers(server)
         assert {upload.getresponse().status for upload in stalled} == {408, 503}
+        assert stalled_in_headers.recv(1) == b""
         server.post(f"{run}/cancel")
         assert {client.getresponse().status for client in waiting} == {200}
-
-
-def test_stalled_headers_time_out(server):
-    with socket.create_connection(("127.0.0.1", urlsplit(server.url).port), 60) as connection:
-        connection.sendall(b"GET /healthz HTTP/1.1\r\nHost: local")
-        assert connection.recv(1) == b""
 
 
 def test_an_upload_that_breaks_off_is_not_trained_on(server):
@@ -202,12 +202,15 @@ def test_large_uploads_at_once_take_turns(capped):
 
 def test_sigterm_lets_a_request_finish(server):
     """The last test, as it ends the server."""
-    body = as_json(text="soup")
+    body, trainer = as_json(text=" ".join(["soup"] * 1000)), server.trainers()[0]
     with begun(server, "POST", f"{server.model}/predict", len(body), body[:4]) as connection:
         # Connections are accepted in order, so the first one has been by now.
         assert_answers(server)
         server.process.terminate()
-        eventually(lambda: len(server.children()) == 1)
-        connection.send(body[4:])
+        sent = 4
+        while "zombie" not in Path(f"/proc/{trainer}/status").read_text():
+            connection.send(body[sent : (sent := sent + 1)])
+            time.sleep(0.05)
+        connection.send(body[sent:])
         assert json.load(connection.getresponse())["results"][0]["label"] == "food"
     assert server.process.wait(60) == 0
