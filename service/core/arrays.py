@@ -47,16 +47,22 @@ def require_indices(name: str, array: Array, low: int, end: int) -> None:
         raise Invalid(f"The array {name!r} has values outside {low} to {end - 1}.")
 
 
-def tidy(values: Array) -> Any:
-    """Nested lists with the 7 digits that float32 work is good for: 0.12, not 0.11999999732."""
+def tidy(values: Array, origin: Array | float | None = None) -> Any:
+    """Nested lists with the 7 digits that float32 work is good for: 0.12, not 0.11999999732.
+
+    If the work was on distances from an `origin`, those keep 6 digits however large it is.
+    """
     wide = np.array(values, np.float64, order="C")
-    _round(wide.ravel())
+    cells = wide.ravel()
+    _round(cells, cells if origin is None else np.ravel(wide - origin))
     return wide.tolist()
 
 
 @kernel
-def _round(values: Doubles) -> None:
+def _round(values: Doubles, distances: Doubles) -> None:
     for i, value in enumerate(values):
         if value != 0 and np.isfinite(value):
-            scale = _POWERS_OF_TEN[min(max(6 - int(np.floor(np.log10(abs(value)))), 0), 22)]
+            # A float64 has 8 digits more.
+            size = min(abs(value), max(10 * abs(distances[i]), 1e-8 * abs(value), 1e-22))
+            scale = _POWERS_OF_TEN[min(max(6 - int(np.floor(np.log10(size))), 0), 22)]
             values[i] = np.rint(value * scale) / scale

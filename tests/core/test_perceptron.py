@@ -8,7 +8,7 @@ import orjson
 import pytest
 
 from benchmarks.datasets import numeric_data, read_texts, text_data
-from benchmarks.measure import fitted
+from benchmarks.measure import fitted, memory_of, teach
 from service.core.dataset import Columns, Dataset
 from service.core.kinds.base import Job, WeightTable
 from service.core.kinds.perceptron import KIND
@@ -312,3 +312,31 @@ def test_odd_data_gives_a_finite_model(name, rule):
     network = fitted("perceptron", data, {"scale": "none"}, rule=rule)
     answers = network.predict(data, KIND.Options().load({"explain": True}))
     json.dumps([pack(network).meta, answers, network.evaluate(data)], allow_nan=False)
+
+
+@pytest.mark.parametrize("rule", ["margin", "gradient"])
+def test_an_offset_in_the_target_costs_no_digits(rule):
+    rows, offset = np.random.default_rng(0).normal(size=(300, 3)), 1.7e9
+    data = targeted(numeric_data(rows), rows @ [1, 2, 3] + offset)
+    network = unpack(KIND, pack(fitted("perceptron", data, rule=rule)))
+    assert max(network.metrics["rmse"], network.evaluate(data)["rmse"]) < 0.02
+    (result,) = ask(network, [[0.25, 0, 0]], explain=True)
+    assert result["value"] == pytest.approx(offset + 0.25, abs=0.01)
+    assert explained_sum(result) == pytest.approx(result["value"], abs=1e-4)
+    assert network.weight_table().bias[0] == pytest.approx(offset, abs=0.01)
+    assert network.describe(range(1), 0)[0]["bias"] == result["explanation"]["bias"]
+
+
+def test_lessons_move_a_value_by_less_than_float32_can_tell_at_its_offset():
+    rows, offset = np.random.default_rng(0).normal(size=(100, 3)), 1.7e9
+    data = targeted(numeric_data(rows), rows @ [1, 2, 3] + offset)
+    network, memory = KIND.blank(Job(data, KIND.Params().load({}))), memory_of(data.take(slice(0)))
+    for start in range(0, len(data), 10):
+        teach(network, memory, data.take(slice(start, start + 10)))
+    assert network.evaluate(data)["rmse"] < 0.1
+
+
+def test_too_few_rows_warn_that_novel_is_unreliable():
+    job = Job(text_data(*corpus(6)), KIND.Params().load({}))
+    list(KIND.fit(job))
+    assert "`novel` is unreliable" in job.warnings[0]

@@ -37,7 +37,7 @@ TASKS = {
     ),
     "regression": (
         Dataset(Columns(numbers=list("abcdef"), targets=list("wxyz")), ROWS, targets=NOISY),
-        NOISY,
+        NOISY - NOISY.mean(axis=0),
     ),
 }
 
@@ -92,7 +92,7 @@ def test_margin_reaches_the_least_of_its_objective(task):
     network, weights = learned(task, epochs=300, cost=0.3, validation=0)
     wanted, bias_rate = TASKS[task][1], network.params["bias_rate"]
     start = np.zeros_like(weights)
-    start[-1] = wanted.mean(axis=0) if task in ("multilabel", "regression") else 0
+    start[-1] = wanted.mean(axis=0) if task == "multilabel" else 0
 
     def objective(flat):
         candidate = flat.reshape(weights.shape)

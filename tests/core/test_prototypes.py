@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from benchmarks.measure import fitted
 from service.core.dataset import Columns, Dataset
 from service.core.features.matrix import Matrix, Sparse
 from service.core.features.numeric import Scaling
@@ -73,3 +74,19 @@ def test_labels_are_coded_by_their_spelling():
     labels, codes = prototypes.coded_labels(replace(DATA, labels=[1, True, "1", None, "01", 1.0]))
     assert list(map(repr, labels)) == ["1", "'01'", "True"]
     assert codes.tolist() == [0, 2, 0, -1, 1, 0]
+
+
+@pytest.mark.parametrize("kind", ["som", "art"])
+def test_a_large_offset_changes_no_digit_in_the_users_units(kind):
+    def reported(offset):
+        rows = np.random.default_rng(0).integers(64, size=(64, 2)) / 64 + offset
+        data = Dataset(Columns(numbers=["a", "b"], targets=["y"]), rows, targets=rows[:, :1])
+        network = fitted(kind, data)
+        far = replace(data.take(slice(1)), numbers=np.array([[1.75, 0.5]]) + offset)
+        (result,) = network.predict(far, network.Options().load({"explain": True}))
+        cause, unit = result["explanation"][0], network.describe(range(1), 0)[0]
+        points = [unit["prototype"], *unit.get("box", {}).values()]
+        cells = [result["value"], cause["value"], cause["expected"], *(p["a"] for p in points)]
+        return np.array(cells) - offset
+
+    np.testing.assert_allclose(reported(1e7), reported(0), atol=1e-5)

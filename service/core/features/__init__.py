@@ -136,7 +136,7 @@ class Features:
         """Scaled points of the dense block by column name, in the user's units."""
         width = self.column_width
         names = self.scaling.names(self.columns)[:width]
-        cells = tidy(self.scaling.in_user_units(points)[:, :width])
+        cells = tidy(self.scaling.in_user_units(points)[:, :width], self.scaling.offset[:width])
         return [dict(zip(names, row, strict=True)) for row in cells]
 
     def top_terms(self, weights: Array, count: int) -> list[Json]:

@@ -143,7 +143,8 @@ class Tally:
             columns["share"] = nullable(_ratio(votes[np.arange(len(votes)), codes], totals))
         if targets:
             counts = self.target_counts[units] * (units >= 0)[:, None]
-            means = nullable(_ratio(self.target_sums[units], counts))
+            exact = _ratio(self.target_sums[units], counts)
+            means = nullable(exact, origin=exact)
             if len(targets) == 1:
                 columns["value"] = [row[0] for row in means]
             else:
@@ -170,10 +171,10 @@ def _ratio(sums: Array, counts: Array) -> Array:
     return sums / np.where(counts > 0, counts, np.nan)
 
 
-def nullable(values: Array) -> list[Any]:
+def nullable(values: Array, origin: Array | None = None) -> list[Any]:
     """Tidy nested lists with None for NaN, which JSON does not have."""
     missing = np.isnan(values)
-    cells: list[Any] = tidy(values)
+    cells: list[Any] = tidy(values, origin)
     if missing.any():
         cells = np.where(missing, np.array(None), np.array(cells, object)).tolist()
     return cells
@@ -231,7 +232,9 @@ def explanations(
         share=tidy(sizes[kept] / totals[owners[kept]]),
     )
     dense = np.flatnonzero(kept < len(given))
-    cells = zip(dense.tolist(), tidy(given[kept[dense]]), tidy(wanted[kept[dense]]), strict=True)
+    origins = features.scaling.offset[places[kept[dense]]]
+    shown = (tidy(block[kept[dense]], origins) for block in (given, wanted))
+    cells = zip(dense.tolist(), *shown, strict=True)
     for entry, value, usual in cells:
         entries[entry] |= {"value": value, "expected": usual}
     explained: list[list[Json]] = [[] for _ in range(len(rows))]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from service.core.arrays import Doubles2D, tidy
+from service.core.arrays import Doubles, Doubles2D, tidy
 from service.core.kinds.base import NOTHING_KNOWN
 from service.core.kinds.judging.calibration import Calibration
 from service.core.labels import Label
@@ -54,10 +54,11 @@ def multi_label(
     return results, ranking[:, 0].tolist()
 
 
-def regression(scores: Doubles2D, targets: list[str]) -> Answers:
+def regression(scores: Doubles2D, targets: list[str], origin: Doubles) -> Answers:
+    """Scores are distances from each target's `origin`."""
     results: list[Json] = [
         {"value": row[0]} if len(row) == 1 else {"values": dict(zip(targets, row, strict=True))}
-        for row in tidy(scores)
+        for row in tidy(scores + origin, origin)
     ]
     return results, [0] * len(results)
 

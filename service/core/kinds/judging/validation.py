@@ -24,7 +24,7 @@ def validation_rows(job: Job, units: int, strata: Array | None) -> tuple[Flags, 
     if not held.any() and job.params["validation"] != 0:
         job.warnings.append(
             "There are too few distinct rows to hold some out, so the metrics are measured on "
-            "the training rows and probabilities may be too confident."
+            "the training rows, probabilities may be too confident, and `novel` is unreliable."
         )
     return held, share
 

@@ -10,9 +10,18 @@ from service.schema import Json
 
 
 def explain(
-    features: Features, row: Dataset, weights: Array, bias: float, score: float, most: int
+    features: Features,
+    row: Dataset,
+    weights: Array,
+    bias: float,
+    score: float,
+    origin: float,
+    most: int,
 ) -> Json:
-    """For one row and one unit's weights. Numbers count as scaled: from their mean, by default."""
+    """For one row and one unit's weights. Numbers count as scaled: from their mean, by default.
+
+    The bias and the score are distances from `origin`.
+    """
     scaled = features.dense(row)[0]
     added = np.where(np.isnan(scaled), features.scaling.mean, scaled) * weights[: len(scaled)]
     names, columns = features.names, features.column_width
@@ -32,6 +41,6 @@ def explain(
     rest = score - bias - sum(shares)
     # What rounding leaves over is no contribution.
     rest = rest if abs(rest) > 1e-7 * (abs(bias) + sum(map(abs, shares))) else 0.0
-    *shares, rest, bias = tidy(np.array([*shares, rest, bias]))
+    *shares, rest = tidy(np.array([*shares, rest]))
     listed = [item | {"contribution": share} for item, share in zip(items, shares, strict=True)]
-    return {"contributions": listed, "rest": rest, "bias": bias}
+    return {"contributions": listed, "rest": rest, "bias": tidy(np.array(bias + origin), origin)}

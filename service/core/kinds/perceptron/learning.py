@@ -110,7 +110,7 @@ class _Session:
             self.roll = roll = roll.only(self._answerable(roll.data, labels))
         room = room_for_terms(features, units, lesson.limits)
         self.excerpt = Excerpt.of(features, roll.data, len(lesson.data), room)
-        self.task = Task.over(roll.data, name, labels)
+        self.task = Task.over(roll.data, name, labels, network.origin)
 
         slots = slots_for(GOALS[name], units)
         self.before = no_steps(len(roll.data), slots)

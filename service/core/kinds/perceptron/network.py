@@ -74,6 +74,8 @@ class Perceptron(Network):
     weights: Floats2D
     bias: Floats
     calibration: Calibration
+    #: A regression's scores, its bias included, are distances from these.
+    origin: Doubles | None = None
     novelty: Novelty | None = None
     #: The margin rule's `Steps`, with a row for each place in the memory, in margins.
     step_units: Ints2D | None = None
@@ -86,6 +88,8 @@ class Perceptron(Network):
         units, labels = len(self.bias), len(self.labels)
         require_shape("weights", self.weights, self.features.width, units)
         require_shape("slopes", self.calibration.slopes, units)
+        if self.origin is not None:
+            require_shape("origin", self.origin, units)
         if self.novelty is not None:
             require_shape("low", self.novelty.low, self.features.dense_width)
         if self.step_units is not None and self.step_sizes is not None:
@@ -134,6 +138,7 @@ class Perceptron(Network):
             task=task.name,
             weights=trained.probe.weights,
             bias=trained.probe.bias,
+            origin=task.origin,
             calibration=Calibration.plain(task.units),
             practice=readiness.first_practice(lesson, lengths, params, unit_texts),
         )
@@ -152,8 +157,6 @@ class Perceptron(Network):
         lesson, lengths, unit_texts = _material(job, task, features, matrix, task.importance(None))
         steps = no_steps(0, slots_for(lesson.goal, task.units))
         bias = np.full(task.units, -1 if task.name == MULTILABEL else 0, np.float32)
-        if task.name == REGRESSION:
-            bias[:] = task.truth.values.reshape(-1, task.units).mean(axis=0)
         return cls(
             features=features,
             params=job.params,
@@ -161,6 +164,7 @@ class Perceptron(Network):
             task=task.name,
             weights=np.zeros((features.width, task.units), np.float32),
             bias=bias,
+            origin=task.origin,
             calibration=Calibration.plain(task.units, _BLANK_SLOPE),
             novelty=Novelty.around(matrix.dense, features.column_width, task.classes is not None),
             step_units=steps.units,
@@ -255,7 +259,7 @@ class Perceptron(Network):
     def weight_table(self) -> WeightTable:
         scaling, dense = self.features.scaling, self.features.dense_width
         weights: Array = self.weights.T
-        bias: Array = self.bias
+        bias: Array = self.bias if self.origin is None else self.bias + self.origin
         if dense:
             per_raw_unit = weights[:, :dense] / scaling.spread
             bias = bias - per_raw_unit @ scaling.offset
@@ -265,6 +269,10 @@ class Perceptron(Network):
     @property
     def unit_count(self) -> int:
         return len(self.bias)
+
+    @property
+    def _origin(self) -> Doubles:
+        return np.zeros(self.unit_count) if self.origin is None else self.origin
 
     def describe(self, units: range, terms: int) -> list[Json]:
         return [self._described(unit, terms) for unit in units]
@@ -276,7 +284,8 @@ class Perceptron(Network):
             about["label"] = self.labels[-1 if self.task == BINARY else unit]
         elif self.task == REGRESSION:
             about["target"] = features.columns.targets[unit]
-        about["bias"] = tidy(self.bias[unit])
+        origin = self._origin[unit]
+        about["bias"] = tidy(self.bias[unit] + origin, origin)
         if features.vocabulary is not None:
             about["terms"] = features.top_terms(weights, terms)
             if self.task not in (MULTICLASS, MULTILABEL):
@@ -303,7 +312,7 @@ class Perceptron(Network):
                 if name_unit:
                     result["unit"] = unit
                 if unit is not None and options["explain"]:
-                    sums = float(self.bias[unit]), float(scores[row, unit])
+                    sums = float(self.bias[unit]), float(scores[row, unit]), self._origin[unit]
                     one, most = rows.take(slice(row, row + 1)), options["explain_terms"]
                     parts = explain(self.features, one, self.weights[:, unit], *sums, most)
                     result["explanation"] = {"unit": unit, **parts}
@@ -315,7 +324,9 @@ class Perceptron(Network):
     ) -> tuple[list[Json], list[int | None]]:
         """Each row's result, and its winning unit if it has anything to go by."""
         if self.task == REGRESSION:
-            results, winners = answers.regression(scores, self.features.columns.targets)
+            results, winners = answers.regression(
+                scores, self.features.columns.targets, self._origin
+            )
         elif self.task == SCORING:
             results, winners = answers.unlabelled(scores)
         else:

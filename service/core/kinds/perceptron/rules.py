@@ -49,10 +49,8 @@ class Margin(Rule):
         rows, units = len(lengths), lesson.truth.width
         shape = rows, slots_for(lesson.goal, units)
         self.steps = no_steps(*shape)
-        # The bias is pulled towards where it starts, so it starts at the mean answer.
-        if lesson.goal == VALUES:
-            self.layer.bias[:] = lesson.truth.values.reshape(rows, units).mean(0, np.float64)
-        elif lesson.goal == EACH and units > 1:
+        # The bias is pulled towards its start, so that is the mean answer (0 for targets).
+        if lesson.goal == EACH and units > 1:
             self.layer.bias[:] = 2 * np.bincount(lesson.truth.indices, minlength=units) / rows - 1
 
     @classmethod

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from service.core.arrays import Array, Floats, Ints
+from service.core.arrays import Array, Doubles, Floats, Ints
 from service.core.dataset import Dataset
 from service.core.features.matrix import Sparse
 from service.core.features.numeric import LARGEST_SCALED
@@ -29,6 +29,8 @@ class Task:
     labels: list[Label]
     truth: Sparse
     classes: Ints | None = None
+    #: What was taken off each target, lest float32 spend its digits on that.
+    origin: Doubles | None = None
 
     @classmethod
     def of(cls, data: Dataset, fewest_labels: int = 2) -> "Task":
@@ -50,10 +52,13 @@ class Task:
         return cls.over(data, MULTICLASS if len(labels) > 2 else BINARY, labels)
 
     @classmethod
-    def over(cls, data: Dataset, name: str, labels: list[Label]) -> "Task":
+    def over(
+        cls, data: Dataset, name: str, labels: list[Label], origin: Doubles | None = None
+    ) -> "Task":
         """For rows whose answers fit the task, and are all among `labels`."""
         if name == REGRESSION:
-            return cls(REGRESSION, [], _target_rows(data))
+            truth, origin = _target_rows(data, origin)
+            return cls(REGRESSION, [], truth, origin=origin)
         if name == MULTILABEL:
             return cls(MULTILABEL, labels, label_rows(label_sets(data.labels or []), labels))
         codes = label_codes(data.labels or [], labels)
@@ -119,13 +124,14 @@ def _at_least(fewest: int, labels: list[Label]) -> list[Label]:
     return labels
 
 
-def _target_rows(data: Dataset) -> Sparse:
+def _target_rows(data: Dataset, origin: Doubles | None) -> tuple[Sparse, Doubles]:
+    """The targets less their origin, which by default is their mean."""
     targets = np.reshape(np.asarray(data.targets), (len(data), -1))
     for row, column in np.argwhere(~(np.abs(targets) <= LARGEST_SCALED))[:1]:
         fault = "is missing" if np.isnan(targets[row, column]) else "is too large to compute with"
         raise Invalid(f"Row {row + 1}: the target {data.columns.targets[column]!r} {fault}.")
     width = targets.shape[1]
     units = np.tile(np.arange(width, dtype=np.int32), len(data))
-    return Sparse(
-        np.arange(len(data) + 1) * width, units, targets.astype(np.float32).ravel(), width
-    )
+    centre: Doubles = targets.mean(axis=0, dtype=np.float64) if origin is None else origin
+    values = (targets - centre).astype(np.float32).ravel()
+    return Sparse(np.arange(len(data) + 1) * width, units, values, width), centre

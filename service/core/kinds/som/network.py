@@ -265,7 +265,7 @@ class SelfOrganizingMap(Network):
         end = len(columns.numbers)
         for place in np.flatnonzero(missing[:, :end].any(axis=0)):
             rows = np.flatnonzero(missing[:, place])
-            put(rows, columns.numbers[place], tidy(values[rows, place]))
+            put(rows, columns.numbers[place], tidy(values[rows, place], scaling.offset[place]))
         for name, levels in zip(columns.categories, scaling.levels, strict=True):
             start, end = end, end + len(levels)
             if levels:
