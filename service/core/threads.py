@@ -1,7 +1,7 @@
 """Runs `nogil` kernels on several cores. Numba's own thread pools do not survive a fork."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
@@ -31,3 +31,9 @@ def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """`work` for each item, in order. The first runs on this thread. Calls must not nest."""
     others = [_pool().submit(work, item) for item in items[1:]]
     return [work(item) for item in items[:1]] + [other.result() for other in others]
+
+
+def in_waves(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """Like `in_parallel`, with only as many results in memory as there are cores."""
+    for first in range(0, len(items), CORES):
+        yield from in_parallel(work, items[first : first + CORES])

@@ -1,6 +1,6 @@
 """The numbers that kinds see: a dense block of columns, then a sparse block of terms."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -37,13 +37,21 @@ class Sparse(NamedTuple):
     def stacked(cls, parts: Sequence["Sparse"]) -> "Sparse":
         if len(parts) == 1:
             return parts[0]
-        lengths = [np.zeros(1, np.int64), *(np.diff(part.starts) for part in parts)]
-        return cls(
-            np.cumsum(np.concatenate(lengths)),
-            np.concatenate([part.indices for part in parts]),
-            np.concatenate([part.values for part in parts]),
-            parts[0].width,
-        )
+        size = sum(len(part.values) for part in parts)
+        indices, values = np.empty(size, np.int32), np.empty(size, np.float32)
+        return cls.written(parts, indices, values, parts[0].width)
+
+    @classmethod
+    def written(
+        cls, parts: Iterable["Sparse"], indices: Ints, values: Floats, width: int
+    ) -> "Sparse":
+        """Parts, one after another, in arrays that have room for them."""
+        starts, end = [np.zeros(1, np.int64)], 0
+        for part in parts:
+            start, end = end, end + len(part.values)
+            indices[start:end], values[start:end] = part.indices, part.values
+            starts.append(start + part.starts[1:])
+        return cls(np.concatenate(starts), indices[:end], values[:end], width)
 
     def scipy(self) -> Any:
         # With 64-bit starts, scipy would copy the indices to widen them too.

@@ -16,7 +16,7 @@ from service.core.features.terms import Counts
 from service.core.features.tokens import CLOSING, OPENING, TOKENIZER, decoded, words_of
 from service.core.features.weighting import inverse_frequency, weigh
 from service.core.growing import appended
-from service.core.threads import CORES, in_parallel
+from service.core.threads import CORES, in_parallel, in_waves
 from service.errors import Invalid, quoted
 from service.schema import Json
 
@@ -72,7 +72,7 @@ class Vocabulary:
         cls, texts: list[list[str]], settings: Json, most: int, classes: Ints | None
     ) -> tuple["Vocabulary", Sparse]:
         """The `most` most widespread terms in columns of texts, and the rows over them."""
-        batches = in_parallel(lambda batch: count(batch, settings), _batches(texts))
+        batches, indices, tallies = _counted(texts, settings)
         keys = np.concatenate([batch.keys for batch in batches])
         firsts = terms.insert(terms.empty_table(len(keys)), keys, 0)
         in_batch = np.concatenate([batch.facts[:, terms.TEXTS] for batch in batches])
@@ -96,8 +96,9 @@ class Vocabulary:
             idf, unknown = idf * factors, unknown * rare
         spellings = _packed("".join(decoded(codes) for codes, _ in names), [n for _, n in names])
         vocabulary = cls(keys[kept], idf, *spellings, unknown)
-        rows = in_parallel(lambda batch: vocabulary.rows(*batch, settings, len(texts)), placed)
-        return vocabulary, Sparse.stacked(rows)
+        # A batch has no more entries than counts, so its rows overwrite only counts already read.
+        rows = in_waves(lambda batch: vocabulary.rows(*batch, settings, len(texts)), placed)
+        return vocabulary, Sparse.written(rows, indices, tallies.view(np.float32), len(vocabulary))
 
     @classmethod
     def of(cls, names: Sequence[str]) -> tuple["Vocabulary", Json]:
@@ -160,6 +161,24 @@ class Vocabulary:
 
 def count(texts: Sequence[str], settings: Json) -> Counts:
     return terms.count_terms(texts, settings["word_ngrams"], settings["char_ngrams"])
+
+
+def _counted(texts: list[list[str]], settings: Json) -> tuple[list[Counts], Ints, Ints]:
+    """Batches whose `terms` and `counts` are views of two arrays, and those arrays."""
+    indices, tallies, none = (np.empty(0, np.int32) for _ in range(3))
+    batches, edges = [], [0]
+    for batch in in_waves(lambda batch: count(batch, settings), _batches(texts)):
+        edges.append(edges[-1] + len(batch.terms))
+        for whole, part in ((indices, batch.terms), (tallies, batch.counts)):
+            whole.resize(edges[-1], refcheck=False)
+            whole[edges[-2] :] = part
+        # Copies, so that the next batch can have the kernel's oversized arrays.
+        keys, facts = batch.keys.copy(), batch.facts.copy()
+        tokens = batch.tokens._replace(spans=batch.tokens.spans.copy())
+        batches.append(Counts(tokens, batch.starts, none, none, keys, facts, none, none))
+    placed = zip(batches, pairwise(edges), strict=True)
+    views = [batch._replace(terms=indices[a:b], counts=tallies[a:b]) for batch, (a, b) in placed]
+    return views, indices, tallies
 
 
 def is_piece(name: str) -> bool:

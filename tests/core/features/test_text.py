@@ -1,4 +1,5 @@
 import math
+import tracemalloc
 import unicodedata
 from collections import Counter
 
@@ -8,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.datasets import text_data
+from service.core import threads
 from service.core.dataset import Columns, Dataset
 from service.core.features import Features, vocabulary
 from service.core.features.terms import keys_of
@@ -201,3 +203,18 @@ def test_a_stored_vocabulary_needs_its_tokenizer():
     state.meta["vocabulary"]["tokenizer"] += 1
     with pytest.raises(Invalid, match="tokenizer"):
         unpack(Features, state)
+
+
+def test_fitting_holds_no_second_copy_of_the_rows(monkeypatch):
+    monkeypatch.setattr(vocabulary, "_SMALLEST_BATCH", 1000)
+    monkeypatch.setattr(vocabulary, "_LARGEST_BATCH", 5000)
+    monkeypatch.setattr(threads, "CORES", 2)
+    words = np.random.default_rng(0).choice(
+        [f"{n * 7919:012b}{n:x}word" for n in range(20)], (9000, 5)
+    )
+    data = text_data([" ".join(row) for row in words.tolist()])
+    tracemalloc.start()
+    terms = Features.fit(data, {"char_ngrams": [2, 6]}, 10**6)[1].terms
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2.5 * (terms.indices.nbytes + terms.values.nbytes)
