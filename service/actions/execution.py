@@ -130,8 +130,10 @@ class Attempt:
     def _record(self, epoch: Epoch) -> None:
         if self.lost:
             raise RunLost
-        self._steps += 1
         self._progress = min(float(epoch.progress), 1.0)
+        if not epoch.metrics:
+            return
+        self._steps += 1
         # Training is repeatable, so an earlier attempt's points stand and are not written twice.
         if self._steps > self._steps_saved_before:
             point = history.point(self.run.id, self._steps, self._steps, time.time())

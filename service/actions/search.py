@@ -69,8 +69,10 @@ def best_of(
         errors: list[Any] = []
 
         def record(epoch: Epoch, place: int = place, errors: list[Any] = errors) -> None:
-            errors.append(epoch.metrics["error"])
-            own = {"epoch": len(errors), "trial": place + 1}
+            own: Json = {}
+            if epoch.metrics:
+                errors.append(epoch.metrics["error"])
+                own = {"epoch": len(errors), "trial": place + 1}
             on_epoch(Epoch((place + epoch.progress) / len(trials), epoch.metrics | own))
 
         outcomes.append(outcome := {"trial": place + 1, "settings": trial, "best": False})

@@ -31,7 +31,8 @@ def params_of(**params):
 def run(data, limits=None, **params):
     """The network, the history and the warnings."""
     job, history = Job(data, params_of(**params), limits=limits or Limits()), []
-    return train(KIND, job, lambda epoch: history.append(epoch.metrics)), history, job.warnings
+    network = train(KIND, job, history.append)
+    return network, [epoch.metrics for epoch in history if epoch.metrics], job.warnings
 
 
 def ask(network, rows, **options):
@@ -202,7 +203,7 @@ def test_texts_are_classified_described_and_stored(variant):
     assert (results[1]["unit"], "reason" in results[2]) == (None, True)
     assert ask(unpack(KIND, pack(network)), questions, explain=True) == results
     for unit in network.describe(range(network.unit_count), 2):
-        assert set(column(unit["top_terms"], "term")) <= set(TOPICS[unit["label"]])
+        assert set(column(unit["terms"], "term")) <= set(TOPICS[unit["label"]])
 
 
 def test_texts_fall_into_topics_and_explain_names_the_stray_word():
@@ -296,3 +297,46 @@ def test_artmap_classifies_penguins_by_default(data_folder):
     asked = np.arange(len(data)) % 5 == 0
     network = fitted("art", data.take(np.flatnonzero(~asked)))
     assert network.evaluate(data.take(np.flatnonzero(asked)))["accuracy"] >= 0.93
+
+
+def test_an_unseen_category_is_novel_and_answered_like_a_missing_one(data_folder):
+    data = benchmark.penguins(data_folder)
+    network = fitted("art", data)
+    data = data.take(np.flatnonzero(~np.isnan(data.numbers[:, 0])))
+    sexes = data.categories[1]
+    unseen, missing = (
+        replace(data, categories=[[island] * len(data), sexes]) for island in ("Mars", None)
+    )
+    for name in ("unit", "label"):
+        assert column(ask(network, unseen), name) == column(ask(network, missing), name)
+    metrics = network.evaluate(unseen)
+    assert min(metrics["accuracy"], metrics["novel_share"]) > 0.95
+
+
+@pytest.mark.parametrize("size", [1, 2, 50])
+def test_the_vigilance_is_chosen_for_the_targets(size):
+    rows = np.arange(1.0, size + 1)[:, None]
+    targets = np.hstack([2 * rows, np.full_like(rows, np.nan)])
+    data = Dataset(Columns(numbers=["x"], targets=["y", "empty"]), rows, targets=targets)
+    rmse = fitted("art", data).evaluate(data)["per_target"][0]["rmse"]
+    assert rmse < 3
+
+
+def test_overlapping_labels_end_the_run_unless_epochs_are_given():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(5000, 10))
+    data = numeric_data(rows, rows[:, 0] + random.normal(size=len(rows)) > 0)
+    network, history, warnings = run(data)
+    assert len(history) == network.params["epochs"] <= 4
+    assert "overlap" in warnings[0]
+    assert len(run(data, epochs=5)[1]) == 5
+
+
+@pytest.mark.parametrize(("labelled", "params"), [(True, {}), (False, {}), (False, {"units": 4})])
+def test_the_search_for_a_vigilance_reports_progress(labelled, params):
+    points, groups = blobs(100)
+    job = Job(numeric_data(points, groups if labelled else None), params_of(**params))
+    epochs = list(KIND.fit(job))
+    progress = [epoch.progress for epoch in epochs]
+    assert (epochs[0].metrics, epochs[1].metrics, progress[-1]) == ({}, {}, 1)
+    assert progress == sorted(set(progress))

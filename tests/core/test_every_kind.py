@@ -105,7 +105,8 @@ def test_a_row_with_nothing_known_gets_a_reason(kind, form):
 def test_every_epoch_reports_an_error_and_progress(kind, form):
     epochs = []
     train(KINDS[kind], Job(DATA[form], KINDS[kind].Params().load({})), epochs.append)
-    assert all(epoch.metrics["error"] >= 0 for epoch in epochs)
+    assert all(epoch.metrics["error"] >= 0 for epoch in epochs if epoch.metrics)
+    assert epochs[-1].metrics
     progress = [epoch.progress for epoch in epochs]
     assert progress == sorted(progress)
     assert 0 < progress[-1] <= 1

@@ -135,6 +135,15 @@ class Scaling:
             dense[[cell is None for cell in cells], start:end] = np.nan
         return dense
 
+    def unseen(self, dense: Array) -> Array:
+        """Flags for the cells of a dense block that stand for a category never seen."""
+        flags = np.zeros(dense.shape, np.bool_)
+        end = len(self.offset) - self.embedded - self._indicators
+        for known in self.levels:
+            start, end = end, end + len(known)
+            flags[:, start:end] = ~dense[:, start:end].any(axis=1, keepdims=True)
+        return flags
+
     def in_user_units(self, scaled: Array) -> Array:
         """Points of the dense block (anything × its columns) as the user would write them."""
         points: Array = scaled * self.spread + self.offset

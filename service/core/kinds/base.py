@@ -77,7 +77,10 @@ class Update:
 
 @dataclass(frozen=True)
 class Epoch:
-    """One history point. `metrics` holds `error`, maybe `validation_error`, and the kind's own."""
+    """One history point. `metrics` holds `error`, maybe `validation_error`, and the kind's own.
+
+    Without metrics it only tells the progress of work between points, and lets the run be stopped.
+    """
 
     progress: float
     metrics: dict[str, float | int | None]

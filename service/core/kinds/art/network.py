@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from service.core.arrays import Array, Floats2D, Ints, require_shape
+from service.core.arrays import Array, Flags, Floats2D, Ints, require_shape
 from service.core.dataset import Dataset
 from service.core.features.matrix import Matrix
 from service.core.kinds import prototypes
@@ -108,12 +108,12 @@ class Art(Network):
         if not self.unit_count:
             empty = [dict.fromkeys(("unit", "match", "gap")) for _ in range(len(data))]
             return prototypes.without_unknown(empty, np.zeros(len(data), np.bool_))
-        rows, verdicts = self.judge(data)
+        rows, verdicts, novel = self._asked(data)
         columns = {
             "unit": verdicts.nearest.tolist(),
             "match": nullable(self._matches(verdicts)),
             "gap": nullable(verdicts.errors.clip(0)),
-            "novel": self.novelty.flags(rows, verdicts).tolist(),
+            "novel": novel.tolist(),
             **self.answers(data, verdicts),
         }
         if options["explain"]:
@@ -124,7 +124,7 @@ class Art(Network):
         return self.predict(data, options)
 
     def evaluate(self, data: Dataset) -> Json:
-        rows, verdicts = self.judge(data)
+        _, verdicts, novel = self._asked(data)
         known = verdicts.nearest >= 0
         if not known.any():
             raise Invalid("No row has a feature that the model knows.")
@@ -132,7 +132,7 @@ class Art(Network):
         return {
             "error": float(verdicts.errors[known].clip(0).mean()),
             "match": float(self._matches(verdicts)[known].mean()),
-            "novel_share": float(np.mean(self.novelty.flags(rows, verdicts) | ~known)),
+            "novel_share": float(np.mean(novel | ~known)),
             "units_used": len(np.unique(verdicts.nearest[known])),
             **prototypes.outcome_metrics(data, self.answers(data, verdicts), targets),
         }
@@ -160,7 +160,7 @@ class Art(Network):
             low, high = (by_name(ends[:width, places].T) for ends in (self.weights, self.highs))
             columns["box"] = results_of(low=low, high=high)
         if features.width > width:
-            columns["top_terms"] = [self._top_terms(unit, terms) for unit in units]
+            columns["terms"] = [self._top_terms(unit, terms) for unit in units]
         return results_of(**columns)
 
     def judge(self, data: Dataset, codes: Ints | None = None) -> tuple[Rows, Verdicts]:
@@ -168,6 +168,25 @@ class Art(Network):
         rows = engine.rows_of(matrix, self.rule.variant, self.features.scaling.mean, codes)
         known = np.flatnonzero(matrix.known())
         return rows, engine.judge(rows, known, self.units, self.rule, self.unit_count)
+
+    def _asked(self, data: Dataset) -> tuple[Rows, Verdicts, Flags]:
+        """Also which rows are novel. An unseen category is, and counts as missing for a box.
+
+        It lies outside nearly every box, and would hand the choice to the few that hold it.
+        """
+        rows, verdicts = self.judge(data)
+        novel = self.novelty.flags(rows, verdicts)
+        if self.rule.variant != FUZZY or not data.categories:
+            return rows, verdicts, novel
+        unseen = self.features.scaling.unseen(rows.dense)
+        if unseen.any():
+            rest = Matrix(np.where(unseen, np.float32(np.nan), rows.dense), rows.terms)
+            own = np.flatnonzero(unseen.any(axis=1) & rest.known())
+            others = rows._replace(dense=rest.dense)
+            again = engine.judge(others, own, self.units, self.rule, self.unit_count)
+            for kept, better in zip(verdicts, again, strict=True):
+                np.asarray(kept)[own] = np.asarray(better)[own]
+        return rows, verdicts, novel | unseen.any(axis=1)
 
     def _matches(self, verdicts: Verdicts) -> Array:
         return verdicts.matches.clip(-1 if self.rule.variant == ART2A else 0, 1)

@@ -52,7 +52,8 @@ class Params(Schema):
     )
     epochs = whole(
         None,
-        f"The most passes, {DEFAULT_EPOCHS} by default. Training ends when a pass moves no row.",
+        f"The most passes, {DEFAULT_EPOCHS} by default. Training ends when a pass moves no row, "
+        "or by default as soon as labels are found to overlap.",
         low=1,
     )
     shuffle = flag(
@@ -63,7 +64,7 @@ class Params(Schema):
     grouped = flag(
         None,
         "Present similar rows of a table together, so that boxes do not span groups. On by default "
-        "for `fuzzy` when there are no labels and neither `vigilance` nor `shuffle` is given.",
+        "for `fuzzy` without labels, targets, `vigilance` and `shuffle`.",
     )
     seed = whole(0, "Seeds the shuffle.")
     novelty_rate = novelty_rate_setting()
@@ -84,6 +85,10 @@ class Result(PrototypeResult):
 
 def is_labelled(data: Dataset) -> bool:
     return any(label is not None for label in data.labels or ())
+
+
+def has_targets(data: Dataset) -> bool:
+    return data.targets is not None and not np.isnan(data.targets).all()
 
 
 def with_variant(params: Json, texts: bool) -> Json:
@@ -121,7 +126,8 @@ def resolved(job: Job) -> Json:
         params["max_units"] = max(most, 2 * (given["units"] or 0))
     if given["grouped"] is None:
         free = given["vigilance"] is None and given["shuffle"] is None
-        params["grouped"] = free and params["variant"] == "fuzzy" and not (labelled or data.texts)
+        free &= not (labelled or has_targets(data) or data.texts)
+        params["grouped"] = free and params["variant"] == "fuzzy"
     if given["shuffle"] is None:
         params["shuffle"] = labelled or params["grouped"] or given["vigilance"] is None
     params["epochs"] = given["epochs"] or min(DEFAULT_EPOCHS, job.limits.max_epochs)

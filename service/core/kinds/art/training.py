@@ -16,11 +16,13 @@ from service.core.kinds.base import Epoch, Job
 from service.core.kinds.pins import Pins
 from service.core.kinds.prototypes import Tally, coded_labels
 from service.core.labels import Label
+from service.core.training import finished
 from service.errors import Invalid
 from service.schema import Json
 
 # A few rows on a border can swing between two directions for ever, which is no cause for alarm.
 _RESTLESS_SHARE = 0.02
+_FEW_MISTAKES = 20
 _ROWS_TO_CHOOSE_BY, _VIGILANCE_FOR_TEXTS = 50, 0.2
 
 
@@ -29,7 +31,7 @@ def blank(job: Job) -> Json:
     require_scalable(job.data, settings.input_settings(job, settings.resolved(job)))
     params, features, _, trials = _prepare(job)
     if params["vigilance"] is None and (len(job.data) >= _ROWS_TO_CHOOSE_BY or params["units"]):
-        params["vigilance"] = vigilance.chosen(trials, params["units"])
+        params["vigilance"] = finished(vigilance.chosen(trials, params["units"]))
     elif params["vigilance"] is None:
         loose = job.data.texts and trials.rule.variant != FUZZY
         params["vigilance"] = _VIGILANCE_FOR_TEXTS if loose else settings.USUAL_VIGILANCE
@@ -57,21 +59,36 @@ def _prepare(job: Job) -> tuple[Json, Features, list[Label], vigilance.Trials]:
     rows = rows_of(matrix, rule.variant, means, codes)
     order = presentation(rows, _known_rows(job, matrix.known()), params, means)
 
-    trials = vigilance.Trials(rows, order, rule, most, params["epochs"], means, params["seed"])
+    targets = (
+        np.reshape(np.asarray(data.targets), (len(data), -1))
+        if settings.has_targets(data)
+        else None
+    )
+    trials = vigilance.Trials(
+        rows, order, rule, most, params["epochs"], means, params["seed"], targets
+    )
     return params, features, labels, trials
 
 
 def fit(job: Job) -> Generator[Epoch, None, Json]:
     params, features, labels, trials = _prepare(job)
     data, rows, order, rule = job.data, trials.rows, trials.order, trials.rule
+    begun = vigilance.SHARE if params["vigilance"] is None else 0.0
     if params["vigilance"] is None:
-        params["vigilance"] = vigilance.chosen(trials, params["units"])
+        params["vigilance"] = yield from vigilance.chosen(trials, params["units"])
+    history: list[Json] = []
     learner = trials.learner(params["vigilance"], trials.most)
     for epoch, moved in enumerate(learner.passes(rows, order, params["epochs"]), 1):
         if epoch == 1:
             held_out = held_out_gaps(learner.latest, order, params["shuffle"])
         point = _history_point(learner, rows, order, moved, bool(labels))
-        yield Epoch(epoch / params["epochs"] if moved else 1.0, point)
+        history.append(point)
+        overlap = bool(moved) and not job.params["epochs"] and _overlap(history, learner, order)
+        done = 1.0 if overlap or not moved else epoch / params["epochs"]
+        yield Epoch(begun + (1 - begun) * done, point)
+        if overlap:
+            params["epochs"] = epoch
+            break
 
     kept = learner.in_use()
     places = np.full(learner.count + 1, -1)
@@ -79,7 +96,7 @@ def fit(job: Job) -> Generator[Epoch, None, Json]:
     winners = places[learner.latest.taken]
     unplaced = int(np.count_nonzero(winners[order] < 0))
     metrics = point | {"epochs": epoch, "stable": not moved, "unplaced": unplaced}
-    job.warnings.extend(_warnings(job.params, metrics, learner.count, len(order)))
+    job.warnings.extend(_warnings(job.params, metrics, learner.count, len(order), overlap))
     weights = learner.units.weights.take(kept, axis=1)
     if rule.variant == ART2A:
         weights /= np.maximum(learner.units.sizes[kept], 1e-30).astype(np.float32)
@@ -120,7 +137,16 @@ def _history_point(learner: Learner, rows: Rows, order: Longs, moved: int, label
     return point
 
 
-def _warnings(given: Json, metrics: Json, opened: int, rows: int) -> list[str]:
+def _overlap(history: list[Json], learner: Learner, order: Longs) -> bool:
+    """Whether more passes would only learn noise: mistakes stay many, and no longer halve."""
+    errors = [point.get("label_error", 0.0) for point in history[-2:]]
+    if errors[-1] <= _RESTLESS_SHARE or errors[-1] * len(order) <= _FEW_MISTAKES:
+        return False
+    full = (learner.latest.taken[order] < 0).any()
+    return bool(full or (len(errors) > 1 and errors[1] > errors[0] / 2))
+
+
+def _warnings(given: Json, metrics: Json, opened: int, rows: int, overlap: bool) -> list[str]:
     warnings = []
     if metrics["unplaced"]:
         warnings.append(
@@ -133,7 +159,13 @@ def _warnings(given: Json, metrics: Json, opened: int, rows: int) -> list[str]:
             f"No vigilance that was tried gives {given['units']:,} units; the nearest gives "
             f"{metrics['units']:,}."
         )
-    if metrics["moved"] > _RESTLESS_SHARE * rows and not given["epochs"]:
+    if overlap:
+        warnings.append(
+            f"Training ended with pass {metrics['epochs']:,}, in which "
+            f"{metrics['label_error']:.0%} of the rows met a unit of another label. Where labels "
+            "overlap, more passes only open units for the noise. Set `epochs` to go on."
+        )
+    elif metrics["moved"] > _RESTLESS_SHARE * rows and not given["epochs"]:
         warnings.append(
             f"Rows still changed unit in pass {metrics['epochs']:,}: {metrics['moved']:,}. Raise "
             "`epochs` or lower `learning_rate` to let them settle."

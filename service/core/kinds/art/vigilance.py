@@ -1,20 +1,28 @@
 """Choosing the vigilance by trial runs."""
 
+import itertools
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterable, Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 import scipy.spatial.distance
 
 from service.core.arrays import Array, Longs
-from service.core.kinds.art.engine import Learner, filled, no_units
+from service.core.kinds.art.engine import Learner, filled, judge, no_units
 from service.core.kinds.art.kernels import FUZZY, Rows, Rule
+from service.core.kinds.base import Epoch
+from service.core.kinds.prototypes import Tally
 
 _BISECTIONS, _FINE_RUNGS = 14, 16
 _LABELLED_ROWS, _LABELLED_ENTRIES, _LEAST_JUDGED = 4000, 800_000, 1000
 _GROUPED_ROWS, _SILHOUETTE_ROWS = 20_000, 1000
 _MOST_GROUPS, _MOST_TOPICS = 50, 100
+#: The share of a run's progress that trials can take.
+SHARE = 0.5
+_USUAL_TRIALS = 30
+
+Search = Generator[Epoch, None, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +36,14 @@ class Trials:
     epochs: int
     means: Array
     seed: int
+    #: Rows × targets, if any row has one.
+    targets: Array | None
+    _done: Iterator[int] = field(default_factory=itertools.count)
+
+    def progress(self) -> Epoch:
+        """After each trial, so that the run can be followed and cancelled."""
+        done = next(self._done)
+        return Epoch(SHARE * done / (done + _USUAL_TRIALS), {})
 
     @property
     def width(self) -> int:
@@ -50,17 +66,19 @@ class Trials:
         return order[np.sort(np.random.default_rng(self.seed).permutation(len(order))[:size])]
 
 
-def chosen(trials: Trials, wanted: int | None) -> float:
+def chosen(trials: Trials, wanted: int | None) -> Search:
     if wanted:
-        tightest = _tightest_boxes(trials, wanted)
-        return _for_count(trials, wanted) if tightest is None else tightest
+        tightest = yield from _tightest_boxes(trials, wanted)
+        return (yield from _for_count(trials, wanted)) if tightest is None else tightest
     if (trials.rows.codes[trials.order] >= 0).any():
-        return _for_labels(trials)
+        return (yield from _for_labels(trials))
+    if trials.targets is not None:
+        return (yield from _for_targets(trials, trials.targets))
     if trials.rows.terms.width:
         # Texts are all nearly equally far apart, so no number of groups stands out.
         topics = min(_MOST_TOPICS, math.isqrt(len(trials.order) // 2) + 1)
-        return _for_count(trials, topics, leeway=topics // 5)
-    return _for_groups(trials)
+        return (yield from _for_count(trials, topics, leeway=topics // 5))
+    return (yield from _for_groups(trials))
 
 
 def _vigilance(halvings: float) -> float:
@@ -68,12 +86,13 @@ def _vigilance(halvings: float) -> float:
     return round(1 - float(f"{2**-halvings:.4g}"), 12)
 
 
-def _for_count(trials: Trials, wanted: int, leeway: int = 0) -> float:
+def _for_count(trials: Trials, wanted: int, leeway: int = 0) -> Search:
     """Bisect. The count rises with the vigilance, if not strictly, so the nearest miss is kept."""
     low, high, halvings = 0.0, 20.0, 1.0
     best, least_miss = 0.0, math.inf
     for _ in range(_BISECTIONS):
         learner = trials.run(_vigilance(halvings), trials.order, 2 * wanted + 8, trials.epochs)
+        yield trials.progress()
         count = math.inf if learner is None else len(learner.in_use())
         if learner is not None and abs(count - wanted) <= least_miss:
             best, least_miss = _vigilance(halvings), abs(count - wanted)
@@ -100,37 +119,72 @@ def _ladder(
         yield _vigilance(rung / rungs), learner
 
 
-def _tightest_boxes(trials: Trials, wanted: int) -> float | None:
+def _tightest_boxes(trials: Trials, wanted: int) -> Generator[Epoch, None, float | None]:
     """The highest rung with the count. Bisection could stop at one where boxes span groups."""
     if trials.rule.variant != FUZZY or wanted > _MOST_GROUPS:
         return None
     ladder = _ladder(trials, trials.order, wanted + wanted // 2 + 2, trials.epochs, _FINE_RUNGS)
-    return max(
-        (vigilance for vigilance, run in ladder if len(run.in_use()) == wanted), default=None
-    )
+    highest = None
+    for vigilance, run in ladder:
+        yield trials.progress()
+        highest = vigilance if len(run.in_use()) == wanted else highest
+    return highest
 
 
-def _for_labels(trials: Trials) -> float:
+def _for_labels(trials: Trials) -> Search:
     """The vigilance at which fewest rows are mislabelled just before they are learned."""
+    labelled = trials.order[trials.rows.codes[trials.order] >= 0]
+
+    def misses(learner: Learner, order: Longs, unseen: Longs) -> float:
+        return float(learner.misses(trials.rows, order).sum())
+
+    return _least_wrong(trials, labelled, misses)
+
+
+def _for_targets(trials: Trials, targets: Array) -> Search:
+    """The vigilance at which the units' means are nearest to the targets of unseen rows."""
+    targets = targets[:, ~np.isnan(targets).all(axis=0)]
+    spread = np.nanstd(targets, axis=0)
+    scaled = (targets - np.nanmean(targets, axis=0)) / np.where(spread > 0, spread, 1)
+
+    def squares(learner: Learner, order: Longs, unseen: Longs) -> float:
+        tally = Tally.empty(learner.count, 0, scaled.shape[1])
+        tally.add(learner.latest.taken[order], None, scaled[order])
+        means = tally.target_sums / np.maximum(tally.target_counts, 1)
+        nearest = judge(trials.rows, unseen, learner.units, learner.rule, learner.count).nearest
+        return round(float(np.nansum((means[nearest[unseen]] - scaled[unseen]) ** 2)), 9)
+
+    answered = trials.order[~np.isnan(scaled[trials.order]).all(axis=1)]
+    return _least_wrong(trials, answered, squares, held_share=0.25)
+
+
+def _least_wrong(
+    trials: Trials,
+    answered: Longs,
+    error: Callable[[Learner, Longs, Longs], float],
+    held_share: float = 0.0,
+) -> Search:
+    """The lowest vigilance with the least `error`, which gets the learned and the held-out rows."""
+    if not len(answered):
+        return 0.0
     rows, random = trials.rows, np.random.default_rng(trials.seed)
     entries = rows.dense.shape[1] + len(rows.terms.values) / len(rows.dense)
     size = int(np.clip(_LABELLED_ENTRIES / entries, _LEAST_JUDGED, _LABELLED_ROWS))
-    sample = trials.sample(trials.order[rows.codes[trials.order] >= 0], size)
+    sample = trials.sample(answered, size)
     # Units grow no faster than rows, so this keeps the whole run under its cap.
     most = math.ceil(min(trials.most / len(trials.order), 0.6) * len(sample))
     # One order of a small set says little, so it is tried in several.
-    misses: dict[float, list[int]] = {}
+    errors: dict[float, list[float]] = {}
     for _ in range(repeats := min(10, math.ceil(_LEAST_JUDGED / len(sample)))):
-        order = random.permutation(sample)
+        unseen, order = np.split(random.permutation(sample), [int(held_share * len(sample))])
         for vigilance, learner in _ladder(trials, order, most, epochs=1, rungs=4):
-            misses.setdefault(vigilance, []).append(learner.misses(rows, order).sum())
-    tried = [
-        (sum(counts), vigilance) for vigilance, counts in misses.items() if len(counts) == repeats
-    ]
+            errors.setdefault(vigilance, []).append(error(learner, order, unseen))
+            yield trials.progress()
+    tried = [(sum(each), vigilance) for vigilance, each in errors.items() if len(each) == repeats]
     return min(tried)[1] if tried else 0.0
 
 
-def _for_groups(trials: Trials) -> float:
+def _for_groups(trials: Trials) -> Search:
     """The vigilance whose units are the most distinct groups, by their mean silhouette."""
     order = trials.sample(trials.order, _GROUPED_ROWS)
     scored = trials.sample(order, _SILHOUETTE_ROWS)
@@ -140,24 +194,24 @@ def _for_groups(trials: Trials) -> float:
     most = min(_MOST_GROUPS, 2 * math.isqrt(len(order)) + 2)
     epochs = min(trials.epochs, 5)
 
-    def best(runs: Iterable[tuple[float, Learner | None]]) -> float:
-        scores = {
-            vigilance: round(_silhouette(distances, run.latest.taken[scored]), 3)
-            for vigilance, run in runs
-            if run is not None
-        }
+    def best(runs: Iterable[tuple[float, Learner | None]]) -> Search:
+        scores = {}
+        for vigilance, run in runs:
+            yield trials.progress()
+            if run is not None:
+                scores[vigilance] = round(_silhouette(distances, run.latest.taken[scored]), 3)
         top = max(scores.values(), default=None)
         plateau = [vigilance for vigilance in scores if scores[vigilance] == top] or [0.0]
         # The middle leaves the most room for later rows.
         return min(plateau, key=lambda v: abs(2 * v - plateau[0] - plateau[-1]))
 
-    found = best(_ladder(trials, order, most, epochs, _FINE_RUNGS))
+    found = yield from best(_ladder(trials, order, most, epochs, _FINE_RUNGS))
     if len(order) == len(trials.order):
         return found
     # Units around many more rows are wider, so all rows are tried at some lower vigilances.
     halvings = -math.log2(1 - found)
     lower = sorted({_vigilance(max(0, halvings - rung / 8)) for rung in range(7)})
-    return best((v, trials.run(v, trials.order, 2 * most, epochs)) for v in lower)
+    return (yield from best((v, trials.run(v, trials.order, 2 * most, epochs)) for v in lower))
 
 
 def _silhouette(distances: Array, units: Array) -> float:

@@ -6,7 +6,7 @@ import { bars, shareBars } from "./figures.js";
 
 const MOST_COLUMNS = 16;
 
-export const termsOf = (unit) => unit.terms ?? unit.top_terms ?? [];
+export const termsOf = (unit) => unit.terms ?? [];
 
 /** Each column's lowest and highest value among the units. */
 export function columnRanges(units) {
