@@ -54,7 +54,7 @@ def multi_label(
     return results, ranking[:, 0].tolist()
 
 
-def regression(scores: Doubles2D, targets: list[str], origin: Doubles) -> Answers:
+def regression(scores: Doubles2D, targets: list[str], origin: Doubles | float = 0.0) -> Answers:
     """Scores are distances from each target's `origin`."""
     results: list[Json] = [
         {"value": row[0]} if len(row) == 1 else {"values": dict(zip(targets, row, strict=True))}
