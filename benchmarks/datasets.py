@@ -3,6 +3,7 @@
 import csv
 import gzip
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -43,3 +44,10 @@ def numeric_data(numbers: Any, labels: Sequence[Any] | None = None) -> Dataset:
     names = [f"x{place}" for place in range(matrix.shape[1])]
     columns = Columns(numbers=names, label=None if labels is None else "label")
     return Dataset(columns, matrix, labels=None if labels is None else np.asarray(labels).tolist())
+
+
+def with_targets(data: Dataset, targets: Any) -> Dataset:
+    """The rows with numbers to predict, named `y0`, `y1` and so on."""
+    matrix = np.asarray(targets, np.float64).reshape(len(data), -1)
+    columns = replace(data.columns, targets=[f"y{place}" for place in range(matrix.shape[1])])
+    return replace(data, columns=columns, targets=matrix)
