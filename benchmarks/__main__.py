@@ -9,6 +9,7 @@ NAMES = [
     "encoder",
     "som",
     "art",
+    "projections",
     "recurrent",
     "learning",
     "over_http",

@@ -44,7 +44,10 @@ def _families(data: Dataset) -> Array:
     columns: list[Sequence[object]] = [*data.texts, *data.categories]
     if data.numbers.shape[1]:
         numbers = np.ascontiguousarray(data.numbers)
-        columns.append(numbers.view(f"V{numbers[0].nbytes}").ravel().tolist())
+        # A hash spares copying every row. A rare collision only keeps two rows together.
+        words = numbers.view(np.uint32)
+        factors = np.random.default_rng(0).integers(2**64, size=words.shape[1], dtype=np.uint64)
+        columns.append(np.einsum("rw,w->r", words, factors).tolist())
     family = _first_equal(columns[0] if len(columns) == 1 else list(zip(*columns, strict=True)))
     if data.groups is None:
         return family

@@ -32,9 +32,13 @@ def test_it_agrees_with_scikit_learn_and_with_nipals(shape):
 
 @pytest.mark.parametrize("shape", [(300, 12), (40, 400)])
 def test_ordinary_rows_are_rarely_novel_and_either_limit_catches_odd_ones(shape):
-    network = fitted("pca", numeric_data(mixtures(*shape)[0]), {"scale": "center"}, components=3)
-    fresh, _ = mixtures(1000, shape[1], seed=1)
-    assert column(network, fresh, "novel").mean() < 0.03
+    # The rate holds on average over training sets; one small set can be off by itself.
+    fresh, shares = mixtures(500, shape[1], seed=100)[0], []
+    for seed in range(12):
+        data = numeric_data(mixtures(*shape, seed)[0])
+        network = fitted("pca", data, {"scale": "center"}, components=3)
+        shares.append(column(network, fresh, "novel").mean())
+    assert np.mean(shares) < 0.02
     far = network.centre + 5 + 6 * np.sqrt(network.variances[0]) * network.axes[0]
     assert column(network, [far, fresh[0] + 5 * np.eye(shape[1])[0]], "novel").all()
 

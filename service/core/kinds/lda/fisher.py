@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtrs
+from scipy.sparse import csc_array
 
 from service.core.arrays import Array
 from service.core.kinds.projections.rows import ROUNDING, blocks, signs, squares
@@ -77,17 +78,13 @@ def _scatter(
     rows: Array, codes: Array, counts: Array, with_fourth: bool
 ) -> tuple[Array, Array, float]:
     """The labels' means, the scatter around them, and the sum of those distances' 4th powers."""
-    width = rows.shape[1]
-    means, within, fourth = np.empty((len(counts), width)), np.zeros((width, width)), 0.0
-    order, end = np.argsort(codes, kind="stable"), 0
-    for code, count in enumerate(counts.tolist()):
-        end += count
-        means[code] = np.ones(count) @ rows[order[end - count : end]] / count
-    for block in blocks(len(rows), width):
-        around = rows[block] - means[codes[block]]
-        within += around.T @ around
-        if with_fourth:
-            fourth += float(squares(squares(around)))
+    size, width = rows.shape
+    members = csc_array((np.ones(size), codes, np.arange(size + 1)), (len(counts), size))
+    sums = members @ rows
+    means, fourth = sums / counts[:, None], 0.0
+    within = rows.T @ rows - means.T @ sums
+    for block in blocks(size if with_fourth else 0, 32 * width):
+        fourth += float(squares(squares(rows[block] - means[codes[block]])))
     return means, within, fourth
 
 

@@ -51,14 +51,22 @@ def fit_folds(
     through_gram = fits * width**2 <= _MOST_GRAM_CELLS and width <= min(size, 8 * fits * count)
     # Each fit's sums are those of all rows less those of its fold.
     products = np.repeat((targets.T @ rows)[None], fits, axis=0)
-    grams = np.repeat((rows.T @ rows)[None], fits, axis=0) if through_gram else None
+    grams = np.zeros((fits, width, width)) if through_gram else None
     means, target_means = np.zeros((fits, width)), np.zeros((fits, targets.shape[1]))
     for fit, fold in enumerate(folds, 1):
         part, answers, kept = rows[fold], targets[fold], size - len(fold)
-        means[fit], target_means[fit] = -part.sum(axis=0) / kept, -answers.sum(axis=0) / kept
+        means[fit], target_means[fit] = (
+            np.full(len(fold), -1 / kept) @ part,
+            -answers.sum(axis=0) / kept,
+        )
         products[fit] -= answers.T @ part + np.outer(kept * target_means[fit], means[fit])
         if grams is not None:
-            grams[fit] -= part.T @ part + np.outer(kept * means[fit], means[fit])
+            grams[0] += (own := part.T @ part)
+            grams[fit] -= own + np.outer(kept * means[fit], means[fit])
+    if grams is not None:
+        # The folds hold every row once.
+        grams[0] = grams[0] if folds else rows.T @ rows
+        grams[1:] += grams[0]
     scatter = _by_rows(rows, folds, means) if grams is None else lambda axes: np.matvec(grams, axes)
     total, target_total = float(np.vdot(rows, rows)), float(np.vdot(targets, targets))
     return _extract(products, scatter, count, total, target_total), means, target_means

@@ -54,9 +54,13 @@ class Monitored(Projection):
         """The network with these components, and with limits from its training rows."""
         size, count, params = len(rows), len(axes), stored.pop("params")
         scores, lengths = rows @ axes.T, squares(rows)
-        variances, total = squares(scores.T) / (size - 1), float(lengths.sum()) / (size - 1)
+        variances, total = (
+            np.einsum("ra,ra->a", scores, scores) / (size - 1),
+            float(lengths.sum()) / (size - 1),
+        )
         explained = variances * squares(loadings) / total
-        q = lengths - np.vecdot(scores, 2 * rows @ loadings.T - scores @ (loadings @ loadings.T))
+        along = scores if loadings is axes else rows @ loadings.T
+        q = lengths - np.vecdot(scores, 2 * along - scores @ (loadings @ loadings.T))
         leverages = 1 / size + scores**2 @ (1 / variances) / (size - 1)
         # Either limit can make a row novel, so each gets half of the rate.
         rate = max(params["novelty_rate"] / 2, _LEAST_RATE)
