@@ -137,7 +137,8 @@ def _complete(
     parts: list[slice | Array] = [slice(None), *folds]
     for fit, places in enumerate(parts):
         axes, effects, side = found.axes[fit], found.target_loadings[fit], min(fit, 1)
-        scores = axes @ rows[places].T - (axes @ means[fit])[:, None]
+        scores = axes @ rows[places].T
+        scores -= (axes @ means[fit])[:, None]
         wanted = (targets.values[places] - target_means[fit]).T
         for block in blocks(wanted.shape[1], 16 * len(wanted)):
             left = wanted[:, block].copy()

@@ -11,7 +11,7 @@ from service.core.arrays import Array, Doubles, require_shape, tidy
 from service.core.dataset import Dataset
 from service.core.kinds.projections.gaps import Plane
 from service.core.kinds.projections.network import Projection, ProjectionParams, ProjectionResult
-from service.core.kinds.projections.rows import squares
+from service.core.kinds.projections.rows import blocks, squares
 from service.core.kinds.prototypes import novelty_rate_setting
 from service.errors import Invalid
 from service.schema import Json, described
@@ -59,9 +59,13 @@ class Monitored(Projection):
             float(lengths.sum()) / (size - 1),
         )
         explained = variances * squares(loadings) / total
-        along = scores if loadings is axes else rows @ loadings.T
-        q = lengths - np.vecdot(scores, 2 * along - scores @ (loadings @ loadings.T))
-        leverages = 1 / size + scores**2 @ (1 / variances) / (size - 1)
+        q, leverages = np.empty((2, size))
+        overlaps = loadings @ loadings.T
+        for block in blocks(size, 64 * count):
+            part = scores[block]
+            along = part if loadings is axes else rows[block] @ loadings.T
+            q[block] = lengths[block] - np.vecdot(part, 2 * along - part @ overlaps)
+            leverages[block] = 1 / size + part**2 @ (1 / variances) / (size - 1)
         # Either limit can make a row novel, so each gets half of the rate.
         rate = max(params["novelty_rate"] / 2, _LEAST_RATE)
         limits: Json = {
