@@ -100,3 +100,10 @@ def test_a_cursor_gives_each_point_once_while_runs_and_lessons_write(api):
     assert sum(point["run"] is None for point in seen) == 20
     table = api.send("GET", f"{model}/history?format=csv&after={cursor}")
     assert (len(table.text.splitlines()), table.headers["History-Cursor"]) == (1, str(cursor))
+
+
+def test_trials_of_a_vigilance_leave_no_points(api):
+    model = api.trained(blobs(), "art")
+    points = api.get(f"{model}/history")["points"]
+    assert [point["step"] for point in points] == list(range(1, len(points) + 1))
+    assert points[0]["moved"] == 90
