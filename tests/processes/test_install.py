@@ -1,6 +1,8 @@
 """weightd as users install it, outside the checkout."""
 
 import os
+import re
+import shutil
 import subprocess
 import sys
 
@@ -23,21 +25,31 @@ def wheel_of(source, folder):
     return next(folder.glob("weightd-*.whl"))
 
 
+def lend_compiled_kernels(package):
+    """Saves a minute for each install. Numba knows a source file by its time and size."""
+    for index in (ROOT / "service").rglob("*.nb[ic]"):
+        source = index.parents[1] / f"{index.name.partition('.')[0]}.py"
+        installed = package / source.relative_to(ROOT / "service")
+        if source.exists() and installed.exists() and installed.read_bytes() == source.read_bytes():
+            shutil.copystat(source, installed)
+            (installed.parent / "__pycache__").mkdir(exist_ok=True)
+            shutil.copy(index, installed.parent / "__pycache__")
+
+
 def test_the_main_job_runs_from_a_wheel_and_from_a_git_url(tmp_path):
     venv = tmp_path / "venv"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
-    install = ["--python", venv / "bin/python", "install", "--no-compile"]
     for source in (wheel_of(ROOT, tmp_path), f"git+{ROOT.as_uri()}"):
         pip("--python", venv / "bin/python", "uninstall", "--yes", "weightd")
-        pip(*install, source)
-        command = [venv / "bin/weightd"]
-        with Server("weightd.db", command=command, cwd=tmp_path) as server:
+        pip("--python", venv / "bin/python", "install", "--no-compile", source)
+        lend_compiled_kernels(next(venv.glob("lib/*/site-packages/service")))
+        with Server("weightd.db", command=[venv / "bin/weightd"], cwd=tmp_path) as server:
             model = server.trained(texts())
             assert server.results(model, text="soup and bread")[0]["label"] == "food"
             assert server.get(f"{model}/history")["total"] > 0
             for kind in ("som", "art"):
-                assert (
-                    server.results(server.trained(blobs(), kind), "winner", **blobs(1))[0]["unit"]
-                    >= 0
-                )
+                (result,) = server.results(server.trained(blobs(), kind), "winner", **blobs(1))
+                assert result["unit"] >= 0
             assert server.send("GET", "/docs").ok
+            links = re.findall(r'"/?(dashboard/[^"]+)"', server.send("GET", "/").text)
+            assert {server.send("GET", f"/{link}").status_code for link in links} == {200}

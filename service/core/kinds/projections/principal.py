@@ -1,7 +1,6 @@
 """Principal axes: by NIPALS where cells are missing, and directly where none is."""
 
 import numpy as np
-import scipy.linalg
 
 from service.core.arrays import Array
 from service.core.kinds.projections.rows import ROUNDING, signs, squares
@@ -16,9 +15,9 @@ def principal_axes(rows: Array, most: int) -> tuple[Array, Array]:
     """
     wide = rows.shape[1] > len(rows)
     gram = rows @ rows.T if wide else rows.T @ rows
-    leading = (max(0, len(gram) - most), len(gram) - 1)
-    sums, vectors = scipy.linalg.eigh(gram, subset_by_index=leading, check_finite=False)
-    kept = np.flatnonzero(sums > ROUNDING * gram.trace())[::-1]
+    # scipy could stop at the leading ones, but holds the GIL, so that the run's lease would lapse.
+    sums, vectors = np.linalg.eigh(gram)
+    kept = np.flatnonzero(sums > ROUNDING * gram.trace())[::-1][:most]
     sums, axes = sums[kept], vectors.T[kept]
     if wide:
         axes = axes @ rows / np.sqrt(sums)[:, None]
