@@ -127,7 +127,9 @@ class Database:
         """A connection outside the pool, whose bookkeeping costs more than a query."""
         dialect = self.engine.dialect
         arguments, options = dialect.create_connect_args(self.engine.url)
-        direct = dialect.loaded_dbapi.connect(*arguments, **options | self._connect_options)
+        direct: Any = dialect.loaded_dbapi.connect(
+            *arguments, **{**options, **self._connect_options}
+        )
         dialect.set_isolation_level(direct, "AUTOCOMMIT")
         return direct
 

@@ -168,3 +168,8 @@ def test_a_trial_that_diverges_does_not_end_the_search(api):
 )
 def test_a_bad_search_is_refused(api, search, status, cause):
     assert cause in api.train(api.create(), TEXTS | {"search": search}, status)["detail"]
+
+
+@pytest.mark.parametrize("kind", ["som", "art"])
+def test_kinds_that_answer_in_the_users_units_refuse_spectral_filters(api, kind):
+    assert "`snv`" in api.train(api.create(kind, {"snv": True}), blobs(), 422)["detail"]

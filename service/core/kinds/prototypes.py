@@ -66,6 +66,14 @@ def coded_labels(data: Dataset) -> tuple[list[Label], Ints]:
     return labels, np.fromiter(map(places.__getitem__, sent), np.int32, len(sent))
 
 
+def refuse_filters(input: Json) -> None:
+    if input.get("snv") or input.get("savgol_window"):
+        raise Invalid(
+            "Maps and ART answer in the units of your columns, which `snv` and `savgol_window` "
+            "would change. Filter the spectra before you send them."
+        )
+
+
 def check_outcomes(data: Dataset, units: int, limits: Limits, known: Sequence[Label] = ()) -> None:
     """Refuse labels that `units` units cannot vote on, beside those that they know."""
     if data.columns.multi_label:

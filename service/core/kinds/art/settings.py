@@ -5,7 +5,12 @@ from marshmallow import Schema, fields
 
 from service.core.dataset import Dataset
 from service.core.kinds.base import Job
-from service.core.kinds.prototypes import PrototypeResult, check_outcomes, novelty_rate_setting
+from service.core.kinds.prototypes import (
+    PrototypeResult,
+    check_outcomes,
+    novelty_rate_setting,
+    refuse_filters,
+)
 from service.errors import Invalid
 from service.schema import Json, choice, described, flag, number, whole
 
@@ -181,6 +186,7 @@ def check(job: Job) -> None:
     job.limits.require("max_epochs", params["epochs"], "`epochs`")
     job.limits.require("max_weights", weights, "`max_units` × features")
     check_outcomes(data, units, job.limits)
+    refuse_filters(job.input)
     has_cells = any(any(cell is not None for cell in cells) for cells in data.categories)
     has_words = any(text.strip() for texts in data.texts for text in texts)
     if not (has_cells or has_words) and np.isnan(data.numbers).all():

@@ -137,9 +137,9 @@ class PartialLeastSquares(Monitored):
     def _outputs(self) -> list[str]:
         return list(map(spelling, self.labels)) or self.features.columns.targets
 
-    def _by_output(self, values: Array) -> list[Json]:
+    def _by_output(self, values: Array, origin: Array | None = None) -> list[Json]:
         names = self._outputs
-        return [dict(zip(names, row, strict=True)) for row in tidy(values)]
+        return [dict(zip(names, row, strict=True)) for row in tidy(values, origin)]
 
     def _outcomes(self, scores: Array) -> Json:
         values = scores @ self.target_loadings + self.intercepts
@@ -147,8 +147,8 @@ class PartialLeastSquares(Monitored):
             labels = [self.labels[code] for code in values.argmax(axis=1).tolist()]
             return {"label": labels, "values": self._by_output(values)}
         if values.shape[1] == 1:
-            return {"value": tidy(values[:, 0])}
-        return {"values": self._by_output(values)}
+            return {"value": tidy(values[:, 0], self.intercepts)}
+        return {"values": self._by_output(values, self.intercepts)}
 
     def _scored(self, data: Dataset, results: list[Json]) -> Json:
         distances = super()._scored(data, results)

@@ -12,7 +12,7 @@ from service.core.features import Features, growth
 from service.core.features.matrix import Matrix
 from service.core.kinds.base import Epoch, Job
 from service.core.kinds.pins import Pins
-from service.core.kinds.prototypes import Tally, check_outcomes, novelty_threshold
+from service.core.kinds.prototypes import Tally, check_outcomes, novelty_threshold, refuse_filters
 from service.core.kinds.som import settings
 from service.core.kinds.som.clusters import cluster_units
 from service.core.kinds.som.codebook import Codebook, comparable, row_lengths
@@ -46,6 +46,7 @@ def check(job: Job) -> None:
     limits.require("max_weights", units * width, "Units × features")
     limits.require("max_epochs", job.params["epochs"] or 1, "The number of epochs")
     check_outcomes(data, units, limits)
+    refuse_filters(job.input)
     check_clusters(job.params, units)
 
 
