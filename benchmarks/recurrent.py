@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.datasets import numeric_data, read_numbers, read_texts, text_data
 from benchmarks.measure import fitted, print_table, timed
 from service.core.arrays import Array
-from service.core.kinds.rnn.layers import Layers
+from service.core.kinds.rnn.layers import SMOOTHING, Layers
 from service.core.kinds.rnn.sequences import UNKNOWN, Sequences, as_read
 from service.core.labels import label_codes
 from service.core.threads import CORES
@@ -69,7 +69,7 @@ class TorchTwin:
         # On a CPU, padding trains faster than packed sequences do.
         states, _ = self.cell(dropout(self.embed(words), self.params["dropout"], training))
         peaks = states.masked_fill(torch.tensor(~inside.T)[..., None], -1).max(dim=0).values
-        return self.output(dropout(peaks, self.params["dropout"], training))
+        return self.output(peaks)
 
     def fit(self, texts: Sequences, classes: Array) -> "TorchTwin":
         import torch
@@ -79,13 +79,14 @@ class TorchTwin:
         random, truth = np.random.default_rng(params["seed"]), torch.tensor(classes).long()
         sparse = torch.optim.SparseAdam([self.embed.weight])
         optimisers = [sparse, torch.optim.Adam(self.dense, fused=True)]
+        loss = torch.nn.CrossEntropyLoss(label_smoothing=SMOOTHING)
         step, steps = 0, params["epochs"] * math.ceil(len(texts) / size)
         for _ in range(params["epochs"]):
             order = random.permutation(len(texts)) if params["shuffle"] else np.arange(len(texts))
             for start in range(0, len(texts), size):
                 rows = order[start : start + size]
                 scores = self.scores(texts.take(rows), training=True)
-                torch.nn.functional.cross_entropy(scores, truth[rows]).backward()
+                loss(scores, truth[rows]).backward()
                 self.embed.weight.grad = self.embed.weight.grad.coalesce()
                 parts = [self.embed.weight.grad.values(), *(tensor.grad for tensor in self.dense)]
                 if (length := float(torch.nn.utils.get_total_norm(parts))) > params["clip"]:

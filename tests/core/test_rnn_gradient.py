@@ -8,7 +8,7 @@ from scipy.special import expit, log_softmax
 
 from benchmarks.recurrent import TorchTwin
 from service.core.kinds.rnn import KIND
-from service.core.kinds.rnn.layers import BLOCKS, Dropout, Layers
+from service.core.kinds.rnn.layers import BLOCKS, SMOOTHING, Layers
 from service.core.kinds.rnn.learner import Learner
 from service.core.kinds.rnn.sequences import UNKNOWN, Sequences
 
@@ -33,7 +33,7 @@ def drawn(cell, hidden=9, spread=15):
 def reference_scores(matrices, dropout):
     embeddings, entry, entry_bias, recurrent, output, output_bias = matrices
     hidden, words = len(recurrent), sequences(ROWS).words
-    embedded = iter(embeddings[words] * (words != UNKNOWN)[:, None] * dropout.embedded)
+    embedded = iter(embeddings[words] * (words != UNKNOWN)[:, None] * dropout)
     peaks = []
     for row in ROWS:
         states = [np.zeros(hidden)]
@@ -46,22 +46,21 @@ def reference_scores(matrices, dropout):
                 candidate = np.tanh(drive[-hidden:] + reset * echo[-hidden:])
                 states.append(keep * states[-1] + (1 - keep) * candidate)
         peaks.append(np.max(states[1:] or states, axis=0))
-    return (np.array(peaks) * dropout.peaks) @ output + output_bias
+    return np.array(peaks) @ output + output_bias
 
 
 @pytest.mark.parametrize("spread", [1, 15, 1000])
 @pytest.mark.parametrize("hidden", [1, 9, 64])
 def test_scores_match_the_reference(cell, hidden, spread):
     layers = drawn(cell, hidden, spread)
-    expected = reference_scores(layers.matrices, Dropout())
+    expected = reference_scores(layers.matrices, dropout=1)
     np.testing.assert_allclose(layers.scores(sequences(ROWS)), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("dropped", [0, 0.3])
 def test_every_gradient_matches_finite_differences(cell, dropped):
     layers, texts, random = drawn(cell), sequences(ROWS), np.random.default_rng(0)
-    sizes = len(texts.words), len(texts)
-    dropout = Dropout(*((random.random((n, 9)) >= dropped) / (1 - dropped) for n in sizes))
+    dropout = (random.random((len(texts.words), 9)) >= dropped) / (1 - dropped)
     gradient, words, _ = layers.gradient(texts, CLASSES, dropout)
     by_word, gradient.embeddings = gradient.embeddings, np.zeros_like(layers.embeddings)
     gradient.embeddings[words] = by_word
@@ -71,7 +70,8 @@ def test_every_gradient_matches_finite_differences(cell, dropped):
         matrix[place], kept = value, matrix[place]
         chances = log_softmax(reference_scores(matrices, dropout), axis=1)
         matrix[place] = kept
-        return -chances[np.arange(len(ROWS)), CLASSES].mean()
+        right = chances[np.arange(len(ROWS)), CLASSES].mean()
+        return -(1 - SMOOTHING) * right - SMOOTHING * chances.mean()
 
     for matrix, found in zip(matrices, gradient.matrices, strict=True):
         slopes = [

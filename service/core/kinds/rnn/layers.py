@@ -12,14 +12,9 @@ from service.errors import Invalid
 
 #: Each cell's blocks of columns (see `kernels`).
 BLOCKS = {"gated": 3, "plain": 1}
+#: The share of a target that is spread over all labels, so that rows are not learned by heart.
+SMOOTHING = 0.2
 _EMBEDDING_SPREAD = 0.1
-
-
-class Dropout(NamedTuple):
-    """Factors for each token's embedding and for each text's peaks."""
-
-    embedded: Array | float = 1.0
-    peaks: Array | float = 1.0
 
 
 class Trace(NamedTuple):
@@ -86,25 +81,27 @@ class Layers:
         return np.concatenate(parts, dtype=np.float64)
 
     def gradient(
-        self, texts: Sequences, classes: Ints, dropout: Dropout
+        self, texts: Sequences, classes: Ints, dropout: Array
     ) -> tuple["Layers", Longs, Floats2D]:
-        """The gradient of the mean cross-entropy, the words of its embeddings, and the scores."""
+        """The gradient of the mean cross-entropy, the words of its embeddings, and the scores.
+
+        `dropout` has a factor for each number of each token's embedding.
+        """
         embedded = self._embedded(texts.words)
-        embedded *= dropout.embedded
+        embedded *= dropout
         drive, echo, before, peaks, peak_rows = self._read(texts, embedded @ self.entry)
-        peaks *= dropout.peaks
         scores = peaks @ self.output + self.output_bias
 
         by_scores = np.exp(scores - scores.max(axis=1, keepdims=True))
         by_scores /= by_scores.sum(axis=1, keepdims=True)
-        by_scores[np.arange(len(classes)), classes] -= 1
+        by_scores[np.arange(len(classes)), classes] -= 1 - SMOOTHING
+        by_scores -= SMOOTHING / scores.shape[1]
         by_scores /= len(classes)
         by_peaks = by_scores @ self.output.T
-        by_peaks *= dropout.peaks
         transposed = np.ascontiguousarray(self.recurrent.T)
         kernels.backward(texts.starts, transposed, drive, echo, before, by_peaks, peak_rows)
         by_embedded = drive @ self.entry.T
-        by_embedded *= dropout.embedded
+        by_embedded *= dropout
         words, places = np.unique(texts.words, return_inverse=True)
         by_words = np.zeros((len(words), self.hidden), np.float32)
         kernels.add_rows(by_embedded, places, by_words)

@@ -6,7 +6,7 @@ import numpy as np
 
 from service.core.arrays import Array, Floats2D, Ints, Longs
 from service.core.kinds.rnn import kernels
-from service.core.kinds.rnn.layers import Dropout, Layers
+from service.core.kinds.rnn.layers import Layers
 from service.core.kinds.rnn.sequences import Sequences
 from service.schema import Json
 
@@ -36,7 +36,7 @@ class Learner:
     def _learn(self, rows: Longs) -> Floats2D:
         texts = self.texts.take(rows)
         texts = texts.without(self._random.random(len(texts.words)) < self.params["word_dropout"])
-        dropout = Dropout(self._mask(len(texts.words)), self._mask(len(texts)))
+        dropout = self._mask(len(texts.words))
         gradient, words, scores = self.layers.gradient(texts, self.classes[rows], dropout)
         self._descend(gradient, words)
         return scores

@@ -20,9 +20,7 @@ class Params(Schema):
     )
     batch_size = whole(32, "Rows in a step.", low=1)
     clip = number(1.0, "A longer gradient is shortened to this length.", above=True)
-    dropout = number(
-        0.65, "The share of the embeddings' and the peaks' numbers hidden in each step.", high=0.95
-    )
+    dropout = number(0.75, "The share of the embeddings' numbers hidden in each step.", high=0.95)
     word_dropout = number(
         0.02, "The share of words that each step reads as unknown ones.", high=0.95
     )
