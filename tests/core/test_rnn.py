@@ -38,7 +38,7 @@ def test_it_learns_the_order_of_distant_words_which_a_perceptron_cannot():
     assert fitted("perceptron", seen).evaluate(unseen)["accuracy"] < 0.56
 
 
-def test_the_defaults_reach_88_percent_on_trec(data_folder):
+def test_the_default_seed_reaches_88_percent_on_trec(data_folder):
     seen, unseen = (text_data(*read_texts(data_folder, f"trec.{p}")) for p in ("train", "test"))
     assert fitted("rnn", seen).evaluate(unseen)["accuracy"] >= 0.88
 

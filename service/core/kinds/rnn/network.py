@@ -55,7 +55,7 @@ class Recurrent(Network):
         labels = training.labels_of(job.data)
         classes = label_codes(job.data.labels or [], labels)
         held, share = validation_rows(job, len(labels), classes)
-        params = job.params | {"epochs": training.epochs_for(job), "validation": share}
+        params: Json = job.params | {"epochs": training.epochs_for(job), "validation": share}
         features, texts = training.material(job)
         shape = features.width, params["hidden"], params["cell"], len(labels)
         layers = Layers.drawn(*shape, params["seed"])
