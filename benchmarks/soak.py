@@ -127,7 +127,7 @@ def soak(server: Server, seconds: float) -> tuple[Traffic, list[Json]]:
             time.sleep(max(0, start + moment - time.monotonic()))
             memory.append(
                 {
-                    "Second": round(moment),
+                    "Second": round(time.monotonic() - start),
                     "Rows taught": sum(map(len, list(traffic.taught.values()))),
                     "Web MB": megabytes(server.web_processes()),
                     "Trainers MB": megabytes(server.trainers()),

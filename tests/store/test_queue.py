@@ -1,0 +1,22 @@
+from contextlib import closing
+
+from service.store import models, runs
+from service.store.database import Database
+from service.store.migrate import migrate
+
+
+def test_no_run_is_claimed_while_its_examples_are_being_erased(postgres):
+    """It would still see them. SQLite has one writer at a time, so only Postgres could."""
+    with closing(Database(postgres.new_database())) as database:
+        migrate(database)
+        with database.write() as connection:
+            model = models.create(connection, "model", kind="som", params={}, input={})
+            flags = dict.fromkeys(("activate", "with_taught", "purges"), False)
+            place = {"model_id": model.id, "training_set": 1, "end_example": 10}
+            run_id = runs.create(connection, settings={}, data={}, **flags, **place)
+        with database.write() as erasing:
+            runs.restart_open(erasing, model.id, 5)
+            with database.write() as connection:
+                assert runs.claim(connection, "trainer", 15, spare=False) is None
+        with database.write() as connection:
+            assert runs.claim(connection, "trainer", 15, spare=False).id == run_id
