@@ -2,16 +2,17 @@
 
 import socket
 import struct
-from contextlib import suppress
 from typing import Any
 
+import orjson
 from flask import Flask
+from gunicorn import util
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
-from gunicorn.util import close_graceful
 from gunicorn.workers.gthread import ThreadWorker
 from threadpoolctl import threadpool_limits
 
+from service.api.problems import PROBLEM_TYPE, problem_document
 from service.app import create_app
 from service.config import Config
 from service.schema import Json
@@ -36,13 +37,23 @@ class _SharedLog(Logger):  # type: ignore[misc]
         self.error_log.propagate = True
 
 
+def _write_problem(client: socket.socket, status: int, reason: str, detail: str) -> None:
+    body = orjson.dumps(problem_document(status, detail or reason))
+    head = f"HTTP/1.1 {status} {reason}\r\nConnection: close\r\nContent-Type: {PROBLEM_TYPE}\r\n"
+    util.write_nonblock(client, f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
+
+
 class _Worker(ThreadWorker):  # type: ignore[misc]
+    def init_process(self) -> None:
+        # gunicorn refuses overlong and malformed requests itself, in HTML, and has no hook for it.
+        util.write_error = _write_problem
+        super().init_process()
+
     def handle(self, conn: Any) -> Any:
         """gunicorn lingers over a closing connection on its main thread, which stops all others."""
         if not (outcome := super().handle(conn)):
-            with suppress(OSError):
-                close_graceful(conn.sock.dup(), timeout=0.25)
-                conn.sock.shutdown(socket.SHUT_RD)
+            util.close_graceful(conn.sock, timeout=0.25)
+            conn.close = lambda graceful=False: None
         return outcome
 
 

@@ -23,11 +23,15 @@ def register(app: Flask) -> None:
     app.register_error_handler(Exception, _crashed)
 
 
+def problem_document(status: int, detail: str) -> dict[str, object]:
+    title = HTTPStatus(status).phrase
+    return {"type": "about:blank", "title": title, "status": status, "detail": detail}
+
+
 def _problem(status: int, detail: str, **more: object) -> Response:
     if request.blueprint == PROTOCOLS or request.path.startswith("/v2/"):
         return reply({"error": detail}, status, **_HEADERS.get(status, {}))
-    title = HTTPStatus(status).phrase
-    document = {"type": "about:blank", "title": title, "status": status, "detail": detail, **more}
+    document = problem_document(status, detail) | more
     response = reply(document, status, **_HEADERS.get(status, {}))
     response.content_type = PROBLEM_TYPE
     return response

@@ -116,6 +116,10 @@ def test_settings_past_a_limit_are_refused_by_its_name(capped):
     assert "WEIGHTD_MAX_WEIGHTS" in problem["detail"]
 
 
+def test_an_overlong_address_gets_a_problem_document_too(server):
+    assert "4094" in Client(server.url).get("/v1/models", 414, offset="0" * 5000)["detail"]
+
+
 def noise(rows, columns):
     file = io.BytesIO()
     np.save(file, np.random.default_rng(0).random((rows, columns), np.float32))
