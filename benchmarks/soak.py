@@ -9,39 +9,26 @@ import itertools
 import json
 import random
 import re
-import tempfile
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import requests
 
 from benchmarks.measure import print_table
+from benchmarks.over_http import serving
 from service.schema import Json
 from tests.faults import SAMPLES, lesson, stored_lessons, unlearned
-from tests.postgres import Postgres, find_binaries
 from tests.samples import slow_run, texts
 from tests.server import Client, Server, eventually
 
-DATABASES = ("sqlite", "postgres")
+DATABASES = ("SQLite", "Postgres")
 CLIENTS = 32
 SHARES = {"predict": 0.8, "learn": 0.15, "history": 0.048, "train": 0.002}
 _MEMORY_READINGS = 10
-
-
-@contextmanager
-def serving(database: str) -> Iterator[Server]:
-    if database == "sqlite":
-        with tempfile.TemporaryDirectory() as folder, Server(f"{folder}/weightd.db") as server:
-            yield server
-    else:
-        with closing(Postgres(find_binaries())) as postgres:  # noqa: SIM117
-            with Server(postgres.new_database()) as server:
-                yield server
 
 
 class Traffic:
