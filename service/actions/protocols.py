@@ -66,7 +66,7 @@ def _outputs(network: Network, results: list[Json], wanted: list[str]) -> list[J
 
 
 def classify(service: Service, name: str, texts: list[str], parameters: Json) -> list[list[Json]]:
-    """Each text's likeliest labels. None for a text that the model cannot answer."""
+    """Each text's likeliest labels. A text that the model cannot answer gets an empty list."""
     network, _ = active(service, name, None)
     if not network.labels:
         raise Invalid(f"The model {name!r} has no labels, so it cannot classify. Call predict.")

@@ -20,7 +20,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands)
 @click.version_option(package_name="weightd")
 def main() -> None:
-    """Train, store and serve perceptrons, self-organizing maps and ART networks.
+    """Train, store and serve perceptrons, self-organizing maps, ART networks and other models.
 
     Settings are WEIGHTD_* environment variables. Commands that call a running service find it at
     WEIGHTD_URL, and send it WEIGHTD_API_KEY.

@@ -19,7 +19,7 @@ def spelling(label: Label) -> str:
 
 
 def distinct_labels(labels: Iterable[Label | None]) -> list[Label]:
-    """Each label once, as first sent: numbers in their order, then the others by spelling."""
+    """Each label once, as first sent: plain digits by number, then the others by spelling."""
     first: dict[str, Label] = {}
     for label in labels:
         if label is not None:

@@ -17,7 +17,7 @@ from service.schema import Json
 
 T = TypeVar("T")
 
-#: Raised when older releases could not read a state rightly.
+#: Goes up when older releases could not read a state rightly.
 FORMAT = 1
 
 

@@ -50,7 +50,7 @@ def read_delimited(text: str, options: Json, limits: Limits) -> Table:
 
 
 def _head(text: str) -> str:
-    """Enough to judge the layout by: 64 kB, or a few lines if those are longer."""
+    """Enough to judge the layout by: 64 kB, or 2 MB if lines are long or cells are quoted."""
     short = text[: 1 << 16]
     return short if short.count("\n") > 10 and '"' not in short else text[:_HEAD]
 

@@ -63,7 +63,7 @@ class Table:
     bare_text: bool = False
     #: Files get their labels and categories trimmed; JSON is taken as sent.
     from_file: bool = False
-    #: "point" or "comma" if the caller said which; "unsure" where 1.234 may mean 1234.
+    #: "point" or "comma" once an option or the cells tell; "unsure" where 1.234 may mean 1234.
     decimal: str | None = None
     notes: list[str] = field(default_factory=list)
 

@@ -1,4 +1,4 @@
-"""Queries on error history, which is only ever appended to."""
+"""Queries on error history. A stored point never changes."""
 
 import math
 import struct

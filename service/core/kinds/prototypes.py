@@ -1,6 +1,7 @@
 """What maps and ART networks share: units that stand for the rows that they win.
 
-Everywhere here, a row's unit is -1 if it has none.
+Everywhere here, a row's unit is -1 if it has none. The projections use `coded_labels` and
+`novelty_rate_setting` too.
 """
 
 import math

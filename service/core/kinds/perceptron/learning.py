@@ -47,19 +47,19 @@ _CAUTIOUS_MARGIN, _RARITY_POWER, _CAUTIOUS_COST, _CAUTIOUS_COST_OF_VALUES = 0.12
 
 
 def plan(network: "Perceptron", lesson: base.Lesson) -> base.Update:
-    session = _Session(network, lesson)
-    drill, roll = session.drill, session.roll
+    draft = _Draft(network, lesson)
+    drill, roll = draft.drill, draft.roll
     new, rehearsed = roll.new, roll.rehearsed
     wrong = new[drill.leads(new) <= 0] if network.task != REGRESSION else new[:0]
-    metrics = session.measured(wrong)
+    metrics = draft.measured(wrong)
     kernels.take_back(drill.layer, drill.lesson, roll.stale, drill.steps, drill.bias_rate)
     drill.visit(np.concatenate([new, rehearsed] * _PASSES + [new]))
     scarce = network.short_of_weights
-    raised = drill.insist(new if scarce else np.flatnonzero(session.firmness), scarce)
-    session.firmness[raised] = drill.lesson.importance[raised]
+    raised = drill.insist(new if scarce else np.flatnonzero(draft.firmness), scarce)
+    draft.firmness[raised] = drill.lesson.importance[raised]
     if network.task != REGRESSION:
         metrics["unlearned"] = int(np.count_nonzero(drill.leads(new) <= 0))
-    return base.Update(pack(session.effects(wrong)), metrics)
+    return base.Update(pack(draft.effects(wrong)), metrics)
 
 
 def labels_in(data: Dataset, task: str) -> list[Label]:
@@ -81,7 +81,7 @@ def labels_in(data: Dataset, task: str) -> list[Label]:
     return data.labels
 
 
-class _Session:
+class _Draft:
     """The rows of a lesson and its rehearsal, with the network as it is once it has grown."""
 
     def __init__(self, network: "Perceptron", lesson: base.Lesson) -> None:
