@@ -120,12 +120,11 @@ def renew(connection: Connection, run_id: int, lease_seconds: float) -> None:
     change(connection, run_id, lease_until=clock(connection) + lease_seconds)
 
 
-def end(connection: Connection, run_id: int, state: str, **values: Any) -> bool:
-    """False if the run had ended already."""
-    ended = change(connection, run_id, state=state, finished=time.time(), **values)
+def end(connection: Connection, run_id: int, state: str, **values: Any) -> None:
+    """A run that has ended already keeps its state."""
+    change(connection, run_id, state=state, finished=time.time(), **values)
     snapshots.discard_staged(connection, run_id)
     versions.purge_doomed(connection, run_id)
-    return ended
 
 
 def restart_open(connection: Connection, model_id: int, example: int) -> None:
@@ -146,7 +145,7 @@ def open_training_sets(connection: Connection, model_id: int) -> list[int]:
     return list(connection.execute(select(runs.c.training_set).where(*own)).scalars())
 
 
-def change(connection: Connection, run_id: int, **values: Any) -> bool:
-    """False if the run has ended."""
+def change(connection: Connection, run_id: int, **values: Any) -> None:
+    """Does nothing to a run that has ended."""
     statement = update(runs).where(runs.c.id == run_id, runs.c.state.in_(OPEN_STATES))
-    return bool(connection.execute(statement.values(**values)).rowcount)
+    connection.execute(statement.values(**values))
