@@ -106,6 +106,13 @@ class VersionCache:
             self.trim()
         return loaded
 
+    def exactly(self, connection: Connection, head: Head) -> Loaded:
+        """For a writer. The cache is ahead only if the database went back, as in a failover."""
+        with self._lock:
+            if (loaded := self._entries.get(head.token)) and loaded.updates > head.updates:
+                del self._entries[head.token]
+        return self.current(connection, head)
+
     def _entry(self, head: Head, active: bool = True) -> Loaded:
         with self._lock:
             if (loaded := self._entries.get(head.token)) is None:

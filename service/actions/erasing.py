@@ -25,7 +25,7 @@ from service.store.packing import numbers_in
 
 
 def undo(service: Service, name: str, to: int | None) -> Json:
-    """Keep the active version's first `to` updates, and delete the rows of the later ones."""
+    """Keep the active version's first `to` updates, and set the later ones' rows aside."""
     with service.database.write() as connection:
         model = models.get(connection, name, locked=True)
         head = versions.head(connection, name)
@@ -37,7 +37,7 @@ def undo(service: Service, name: str, to: int | None) -> Json:
             )
         if undone := journal.outline(connection, head.version_id)[kept:]:
             erased = numbers_in([span for update in undone for span in update.examples])
-            examples.remove_batches(connection, (update.batch_id for update in undone))
+            examples.set_aside(connection, (update.batch_id for update in undone))
             runs.restart_open(connection, model.id, int(erased.min()))
             for version in versions.all_of(connection, model.id):
                 _replay_without(service, connection, model, version, erased)

@@ -69,7 +69,7 @@ def learn(service: Service, name: str, upload: Upload, given: Json, retry: Retry
             if model.active_version is None:
                 _start(service, connection, model, table, options)
                 options = options | {"new_labels": "accept", "novel": "learn"}
-            loaded = service.cache.current(connection, versions.head(connection, name))
+            loaded = service.cache.exactly(connection, versions.head(connection, name))
             with loaded.lock:
                 reply, taught = _teach(service, connection, model, loaded, table, options)
             receipts.add(connection, model.id, retry, reply)

@@ -25,7 +25,7 @@ def learn(name: str) -> Response:
 
 @routes.call("POST", "/<name:name>/undo", {200: Envelope}, anywhere=UndoOptions)
 def undo(name: str, options: Json) -> Response:
-    """Go back to an earlier update, and delete the rows taught since"""
+    """Go back to an earlier update, and drop the rows taught since"""
     return reply(erasing.undo(service(), name, options["to"]))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby, islice
 
 import numpy as np
-from sqlalchemy import ColumnElement, delete, func, insert, select
+from sqlalchemy import ColumnElement, delete, func, insert, select, update
 
 from service.core.arrays import Flags, Longs
 from service.core.dataset import Columns, Dataset, concatenate, dataset_from, dataset_state
@@ -17,6 +17,8 @@ from service.store.tables import batches, example_blocks
 
 #: The `training_set` of rows that `learn` brought. They belong to every set.
 TAUGHT = -1
+#: Nothing learns from undone rows, but `forget` must find them: some version may already have.
+_UNDONE = -2
 _BLOCK_BYTES = 128_000
 _BLOCKS_AT_ONCE = 128
 
@@ -91,8 +93,9 @@ def read(
 
 
 def read_batch(connection: Connection, batch_id: int) -> Stored | None:
-    """None if all its rows are erased."""
-    blocks = list(_scan(connection, 0, example_blocks.c.batch_id == batch_id))
+    """A taught batch. None if it is undone, or all its rows are erased."""
+    own = (example_blocks.c.batch_id == batch_id, batches.c.training_set == TAUGHT)
+    blocks = list(_scan(connection, 0, *own))
     return _joined(blocks) if blocks else None
 
 
@@ -118,13 +121,14 @@ def erase_rows(connection: Connection, model_id: int, keep: Callable[[Dataset], 
     return np.concatenate(erased)
 
 
-def remove_batches(connection: Connection, batch_ids: Iterable[int]) -> None:
+def set_aside(connection: Connection, batch_ids: Iterable[int]) -> None:
     for batch_id in batch_ids:
-        connection.execute(delete(batches).where(batches.c.id == batch_id))
+        statement = update(batches).where(batches.c.id == batch_id)
+        connection.execute(statement.values(training_set=_UNDONE))
 
 
 def remove_other_sets(connection: Connection, model_id: int, kept: Iterable[int]) -> None:
-    others = batches.c.training_set.not_in([TAUGHT, *kept])
+    others = batches.c.training_set.not_in([TAUGHT, _UNDONE, *kept])
     connection.execute(delete(batches).where(batches.c.model_id == model_id, others))
 
 

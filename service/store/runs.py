@@ -131,7 +131,8 @@ def restart_open(connection: Connection, model_id: int, example: int) -> None:
     """Have runs that may have read an example, which is now erased, start from the beginning."""
     # Queued runs too: locked, they cannot be claimed while the example is still to be seen.
     own = (runs.c.model_id == model_id, runs.c.state.in_(OPEN_STATES))
-    statement = update(runs).where(*own, runs.c.end_example > example)
+    catching_up = runs.c.version.is_not(None)
+    statement = update(runs).where(*own, or_(runs.c.end_example > example, catching_up))
     restarted = connection.execute(
         statement.values(state="queued", version=None).returning(runs.c.id)
     )

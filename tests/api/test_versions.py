@@ -162,3 +162,13 @@ def test_a_bad_file_is_refused_and_makes_no_model(api, damage, status, cause):
     content = damage(export(api, api.trained(texts())))
     assert cause in api.post("/v1/models/import?name=bad", status=status, data=content)["detail"]
     api.get("/v1/models/bad", 404)
+
+
+def test_forget_finds_a_row_that_was_undone_after_another_version_learned_it(api):
+    model = api.trained(texts())
+    api.post(f"{model}/learn", {"text": "quokka", "label": "food", "id": "late"})
+    api.train(model, activate=False)
+    api.post(f"{model}/undo")
+    assert "quokka" in api.get(f"{model}/weights", version=2)["features"]
+    api.post(f"{model}/forget", {"ids": ["late"]})
+    assert [version["version"] for version in api.get(f"{model}/versions")["versions"]] == [1]

@@ -57,8 +57,8 @@ class Recurrent(Network):
         held, share = validation_rows(job, len(labels), classes)
         params: Json = job.params | {"epochs": training.epochs_for(job), "validation": share}
         features, texts = training.material(job)
-        shape = features.width, params["hidden"], params["cell"], len(labels)
-        layers = Layers.drawn(*shape, params["seed"])
+        shape = features.width, int(params["hidden"]), str(params["cell"]), len(labels)
+        layers = Layers.drawn(*shape, int(params["seed"]))
         probe, point = yield from training.run_epochs(layers, texts, classes, held, params)
         network = cls(
             features=features,
