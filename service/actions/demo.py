@@ -5,15 +5,14 @@ from contextlib import closing, suppress
 import numpy as np
 
 from service.actions import demo_data
-from service.actions.runs import queue_run
-from service.actions.settings import checked_settings
+from service.actions.settings import checked_settings, recipe_of
 from service.actions.training_data import read_new_set
 from service.config import Config
 from service.core.memory import Stored
 from service.errors import Conflict, TooLarge
 from service.formats.reader import open_document
 from service.schema import Json
-from service.store import Connection, demos, examples, models
+from service.store import Connection, demos, examples, models, runs
 from service.store.database import Database
 
 # The default rule settles in a few epochs, which leaves little of a curve or a path to look at.
@@ -49,4 +48,11 @@ def _add(
     stored = Stored(batch.data, np.arange(count), taught=False)
     examples.add(connection, model.id, 1, stored, batch.reading)
     models.change(connection, model, training_set=1, next_example=count)
-    queue_run(connection, model, 1, count, data={"rows": count, **batch.reading["report"]})
+    runs.create(
+        connection,
+        model_id=model.id,
+        training_set=1,
+        end_example=count,
+        settings=recipe_of(model.kind, model.params, model.input),
+        data={"rows": count, **batch.reading["report"]},
+    )

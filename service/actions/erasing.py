@@ -3,7 +3,7 @@
 import numpy as np
 
 from service.actions.context import Service
-from service.actions.runs import get_run, queue_run
+from service.actions.runs import get_run
 from service.actions.teaching import CatchUp
 from service.core.arrays import Flags, Longs
 from service.core.dataset import Dataset
@@ -21,7 +21,7 @@ from service.store import (
     snapshots,
     versions,
 )
-from service.store.packing import numbers_in
+from service.store.packing import numbers_in, ranges_of
 
 
 def undo(service: Service, name: str, to: int | None) -> Json:
@@ -64,6 +64,8 @@ def forget(service: Service, name: str, ids: list[Label], wait: float) -> Json:
             raise NotFound(f"The model {name!r} has no example with the ids {listed(ids)}.")
         runs.restart_open(connection, model.id, int(erased.min()))
         receipts.strip_results(connection, model.id)
+        runs.scrub(connection, model.id)
+        examples.scrub_reports(connection, model.id)
         for version in versions.all_of(connection, model.id):
             trained = np.isin(erased, snapshots.trained_on(connection, version.id)).any()
             if not trained and _first_update_with(connection, version, erased) is None:
@@ -84,7 +86,19 @@ def forget(service: Service, name: str, ids: list[Label], wait: float) -> Json:
 
 
 def _replace(connection: Connection, model: Row, version: Row) -> int:
-    run_id = queue_run(connection, model, version.training_set, model.next_example, purges=True)
+    """Queue a run with the version's own settings and rows, not with the model's latest."""
+    learned = ranges_of(snapshots.trained_on(connection, version.id))
+    learned += [
+        span for update in journal.outline(connection, version.id) for span in update.examples
+    ]
+    run_id = runs.create(
+        connection,
+        model_id=model.id,
+        training_set=version.training_set,
+        end_example=model.next_example,
+        settings=version.recipe,
+        replaces=learned,
+    )
     versions.change(connection, version.id, doomed_by=version.doomed_by or run_id)
     return run_id
 

@@ -1,9 +1,8 @@
 """Listing and downloading the stored examples."""
 
-import numpy as np
-
 from service.actions.context import Service
 from service.actions.documents import page_document
+from service.actions.training_data import among
 from service.core.dataset import Dataset
 from service.core.kinds.base import results_of
 from service.formats.matching import table_of
@@ -23,15 +22,11 @@ def list_examples(service: Service, name: str, source: str | None, page: Page) -
         blocks = examples.sizes(connection, model.id, sets)
         numbers = numbers_in(blocks.cumsum(axis=1).tolist())
         if len(wanted := numbers[page.offset : page.offset + page.limit]):
-            for part in examples.read(
-                connection, model.id, sets, int(wanted[0]), int(wanted[-1]) + 1
-            ):
-                rows += _objects(part.data.take(np.flatnonzero(np.isin(part.numbers, wanted))))
+            stored = examples.read(connection, model.id, sets, int(wanted[0]), int(wanted[-1]) + 1)
+            rows = [row for part in among(stored, wanted) for row in _objects(part.data)]
     return page_document("examples", rows, len(numbers), page)
 
 
 def _objects(data: Dataset) -> list[Json]:
-    if not len(data):
-        return []
     table = table_of(data)
     return results_of(**{name: table.values(name) for name in table.names})

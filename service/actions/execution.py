@@ -10,9 +10,9 @@ from typing import Any
 from service.actions.context import Service
 from service.actions.documents import summary_of
 from service.actions.gate import objections
-from service.actions.search import best_of
+from service.actions.search import best_of, trial_job
 from service.actions.teaching import CatchUp, pause
-from service.actions.training_data import assemble
+from service.actions.training_data import among, assemble
 from service.core.kinds import KINDS
 from service.core.kinds.base import Epoch, Job, Network
 from service.core.state import pack
@@ -20,6 +20,7 @@ from service.core.training import train
 from service.errors import DiskFull, NotFound, TooLarge, Unavailable, WeightdError
 from service.schema import Json
 from service.store import Connection, Row, examples, history, models, runs, snapshots, versions
+from service.store.packing import numbers_in
 from service.store.runs import RunLost
 from service.store.snapshots import Snapshot
 
@@ -113,8 +114,9 @@ class Attempt:
         run, limits = self.run, self._service.config
         sets = [run.training_set] + [examples.TAUGHT] * run.with_taught
         with self._service.database.read() as connection:
+            stored = examples.read(connection, run.model_id, sets, 0, run.end_example)
             rows = assemble(
-                examples.read(connection, run.model_id, sets, 0, run.end_example), limits
+                among(stored, numbers_in(run.replaces)) if run.replaces else stored, limits
             )
             self._steps_saved_before = history.count_of_run(connection, run.id)
         self._warnings += rows.warnings
@@ -123,9 +125,11 @@ class Attempt:
         outcome: Json = {}
         if trials := run.settings.get("search"):
             network, outcome["trials"] = best_of(KINDS[run.kind], job, trials, self._record)
+            job = trial_job(job, next(t["settings"] for t in outcome["trials"] if t["best"]))
         else:
             network = train(KINDS[run.kind], job, self._record)
-        self._publish(network, Snapshot(pack(network), rows.examples), outcome)
+        recipe = {"params": job.params, "input": job.input}
+        self._publish(network, Snapshot(pack(network), rows.examples), recipe, outcome)
 
     def _record(self, epoch: Epoch) -> None:
         if self.lost:
@@ -139,7 +143,7 @@ class Attempt:
             point = history.point(self.run.id, self._steps, self._steps, time.time())
             self._unsaved.append(point | epoch.metrics)
 
-    def _publish(self, network: Network, snapshot: Snapshot, outcome: Json) -> None:
+    def _publish(self, network: Network, snapshot: Snapshot, recipe: Json, outcome: Json) -> None:
         """Stage the arrays in short transactions. The last makes the version of them."""
         run, summary = self.run, summary_of(network)
         with self._holding() as (connection, model):
@@ -150,7 +154,15 @@ class Attempt:
         with self._holding() as (connection, model):
             seen = run.end_example
             version = versions.add(
-                connection, model, snapshot_id, summary, "run", run.id, run.training_set, seen
+                connection,
+                model,
+                snapshot_id,
+                summary,
+                recipe,
+                "run",
+                run.id,
+                run.training_set,
+                seen,
             )
             settled = {"params": summary["params"], "input": summary["input"], **outcome}
             made = {
@@ -168,7 +180,7 @@ class Attempt:
             pause()
             with self._holding() as (connection, model):
                 done = self._activate(connection, model, catch_up)
-        if self.run.purges:
+        if self.run.replaces:
             # Whoever sees this run succeed must find no trace of the erased rows.
             self._service.database.reclaim(rewrite=True)
             with self._holding() as (connection, _):
@@ -184,7 +196,7 @@ class Attempt:
                 models.activate(connection, model, number, run.id)
             else:
                 return False
-        if run.purges:
+        if run.replaces:
             versions.purge_doomed(connection, run.id)
         else:
             self._succeed(connection)
@@ -193,7 +205,7 @@ class Attempt:
     def _refusal(self, connection: Connection, model: Row, number: int) -> str | None:
         if self.run.id <= model.overtaken_run:
             return f"Version {model.active_version} was chosen after this run was asked for."
-        if not model.gate or self.run.purges:
+        if not model.gate or self.run.replaces:
             return None
         active = model.active_version and versions.get(connection, model, model.active_version)
         labels = active.summary["labels"] if active else []
@@ -212,5 +224,5 @@ class Attempt:
         with self._holding() as (connection, _):
             outcome = {"error": str(error), "error_status": error.status}
             runs.end(connection, self.run.id, "failed", warnings=self._warnings, **outcome)
-        if self.run.purges:
+        if self.run.replaces:
             self._service.database.reclaim(rewrite=True)

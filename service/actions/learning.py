@@ -11,7 +11,7 @@ from service.actions.cache import Loaded
 from service.actions.context import Service
 from service.actions.data import load_options, required_table, with_ids
 from service.actions.documents import envelope, summary_of
-from service.actions.settings import resolved_params
+from service.actions.settings import recipe_of
 from service.actions.teaching import CatchUp, lesson_columns, plan
 from service.actions.training_data import (
     in_roles,
@@ -140,15 +140,19 @@ def _start(
     service: Service, connection: Connection, model: Row, table: Table, options: Json
 ) -> None:
     """Give an untrained model a blank version. A run that is open still replaces it."""
+    if waiting := versions.all_of(connection, model.id):
+        raise Conflict(
+            f"No version is active. Set `active_version`, for instance to {waiting[-1].number}."
+        )
     if stored := examples.batches_of(connection, model.id, model.training_set, limit=1):
         data = read_addition(table, options, stored, service.config).data
     else:
         data = read_new_set(table, options, model, [], service.config).data
-    params = resolved_params(model.kind, model.params)
-    network = KINDS[model.kind].blank(Job(data, params, model.input, service.config))
+    recipe = recipe_of(model.kind, model.params, model.input)
+    network = KINDS[model.kind].blank(Job(data, **recipe, limits=service.config))
     snapshot = snapshots.Snapshot(pack(network), np.empty(0, np.int64))
     snapshot_id = snapshots.write(connection, model.id, snapshot)
-    version = versions.add(connection, model, snapshot_id, summary_of(network), "learn")
+    version = versions.add(connection, model, snapshot_id, summary_of(network), recipe, "learn")
     catch_up = CatchUp(model.name, version.number, service.config, [])
     while not catch_up.advance(connection, model):
         pass

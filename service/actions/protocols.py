@@ -75,7 +75,10 @@ def classify(service: Service, name: str, texts: list[str], parameters: Json) ->
     if (asked := options.pop("function_to_apply", None)) not in (None, function):
         raise Invalid(f"This model's function_to_apply is {function!r}, not {quoted(asked)}.")
     most = options.pop("top_k", None)
-    if "top_k" in network.Options._declared_fields:
+    results = network.Result._declared_fields
+    if not results.keys() & {"probability", "share"}:
+        raise Invalid(f"A {network.name} model gives its labels no probability. Call predict.")
+    if "top" in results:
         options["top_k"] = len(network.labels) if most is None else most
     upload = open_document({"texts": texts}, service.config)
     return list(map(_candidates, answer(service, name, "predict", upload, options)["results"]))

@@ -1,7 +1,6 @@
 """Asking for a run, following it and cancelling it."""
 
 import time
-from typing import Any
 
 import numpy as np
 from marshmallow import Schema
@@ -10,7 +9,7 @@ from service.actions.context import Service
 from service.actions.data import load_options
 from service.actions.documents import page_document, run_document
 from service.actions.search import Search, trial_job, trials_of
-from service.actions.settings import resolved_params
+from service.actions.settings import recipe_of, resolved_params
 from service.actions.teaching import UpdatesOption
 from service.actions.training_data import (
     Batch,
@@ -27,7 +26,7 @@ from service.errors import Conflict, Invalid, RunFailed, Unavailable, listed
 from service.formats.options import FileOptions, RoleOptions
 from service.formats.reader import Upload
 from service.schema import Json, described, flag, number
-from service.store import Connection, Row, examples, models, receipts, runs
+from service.store import Row, examples, models, receipts, runs
 from service.store.paging import Page
 from service.store.receipts import Retry as Retry
 
@@ -80,12 +79,13 @@ def request_run(
             rows = Stored(batch.data, np.arange(current.next_example, end), taught=False)
             examples.add(connection, model.id, training_set, rows, batch.reading)
             models.change(connection, current, training_set=training_set, next_example=end)
-        run_id = queue_run(
+        recipe = recipe_of(model.kind, model.params, model.input)
+        run_id = runs.create(
             connection,
-            model,
-            training_set,
-            end,
-            trials,
+            model_id=model.id,
+            training_set=training_set,
+            end_example=end,
+            settings=recipe | ({"search": trials} if trials else {}),
             activate=options["activate"],
             with_taught=options["updates"] == "keep",
             data={"rows": count, **report},
@@ -93,22 +93,6 @@ def request_run(
         )
         receipts.add(connection, model.id, retry, {"run": run_id})
     return run_id, options["wait"]
-
-
-def queue_run(
-    connection: Connection,
-    model: Row,
-    training_set: int,
-    end: int,
-    trials: list[Json] | None = None,
-    **values: Any,
-) -> int:
-    """A run with the model's settings as they are now, on the examples before number `end`."""
-    settings: Json = {"params": resolved_params(model.kind, model.params), "input": model.input}
-    settings |= {"search": trials} if trials else {}
-    values = {"activate": True, "with_taught": True, "purges": False, "data": {}} | values
-    place = {"model_id": model.id, "training_set": training_set, "end_example": end}
-    return runs.create(connection, settings=settings, **place, **values)
 
 
 def read_batch(
@@ -143,8 +127,11 @@ def check_rows(
     rows = assemble(parts, service.config)
     params = resolved_params(model.kind, model.params)
     job = Job(rows.data, params, model.input, service.config, taught=rows.taught)
-    for trial in trials or [{}]:
-        KINDS[model.kind].check(trial_job(job, trial))
+    try:
+        for trial in trials or [{}]:
+            KINDS[model.kind].check(trial_job(job, trial))
+    except Invalid as error:
+        raise Invalid(" ".join([str(error), *rows.warnings])) from None
     return len(rows.data)
 
 
@@ -186,6 +173,6 @@ def cancel_run(service: Service, run_id: int) -> Json:
         run = runs.get(connection, run_id)
     if run.state != "cancelled":
         raise Conflict(f"Run {run_id} has {run.state} already, and cannot be cancelled.")
-    if run.purges:
+    if run.replaces:
         service.database.reclaim(rewrite=True)
     return run_document(run)

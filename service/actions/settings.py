@@ -34,7 +34,13 @@ def resolved_params(kind: str, chosen: Json) -> Json:
     return load(KINDS[kind].Params(), chosen, "parameter")
 
 
+def recipe_of(kind: str, params: Json, input: Json) -> Json:
+    """What a run trains with."""
+    return {"params": resolved_params(kind, params), "input": input}
+
+
 def checked_input(given: Json) -> Json:
-    """Null switches n-grams off, and returns any other setting to its default."""
+    """Null switches n-grams off, and returns others to their default. "auto" always does."""
+    given = {key: value for key, value in given.items() if value != "auto"}
     settings = load(InputSettings(), given, "input setting", defaults=False)
     return {key: v for key, v in settings.items() if v is not None or key.endswith("_ngrams")}

@@ -130,6 +130,13 @@ def warn_of_misfits(error: Exception, warnings: list[str]) -> None:
         warnings.append(warning)
 
 
+def among(stored: Iterable[Stored], numbers: Longs) -> Iterator[Stored]:
+    """Only the rows with those example numbers."""
+    for part in stored:
+        if len(kept := np.flatnonzero(np.isin(part.numbers, numbers))):
+            yield Stored(part.data.take(kept), part.numbers[kept], part.taught)
+
+
 def assemble(stored: Iterable[Stored], limits: Limits) -> TrainingRows:
     """The rows that count, of a training set and the taught rows, given in order of arrival."""
     if not (parts := list(stored)):
@@ -143,6 +150,10 @@ def assemble(stored: Iterable[Stored], limits: Limits) -> TrainingRows:
     if (data.ids or taught.any()) and (stale := overruled(keys_of(data), taught)).any():
         warnings.append(
             f"Rows that a correction or a later row with the same id overrules: {stale.sum():,}."
+            + (
+                " If ids may repeat, name their column in `ignore` or `group_column`."
+                * bool(data.ids)
+            )
         )
         kept = np.flatnonzero(~stale)
         data, numbers, taught = data.take(kept), numbers[kept], taught[kept]

@@ -9,7 +9,7 @@ import numpy as np
 from service.actions.context import Service
 from service.actions.data import load_options
 from service.actions.documents import model_document, summary_of
-from service.actions.settings import checked_settings
+from service.actions.settings import checked_settings, recipe_of
 from service.core.arrays import Longs
 from service.core.dataset import Columns, dataset_from, dataset_state
 from service.core.kinds import KINDS
@@ -45,6 +45,7 @@ def export_model(service: Service, name: str, number: int | None, with_examples:
         network = deepcopy(snapshot.state.meta)
     with service.database.read() as connection:
         model = models.get(connection, name)
+        recipe = versions.get(connection, model, head.number).recipe
         sets = (head.training_set, examples.TAUGHT) if with_examples else ()
         parts = list(examples.read(connection, head.model_id, sets, 0, model.next_example))
     listed_parts = []
@@ -61,6 +62,7 @@ def export_model(service: Service, name: str, number: int | None, with_examples:
         "version": head.number,
         "updates": snapshot.updates,
         "model": settings,
+        "recipe": recipe,
     }
     return write_export(State(manifest | {"network": network, "examples": listed_parts}, arrays))
 
@@ -70,6 +72,10 @@ def import_model(service: Service, name: str, content: bytes) -> Json:
     try:
         settings, network, learned, parts = _unpacked(file, service.config)
         summary = summary_of(network)
+        asked = checked_settings(
+            settings["kind"], **file.meta["recipe"], gate=None, limits=service.config
+        )
+        recipe = recipe_of(asked["kind"], asked["params"], asked["input"])
     except (WeightdError, MemoryError):
         raise
     except Exception as error:
@@ -88,7 +94,7 @@ def import_model(service: Service, name: str, content: bytes) -> Json:
             connection, model.id, snapshots.Snapshot(pack(network), learned)
         )
         version = versions.add(
-            connection, model, snapshot_id, summary, "import", None, training_set, end
+            connection, model, snapshot_id, summary, recipe, "import", None, training_set, end
         )
         models.activate(connection, model, version.number)
         return model_document(models.get(connection, name))

@@ -6,7 +6,7 @@ import numpy as np
 
 from service.actions.context import Service
 from service.actions.documents import envelope, page_document, summary_of
-from service.actions.settings import resolved_params
+from service.actions.settings import recipe_of, resolved_params
 from service.actions.teaching import activate
 from service.actions.versions import get_version
 from service.core.arrays import Array
@@ -74,7 +74,10 @@ def set_weights(service: Service, name: str, given: Json, drop: bool) -> Json:
         snapshot_id = snapshots.write(
             connection, model.id, Snapshot(pack(network), np.empty(0, np.int64))
         )
-        version = versions.add(connection, model, snapshot_id, summary_of(network), "weights")
+        recipe = recipe_of(model.kind, model.params, model.input)
+        version = versions.add(
+            connection, model, snapshot_id, summary_of(network), recipe, "weights"
+        )
     warnings = activate(service, model, version.number, drop)
     return {"model": name, **get_version(service, name, version.number), "warnings": warnings}
 

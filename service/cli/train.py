@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any
 
@@ -55,15 +56,13 @@ def train(
     body = file and rewindable(file)
     if body and not body.seek(0, os.SEEK_END):
         raise Failure("The file is empty.")
-    created = _prepare(client, name, kind, {"params": typed(params), "input": typed(input)})
+    take_back = _prepare(client, name, kind, {"params": typed(params), "input": typed(input)})
     try:
         run = client.call("POST", f"{path}/train", body, **named_options | options)
     except Failure as failure:
-        # An empty model would stand in the way of a second try with another kind.
-        if created and failure.exit_code == REFUSED:
+        if failure.exit_code == REFUSED:
             with suppress(Failure):
-                if client.call("GET", path)["revision"] == created["revision"]:
-                    client.call("DELETE", path)
+                take_back()
         raise
     if not no_wait:
         run = _follow(client, run)
@@ -72,20 +71,34 @@ def train(
         raise Failure(run["error"] or f"Run {run['id']} was cancelled.", RUN_FAILED)
 
 
-def _prepare(client: Client, name: str, kind: str | None, settings: dict[str, Any]) -> Any:
-    """The model if it had to be created, else None."""
+def _prepare(
+    client: Client, name: str, kind: str | None, settings: dict[str, Any]
+) -> Callable[[], object]:
+    """Create or change the model. Returns what takes that back, should the data be refused."""
+    path = model_path(name)
     try:
-        model = client.call("GET", model_path(name))
+        model = client.call("GET", path)
     except Failure as failure:
         if failure.exit_code != NOT_FOUND:
             raise
         new = {"name": name, "kind": kind or "perceptron", **settings}
-        return client.call("POST", "/v1/models", new)
+        revision = client.call("POST", "/v1/models", new)["revision"]
+        # An empty model would stand in the way of a second try with another kind.
+        return lambda: (
+            client.call("GET", path)["revision"] == revision and client.call("DELETE", path)
+        )
     if kind not in (None, model["kind"]):
         raise Failure(f"The model {name!r} is of kind {model['kind']}, not {kind}.")
-    if any(settings.values()):
-        client.call("PATCH", model_path(name), settings)
-    return None
+    if not any(settings.values()):
+        return lambda: None
+    client.call("PATCH", path, settings)
+    before = {
+        part: {
+            key: model[part].get(key, "auto" if key.endswith("_ngrams") else None) for key in given
+        }
+        for part, given in settings.items()
+    }
+    return lambda: client.call("PATCH", path, before)
 
 
 def _follow(client: Client, run: Any) -> Any:

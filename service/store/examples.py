@@ -121,6 +121,16 @@ def erase_rows(connection: Connection, model_id: int, keep: Callable[[Dataset], 
     return np.concatenate(erased)
 
 
+def scrub_reports(connection: Connection, model_id: int) -> None:
+    """A report on how a batch was read can quote its labels."""
+    own = (batches.c.model_id == model_id, batches.c.training_set >= 0)
+    for batch_id, reading in connection.execute(
+        select(*batches.c["id", "reading"]).where(*own)
+    ).all():
+        statement = update(batches).where(batches.c.id == batch_id)
+        connection.execute(statement.values(reading={"options": reading.get("options", {})}))
+
+
 def set_aside(connection: Connection, batch_ids: Iterable[int]) -> None:
     for batch_id in batch_ids:
         statement = update(batches).where(batches.c.id == batch_id)

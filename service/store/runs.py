@@ -6,10 +6,11 @@ from typing import Any
 from sqlalchemy import ColumnElement, and_, bindparam, delete, func, insert, or_, select, update
 
 from service.errors import NotFound
-from service.store import Connection, Row, snapshots, versions
+from service.store import Connection, Row, snapshots
+from service.store import versions as version_store
 from service.store.database import clock
 from service.store.paging import Page, fetch_page
-from service.store.tables import history, models, runs
+from service.store.tables import history, models, runs, versions
 
 OPEN_STATES = ("queued", "running")
 MOST_INTERRUPTIONS = 3
@@ -25,7 +26,14 @@ class RunLost(Exception):
 
 
 def create(connection: Connection, **values: Any) -> int:
-    start = {"state": "queued", "attempt": 0, "interruptions": 0, "progress": 0.0, "warnings": []}
+    start: dict[str, Any] = {
+        "state": "queued",
+        "attempt": 0,
+        "interruptions": 0,
+        "progress": 0.0,
+        "warnings": [],
+    }
+    start |= {"activate": True, "with_taught": True, "data": {}}
     statement = insert(runs).returning(runs.c.id)
     return int(
         connection.execute(statement, start | values | {"created": time.time()}).scalar_one()
@@ -124,7 +132,7 @@ def end(connection: Connection, run_id: int, state: str, **values: Any) -> None:
     """A run that has ended already keeps its state."""
     change(connection, run_id, state=state, finished=time.time(), **values)
     snapshots.discard_staged(connection, run_id)
-    versions.purge_doomed(connection, run_id)
+    version_store.purge_doomed(connection, run_id)
 
 
 def restart_open(connection: Connection, model_id: int, example: int) -> None:
@@ -139,6 +147,15 @@ def restart_open(connection: Connection, model_id: int, example: int) -> None:
     for run_id in restarted.scalars().all():
         snapshots.discard_staged(connection, run_id)
         connection.execute(delete(history).where(history.c.run_id == run_id))
+
+
+def scrub(connection: Connection, model_id: int) -> None:
+    """Clear what a model's runs said about their data, since it can quote erased rows."""
+    own = update(runs).where(runs.c.model_id == model_id)
+    connection.execute(own.values(warnings=[], data={}))
+    connection.execute(own.where(runs.c.error.is_not(None)).values(error="The run failed."))
+    living = select(versions.c.id).where(versions.c.run_id == runs.c.id).exists()
+    connection.execute(own.where(~living).values(metrics=None))
 
 
 def open_training_sets(connection: Connection, model_id: int) -> list[int]:

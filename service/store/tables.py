@@ -109,8 +109,8 @@ runs = _numbered(
     _required("settings", JsonText),
     _required("activate", Boolean),
     _required("with_taught", Boolean),
-    # Whether it replaces a version that learned from erased rows.
-    _required("purges", Boolean),
+    # If it replaces a version that learned from erased rows: the ranges of that one's examples.
+    Column("replaces", JsonText),
     _required("training_set", Integer),
     _required("end_example", BigInteger),
     _required("data", JsonText),
@@ -145,6 +145,8 @@ versions = _numbered(
     # The run at whose end it is deleted.
     Column("doomed_by", BigInteger, index=True),
     _required("summary", JsonText),
+    # The `params` and `input` that were asked for, from which it can be trained again.
+    _required("recipe", JsonText),
     _required("created", Double),
     UniqueConstraint("model_id", "number", name="uq_versions_number"),
 )

@@ -62,6 +62,7 @@ def add(
     model: Row,
     snapshot_id: int,
     summary: Json,
+    recipe: Json,
     source: str,
     run_id: int | None = None,
     training_set: int = 0,
@@ -79,6 +80,7 @@ def add(
         "checkpointed": 0,
         "seen": seen,
         "summary": summary,
+        "recipe": recipe,
         "created": time.time(),
     }
     version = connection.execute(insert(versions).returning(versions), values).one()
@@ -118,11 +120,9 @@ def lagging(connection: Connection, updates: int) -> Row | None:
 
 
 def purge(connection: Connection, version: Row) -> None:
-    """Delete a version, even the active one, and what its run says about the data."""
+    """Delete a version, even the active one, and the metrics of its run, which name labels."""
     remove(connection, version.id)
-    connection.execute(
-        update(runs).where(runs.c.id == version.run_id).values(metrics=None, warnings=[])
-    )
+    connection.execute(update(runs).where(runs.c.id == version.run_id).values(metrics=None))
     active = (models.c.id == version.model_id, models.c.active_version == version.number)
     connection.execute(update(models).where(*active).values(active_version=None))
 

@@ -172,3 +172,28 @@ def test_forget_finds_a_row_that_was_undone_after_another_version_learned_it(api
     assert "quokka" in api.get(f"{model}/weights", version=2)["features"]
     api.post(f"{model}/forget", {"ids": ["late"]})
     assert [version["version"] for version in api.get(f"{model}/versions")["versions"]] == [1]
+
+
+def test_forget_retrains_with_the_versions_own_settings_and_rows(api):
+    model = api.trained(texts() | {"ids": list(range(90))})
+    api.post(f"{model}/learn", {"text": "soup bread", "label": "dropped"})
+    api.train(model, updates="drop", search='{"rule": ["averaged"]}')
+    api.call("PATCH", model, {"params": {"rule": "gradient", "learning_rate": 1e9}})
+    run = api.post(f"{model}/forget", {"ids": [1]})
+    assert run["params"]["rule"] == "averaged"
+    assert api.get(f"{model}/versions/{run['version']}")["labels"] == ["food", "sport", "travel"]
+
+
+def test_forget_clears_labels_from_what_runs_said(api):
+    rows = b"id,text,label\n1,soup,food\n2,goal,sport\n3,one,zqnote\n4,two,Zqnote\n"
+    model = api.trained(rows)
+    assert "zqnote" in json.dumps(api.get(f"{model}/runs"))
+    api.post(f"{model}/forget", {"ids": [3, 4]})
+    api.train(model)
+    assert "qnote" not in json.dumps(api.get(f"{model}/runs"))
+
+
+def test_learn_does_not_start_a_blank_version_beside_one_that_waits(api):
+    model = api.create()
+    api.train(model, texts(), activate=False)
+    assert "active_version" in api.post(f"{model}/learn", texts(1), 409)["detail"]

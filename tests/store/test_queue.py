@@ -11,7 +11,7 @@ def test_no_run_is_claimed_while_its_examples_are_being_erased(postgres):
         migrate(database)
         with database.write() as connection:
             model = models.create(connection, "model", kind="som", params={}, input={})
-            flags = dict.fromkeys(("activate", "with_taught", "purges"), False)
+            flags = dict.fromkeys(("activate", "with_taught"), False)
             place = {"model_id": model.id, "training_set": 1, "end_example": 10}
             run_id = runs.create(connection, settings={}, data={}, **flags, **place)
         with database.write() as erasing:
