@@ -12,7 +12,7 @@ import re
 import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
@@ -102,8 +102,13 @@ def percentiles(seconds: list[float]) -> Json:
 
 def megabytes(processes: list[int]) -> float:
     """Pages that processes share count once."""
-    reports = (Path(f"/proc/{process}/smaps_rollup").read_text() for process in processes)
-    return sum(int(re.search(r"Pss: +(\d+)", report)[1]) for report in reports) / 1024
+    kilobytes = 0
+    for process in processes:
+        # A spare trainer ends whenever it hands a run back.
+        with suppress(OSError):
+            report = Path(f"/proc/{process}/smaps_rollup").read_text()
+            kilobytes += sum(map(int, re.findall(r"^Pss: +(\d+)", report, re.MULTILINE)))
+    return kilobytes / 1024
 
 
 def soak(server: Server, seconds: float) -> tuple[Traffic, list[Json]]:

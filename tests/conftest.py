@@ -1,6 +1,5 @@
 import os
 from contextlib import ExitStack, closing
-from functools import cache
 from pathlib import Path
 
 import pytest
@@ -53,10 +52,13 @@ def on_demand():
 @pytest.fixture(scope="session")
 def _shared_servers():
     with ExitStack() as stack:
-        yield cache(lambda new_database: stack.enter_context(Server(new_database())))
+        yield stack, {}
 
 
 @pytest.fixture
-def api(_shared_servers, new_database):
+def api(_shared_servers, new_database, request):
     """A server that tests share, each with models of its own."""
-    return _shared_servers(new_database)
+    stack, servers = _shared_servers
+    if (kind := request.node.callspec.params["new_database"]) not in servers:
+        servers[kind] = stack.enter_context(Server(new_database()))
+    return servers[kind]

@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 
 
 def claim_run(service: Service, trainer: str, spare: bool = False) -> "Attempt | None":
+    if not runs.any_open(service.database):
+        return None
     with service.database.read() as connection:
         if not runs.has_work(connection, trainer, spare):
             return None

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, and_, bindparam, delete, func, insert, or_
 from service.errors import NotFound
 from service.store import Connection, Row, snapshots
 from service.store import versions as version_store
-from service.store.database import clock
+from service.store.database import Database, Lookup, clock
 from service.store.paging import Page, fetch_page
 from service.store.tables import history, models, runs, versions
 
@@ -18,6 +18,7 @@ _SPARE_DELAY_SECONDS = 0.5
 
 _WITH_MODEL = select(runs, models.c.name.label("model"), models.c.kind).join(models)
 _STATE = select(runs.c.state).where(runs.c.id == bindparam("run"))
+_ANY_OPEN = Lookup(select(runs.c.id).where(or_(*(runs.c.state == s for s in OPEN_STATES))).limit(1))
 _BY_ID = _WITH_MODEL.where(runs.c.id == bindparam("run"))
 
 
@@ -69,6 +70,11 @@ def _claimable(spare: bool) -> ColumnElement[bool]:
     """A spare trainer tries each run once, and only if no other has come for it."""
     passed_over = (runs.c.attempt == 0, runs.c.created < time.time() - _SPARE_DELAY_SECONDS)
     return and_(runs.c.state == "queued", *(passed_over if spare else ()))
+
+
+def any_open(database: Database) -> bool:
+    """What an idle trainer asks fifty times a second."""
+    return database.look_up(_ANY_OPEN) is not None
 
 
 def has_work(connection: Connection, trainer: str, spare: bool) -> bool:
