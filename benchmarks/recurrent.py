@@ -17,7 +17,7 @@ from service.core.threads import CORES
 from service.schema import Json
 
 Rows = tuple[list[str], list[str]]
-_SEEDS = 3
+_SEEDS = 5
 
 
 def order_task(count: int, seed: int) -> Rows:
@@ -167,11 +167,11 @@ def compare(name: str, train: Rows, test: Rows, cell: str, seed: int = 0) -> Jso
     }
 
 
-def _mean(rows: list[Json]) -> Json:
-    return {
-        key: float(np.mean([row[key] for row in rows])) if isinstance(value, float) else value
-        for key, value in rows[0].items()
-    }
+def over_seeds(train: Rows, test: Rows) -> Json:
+    """A small network's accuracy depends on its start."""
+    networks = (fitted("rnn", text_data(*train), seed=seed) for seed in range(_SEEDS))
+    found = [100 * network.evaluate(text_data(*test))["accuracy"] for network in networks]
+    return {"Least %": min(found), "Mean %": float(np.mean(found)), "Most %": max(found)}
 
 
 def run(folder: Path) -> None:
@@ -183,12 +183,10 @@ def run(folder: Path) -> None:
         sets[name] = read_texts(folder, f"{name}.train"), read_texts(folder, f"{name}.test")
     # PyTorch's first steps load much of it.
     compare("", order_task(8, 0), order_task(8, 1), "gated")
-    rows = [
-        _mean([compare(name, *parts, cell, seed) for seed in range(_SEEDS)])
-        for name, parts in sets.items()
-        for cell in ("gated", "plain")
-    ]
-    print_table(f"Recurrent network with its defaults, mean of {_SEEDS} seeds", rows)
+    races = [("order", "gated"), ("trec", "gated"), ("trec", "plain"), ("ag_news", "gated")]
+    rows = [compare(name, *sets[name], cell) for name, cell in races]
+    print_table("Recurrent network with its defaults", rows)
+    print_table(f"Recurrent network on trec, {_SEEDS} seeds", [over_seeds(*sets["trec"])])
 
     numbers, labels = read_numbers(folder, "wine")
     numbers = (numbers - numbers.mean(axis=0)) / numbers.std(axis=0)
