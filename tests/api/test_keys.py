@@ -19,7 +19,7 @@ from tests.server import Client, Server
 KEY = r"wd_[0-9a-f]{48}"
 #: Opening another route, or one to weaker keys than `read` for GET and `write` else, is a decision.
 OPEN_PATHS = r"/healthz|/readyz|/v2/health/(live|ready)|/openapi\.json|/docs.*|/|/dashboard/.*"
-PREDICT_PATHS = r"/v1/models/[^/]+/(predict|winner)|/v2.*"
+PREDICT_PATHS = r"/v1/models/[^/]+/(predict|winner|hf)|/v2.*"
 
 
 def keys(database_url, *arguments, code=0):

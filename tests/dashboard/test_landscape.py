@@ -11,7 +11,7 @@ def test_the_grid_has_the_losses_of_real_weights(api):
     data = {"vectors": vectors.tolist(), "targets": targets.tolist()}
     models = [api.trained(data, rule="gradient", epochs=n, validation=0) for n in (1, 2)]
     answers = [[r["value"] for r in api.results(m, vectors=data["vectors"])] for m in models]
-    errors = [np.sqrt(np.mean((given - targets) ** 2)) for given in (0, *answers)]
+    errors = [np.sqrt(np.mean((given - targets) ** 2)) for given in (targets.mean(), *answers)]
     landscape = api.get(f"{models[1]}/landscape", size=5)
     assert [point["error"] for point in landscape["path"]] == pytest.approx(errors, rel=1e-3)
     assert landscape["error"][2][2] == pytest.approx(errors[-1], rel=1e-3)
