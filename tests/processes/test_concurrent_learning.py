@@ -5,6 +5,7 @@ from contextlib import closing
 import requests
 
 from service.store.database import Database
+from tests.faults import ROUNDS
 from tests.samples import texts
 from tests.server import Client, Server, eventually
 
@@ -53,8 +54,9 @@ def teach_through_a_crash(database_url, clients, lessons):
 
 
 def test_every_acknowledged_update_counts_once_and_equals_a_serial_replay(new_database):
-    updates, ids, weights, replayed = teach_through_a_crash(new_database(), clients=8, lessons=200)
-    assert [number for number, _ in updates] == list(range(1, 1601))
+    lessons = 200 if ROUNDS else 40
+    updates, ids, weights, replayed = teach_through_a_crash(new_database(), 8, lessons)
+    assert [number for number, _ in updates] == list(range(1, 8 * lessons + 1))
     assert ids == [body["ids"][0] for _, body in updates]
     assert weights == replayed
 
