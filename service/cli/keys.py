@@ -6,8 +6,8 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 import click
-import orjson
 
+from service.cli.terminal import print_json, print_table
 from service.config import Config
 from service.errors import quoted
 from service.rights import SCOPES, Rights
@@ -56,16 +56,11 @@ def list_(as_json: bool) -> None:
     with _database() as database:
         found = list_keys(database)
     if as_json:
-        click.echo(orjson.dumps(found))
+        print_json(found)
         return
-    columns = ("id", "start", "scope", "models", "created", "revoked", "name")
-    rows: list[tuple[str, ...]] = [columns]
     for key in found:
-        key["models"] = ",".join(key["models"] or "*")
-        rows.append(tuple(str(key[column] or "-") for column in columns))
-    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
-    for row in rows:
-        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+        key |= {"models": ",".join(key["models"] or "*"), "name": key["name"] or None}
+    print_table(found, ("id", "start", "scope", "models", "created", "revoked", "name"))
 
 
 @keys.command()
