@@ -47,7 +47,7 @@ class Scaling:
         offset = {"none": np.zeros_like(mean), "minmax": low}.get(scale, mean)
         spread = {"standard": deviation, "minmax": high - low}.get(scale, np.ones_like(mean))
         spread = np.where((high > low) & (spread > 0), spread, 1.0)
-        levels = [sorted({cell for cell in cells if cell is not None}) for cells in data.categories]
+        levels = [sorted(known) for known in _levels(data)]
         shares = [
             np.bincount(label_codes(cells, known) + 1)[1:] / max(1, len(cells) - cells.count(None))
             for cells, known in zip(data.categories, levels, strict=True)
@@ -148,6 +148,15 @@ class Scaling:
         """Points of the dense block (anything × its columns) as the user would write them."""
         points: Array = scaled * self.spread + self.offset
         return points
+
+
+def column_width(data: Dataset) -> int:
+    """How many features the data's own columns become: one for each number and each level."""
+    return int(data.numbers.shape[1]) + sum(map(len, _levels(data)))
+
+
+def _levels(data: Dataset) -> list[set[str]]:
+    return [{cell for cell in set(cells) if cell is not None} for cells in data.categories]
 
 
 def _for_kernels(numbers: Array, dtype: str = "float32") -> Array:

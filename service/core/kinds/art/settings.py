@@ -4,6 +4,7 @@ import numpy as np
 from marshmallow import Schema, fields
 
 from service.core.dataset import Dataset
+from service.core.features.numeric import column_width
 from service.core.kinds.base import Job
 from service.core.kinds.prototypes import (
     PrototypeResult,
@@ -160,9 +161,8 @@ def possible_units(params: Json, rows: int) -> int:
 
 
 def _known_width(job: Job) -> int:
-    levels = sum(len(set(cells) - {None}) for cells in job.data.categories)
     terms = (job.input.get("max_features") or 1) if job.data.texts else 0
-    return int(job.data.numbers.shape[1] + levels + terms)
+    return column_width(job.data) + terms
 
 
 def check(job: Job) -> None:

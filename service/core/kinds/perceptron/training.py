@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from service.core.arrays import Doubles, Flags, Longs
+from service.core.features.numeric import column_width
 from service.core.features.vocabulary import LONGEST_PHRASE, LONGEST_PIECE
 from service.core.kinds.base import Epoch, Job
 from service.core.kinds.judging.validation import sample_rows
@@ -41,7 +42,7 @@ def check(job: Job, task: Task) -> None:
     params, rows = job.params, len(job.data)
     job.limits.require("max_labels", len(task.labels), "The number of labels")
     job.limits.require("max_epochs", params["epochs"] or 1, "The number of epochs")
-    dense = job.data.numbers.shape[1] + sum(len(set(cells)) for cells in job.data.categories)
+    dense = column_width(job.data)
     # A huge `max_features` means "all", and a character starts only so many terms.
     characters = sum(sum(map(len, column)) for column in job.data.texts)
     terms = min(job.input.get("max_features") or 1, characters * (LONGEST_PHRASE + LONGEST_PIECE))

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from service.core.arrays import Array, Flags
-from service.core.dataset import Dataset
 from service.core.features import Features
 from service.core.features.matrix import Matrix
+from service.core.features.numeric import column_width
 from service.core.features.spectra import check_filters
 from service.core.kinds.base import Job
 from service.errors import Invalid
@@ -57,7 +57,7 @@ def training_rows(job: Job, components: int) -> tuple[Features, Array, Array]:
     """The features, their centre, and the centred rows, which have NaN for missing cells."""
     data, limits = job.data, job.limits
     terms = min(max(limits.affordable_features(len(data)), _FEWEST_TERMS), _MOST_TERMS)
-    features, matrix = Features.fit(data, job.input, terms + _column_count(data), "float64")
+    features, matrix = Features.fit(data, job.input, terms + column_width(data), "float64")
     _require_weights(job, components, features.width)
     limits.require("max_cells", len(data) * features.width, "Rows × features")
     limits.require("max_weights", min(len(data), features.width) ** 2, "The covariance's size")
@@ -94,10 +94,6 @@ def warn_of_rank(job: Job, found: int) -> None:
             f"The data's rank ran out: the model has {found} of the "
             f"{job.params['components']} components that were asked for."
         )
-
-
-def _column_count(data: Dataset) -> int:
-    return int(data.numbers.shape[1]) + sum(len(set(cells)) for cells in data.categories)
 
 
 def _require_weights(job: Job, components: int, width: int) -> None:

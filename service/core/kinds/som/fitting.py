@@ -10,6 +10,7 @@ from threadpoolctl import ThreadpoolController
 from service.core.arrays import Array, Floats, Floats2D
 from service.core.features import Features, growth
 from service.core.features.matrix import Matrix
+from service.core.features.numeric import column_width
 from service.core.kinds.base import Epoch, Job
 from service.core.kinds.pins import Pins
 from service.core.kinds.prototypes import Tally, check_outcomes, novelty_threshold, refuse_filters
@@ -39,7 +40,7 @@ def check(job: Job) -> None:
     if not any(cell and cell.strip() for cell in cells) and np.isnan(data.numbers).all():
         raise Invalid(_NOTHING_TO_MAP)
     units = settings.planned_units(job.params, data)
-    width = data.numbers.shape[1] + sum(len(set(column) - {None}) for column in data.categories)
+    width = column_width(data)
     limits.require("max_columns", width, "The number of columns, with one for each category,")
     if data.texts:
         width += job.input.get("max_features") or 1
