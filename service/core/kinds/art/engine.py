@@ -30,10 +30,7 @@ def filled(dense: Array, means: Array) -> Array:
 
 def rows_of(matrix: Matrix, variant: int, means: Array, codes: Ints | None = None) -> Rows:
     """Fuzzy ART skips a missing cell, ART-2A takes its column's mean, and ART1 takes it as 0."""
-    dense, terms = matrix.dense, matrix.terms
-    if terms is None:
-        starts = np.zeros(len(dense) + 1, np.int64)
-        terms = Sparse(starts, np.empty(0, np.int32), np.empty(0, np.float32), 0)
+    dense, terms = matrix.dense, matrix.terms or Sparse.empty(len(matrix))
     if variant == ART1:
         dense, terms = dense > 0, terms._replace(values=np.ones_like(terms.values))
     elif variant == ART2A:

@@ -62,7 +62,8 @@ def plan(network: "Art", lesson: Lesson) -> Update:
     features, params, variant = network.features, network.params, network.rule.variant
     settings.check_values(lesson.data, params["variant"], features.settings["scale"])
     ballot, size, count = Ballot.of(network, lesson), len(lesson.data), network.unit_count
-    new, means, per_feature = ballot.roll.new, features.scaling.mean, 1 + (variant == FUZZY)
+    new, means = ballot.roll.new, features.scaling.mean
+    per_feature = settings.weights_per_feature(params)
     most = params["max_units"] or settings.most_units(bool(lesson.data.texts), bool(network.labels))
     expected = min(most, max(count, 2 * (len(lesson.memory) + size)))
     room = room_for_terms(features, expected * per_feature, lesson.limits)
@@ -95,7 +96,8 @@ def plan(network: "Art", lesson: Lesson) -> Update:
     unplaced = int(np.count_nonzero(after.taken[new] < 0))
     # Rows that outnumber all before them are better judged by the units that they find in turn.
     gaps = (before if size <= len(lesson.memory) else after).errors[new]
-    gap, by_vigilance = _novelty(network, gaps[np.isfinite(gaps)], unplaced)
+    gaps = gaps[np.isfinite(gaps)]
+    gap, by_vigilance = _novelty(network, gaps, unplaced)
     effects = Effects(
         count=count + learner.count - len(chosen),
         weights=Cells.changed(lows, own.weights, units),
@@ -105,7 +107,7 @@ def plan(network: "Art", lesson: Lesson) -> Update:
         votes=ballot.cast(winners, withdrawn),
         new_terms=excerpt.new_terms,
         lengths=_mean_lengths(network, rows, winners[:size], units[learned]),
-        gaps=gaps[np.isfinite(gaps)],
+        gaps=gaps,
         gap=gap,
         by_vigilance=by_vigilance,
     )

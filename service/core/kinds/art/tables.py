@@ -8,7 +8,6 @@ import numpy as np
 
 from service.core.arrays import Array
 from service.core.features import Features
-from service.core.features.numeric import LARGEST_SCALED
 from service.core.kinds.base import WeightTable
 from service.errors import Invalid, quoted
 
@@ -38,8 +37,6 @@ def read(table: WeightTable, variant: str, input_type: str) -> tuple[Features, A
     if table.labels is not None and len(table.labels) != len(table.weights):
         raise Invalid(f"Give one label for each of the {len(table.weights):,} units, or none.")
     names, weights = list(table.features), table.weights.T.astype(np.float64)
-    if np.abs(weights).max(initial=0) > LARGEST_SCALED:
-        raise Invalid(f"Weights past {LARGEST_SCALED:g} are too large to compute with.")
     if variant == "fuzzy":
         return _boxes(names, weights, input_type)
     if variant == "art2a":

@@ -78,7 +78,7 @@ class PartialLeastSquares(Monitored):
         if job.data.targets is not None:
             if job.data.columns.label:
                 raise Invalid("A pls model predicts targets or a label. Name only one of them.")
-            check_targets(job)
+            check_targets(job.data.targets, job.data.columns.targets)
         elif not job.data.columns.label:
             raise Invalid("A pls model needs targets or labels. Set `target_column`, or use pca.")
         else:

@@ -50,13 +50,10 @@ class Targets:
         return answered(job, usable, "target"), cls(values[usable] / spread, mean, spread, [], None)
 
 
-def check_targets(job: Job) -> None:
-    data = job.data
-    if data.targets is None:
-        return
-    values = data.targets.reshape(len(data), -1)
+def check_targets(targets: Array, names: list[str]) -> None:
+    values = targets.reshape(len(targets), -1)
     highs, lows = np.fmax.reduce(values), np.fmin.reduce(values)
-    for name, high, low in zip(data.columns.targets, highs.tolist(), lows.tolist(), strict=True):
+    for name, high, low in zip(names, highs.tolist(), lows.tolist(), strict=True):
         if np.isnan(high):
             raise Invalid(f"No row has a value for the target {quoted(name)}.")
         if max(high, -low) > 1e30:

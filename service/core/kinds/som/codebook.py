@@ -14,7 +14,7 @@ from service.core.kinds.som.moves import unit_sizes
 from service.core.threads import in_parallel, spans
 
 METRICS = {"euclidean": SQUARED, "sqeuclidean": SQUARED, "cosine": COSINE, "manhattan": MANHATTAN}
-NO_TERMS = Sparse(np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32), 0)
+NO_TERMS = Sparse.empty(0)
 
 # Multiplications that make handing rows to another thread worth while.
 _THREAD_WORK = 4_000_000

@@ -12,7 +12,6 @@ from service.core.arrays import Array, Floats2D, Ints, require_indices, require_
 from service.core.dataset import Dataset
 from service.core.features import Features
 from service.core.features.matrix import Matrix
-from service.core.features.numeric import LARGEST_SCALED
 from service.core.kinds import prototypes
 from service.core.kinds.base import Epoch, Job, Lesson, Network, Update, WeightTable, results_of
 from service.core.kinds.pins import Pins
@@ -73,8 +72,6 @@ class SelfOrganizingMap(Network):
     def from_weights(cls, table: WeightTable, params: Json, input_type: str) -> Self:
         if table.labels or table.bias is not None:
             raise Invalid("A map's weights come without `labels` and `bias`.")
-        if np.abs(table.weights).max(initial=0) > LARGEST_SCALED:
-            raise Invalid(f"A weight past {LARGEST_SCALED:g} is too large to compute with.")
         params = settings.shaped(params, len(table.weights))
         lattice, features = Lattice.of(params), Features.raw(list(table.features), input_type)
         fitting.check_clusters(params, lattice.size)
