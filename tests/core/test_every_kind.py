@@ -2,6 +2,7 @@
 
 import copy
 from functools import cache
+from itertools import product
 
 import numpy as np
 import orjson
@@ -23,14 +24,10 @@ DATA = {
     "numbers": numeric_data(*samples.blobs().values()),
 }
 
+REFUSED = {("rnn", "numbers")}
+
 pytestmark = pytest.mark.parametrize(
-    ("kind", "form"),
-    [
-        (name, form)
-        for name, kind in KINDS.items()
-        for form, data in DATA.items()
-        if data.columns.input_type in kind.input_types
-    ],
+    ("kind", "form"), [case for case in product(KINDS, DATA) if case not in REFUSED]
 )
 
 

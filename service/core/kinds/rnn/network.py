@@ -31,7 +31,6 @@ class Recurrent(Network):
     Params = schemas.Params
     Options = LabelOptions
     Result = schemas.Result
-    input_types = ("text",)
 
     layers: Layers
     calibration: Calibration
