@@ -1,28 +1,21 @@
-"""Reading and setting weights, and describing units."""
-
-from collections import Counter
+"""Reading and setting weights."""
 
 import numpy as np
 
 from service.actions.context import Service
-from service.actions.documents import envelope, page_document, summary_of
+from service.actions.documents import envelope, summary_of
 from service.actions.settings import recipe_of, resolved_params
 from service.actions.teaching import activate
 from service.actions.versions import get_version
-from service.core.arrays import Array
 from service.core.kinds import KINDS
 from service.core.kinds.base import WeightTable
 from service.core.state import pack
 from service.errors import Invalid, TooLarge, quoted
-from service.formats.json_data import matrix_of
 from service.formats.table import unique_names
+from service.formats.weights import weight_table_of
 from service.schema import Json
 from service.store import Row, models, snapshots, versions
-from service.store.paging import Page
 from service.store.snapshots import Snapshot
-
-#: Weights are float32, and their products with inputs must stay finite.
-_LARGEST_WEIGHT = 1e15
 
 
 def read_weights(service: Service, name: str, options: Json) -> Json:
@@ -65,7 +58,7 @@ def set_weights(service: Service, name: str, given: Json, drop: bool) -> Json:
         model = models.get(connection, name)
         number = model.active_version
         active = versions.get(connection, model, number).summary if number else None
-    table = _checked_table(given)
+    table = weight_table_of(given)
     service.config.require("max_weights", table.weights.size, "The number of weights")
     service.config.require("max_labels", len(table.labels or ()), "The number of labels")
     network = KINDS[model.kind].from_weights(table, *_settings_for(table, model, active))
@@ -80,22 +73,6 @@ def set_weights(service: Service, name: str, given: Json, drop: bool) -> Json:
         )
     warnings = activate(service, model, version.number, drop)
     return {"model": name, **get_version(service, name, version.number), "warnings": warnings}
-
-
-def describe_units(
-    service: Service, name: str, version: int | None, terms: int, page: Page
-) -> Json:
-    with service.cache.reading(name, version) as loaded:
-        network = loaded.network
-        total = network.unit_count
-        units = range(total)[page.offset : page.offset + page.limit]
-        described = network.describe(units, terms) if units else []
-        return envelope(name, loaded) | page_document("units", described, total, page)
-
-
-def read_landscape(service: Service, name: str, version: int | None, size: int) -> Json:
-    with service.cache.reading(name, version) as loaded:
-        return envelope(name, loaded) | loaded.network.landscape(size)
 
 
 def _window(offset: int, limit: int | None, size: int) -> slice:
@@ -114,33 +91,3 @@ def _settings_for(table: WeightTable, model: Row, active: Json | None) -> tuple[
         if any(feature.startswith(f"{column}=") for feature in table.features):
             raise Invalid(f"Weights cannot be set for the categories of {quoted(column)}.")
     return params, input_type
-
-
-def _checked_table(given: Json) -> WeightTable:
-    weights = _checked_numbers("weights", given["weights"])
-    features = given.get("features") or [f"x{place}" for place in range(weights.shape[1])]
-    if len(features) != weights.shape[1]:
-        raise Invalid(
-            f"There are {len(features)} features, but a row of weights has {weights.shape[1]}."
-        )
-    bias = None if given.get("bias") is None else _checked_numbers("bias", [given["bias"]])[0]
-    if bias is not None and len(bias) != len(weights):
-        raise Invalid(f"There are {len(weights)} rows of weights, but 'bias' has {len(bias)}.")
-    repeated, count = Counter(features).most_common(1)[0]
-    if count > 1:
-        raise Invalid(f"The feature {quoted(repeated)} is listed {count} times.")
-    return WeightTable(features, weights, given.get("labels") or None, bias)
-
-
-def _checked_numbers(key: str, rows: list[object]) -> Array:
-    try:
-        numbers = matrix_of(rows)
-    except Invalid as error:
-        raise Invalid(f"In {key!r}: {error}") from None
-    if (bad := ~(np.abs(numbers) <= _LARGEST_WEIGHT)).any():
-        row, column = np.argwhere(bad)[0]
-        raise Invalid(
-            f"In {key!r}: Row {row + 1}, column {column + 1} is not a finite number within "
-            f"±{_LARGEST_WEIGHT:g}."
-        )
-    return numbers
