@@ -251,7 +251,8 @@ def test_regression(rule):
     both = targeted(numeric_data(rows), rows * 2, ["u", "v"])
     network = fitted("perceptron", both, rule=rule)
     assert ask(network, [[60, 40]])[0]["values"] == pytest.approx({"u": 120, "v": 80}, abs=0.5)
-    assert network.evaluate(both)["per_target"]["v"]["r2"] > 0.999
+    each = {entry["target"]: entry for entry in network.evaluate(both)["per_target"]}
+    assert each["v"]["r2"] > 0.999
 
 
 def test_regression_on_texts():

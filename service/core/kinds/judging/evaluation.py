@@ -6,6 +6,7 @@ import numpy as np
 
 from service.core.arrays import Array
 from service.core.dataset import Dataset
+from service.core.kinds.base import results_of
 from service.core.kinds.judging.label_sets import label_rows, label_sets
 from service.core.labels import Label, distinct_labels, label_codes
 from service.core.metrics import classification_metrics, label_scores, regression_metrics
@@ -61,15 +62,15 @@ def regression(data: Dataset, names: list[str], results: list[Json]) -> Json:
     truth = data.targets.reshape(len(data), -1)
     if len(names) == 1:
         return regression_metrics(truth[:, 0], np.array([r["value"] for r in results], float))
-    each = {
-        name: regression_metrics(
+    each = [
+        regression_metrics(
             column, np.array([(r["values"] or {}).get(name) for r in results], float)
         )
         for name, column in zip(names, truth.T, strict=True)
-    }
-    columns = {key: [metrics[key] for metrics in each.values()] for key in each[names[0]]}
+    ]
+    columns = {key: [metrics[key] for metrics in each] for key in each[0]}
     means = {key: None if None in c else float(np.mean(c)) for key, c in columns.items()}
-    return means | {"per_target": each}
+    return means | {"per_target": results_of(target=names, **columns)}
 
 
 def summary(metrics: Json, held_out: bool) -> Json:
