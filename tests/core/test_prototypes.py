@@ -8,8 +8,11 @@ from benchmarks.measure import fitted
 from service.core.dataset import Columns, Dataset
 from service.core.features.matrix import Matrix, Sparse
 from service.core.features.numeric import Scaling
-from service.core.kinds import prototypes
-from service.core.kinds.prototypes import Tally
+from service.core.kinds.classes import coded_labels
+from service.core.kinds.novelty import novelty_threshold
+from service.core.kinds.prototypes.explanation import explanations
+from service.core.kinds.prototypes.outcomes import outcome_metrics
+from service.core.kinds.prototypes.tally import Tally
 from service.errors import Invalid
 
 LABELS = ["a", "b"]
@@ -19,7 +22,7 @@ DATA = Dataset(
     labels=["a", "a", "b", None, None, "b"],
     targets=np.array([[1.0], [3.0], [np.nan], [5.0], [7.0], [9.0]]),
 )
-TALLY = Tally.of(np.array([0, 0, 0, 0, 1, -1]), 3, DATA, LABELS)
+TALLY = Tally.of(np.array([0, 0, 0, 0, 1, -1]), 3, DATA, coded_labels(DATA)[1], len(LABELS))
 
 
 def test_units_answer_with_their_rows_labels_and_means():
@@ -43,15 +46,15 @@ def test_wrong_shapes_are_refused():
 
 def test_metrics_leave_out_unlabelled_rows():
     answers = TALLY.answers(np.zeros(6, int), LABELS, ["y"])
-    metrics = prototypes.outcome_metrics(DATA, answers, ["y"])
+    metrics = outcome_metrics(DATA, answers, ["y"])
     assert (metrics["accuracy"], metrics["mae"]) == (0.5, 2.8)
 
 
 def test_threshold_passes_the_wanted_share_of_new_rows():
     held_out, new = np.random.default_rng(0).exponential(size=(2, 5000))
-    assert np.mean(new > prototypes.novelty_threshold(held_out, 0.05)) == pytest.approx(0.05, 0.2)
-    assert prototypes.novelty_threshold(np.array([1.0, np.nan, 2.0]), 0.01) == 2
-    assert prototypes.novelty_threshold(np.array([]), 0.01) is None
+    assert np.mean(new > novelty_threshold(held_out, 0.05)) == pytest.approx(0.05, 0.2)
+    assert novelty_threshold(np.array([1.0, np.nan, 2.0]), 0.01) == 2
+    assert novelty_threshold(np.array([]), 0.01) is None
 
 
 def test_explanations_rank_columns_and_terms_together():
@@ -60,7 +63,7 @@ def test_explanations_rank_columns_and_terms_together():
         scaling=scaling, dense_width=2, column_width=2, names=["x", "y", "egg", "ham"]
     )
     rows = Matrix(np.array([[1.0, np.nan], [0.0, 0.0]]), Sparse.of(np.array([[3.0, 1.0], [0, 0]])))
-    found = prototypes.explanations(features, rows, np.zeros((2, 2)), np.array([0.0, 2.0]), 3)
+    found = explanations(features, rows, np.zeros((2, 2)), np.array([0.0, 2.0]), 3)
     assert found == [
         [
             {"feature": "egg", "share": 0.9},
@@ -71,9 +74,17 @@ def test_explanations_rank_columns_and_terms_together():
 
 
 def test_labels_are_coded_by_their_spelling():
-    labels, codes = prototypes.coded_labels(replace(DATA, labels=[1, True, "1", None, "01", 1.0]))
+    labels, codes = coded_labels(replace(DATA, labels=[1, True, "1", None, "01", 1.0]))
     assert list(map(repr, labels)) == ["1", "'01'", "True"]
     assert codes.tolist() == [0, 2, 0, -1, 1, 0]
+
+
+@pytest.mark.parametrize("kind", ["som", "art"])
+def test_true_and_1_are_two_labels(kind):
+    data = Dataset(
+        Columns(numbers=["x"], label="label"), np.array([[0.0], [9.0]]), labels=[1, True]
+    )
+    assert fitted(kind, data).evaluate(data)["accuracy"] == 1
 
 
 @pytest.mark.parametrize("kind", ["som", "art"])

@@ -14,8 +14,8 @@ from service.core.kinds.art import engine, settings
 from service.core.kinds.art.kernels import ART2A, FUZZY, Rows, Units
 from service.core.kinds.art.novelty import lengths_of
 from service.core.kinds.base import Lesson, Update
-from service.core.kinds.prototypes import novelty_threshold
-from service.core.kinds.voting import Ballot, Votes
+from service.core.kinds.novelty import novelty_threshold
+from service.core.kinds.prototypes.voting import Ballot, Votes
 from service.core.state import pack
 
 if TYPE_CHECKING:
@@ -158,7 +158,7 @@ def replay(network: "Art", effects: Effects) -> None:
         weights[cells.features, cells.units] = cells.values
     if effects.factors is not None:
         units.weights[:, effects.learned] *= effects.factors
-    effects.votes.count(network, network.tally, network.pins, effects.count)
+    effects.votes.count(network, effects.count)
     _refresh(units, np.union1d(effects.learned, effects.votes.units), variant, network.tally.votes)
     network.units = units
     network.weights, network.highs = (ends[:, : effects.count] for ends in units[:2])

@@ -1,7 +1,7 @@
 """A trained ART network: what is stored, and how it answers."""
 
 from collections.abc import Generator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -10,13 +10,21 @@ import numpy as np
 from service.core.arrays import Array, Flags, Floats2D, Ints, require_shape
 from service.core.dataset import Dataset
 from service.core.features.matrix import Matrix
-from service.core.kinds import prototypes
 from service.core.kinds.art import engine, learning, settings, tables, training
 from service.core.kinds.art.kernels import ART2A, FUZZY, Rows, Rule, Units, Verdicts
 from service.core.kinds.art.novelty import Novelty
-from service.core.kinds.base import Epoch, Job, Lesson, Network, Update, WeightTable, results_of
-from service.core.kinds.pins import Pins
-from service.core.kinds.prototypes import Tally, nullable
+from service.core.kinds.base import Epoch, Job, Lesson, Update, WeightTable, results_of
+from service.core.kinds.judging.evaluation import require_known
+from service.core.kinds.prototypes.explanation import explanations, telling_terms
+from service.core.kinds.prototypes.network import (
+    PrototypeOptions,
+    Prototypes,
+    without_unknown,
+)
+from service.core.kinds.prototypes.outcomes import (
+    outcome_metrics,
+)
+from service.core.kinds.prototypes.tally import Tally, nullable
 from service.core.labels import distinct_labels, label_codes
 from service.core.state import State, unpack
 from service.errors import Invalid
@@ -24,20 +32,18 @@ from service.schema import Json
 
 
 @dataclass(kw_only=True, eq=False)
-class Art(Network):
+class Art(Prototypes):
     name = "art"
     summary = "Adaptive resonance: opens a new category whenever a row fits none that it has."
     Params = settings.Params
-    Options = prototypes.PrototypeOptions
+    Options = PrototypeOptions
     Result = settings.Result
 
     #: Features × units: directions, bits, or the low corners of boxes.
     weights: Floats2D
     #: The high corners of boxes; no rows unless the variant is fuzzy.
     highs: Floats2D
-    tally: Tally
     novelty: Novelty
-    pins: Pins = field(default_factory=Pins)
 
     def __post_init__(self) -> None:
         if self.params.get("variant") not in engine.VARIANTS:
@@ -45,8 +51,7 @@ class Art(Network):
         width, count = self.features.width, self.unit_count
         require_shape("weights", self.weights, width, count)
         require_shape("highs", self.highs, width * (self.rule.variant == FUZZY), count)
-        self.tally.require_shapes(count, self.labels, self.features.columns.targets)
-        self.pins.require_shapes(len(self.labels))
+        super().__post_init__()
         if self.novelty.lengths is not None:
             require_shape("lengths", self.novelty.lengths, count)
 
@@ -90,7 +95,7 @@ class Art(Network):
 
     def apply(self, effects: State) -> None:
         learning.replay(self, unpack(learning.Effects, effects))
-        vars(self).pop("_usual_weights", None)
+        vars(self).pop("_mean_unit", None)
 
     @property
     def unit_count(self) -> int:
@@ -107,7 +112,7 @@ class Art(Network):
     def predict(self, data: Dataset, options: Json) -> list[Json]:
         if not self.unit_count:
             empty = [dict.fromkeys(("unit", "match", "gap")) for _ in range(len(data))]
-            return prototypes.without_unknown(empty, np.zeros(len(data), np.bool_))
+            return without_unknown(empty, np.zeros(len(data), np.bool_))
         rows, verdicts, novel = self._asked(data)
         columns = {
             "unit": verdicts.nearest.tolist(),
@@ -118,23 +123,18 @@ class Art(Network):
         }
         if options["explain"]:
             columns["explanation"] = self._explain(rows, verdicts.nearest, options["top_k"])
-        return prototypes.without_unknown(results_of(**columns), verdicts.nearest >= 0)
-
-    def winner(self, data: Dataset, options: Json) -> list[Json]:
-        return self.predict(data, options)
+        return without_unknown(results_of(**columns), verdicts.nearest >= 0)
 
     def evaluate(self, data: Dataset) -> Json:
         _, verdicts, novel = self._asked(data)
         known = verdicts.nearest >= 0
-        if not known.any():
-            raise Invalid("No row has a feature that the model knows.")
-        targets = self.features.columns.targets
+        require_known(known)
         return {
             "error": float(verdicts.errors[known].clip(0).mean()),
             "match": float(self._matches(verdicts)[known].mean()),
             "novel_share": float(np.mean(novel | ~known)),
             "units_used": len(np.unique(verdicts.nearest[known])),
-            **prototypes.outcome_metrics(data, self.answers(data, verdicts), targets),
+            **outcome_metrics(data, self.answers(data, verdicts), self.targets),
         }
 
     def weight_table(self) -> WeightTable:
@@ -152,7 +152,7 @@ class Art(Network):
 
     def describe(self, units: range, terms: int) -> list[Json]:
         features, places = self.features, np.array(units, np.int64)
-        columns = self.tally.describe(units, self.labels, features.columns.targets)
+        columns = self.tally.describe(units, self.labels, self.targets)
         by_name, width = features.by_column, features.dense_width
         if features.column_width:
             columns["prototype"] = by_name(self._points(places))
@@ -194,7 +194,7 @@ class Art(Network):
     def answers(self, data: Dataset, verdicts: Verdicts) -> Json:
         """A unit that only unlabelled rows made takes its label from the nearest that has one."""
         by_label = self.tally.answers(verdicts.labelled, self.labels, [], self.pins.find(data))
-        return by_label | self.tally.answers(verdicts.nearest, [], self.features.columns.targets)
+        return by_label | self.tally.answers(verdicts.nearest, [], self.targets)
 
     def _points(self, units: Array) -> Array:
         """Units × dense columns: the scaled point that stands for each unit."""
@@ -207,22 +207,15 @@ class Art(Network):
             points *= (self.novelty.lengths[units] / lengths)[:, None]
         return points
 
-    def _in_user_units(self, table: Array) -> Array:
-        if not (width := self.features.dense_width):
-            return table
-        return np.hstack([self.features.scaling.in_user_units(table[:, :width]), table[:, width:]])
-
     @cached_property
-    def _usual_weights(self) -> Array:
-        """The mean over units. Taking it off keeps words such as "the" out of the top terms."""
+    def _mean_unit(self) -> Array:
         count = self.unit_count
         total = self.weights.sum(axis=1) + (self.highs.sum(axis=1) if len(self.highs) else 0)
         return np.asarray(total / count * (count > 1))
 
     def _top_terms(self, unit: int, count: int) -> list[Json]:
         weights = self.weights[:, unit] + (self.highs[:, unit] if len(self.highs) else 0)
-        top = self.features.top_terms(weights - self._usual_weights, 2 * count + 10)
-        return [entry for entry in top if any(map(str.isalnum, entry["term"]))][:count]
+        return telling_terms(self.features, weights - self._mean_unit, count)
 
     def _explain(self, rows: Rows, units: Array, top: int) -> list[list[Json]]:
         """Against the nearest point of a box, or else against the unit's own point."""
@@ -234,4 +227,4 @@ class Art(Network):
         else:
             expected, expected_terms = self._points(units), self.weights[places]
         matrix = Matrix(rows.dense, terms)
-        return prototypes.explanations(self.features, matrix, expected, expected_terms, top)
+        return explanations(self.features, matrix, expected, expected_terms, top)

@@ -11,7 +11,7 @@ import numpy as np
 
 from service.core.arrays import Array, Doubles, Flags, Longs
 from service.core.kinds.art.kernels import ART2A, SLACK, Rows, Verdicts
-from service.core.kinds.prototypes import novelty_threshold
+from service.core.kinds.novelty import novelty_threshold
 from service.core.recent import ENOUGH_ROWS
 
 

@@ -4,13 +4,20 @@ import numpy as np
 from marshmallow import Schema, fields
 
 from service.core.dataset import Dataset
-from service.core.features.numeric import column_width
 from service.core.kinds.base import Job
-from service.core.kinds.prototypes import (
+from service.core.kinds.novelty import novelty_rate_setting
+from service.core.kinds.prototypes.inputs import (
+    check_inputs,
+    planned_width,
+    whole_words,
+)
+from service.core.kinds.prototypes.network import (
     PrototypeResult,
+)
+from service.core.kinds.prototypes.outcomes import (
     check_outcomes,
-    novelty_rate_setting,
-    refuse_filters,
+    has_labels,
+    has_targets,
 )
 from service.errors import Invalid
 from service.schema import Json, choice, described, flag, number, whole
@@ -89,14 +96,6 @@ class Result(PrototypeResult):
     )
 
 
-def is_labelled(data: Dataset) -> bool:
-    return any(label is not None for label in data.labels or ())
-
-
-def has_targets(data: Dataset) -> bool:
-    return data.targets is not None and not np.isnan(data.targets).all()
-
-
 def with_variant(params: Json, texts: bool) -> Json:
     """`params` with the variant and its constants filled in."""
     variant = params["variant"] or ("art2a" if texts else "fuzzy")
@@ -115,7 +114,7 @@ def most_units(texts: bool, labelled: bool) -> int:
 
 def resolved(job: Job) -> Json:
     """The job's parameters with all filled in but the vigilance, which takes trials."""
-    data, given, labelled = job.data, job.params, is_labelled(job.data)
+    data, given, labelled = job.data, job.params, has_labels(job.data)
     params = with_variant(given, bool(data.texts))
     if params["variant"] == "art2a" and not given["learning_rate"]:
         # A unit remembers about 1 / rate rows. With far more rows than that it never settles.
@@ -126,7 +125,7 @@ def resolved(job: Job) -> Json:
         params["alpha"] = 1e-6
     if not given["max_units"]:
         most = most_units(bool(data.texts), labelled)
-        per_unit = max(1, _known_width(job)) * weights_per_feature(params)
+        per_unit = max(1, planned_width(job)) * weights_per_feature(params)
         most = max(1, min(most, job.limits.max_weights // per_unit))
         # A wanted number needs headroom for units that are opened and later left empty.
         params["max_units"] = max(most, 2 * (given["units"] or 0))
@@ -141,12 +140,9 @@ def resolved(job: Job) -> Json:
 
 
 def input_settings(job: Job, params: Json) -> Json:
-    """Whole words by default: they make units that read as topics, and few enough features."""
     weighting = "binary" if params["variant"] == "art1" else "tfidf"
     defaults = {"scale": _SCALES[params["variant"]]}
-    words = {"weighting": weighting, "word_ngrams": [1, 1], "char_ngrams": None}
-    if job.input.get("word_ngrams", True) is None:
-        del words["char_ngrams"]
+    words = {"weighting": weighting} | whole_words(job.input)
     given = {k: v for k, v in job.input.items() if v is not None or k.endswith("_ngrams")}
     return defaults | (words if job.data.texts else {}) | given
 
@@ -160,15 +156,9 @@ def possible_units(params: Json, rows: int) -> int:
     return int(min(params["max_units"], 2 * rows))
 
 
-def _known_width(job: Job) -> int:
-    terms = (job.input.get("max_features") or 1) if job.data.texts else 0
-    return column_width(job.data) + terms
-
-
 def check(job: Job) -> None:
     data, given = job.data, job.params
-    if not len(data) or not data.columns.inputs:
-        raise Invalid("There are no rows, or no input columns, to train on.")
+    check_inputs(job)
     params = resolved(job)
     if given["units"] and given["vigilance"] is not None:
         raise Invalid("Give `vigilance` or `units`, not both: each decides the other.")
@@ -182,15 +172,10 @@ def check(job: Job) -> None:
     if params["grouped"] and (data.texts or not params["shuffle"]):
         raise Invalid("`grouped` reorders the rows of a table: it needs `shuffle` and no texts.")
     units = possible_units(params, len(data))
-    weights = units * _known_width(job) * weights_per_feature(params)
+    weights = units * planned_width(job) * weights_per_feature(params)
     job.limits.require("max_epochs", params["epochs"], "`epochs`")
     job.limits.require("max_weights", weights, "`max_units` × features")
     check_outcomes(data, units, job.limits)
-    refuse_filters(job.input)
-    has_cells = any(any(cell is not None for cell in cells) for cells in data.categories)
-    has_words = any(text.strip() for texts in data.texts for text in texts)
-    if not (has_cells or has_words) and np.isnan(data.numbers).all():
-        raise Invalid("Every input cell is empty, so there is nothing to train on.")
     check_values(data, params["variant"], input_settings(job, params)["scale"])
 
 

@@ -4,7 +4,7 @@ from collections.abc import Generator
 
 import numpy as np
 
-from service.core.arrays import Array, Longs
+from service.core.arrays import Longs
 from service.core.features import Features
 from service.core.features.growth import require_scalable
 from service.core.kinds.art import settings, vigilance
@@ -13,11 +13,18 @@ from service.core.kinds.art.kernels import ART2A, FUZZY, Rows
 from service.core.kinds.art.novelty import Novelty, held_out_gaps
 from service.core.kinds.art.order import presentation
 from service.core.kinds.base import Epoch, Job
-from service.core.kinds.pins import Pins
-from service.core.kinds.prototypes import Tally, coded_labels
+from service.core.kinds.classes import coded_labels
+from service.core.kinds.prototypes.inputs import (
+    affordable_width,
+    known_rows,
+)
+from service.core.kinds.prototypes.outcomes import (
+    has_targets,
+)
+from service.core.kinds.prototypes.pins import Pins
+from service.core.kinds.prototypes.tally import Tally
 from service.core.labels import Label
 from service.core.training import finished
-from service.errors import Invalid
 from service.schema import Json
 
 # A few rows on a border can swing between two directions for ever, which is no cause for alarm.
@@ -50,20 +57,13 @@ def _prepare(job: Job) -> tuple[Json, Features, list[Label], vigilance.Trials]:
     data, params = job.data, settings.resolved(job)
     most = settings.possible_units(params, len(data))
     per_feature = most * settings.weights_per_feature(params)
-    affordable = min(
-        job.limits.affordable_features(per_feature), job.limits.max_weights // per_feature
-    )
+    affordable = affordable_width(job.limits, per_feature)
     features, matrix = Features.fit(data, settings.input_settings(job, params), affordable)
     labels, codes = coded_labels(data)
     rule, means = rule_of(params), features.scaling.mean
     rows = rows_of(matrix, rule.variant, means, codes)
-    order = presentation(rows, _known_rows(job, matrix.known()), params, means)
-
-    targets = (
-        np.reshape(np.asarray(data.targets), (len(data), -1))
-        if settings.has_targets(data)
-        else None
-    )
+    order = presentation(rows, known_rows(job, matrix), params, means)
+    targets = np.asarray(data.targets).reshape(len(data), -1) if has_targets(data) else None
     trials = vigilance.Trials(
         rows, order, rule, most, params["epochs"], means, params["seed"], targets
     )
@@ -100,8 +100,6 @@ def fit(job: Job) -> Generator[Epoch, None, Json]:
     weights = learner.units.weights.take(kept, axis=1)
     if rule.variant == ART2A:
         weights /= np.maximum(learner.units.sizes[kept], 1e-30).astype(np.float32)
-    tally = Tally.empty(len(kept), len(labels), len(data.columns.targets))
-    tally.add(winners, rows.codes, data.targets)
     rate = params["novelty_rate"]
     return {
         "features": features,
@@ -110,22 +108,10 @@ def fit(job: Job) -> Generator[Epoch, None, Json]:
         "metrics": metrics,
         "weights": weights,
         "highs": learner.units.highs.take(kept, axis=1),
-        "tally": tally,
+        "tally": Tally.of(winners, len(kept), data, rows.codes, len(labels)),
         "pins": Pins.of(job, labels),
         "novelty": Novelty.fit(rows, rule.variant, held_out, winners, bool(unplaced), rate),
     }
-
-
-def _known_rows(job: Job, known: Array) -> Longs:
-    order = np.flatnonzero(known)
-    if not len(order):
-        raise Invalid("No row has a term or a value to train on.")
-    if empty := len(known) - len(order):
-        job.warnings.append(
-            f"Rows with no term or value to learn from were left out: {empty:,}, of which the "
-            f"first is row {known.argmin() + 1}."
-        )
-    return order
 
 
 def _history_point(learner: Learner, rows: Rows, order: Longs, moved: int, labelled: bool) -> Json:

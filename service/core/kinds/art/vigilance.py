@@ -12,7 +12,7 @@ from service.core.arrays import Array, Longs
 from service.core.kinds.art.engine import Learner, filled, judge, no_units
 from service.core.kinds.art.kernels import FUZZY, Rows, Rule
 from service.core.kinds.base import Epoch
-from service.core.kinds.prototypes import Tally
+from service.core.kinds.prototypes.tally import Tally
 
 _BISECTIONS, _FINE_RUNGS = 14, 16
 _LABELLED_ROWS, _LABELLED_ENTRIES, _LEAST_JUDGED = 4000, 800_000, 1000

@@ -4,7 +4,7 @@ from itertools import chain
 
 import numpy as np
 
-from service.core.arrays import Array
+from service.core.arrays import Array, Flags
 from service.core.dataset import Dataset
 from service.core.kinds.base import results_of
 from service.core.kinds.judging.label_sets import label_rows, label_sets
@@ -71,6 +71,12 @@ def regression(data: Dataset, names: list[str], results: list[Json]) -> Json:
     columns = {key: [metrics[key] for metrics in each] for key in each[0]}
     means = {key: None if None in c else float(np.mean(c)) for key, c in columns.items()}
     return means | {"per_target": results_of(target=names, **columns)}
+
+
+def require_known(known: Flags) -> None:
+    """Refuse to measure on rows of which none has anything to go by."""
+    if not known.any():
+        raise Invalid("No row has a feature that the model knows.")
 
 
 def summary(metrics: Json, held_out: bool) -> Json:

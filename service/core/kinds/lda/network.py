@@ -11,8 +11,8 @@ from service.core.arrays import Array, Doubles, Doubles2D, Ints, require_shape, 
 from service.core.dataset import Dataset
 from service.core.holdout import held_out
 from service.core.kinds.base import Epoch, Job
+from service.core.kinds.classes import check_labels, coded_labels, label_metrics
 from service.core.kinds.lda.fisher import Fisher, discriminants, log_odds
-from service.core.kinds.projections.classes import check_labels, label_metrics
 from service.core.kinds.projections.gaps import Plane, completed
 from service.core.kinds.projections.network import (
     MOST_COMPONENTS,
@@ -27,7 +27,6 @@ from service.core.kinds.projections.rows import (
     training_rows,
     warn_of_rank,
 )
-from service.core.kinds.prototypes import coded_labels
 from service.schema import Json, described, number, whole
 
 

@@ -10,9 +10,9 @@ from marshmallow import fields
 from service.core.arrays import Array, Doubles, Doubles2D, require_shape, tidy
 from service.core.dataset import Dataset
 from service.core.kinds.base import Epoch, Job
+from service.core.kinds.classes import check_labels, label_metrics
 from service.core.kinds.judging import evaluation
 from service.core.kinds.pls.training import USUAL_FOLDS, Targets, check_targets, fit_components
-from service.core.kinds.projections.classes import check_labels, label_metrics
 from service.core.kinds.projections.gaps import completed
 from service.core.kinds.projections.monitoring import Monitored, MonitoredParams, MonitoredResult
 from service.core.kinds.projections.network import MOST_COMPONENTS

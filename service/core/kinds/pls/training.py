@@ -8,9 +8,9 @@ import numpy as np
 from service.core.arrays import Array, Ints
 from service.core.holdout import folds_of
 from service.core.kinds.base import Job
+from service.core.kinds.classes import coded_labels
 from service.core.kinds.pls.components import Components, fit_folds, fit_with_gaps
 from service.core.kinds.projections.rows import answered, blocks, has_gaps, squares
-from service.core.kinds.prototypes import coded_labels
 from service.core.labels import Label
 from service.errors import Invalid, quoted
 

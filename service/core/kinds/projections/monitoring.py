@@ -1,6 +1,7 @@
 """Hotelling's T², a row's distance within the components, and Q, its distance from them."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -9,10 +10,11 @@ from scipy.special import chdtri, fdtri
 
 from service.core.arrays import Array, Doubles, require_shape, tidy
 from service.core.dataset import Dataset
+from service.core.kinds.judging.evaluation import require_known
+from service.core.kinds.novelty import novelty_rate_setting
 from service.core.kinds.projections.gaps import Plane
 from service.core.kinds.projections.network import Projection, ProjectionParams, ProjectionResult
 from service.core.kinds.projections.rows import blocks, squares
-from service.core.kinds.prototypes import novelty_rate_setting
 from service.errors import Invalid
 from service.schema import Json, described
 
@@ -109,10 +111,9 @@ class Monitored(Projection):
         return self._scored(data, self.predict(data, {}))
 
     def _scored(self, data: Dataset, results: list[Json]) -> Json:
-        distances = [(r["t2"], r["q"]) for r in results if "reason" not in r]
-        if not distances:
-            raise Invalid("No row has a feature that the model knows.")
-        t2, q = np.mean(distances, axis=0).tolist()
+        known = np.array(["reason" not in result for result in results])
+        require_known(known)
+        t2, q = np.mean([(r["t2"], r["q"]) for r in compress(results, known)], axis=0).tolist()
         novel = float(np.mean([result["novel"] for result in results]))
         return {"mean_t2": t2, "mean_q": q, "novel_share": novel}
 

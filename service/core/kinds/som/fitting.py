@@ -2,18 +2,28 @@
 
 from collections.abc import Generator
 from functools import cache
-from itertools import chain
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from service.core.arrays import Array, Floats, Floats2D
+from service.core.arrays import Array, Floats, Floats2D, Longs
 from service.core.features import Features, growth
 from service.core.features.matrix import Matrix
 from service.core.features.numeric import column_width
 from service.core.kinds.base import Epoch, Job
-from service.core.kinds.pins import Pins
-from service.core.kinds.prototypes import Tally, check_outcomes, novelty_threshold, refuse_filters
+from service.core.kinds.classes import coded_labels
+from service.core.kinds.novelty import novelty_threshold
+from service.core.kinds.prototypes.inputs import (
+    affordable_width,
+    check_inputs,
+    known_rows,
+    planned_width,
+)
+from service.core.kinds.prototypes.outcomes import (
+    check_outcomes,
+)
+from service.core.kinds.prototypes.pins import Pins
+from service.core.kinds.prototypes.tally import Tally
 from service.core.kinds.som import settings
 from service.core.kinds.som.clusters import cluster_units
 from service.core.kinds.som.codebook import Codebook, comparable, row_lengths
@@ -21,7 +31,6 @@ from service.core.kinds.som.kernels import Match
 from service.core.kinds.som.lattice import Lattice
 from service.core.kinds.som.rules import WIDE, Trainer
 from service.core.kinds.som.start import first_weights, principal_axes
-from service.core.labels import distinct_labels
 from service.errors import Invalid
 from service.limits import Limits
 from service.schema import Json
@@ -31,23 +40,16 @@ _MOST_TERMS = 20_000
 _SKETCH_AXES = 40
 _FOLDS = 10
 _HELD_OUT_ROWS = 500
-_NOTHING_TO_MAP = "No row has a value or a term to place on a map."
 
 
 def check(job: Job) -> None:
     data, limits = job.data, job.limits
-    cells = chain(*data.texts, *data.categories)
-    if not any(cell and cell.strip() for cell in cells) and np.isnan(data.numbers).all():
-        raise Invalid(_NOTHING_TO_MAP)
-    units = settings.planned_units(job.params, data)
-    width = column_width(data)
-    limits.require("max_columns", width, "The number of columns, with one for each category,")
-    if data.texts:
-        width += job.input.get("max_features") or 1
-    limits.require("max_weights", units * width, "Units × features")
+    check_inputs(job)
+    units, columns = settings.planned_units(job.params, data), column_width(data)
+    limits.require("max_columns", columns, "The number of columns, with one for each category,")
+    limits.require("max_weights", units * planned_width(job), "Units × features")
     limits.require("max_epochs", job.params["epochs"] or 1, "The number of epochs")
     check_outcomes(data, units, limits)
-    refuse_filters(job.input)
     check_clusters(job.params, units)
 
 
@@ -85,10 +87,10 @@ def fit_unlimited(job: Job) -> Generator[Epoch, None, Json]:
         point = {"error": errors["quantization_error"], **errors, "sigma": sigma}
         yield Epoch(epoch / params["epochs"], point)
 
-    winners = np.full(len(known), -1)
+    winners = np.full(len(job.data), -1)
     winners[known] = match.first
-    labels = distinct_labels(dict.fromkeys(job.data.labels or ()))
-    tally = Tally.of(winners, lattice.size, job.data, labels)
+    labels, codes = coded_labels(job.data)
+    tally = Tally.of(winners, lattice.size, job.data, codes, len(labels))
     clusters = cluster_units(book.weights, tally.hits, lattice, params["clusters"])
     weights = book.weights
     if params["distance"] == "cosine":
@@ -106,24 +108,16 @@ def fit_unlimited(job: Job) -> Generator[Epoch, None, Json]:
     }
 
 
-def _features(job: Job) -> tuple[Features, Matrix, Array]:
+def _features(job: Job) -> tuple[Features, Matrix, Longs]:
     """The features, the rows that have any, and which of the job's rows those are."""
     units = settings.planned_units(job.params, job.data)
-    affordable = min(job.limits.affordable_features(units), job.limits.max_weights // units)
+    affordable = affordable_width(job.limits, units)
     wanted = settings.input_settings(job.input, job.params)
     features, matrix = Features.fit(job.data, wanted, min(affordable, _MOST_TERMS))
     if job.input.get("scale"):
         features.settings["scale"] = job.input["scale"]
-    known = matrix.known()
-    if not known.any():
-        raise Invalid(_NOTHING_TO_MAP)
-    if not known.all():
-        job.warnings.append(
-            f"Left out {(~known).sum():,} of {len(known):,} rows that have no value or known term; "
-            f"the first is row {known.argmin() + 1:,}."
-        )
-        matrix = matrix.take(np.flatnonzero(known))
-    return features, matrix, known
+    known = known_rows(job, matrix)
+    return features, matrix if len(known) == len(matrix) else matrix.take(known), known
 
 
 def room_for_terms(features: Features, units: int, limits: Limits) -> int:

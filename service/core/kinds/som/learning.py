@@ -15,10 +15,10 @@ from service.core.features.matrix import Sparse
 from service.core.features.vocabulary import NewTerms
 from service.core.growing import lengthened
 from service.core.kinds.base import Job, Lesson, Update
+from service.core.kinds.prototypes.voting import Ballot, Votes
 from service.core.kinds.som import fitting, kernels, moves
 from service.core.kinds.som.codebook import comparable
 from service.core.kinds.som.rules import LAST_RATE
-from service.core.kinds.voting import Ballot, Votes
 from service.core.state import pack
 from service.core.training import finished
 
@@ -125,5 +125,5 @@ def replay(network: "SelfOrganizingMap", effects: Effects) -> Ints:
     pulls = moves.Pulls(effects.pull_starts, effects.units, effects.shares)
     moved = np.unique(effects.units)
     moves.draw(network.weights, effects.dense, terms, pulls, moved)
-    effects.votes.count(network, network.tally, network.pins, network.unit_count)
+    effects.votes.count(network, network.unit_count)
     return moved

@@ -1,9 +1,8 @@
 """A trained map: its state, its answers and its description."""
 
 from collections.abc import Generator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from string import punctuation
 from typing import Any, Self
 
 import numpy as np
@@ -12,10 +11,18 @@ from service.core.arrays import Array, Floats2D, Ints, require_indices, require_
 from service.core.dataset import Dataset
 from service.core.features import Features
 from service.core.features.matrix import Matrix
-from service.core.kinds import prototypes
-from service.core.kinds.base import Epoch, Job, Lesson, Network, Update, WeightTable, results_of
-from service.core.kinds.pins import Pins
-from service.core.kinds.prototypes import Tally
+from service.core.kinds.base import Epoch, Job, Lesson, Update, WeightTable, results_of
+from service.core.kinds.judging.evaluation import require_known
+from service.core.kinds.prototypes.explanation import explanations, telling_terms
+from service.core.kinds.prototypes.network import (
+    Prototypes,
+    without_unknown,
+)
+from service.core.kinds.prototypes.outcomes import (
+    outcome_metrics,
+)
+from service.core.kinds.prototypes.pins import Pins
+from service.core.kinds.prototypes.tally import Tally
 from service.core.kinds.som import fitting, learning, settings
 from service.core.kinds.som.clusters import cluster_units
 from service.core.kinds.som.codebook import Codebook, comparable, row_lengths, squared_lengths
@@ -31,7 +38,7 @@ _INERTIA_OF_GIVEN_WEIGHTS = 50
 
 
 @dataclass(kw_only=True, eq=False)
-class SelfOrganizingMap(Network):
+class SelfOrganizingMap(Prototypes):
     name = "som"
     summary = "A self-organizing map: lays rows out on a grid, so that similar rows are close."
     Params = settings.Params
@@ -40,11 +47,9 @@ class SelfOrganizingMap(Network):
 
     #: Features × units, scaled as the rows are.
     weights: Floats2D
-    tally: Tally
     clusters: Ints
     #: A row further than this from its winner is novel. None without training rows.
     threshold: float | None = None
-    pins: Pins = field(default_factory=Pins)
     #: How many rows each unit stands for besides its hits.
     inertia: int = 0
     #: The `params` and `input` that a map was given which started blank.
@@ -57,8 +62,7 @@ class SelfOrganizingMap(Network):
         require_shape("weights", self.weights, self.features.width, self.unit_count)
         require_shape("clusters", self.clusters, self.unit_count)
         require_indices("clusters", self.clusters, 0, self.unit_count)
-        self.tally.require_shapes(self.unit_count, self.labels, self._targets)
-        self.pins.require_shapes(len(self.labels))
+        super().__post_init__()
 
     @classmethod
     def check(cls, job: Job) -> None:
@@ -111,7 +115,7 @@ class SelfOrganizingMap(Network):
         book = self.codebook
         moved = learning.replay(self, unpack(learning.Effects, effects))
         book.refresh(self.weights, moved)
-        for derived in ("_usual", "_u_matrix"):
+        for derived in ("_mean_unit", "_u_matrix"):
             vars(self).pop(derived, None)
 
     @property
@@ -125,10 +129,6 @@ class SelfOrganizingMap(Network):
     @cached_property
     def codebook(self) -> Codebook:
         return Codebook(self.weights, self.features.dense_width, self.params["distance"])
-
-    @property
-    def _targets(self) -> list[str]:
-        return self.features.columns.targets
 
     def predict(self, data: Dataset, options: Json) -> list[Json]:
         if options["activity"] and len(data) * self.unit_count > _MOST_ACTIVITY:
@@ -152,35 +152,28 @@ class SelfOrganizingMap(Network):
         if options["explain"] or options["fill"]:
             cells, terms = self._expected(scaled, match.first)
             if options["explain"]:
-                columns["explanation"] = prototypes.explanations(
+                columns["explanation"] = explanations(
                     self.features, scaled, cells, terms, options["top_k"]
                 )
             if options["fill"]:
                 columns["filled"] = self._filled(np.isnan(scaled.dense), cells)
-        return prototypes.without_unknown(results_of(**columns), matrix.known())
-
-    def winner(self, data: Dataset, options: Json) -> list[Json]:
-        return self.predict(data, options)
+        return without_unknown(results_of(**columns), matrix.known())
 
     def evaluate(self, data: Dataset) -> Json:
         matrix = comparable(self.features.transform(data), self.codebook.distance)
         known, match = matrix.known(), self.codebook.match(matrix)
-        if not known.any():
-            raise Invalid("No row has a feature that the model knows.")
+        require_known(known)
         answers = self.answers(data, matrix, np.where(known, match.first, -1))
         errors = fitting.map_errors(match.take(known), self.lattice)
-        return errors | prototypes.outcome_metrics(data, answers, self._targets)
+        return errors | outcome_metrics(data, answers, self.targets)
 
     def weight_table(self) -> WeightTable:
-        by_unit, width = self.weights.T, self.features.dense_width
-        if width:
-            by_unit = np.hstack([self._in_user_units(slice(None)), by_unit[:, width:]])
-        return WeightTable(self.features.names, by_unit)
+        return WeightTable(self.features.names, self._in_user_units(self.weights.T))
 
     def describe(self, units: range, terms: int) -> list[Json]:
         places = np.array(units, np.int64)
         x, y = tidy(self.lattice.positions[places].T)
-        columns = self.tally.describe(units, self.labels, self._targets) | self._places(places)
+        columns = self.tally.describe(units, self.labels, self.targets) | self._places(places)
         columns |= {"x": x, "y": y, "u_matrix": tidy(self._u_matrix[places])}
         columns["neighbors"] = [
             [unit for unit in around if unit >= 0]
@@ -190,21 +183,15 @@ class SelfOrganizingMap(Network):
             points = self.weights[: self.features.dense_width, places].T
             columns["prototype"] = self.features.by_column(points)
         if self.features.vocabulary is not None:
-            columns["terms"] = [self._top_terms(unit, terms) for unit in units]
+            columns["terms"] = [
+                telling_terms(self.features, self.weights[:, unit] - self._mean_unit, terms)
+                for unit in units
+            ]
         return results_of(**columns)
 
-    def _top_terms(self, unit: int, count: int) -> list[Json]:
-        """Words that are common everywhere say nothing about a region, and nor does punctuation."""
-        top = self.features.top_terms(self.weights[:, unit] - self._usual, 2 * count)
-        return [entry for entry in top if entry["term"].strip(punctuation)][:count]
-
     @cached_property
-    def _usual(self) -> Array:
+    def _mean_unit(self) -> Array:
         return self.weights.mean(axis=1) if self.unit_count > 1 else np.zeros(1)
-
-    def _in_user_units(self, units: slice | Array) -> Array:
-        width = self.features.dense_width
-        return self.features.scaling.in_user_units(self.weights[:width, units].T)
 
     def _places(self, units: Array) -> dict[str, list[int]]:
         row, col = np.divmod(units, self.lattice.cols)
@@ -224,7 +211,7 @@ class SelfOrganizingMap(Network):
 
     def answers(self, data: Dataset, matrix: Matrix, winners: Array) -> Json:
         """Labels and targets. Where the winner has seen none, the nearest unit that has answers."""
-        if not self.labels and not self._targets:
+        if not self.labels and not self.targets:
             return {}
         informed, winners = self.tally.informed(), winners.copy()
         lost = np.flatnonzero(~informed[winners] & (winners >= 0) & informed.any())
@@ -233,7 +220,7 @@ class SelfOrganizingMap(Network):
             rows = lost[start : start + block]
             distances = self.codebook.match(matrix.take(rows), activity=True).activity
             winners[rows] = units[distances[:, units].argmin(axis=1)]
-        return self.tally.answers(winners, self.labels, self._targets, self.pins.find(data))
+        return self.tally.answers(winners, self.labels, self.targets, self.pins.find(data))
 
     def _expected(self, rows: Matrix, winners: Array) -> tuple[Array, Array | None]:
         """What each row's winner has in the dense columns, and for each of the row's terms."""

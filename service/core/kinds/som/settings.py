@@ -7,7 +7,17 @@ from marshmallow import Schema, ValidationError, fields, validates_schema
 
 from service.core.arrays import Array
 from service.core.dataset import Dataset
-from service.core.kinds.prototypes import PrototypeOptions, PrototypeResult, novelty_rate_setting
+from service.core.kinds.novelty import novelty_rate_setting
+from service.core.kinds.prototypes.inputs import (
+    whole_words,
+)
+from service.core.kinds.prototypes.network import (
+    PrototypeOptions,
+    PrototypeResult,
+)
+from service.core.kinds.prototypes.outcomes import (
+    has_labels,
+)
 from service.core.kinds.som.codebook import METRICS
 from service.core.kinds.som.rules import LAST_RATE
 from service.errors import Invalid
@@ -86,7 +96,7 @@ def _needs_even_rows(params: Json) -> bool:
 
 
 def _has_outcomes(data: Dataset) -> bool:
-    return bool(data.columns.targets) or any(label is not None for label in data.labels or ())
+    return bool(data.columns.targets) or has_labels(data)
 
 
 def planned_units(params: Json, data: Dataset) -> int:
@@ -139,10 +149,7 @@ def _with_radii(params: Json, predicts: bool) -> Json:
 
 
 def input_settings(given: Json, params: Json) -> Json:
-    """Whole words by default, so that a region's top terms read as a topic."""
-    settings = {"word_ngrams": [1, 1], "char_ngrams": None} | given
-    if given.get("word_ngrams", True) is None and "char_ngrams" not in given:
-        del settings["char_ngrams"]
+    settings = whole_words(given) | given
     if given.get("scale") == "none" and params["distance"] != "cosine":
         # A shift changes no distance, and saves float32's digits for the differences.
         settings["scale"] = "center"

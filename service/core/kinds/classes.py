@@ -1,21 +1,39 @@
-"""For the projections that tell labels apart."""
+"""Rows that have one label each."""
 
+import numpy as np
+
+from service.core.arrays import Ints
 from service.core.dataset import Dataset
 from service.core.kinds.base import Job
-from service.core.labels import distinct_labels
+from service.core.labels import Label, distinct_labels, label_codes
 from service.core.metrics import classification_metrics
 from service.errors import Invalid
 from service.schema import Json
+
+
+def coded_labels(data: Dataset) -> tuple[list[Label], Ints]:
+    """The distinct labels and each row's place among them, or -1. Each is spelled only once."""
+    if not data.labels:
+        return [], np.full(len(data), -1, np.int32)
+    sent = _typed(data)
+    keys = dict.fromkeys(sent)
+    values = [label for label, _ in keys]
+    labels = distinct_labels(values)
+    places = dict(zip(keys, label_codes(values, labels).tolist(), strict=True))
+    return labels, np.fromiter(map(places.__getitem__, sent), np.int32, len(sent))
+
+
+def _typed(data: Dataset) -> list[tuple[Label | None, type]]:
+    """Each row's label with its type, because sets and dictionaries take True for 1."""
+    cells = data.labels or []
+    return list(zip(cells, map(type, cells), strict=True))
 
 
 def check_labels(job: Job, kind: str) -> int:
     """Refuse labels that cannot be told apart, and count them."""
     if job.data.columns.multi_label:
         raise Invalid(f"The kind {kind} gives a row one label. For several, train a perceptron.")
-    cells = job.data.labels or []
-    # With its type, because a set takes True for 1.
-    sent = set(zip(cells, map(type, cells), strict=True))
-    count = len(distinct_labels(label for label, _ in sent))
+    count = len(distinct_labels(label for label, _ in set(_typed(job.data))))
     if count < 2:
         raise Invalid(
             f"The kind {kind} needs 2 labels or more, and the rows have {count}. "

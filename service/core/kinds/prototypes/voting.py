@@ -8,9 +8,11 @@ import numpy as np
 from service.core.arrays import Array, Doubles2D, Ints, Longs
 from service.core.corrections import fingerprints
 from service.core.growing import lengthened
-from service.core.kinds.base import Lesson, Network
-from service.core.kinds.pins import Pins
-from service.core.kinds.prototypes import Tally, check_outcomes
+from service.core.kinds.base import Lesson
+from service.core.kinds.prototypes.network import Prototypes
+from service.core.kinds.prototypes.outcomes import check_outcomes
+from service.core.kinds.prototypes.pins import Pins
+from service.core.kinds.prototypes.tally import Tally
 from service.core.labels import Label, label_codes, new_labels
 from service.core.rehearsal import Roll
 from service.errors import Invalid
@@ -28,8 +30,8 @@ class Ballot:
     targets: Doubles2D
 
     @classmethod
-    def of(cls, network: Network, lesson: Lesson) -> Self:
-        data, wanted = lesson.data, network.features.columns.targets
+    def of(cls, network: Prototypes, lesson: Lesson) -> Self:
+        data, wanted = lesson.data, network.targets
         check_outcomes(data, network.unit_count, lesson.limits, network.labels)
         if data.targets is not None and data.columns.targets != wanted:
             raise Invalid("The model was not trained on these targets. Train it on them first.")
@@ -94,7 +96,9 @@ class Votes:
     targets: Doubles2D
     pins: Pins
 
-    def count(self, network: Network, tally: Tally, pins: Pins, units: int) -> None:
+    def count(self, network: Prototypes, units: int) -> None:
+        """Enter the votes in a network that now has this many `units`."""
+        tally = network.tally
         if self.new_labels:
             network.labels = network.labels + self.new_labels
             tally.votes = np.pad(tally.votes, ((0, 0), (0, len(self.new_labels))))
@@ -103,4 +107,4 @@ class Votes:
         for sign in (-1, 1):
             if (rows := self.signs == sign).any():
                 tally.add(self.units[rows], self.codes[rows], self.targets[rows], sign)
-        pins.extend(self.pins)
+        network.pins.extend(self.pins)

@@ -1,0 +1,26 @@
+"""The share of ordinary rows that may be called novel, and the threshold that gives it."""
+
+import math
+
+import numpy as np
+from marshmallow import fields
+
+from service.core.arrays import Array
+from service.schema import number
+
+
+def novelty_rate_setting() -> fields.Float:
+    return number(0.01, "The share of ordinary new rows that may be called novel.", high=0.5)
+
+
+def novelty_threshold(scores: Array, rate: float) -> float | None:
+    """The score that a share of at most `rate` of rows like these held-out ones will pass.
+
+    A higher score is stranger. This is the conformal quantile; with too few rows for it, the
+    highest score stands in. None without any score.
+    """
+    scores = np.sort(scores[np.isfinite(scores)])
+    if not len(scores):
+        return None
+    rank = math.ceil((len(scores) + 1) * (1 - rate))
+    return float(scores[min(rank, len(scores)) - 1])
