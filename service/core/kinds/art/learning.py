@@ -11,6 +11,7 @@ from service.core.features.growth import Excerpt, room_for_terms
 from service.core.features.vocabulary import NewTerms
 from service.core.growing import lengthened
 from service.core.kinds.art import engine, settings
+from service.core.kinds.art.checks import check_values
 from service.core.kinds.art.kernels import ART2A, FUZZY, Rows, Units
 from service.core.kinds.art.novelty import lengths_of
 from service.core.kinds.base import Lesson, Update
@@ -60,7 +61,7 @@ class Effects:
 
 def plan(network: "Art", lesson: Lesson) -> Update:
     features, params, variant = network.features, network.params, network.rule.variant
-    settings.check_values(lesson.data, params["variant"], features.settings["scale"])
+    check_values(lesson.data, params["variant"], features.settings["scale"])
     ballot, size, count = Ballot.of(network, lesson), len(lesson.data), network.unit_count
     new, means = ballot.roll.new, features.scaling.mean
     per_feature = settings.weights_per_feature(params)

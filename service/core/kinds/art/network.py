@@ -10,7 +10,7 @@ import numpy as np
 from service.core.arrays import Array, Flags, Floats2D, Ints, require_shape
 from service.core.dataset import Dataset
 from service.core.features.matrix import Matrix
-from service.core.kinds.art import engine, learning, settings, tables, training
+from service.core.kinds.art import checks, engine, given_weights, learning, settings, training
 from service.core.kinds.art.kernels import ART2A, FUZZY, Rows, Rule, Units, Verdicts
 from service.core.kinds.art.novelty import Novelty
 from service.core.kinds.base import Epoch, Job, Lesson, Update, WeightTable, results_of
@@ -24,8 +24,7 @@ from service.core.kinds.prototypes.network import (
 from service.core.kinds.prototypes.outcomes import (
     outcome_metrics,
 )
-from service.core.kinds.prototypes.tally import Tally, nullable
-from service.core.labels import distinct_labels, label_codes
+from service.core.kinds.prototypes.tally import nullable
 from service.core.state import State, unpack
 from service.errors import Invalid
 from service.schema import Json
@@ -57,7 +56,7 @@ class Art(Prototypes):
 
     @classmethod
     def check(cls, job: Job) -> None:
-        settings.check(job)
+        checks.check(job)
 
     @classmethod
     def fit(cls, job: Job) -> Generator[Epoch, None, Self]:
@@ -65,29 +64,11 @@ class Art(Prototypes):
 
     @classmethod
     def from_weights(cls, table: WeightTable, params: Json, input_type: str) -> Self:
-        if not len(table.weights):
-            raise Invalid("An ART network needs at least one unit.")
-        params = settings.with_variant(params, input_type != "numeric")
-        if params["vigilance"] is None:
-            params["vigilance"] = settings.USUAL_VIGILANCE
-        features, weights, highs = tables.read(table, params["variant"], input_type)
-        labels = distinct_labels(table.labels or ())
-        tally = Tally.empty(len(table.weights), len(labels))
-        if labels:
-            tally.votes[:] = label_codes(table.labels or (), labels)[:, None] == range(len(labels))
-        return cls(
-            features=features,
-            params=params,
-            labels=labels,
-            weights=np.ascontiguousarray(weights, np.float32),
-            highs=np.ascontiguousarray(highs, np.float32),
-            tally=tally,
-            novelty=Novelty(),
-        )
+        return cls(**given_weights.read(table, params, input_type))
 
     @classmethod
     def blank(cls, job: Job) -> Self:
-        settings.check(job)
+        checks.check(job)
         return cls(**training.blank(job))
 
     def plan(self, lesson: Lesson) -> Update:
@@ -142,7 +123,7 @@ class Art(Prototypes):
         labels = self.tally.answers(units, self.labels, []).get("label")
         if self.rule.variant == FUZZY:
             corners = [self._in_user_units(ends.T) for ends in (self.weights, self.highs)]
-            return WeightTable(tables.BoxNames(names), np.hstack(corners), labels)
+            return WeightTable(given_weights.BoxNames(names), np.hstack(corners), labels)
         weights = self.weights.T
         if self.features.dense_width and self.features.settings["scale"] != "none":
             # A direction among scaled columns means nothing to the user, but a point along it does.

@@ -3,13 +3,12 @@
 from collections.abc import Generator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from service.core.arrays import Array, Floats2D, Ints, require_indices, require_shape, tidy
 from service.core.dataset import Dataset
-from service.core.features import Features
 from service.core.features.matrix import Matrix
 from service.core.kinds.base import Epoch, Job, Lesson, Update, WeightTable, results_of
 from service.core.kinds.judging.evaluation import require_known
@@ -23,9 +22,9 @@ from service.core.kinds.prototypes.outcomes import (
 )
 from service.core.kinds.prototypes.pins import Pins
 from service.core.kinds.prototypes.tally import Tally
-from service.core.kinds.som import fitting, learning, settings
-from service.core.kinds.som.clusters import cluster_units
-from service.core.kinds.som.codebook import Codebook, comparable, row_lengths, squared_lengths
+from service.core.kinds.som import fitting, given_weights, learning, settings
+from service.core.kinds.som.codebook import Codebook, comparable
+from service.core.kinds.som.expectation import expected, filled_cells
 from service.core.kinds.som.kernels import Match
 from service.core.kinds.som.lattice import Lattice
 from service.core.state import State, unpack
@@ -34,7 +33,6 @@ from service.errors import Invalid, TooLarge
 from service.schema import Json, load
 
 _MOST_ACTIVITY = 5_000_000
-_INERTIA_OF_GIVEN_WEIGHTS = 50
 
 
 @dataclass(kw_only=True, eq=False)
@@ -74,27 +72,7 @@ class SelfOrganizingMap(Prototypes):
 
     @classmethod
     def from_weights(cls, table: WeightTable, params: Json, input_type: str) -> Self:
-        if table.labels or table.bias is not None:
-            raise Invalid("A map's weights come without `labels` and `bias`.")
-        params = settings.shaped(params, len(table.weights))
-        lattice, features = Lattice.of(params), Features.raw(list(table.features), input_type)
-        fitting.check_clusters(params, lattice.size)
-        by_unit = np.asarray(table.weights, np.float64)
-        if features.dense_width and params["distance"] != "cosine":
-            # Float32 would spend its digits on what all units of such a column share.
-            offset = np.where(np.abs(by_unit[0]) > 10 * np.ptp(by_unit, axis=0), by_unit[0], 0)
-            features.scaling, by_unit = replace(features.scaling, offset=offset), by_unit - offset
-        weights = np.ascontiguousarray(by_unit.T, np.float32)
-        book = Codebook(weights, features.dense_width, params["distance"])
-        clusters = cluster_units(book.weights, np.ones(lattice.size), lattice, params["clusters"])
-        return cls(
-            features=features,
-            params=params | {"clusters": int(clusters.max()) + 1},
-            weights=weights,
-            tally=Tally.empty(lattice.size),
-            clusters=clusters,
-            inertia=_INERTIA_OF_GIVEN_WEIGHTS,
-        )
+        return cls(**given_weights.read(table, params, input_type))
 
     @classmethod
     def blank(cls, job: Job) -> Self:
@@ -150,13 +128,13 @@ class SelfOrganizingMap(Prototypes):
             shape = (len(data), self.lattice.rows, self.lattice.cols)
             columns["activity"] = tidy(match.activity.reshape(shape))
         if options["explain"] or options["fill"]:
-            cells, terms = self._expected(scaled, match.first)
+            cells, terms = expected(self.codebook, scaled, match.first)
             if options["explain"]:
                 columns["explanation"] = explanations(
                     self.features, scaled, cells, terms, options["top_k"]
                 )
             if options["fill"]:
-                columns["filled"] = self._filled(np.isnan(scaled.dense), cells)
+                columns["filled"] = filled_cells(self.features, np.isnan(scaled.dense), cells)
         return without_unknown(results_of(**columns), matrix.known())
 
     def evaluate(self, data: Dataset) -> Json:
@@ -221,38 +199,3 @@ class SelfOrganizingMap(Prototypes):
             distances = self.codebook.match(matrix.take(rows), activity=True).activity
             winners[rows] = units[distances[:, units].argmin(axis=1)]
         return self.tally.answers(winners, self.labels, self.targets, self.pins.find(data))
-
-    def _expected(self, rows: Matrix, winners: Array) -> tuple[Array, Array | None]:
-        """What each row's winner has in the dense columns, and for each of the row's terms."""
-        width, weights = self.features.dense_width, self.codebook.weights
-        cells = weights[:width, winners].T
-        factors: Array = np.ones(len(rows), np.float32)
-        if self.codebook.distance == "cosine":
-            # The winner gives a direction; the cells that the row has give the length.
-            present = 1 - squared_lengths((cells * np.isnan(rows.dense)).T)
-            factors = row_lengths(rows) / np.sqrt(np.maximum(present, 1e-6))
-        terms = None
-        if rows.terms is not None:
-            owners = np.repeat(np.arange(len(rows)), np.diff(rows.terms.starts))
-            terms = weights[width + rows.terms.indices, winners[owners]] * factors[owners]
-        return cells * factors[:, None], terms
-
-    def _filled(self, missing: Array, cells: Array) -> list[Json]:
-        columns, scaling = self.features.columns, self.features.scaling
-        values = scaling.in_user_units(cells)
-        filled: list[Json] = [{} for _ in range(len(cells))]
-
-        def put(rows: Array, name: str, guesses: list[Any]) -> None:
-            for row, guess in zip(rows.tolist(), guesses, strict=True):
-                filled[row][name] = guess
-
-        end = len(columns.numbers)
-        for place in np.flatnonzero(missing[:, :end].any(axis=0)):
-            rows = np.flatnonzero(missing[:, place])
-            put(rows, columns.numbers[place], tidy(values[rows, place], scaling.offset[place]))
-        for name, levels in zip(columns.categories, scaling.levels, strict=True):
-            start, end = end, end + len(levels)
-            if levels:
-                rows = np.flatnonzero(missing[:, start])
-                put(rows, name, [levels[i] for i in values[rows, start:end].argmax(1).tolist()])
-        return filled

@@ -1,4 +1,4 @@
-"""Reading the weights that a user gives. Fuzzy ART's are boxes: all lows, then all highs."""
+"""A network from the weights that a user gives. Fuzzy ART's are all lows, then all highs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,8 +8,13 @@ import numpy as np
 
 from service.core.arrays import Array
 from service.core.features import Features
+from service.core.kinds.art import settings
+from service.core.kinds.art.novelty import Novelty
 from service.core.kinds.base import WeightTable
+from service.core.kinds.prototypes.tally import Tally
+from service.core.labels import distinct_labels, label_codes
 from service.errors import Invalid, quoted
+from service.schema import Json
 
 _ENDS = (":low", ":high")
 
@@ -30,7 +35,30 @@ class BoxNames(Sequence[str]):
         return self.names[name] + _ENDS[end]
 
 
-def read(table: WeightTable, variant: str, input_type: str) -> tuple[Features, Array, Array]:
+def read(table: WeightTable, params: Json, input_type: str) -> Json:
+    """The network's fields."""
+    if not len(table.weights):
+        raise Invalid("An ART network needs at least one unit.")
+    params = settings.with_variant(params, input_type != "numeric")
+    if params["vigilance"] is None:
+        params["vigilance"] = settings.USUAL_VIGILANCE
+    features, weights, highs = _units(table, params["variant"], input_type)
+    labels = distinct_labels(table.labels or ())
+    tally = Tally.empty(len(table.weights), len(labels))
+    if labels:
+        tally.votes[:] = label_codes(table.labels or (), labels)[:, None] == range(len(labels))
+    return {
+        "features": features,
+        "params": params,
+        "labels": labels,
+        "weights": np.ascontiguousarray(weights, np.float32),
+        "highs": np.ascontiguousarray(highs, np.float32),
+        "tally": tally,
+        "novelty": Novelty(),
+    }
+
+
+def _units(table: WeightTable, variant: str, input_type: str) -> tuple[Features, Array, Array]:
     """The features, and `weights` and `highs` as features × units."""
     if table.bias is not None:
         raise Invalid("ART units have no bias.")
