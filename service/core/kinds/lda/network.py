@@ -11,7 +11,7 @@ from service.core.arrays import Array, Doubles, Doubles2D, Ints, require_shape, 
 from service.core.dataset import Dataset
 from service.core.holdout import held_out
 from service.core.kinds.base import Epoch, Job
-from service.core.kinds.classes import check_labels, coded_labels, label_metrics
+from service.core.kinds.classes import check_labels, label_metrics
 from service.core.kinds.lda.fisher import Fisher, discriminants, log_odds
 from service.core.kinds.projections.gaps import Plane, completed
 from service.core.kinds.projections.network import (
@@ -21,8 +21,8 @@ from service.core.kinds.projections.network import (
     ProjectionResult,
 )
 from service.core.kinds.projections.rows import (
-    answered,
     check_rows,
+    labelled,
     squares,
     training_rows,
     warn_of_rank,
@@ -81,8 +81,7 @@ class Discriminants(Projection):
 
     @classmethod
     def fit(cls, job: Job) -> Generator[Epoch, None, Self]:
-        labels, codes = coded_labels(job.data)
-        job, codes = answered(job, codes >= 0, "label"), codes[codes >= 0]
+        job, labels, codes = labelled(job)
         features, centre, rows = training_rows(job, len(labels) - 1)
         rows, centre, plane = completed(rows, centre, job.params)
         found = discriminants(rows, codes, job.params["shrinkage"])

@@ -8,9 +8,14 @@ import numpy as np
 from service.core.arrays import Array, Ints
 from service.core.holdout import folds_of
 from service.core.kinds.base import Job
-from service.core.kinds.classes import coded_labels
 from service.core.kinds.pls.components import Components, fit_folds, fit_with_gaps
-from service.core.kinds.projections.rows import answered, blocks, has_gaps, squares
+from service.core.kinds.projections.rows import (
+    blocks,
+    has_gaps,
+    labelled,
+    squares,
+    without_unanswered,
+)
 from service.core.labels import Label
 from service.errors import Invalid, quoted
 
@@ -31,8 +36,7 @@ class Targets:
     def of(cls, job: Job) -> tuple[Job, Self]:
         """Also gives the job without the rows that have no answer."""
         if job.data.targets is None:
-            labels, codes = coded_labels(job.data)
-            job, codes = answered(job, codes >= 0, "label"), codes[codes >= 0]
+            job, labels, codes = labelled(job)
             values = (codes[:, None] == np.arange(len(labels))).astype(np.float64)
             mean = values.mean(axis=0)
             return job, cls(values - mean, mean, np.ones(len(labels)), labels, codes)
@@ -47,7 +51,8 @@ class Targets:
             deviations = np.sqrt(squares(np.where(present, values, 0).T) / counts)
             spread = np.where(deviations > 0, deviations, 1)
         usable = present.any(axis=1)
-        return answered(job, usable, "target"), cls(values[usable] / spread, mean, spread, [], None)
+        job = without_unanswered(job, usable, "target")
+        return job, cls(values[usable] / spread, mean, spread, [], None)
 
 
 def check_targets(targets: Array, names: list[str]) -> None:

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from service.core.arrays import Array, Flags
+from service.core.arrays import Array, Flags, Ints
 from service.core.features import Features
 from service.core.features.matrix import Matrix
 from service.core.features.numeric import column_width
 from service.core.features.spectra import check_filters
 from service.core.kinds.base import Job
+from service.core.kinds.classes import coded_labels
+from service.core.labels import Label
 from service.errors import Invalid
 
 #: Sums of squares below this share of the whole are rounding, not data.
@@ -45,12 +47,18 @@ def check_rows(job: Job, components: int) -> None:
     _require_weights(job, components, max(width, len(job.data.columns.inputs)))
 
 
-def answered(job: Job, has_answer: Flags, noun: str) -> Job:
+def without_unanswered(job: Job, has_answer: Flags, noun: str) -> Job:
     """The job without the rows that have nothing to learn from."""
     if has_answer.all():
         return job
     job.warnings.append(f"Rows without a {noun} were left out: {(~has_answer).sum():,}.")
     return replace(job, data=job.data.take(np.flatnonzero(has_answer)))
+
+
+def labelled(job: Job) -> tuple[Job, list[Label], Ints]:
+    """The job's rows that have a label, the distinct labels, and each row's place among them."""
+    labels, codes = coded_labels(job.data)
+    return without_unanswered(job, codes >= 0, "label"), labels, codes[codes >= 0]
 
 
 def training_rows(job: Job, components: int) -> tuple[Features, Array, Array]:

@@ -56,7 +56,7 @@ class Layers:
             layers.entry_bias[0, hidden : 2 * hidden] = np.linspace(0, np.log(30), hidden)
         return layers
 
-    def require(self, words: int, labels: int) -> None:
+    def require_shapes(self, words: int, labels: int) -> None:
         cell = "plain" if self.recurrent.shape[1] == self.hidden else "gated"
         shapes = self.shapes(words, self.hidden, cell, labels)
         for (name, matrix), shape in zip(vars(self).items(), shapes, strict=True):

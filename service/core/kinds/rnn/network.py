@@ -42,7 +42,7 @@ class Recurrent(Network):
             raise Invalid("An rnn needs a `max_tokens` of 1 or more.")
         if self.features.columns.input_type != "text" or not self.features.vocabulary:
             raise Invalid("An rnn needs text columns and a vocabulary.")
-        self.layers.require(self.features.width, len(self.labels))
+        self.layers.require_shapes(self.features.width, len(self.labels))
         require_shape("slopes", self.calibration.slopes, len(self.labels))
 
     @classmethod
@@ -51,11 +51,11 @@ class Recurrent(Network):
 
     @classmethod
     def fit(cls, job: Job) -> Generator[Epoch, None, Self]:
-        labels = training.labels_of(job.data)
+        labels = training.checked_labels(job.data)
         classes = label_codes(job.data.labels or [], labels)
         held, share = validation_rows(job, len(labels), classes)
         params: Json = job.params | {"epochs": training.epochs_for(job), "validation": share}
-        features, texts = training.material(job)
+        features, texts = training.read_texts(job)
         shape = features.width, int(params["hidden"]), str(params["cell"]), len(labels)
         layers = Layers.drawn(*shape, int(params["seed"]))
         probe, point = yield from training.run_epochs(layers, texts, classes, held, params)

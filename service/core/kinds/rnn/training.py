@@ -28,7 +28,7 @@ _INPUT_SETTINGS = ("type", "max_features")
 _LIBRARIES = ThreadpoolController()
 
 
-def labels_of(data: Dataset) -> list[Label]:
+def checked_labels(data: Dataset) -> list[Label]:
     """The labels of rows that an rnn can train on."""
     if data.columns.input_type != "text":
         others = data.columns.numbers + data.columns.categories
@@ -48,7 +48,7 @@ def labels_of(data: Dataset) -> list[Label]:
 
 
 def check(job: Job) -> None:
-    params, limits, labels = job.params, job.limits, len(labels_of(job.data))
+    params, limits, labels = job.params, job.limits, len(checked_labels(job.data))
     limits.require("max_labels", labels, "The number of labels")
     limits.require("max_epochs", params["epochs"] or 1, "The number of epochs")
     if not any(text.strip() for column in job.data.texts for text in column):
@@ -68,7 +68,7 @@ def check(job: Job) -> None:
     )
 
 
-def material(job: Job) -> tuple[Features, Sequences]:
+def read_texts(job: Job) -> tuple[Features, Sequences]:
     """The vocabulary of what is read of the texts, and the texts in its words."""
     most = job.params["max_tokens"]
     data, cut = as_read(job.data, most)

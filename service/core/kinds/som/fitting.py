@@ -58,11 +58,11 @@ def check_clusters(params: Json, units: int) -> None:
         raise Invalid(f"A map of {units:,} units cannot have {params['clusters']:,} clusters.")
 
 
-def fit(job: Job) -> Generator[Epoch, None, Json]:
-    """Train, and return the network's fields."""
+def fit_in_a_run(job: Job) -> Generator[Epoch, None, Json]:
+    """`fit` with BLAS on one thread. That holds for the whole process, so lessons go without."""
     # Idle BLAS threads spin, and would take the cores from the rules' own threads.
     with _blas().limit(limits=1, user_api="blas"):
-        return (yield from fit_unlimited(job))
+        return (yield from fit(job))
 
 
 @cache
@@ -70,8 +70,8 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def fit_unlimited(job: Job) -> Generator[Epoch, None, Json]:
-    """`fit` without the limit on BLAS, which holds for the whole process."""
+def fit(job: Job) -> Generator[Epoch, None, Json]:
+    """Train, and return the network's fields."""
     random = np.random.default_rng(job.params["seed"])
     features, scaled, known = _features(job)
     matrix = comparable(scaled, job.params["distance"])

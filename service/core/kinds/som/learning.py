@@ -59,7 +59,7 @@ def plan(network: "SelfOrganizingMap", lesson: Lesson) -> Update:
     metrics = {"error": errors["quantization_error"], **errors}
     metrics |= ballot.label_error(answers, network.labels)
     if (job := _fresh_start(network, lesson, ballot)) is not None:
-        fields = finished(fitting.fit_unlimited(job))
+        fields = finished(fitting.fit(job))
         return Update(pack(type(network)(**fields, origin=network.origin)), metrics)
 
     misplaced = ~known | network.novel(matrix, match) | ballot.missed(answers, network.labels)

@@ -68,7 +68,7 @@ class SelfOrganizingMap(Prototypes):
 
     @classmethod
     def fit(cls, job: Job) -> Generator[Epoch, None, Self]:
-        return cls(**(yield from fitting.fit(job)))
+        return cls(**(yield from fitting.fit_in_a_run(job)))
 
     @classmethod
     def from_weights(cls, table: WeightTable, params: Json, input_type: str) -> Self:
@@ -77,7 +77,7 @@ class SelfOrganizingMap(Prototypes):
     @classmethod
     def blank(cls, job: Job) -> Self:
         fitting.check(job)
-        fields = finished(fitting.fit_unlimited(replace(job, params=job.params | {"epochs": 1})))
+        fields = finished(fitting.fit(replace(job, params=job.params | {"epochs": 1})))
         tally = Tally.empty(len(fields["clusters"]), 0, len(job.data.columns.targets))
         fields |= {"labels": [], "metrics": {}, "tally": tally, "pins": Pins(), "threshold": None}
         return cls(**fields, origin={"params": job.params, "input": job.input})
