@@ -5,7 +5,7 @@ from marshmallow import Schema, fields
 from service.schema import described, number, whole
 
 
-def _label_field(about: str) -> fields.Raw:
+def label_field(about: str) -> fields.Raw:
     return fields.Raw(**described(about, allow_none=True))
 
 
@@ -14,12 +14,15 @@ def number_field(about: str) -> fields.Float:
 
 
 class Candidate(Schema):
-    label = _label_field("A label.")
+    label = label_field("A label.")
     probability = number_field("Its probability.")
 
 
-class LabelOptions(Schema):
+class TopOption(Schema):
     top_k = whole(3, "How many of the likeliest labels `top` lists.")
+
+
+class LabelOptions(TopOption):
     min_probability = number(
         None,
         "Give no label that is less likely than this. For multi-label rows it replaces the "
@@ -29,7 +32,7 @@ class LabelOptions(Schema):
 
 
 class LabelResult(Schema):
-    label = _label_field("The winning label; null with a `reason`.")
+    label = label_field("The winning label; null with a `reason`.")
     probability = number_field("How likely the winning label is, calibrated on held-out rows.")
     top = fields.List(fields.Nested(Candidate), **described("The likeliest labels."))
     novel = fields.Boolean(**described("Whether the row is unlike those that trained the model."))

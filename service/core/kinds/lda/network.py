@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from marshmallow import Schema, fields
+from marshmallow import fields
 
 from service.core.arrays import Array, Doubles, Doubles2D, Ints, require_shape, tidy
 from service.core.dataset import Dataset
 from service.core.holdout import held_out
 from service.core.kinds.base import Epoch, Job
 from service.core.kinds.classes import check_labels, label_metrics
+from service.core.kinds.judging.answers import single_label
+from service.core.kinds.judging.calibration import Calibration
+from service.core.kinds.judging.schemas import Candidate, TopOption, label_field, number_field
 from service.core.kinds.lda.fisher import Fisher, discriminants, log_odds
 from service.core.kinds.projections.gaps import Plane, completed
 from service.core.kinds.projections.network import (
@@ -46,15 +49,11 @@ class Params(ProjectionParams):
     validation = number(0.0, "The share of rows on which a second fit is tested.", high=0.5)
 
 
-class Options(Schema):
-    top_k = whole(3, "How many labels `top` lists.", high=10_000)
-
-
 class Result(ProjectionResult):
-    label = fields.Raw(**described("The most probable label.", allow_none=True))
-    probability = fields.Float(**described("That label's probability.", allow_none=True))
+    label = label_field("The likeliest label.")
+    probability = number_field("Its probability.")
     top = fields.List(
-        fields.Dict(), **described("The most probable labels, in order.", allow_none=True)
+        fields.Nested(Candidate), **described("The likeliest labels.", allow_none=True)
     )
 
 
@@ -63,7 +62,7 @@ class Discriminants(Projection):
     name = "lda"
     summary = "Linear discriminants: the directions that best tell labels apart, and a classifier."
     Params = Params
-    Options = Options
+    Options = TopOption
     Result = Result
 
     #: Labels × axes: the mean scores.
@@ -109,22 +108,16 @@ class Discriminants(Projection):
             log_priors=found.log_priors,
         )
 
-    def _answers(self, rows: Array, missing: Array, options: Json) -> Json:
+    def _answers(self, rows: Array, missing: Array, options: Json) -> list[Json]:
         scores = rows @ self.axes.T
-        odds = log_odds(scores, self.centroids, self.log_priors).T
-        chances = np.exp(odds - odds.max(axis=1, keepdims=True))
-        ranking = np.argsort(-odds, axis=1, kind="stable")[:, : max(1, options["top_k"])]
-        likely = np.take_along_axis(chances, ranking, 1) / chances.sum(axis=1, keepdims=True)
-        tops = [
-            [{"label": self.labels[c], "probability": p} for c, p in zip(*row, strict=True)]
-            for row in zip(ranking.tolist(), tidy(likely), strict=True)
-        ]
-        return {
-            "label": [top[0]["label"] for top in tops],
-            "probability": [top[0]["probability"] for top in tops],
-            "scores": tidy(scores[:, : self.unit_count]),
-            "top": [top[: options["top_k"]] for top in tops],
-        }
+        odds = np.ascontiguousarray(log_odds(scores, self.centroids, self.log_priors).T)
+        softmax, always = Calibration.plain(len(self.labels)), {"min_probability": None}
+        results, _ = single_label(odds, self.labels, softmax, options | always)
+        for result, own in zip(results, tidy(scores[:, : self.unit_count]), strict=True):
+            # Log-odds are known only up to a constant, so the winner's says nothing.
+            del result["score"]
+            result["scores"] = own
+        return results
 
     def evaluate(self, data: Dataset) -> Json:
         return label_metrics(data, self.predict(data, {"top_k": 0}))

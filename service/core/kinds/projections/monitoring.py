@@ -10,6 +10,7 @@ from scipy.special import chdtri, fdtri
 
 from service.core.arrays import Array, Doubles, require_shape, tidy
 from service.core.dataset import Dataset
+from service.core.kinds.base import results_of
 from service.core.kinds.judging.evaluation import require_known
 from service.core.kinds.novelty import novelty_rate_setting
 from service.core.kinds.projections.gaps import Plane
@@ -87,18 +88,20 @@ class Monitored(Projection):
             **stored,
         )
 
-    def _answers(self, rows: Array, missing: Array, options: Json) -> Json:
+    def _answers(self, rows: Array, missing: Array, options: Json) -> list[Json]:
         scores = rows @ self.axes.T
         t2 = scores**2 @ (1 / self.variances)
         # Estimated cells leave next to nothing unexplained, so the others stand in for them.
         width = rows.shape[1]
         q = squares(rows - scores @ self.loadings) * width / np.maximum(width - missing, 1)
-        return self._outcomes(scores) | {
-            "scores": tidy(scores),
-            "t2": tidy(t2),
-            "q": tidy(q),
-            "novel": ((t2 > self.t2_limit) | (q > self.q_limit)).tolist(),
-        }
+        novel = (t2 > self.t2_limit) | (q > self.q_limit)
+        return results_of(
+            **self._outcomes(scores),
+            scores=tidy(scores),
+            t2=tidy(t2),
+            q=tidy(q),
+            novel=novel.tolist(),
+        )
 
     def _outcomes(self, scores: Array) -> Json:
         """Columns of results that follow from the scores."""

@@ -9,7 +9,7 @@ from marshmallow import Schema, fields
 
 from service.core.arrays import Array, Doubles, Doubles2D, require_shape, tidy
 from service.core.dataset import Dataset
-from service.core.kinds.base import NOTHING_KNOWN, Network, WeightTable, results_of
+from service.core.kinds.base import NOTHING_KNOWN, Network, WeightTable
 from service.core.kinds.projections.gaps import Plane
 from service.core.kinds.projections.rows import blocks, centred
 from service.errors import Invalid
@@ -67,8 +67,8 @@ class Projection(Network):
         return int(self.params["components"])
 
     @abstractmethod
-    def _answers(self, rows: Array, missing: Array, options: Json) -> Json:
-        """Columns of results, for centred rows in which `missing` cells each were estimated."""
+    def _answers(self, rows: Array, missing: Array, options: Json) -> list[Json]:
+        """Results for centred rows in which `missing` cells each were estimated."""
 
     def _unanswered(self, result: Json) -> Json:
         return dict.fromkeys(result) | {"reason": NOTHING_KNOWN}
@@ -79,7 +79,7 @@ class Projection(Network):
             rows = centred(matrix.take(block) if len(parts) > 1 else matrix, self.centre)
             missing = np.isnan(rows).sum(axis=1)
             rows = self.plane.filled(rows) if missing.any() else rows
-            results += results_of(**self._answers(rows, missing, options))
+            results += self._answers(rows, missing, options)
         for row in np.flatnonzero(~matrix.known()).tolist():
             results[row] = self._unanswered(results[row])
         return results
