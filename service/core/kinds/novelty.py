@@ -1,12 +1,13 @@
-"""The share of ordinary rows that may be called novel, and the threshold that gives it."""
+"""Rows that are unlike the training rows, or that have nothing to go by."""
 
 import math
 
 import numpy as np
 from marshmallow import fields
 
-from service.core.arrays import Array
-from service.schema import number
+from service.core.arrays import Array, Flags
+from service.core.kinds.base import NOTHING_KNOWN
+from service.schema import Json, number
 
 
 def novelty_rate_setting() -> fields.Float:
@@ -24,3 +25,11 @@ def novelty_threshold(scores: Array, rate: float) -> float | None:
         return None
     rank = math.ceil((len(scores) + 1) * (1 - rate))
     return float(scores[min(rank, len(scores)) - 1])
+
+
+def without_unknown(results: list[Json], known: Flags) -> list[Json]:
+    """Empty the results of rows with nothing to go by. They get a `reason`, and count as novel."""
+    for row in np.flatnonzero(~known).tolist():
+        results[row] = {name: True if name == "novel" else None for name in results[row]}
+        results[row]["reason"] = NOTHING_KNOWN
+    return results

@@ -15,11 +15,11 @@ from service.core.kinds.art.kernels import ART2A, FUZZY, Rows, Rule, Units, Verd
 from service.core.kinds.art.novelty import Novelty
 from service.core.kinds.base import Epoch, Job, Lesson, Update, WeightTable, results_of
 from service.core.kinds.judging.evaluation import require_known
+from service.core.kinds.novelty import without_unknown
 from service.core.kinds.prototypes.explanation import explanations, telling_terms
 from service.core.kinds.prototypes.network import (
     PrototypeOptions,
     Prototypes,
-    without_unknown,
 )
 from service.core.kinds.prototypes.outcomes import (
     outcome_metrics,
@@ -92,7 +92,7 @@ class Art(Prototypes):
 
     def predict(self, data: Dataset, options: Json) -> list[Json]:
         if not self.unit_count:
-            empty = [dict.fromkeys(("unit", "match", "gap")) for _ in range(len(data))]
+            empty = [dict.fromkeys(("unit", "match", "gap", "novel")) for _ in range(len(data))]
             return without_unknown(empty, np.zeros(len(data), np.bool_))
         rows, verdicts, novel = self._asked(data)
         columns = {

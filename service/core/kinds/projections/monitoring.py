@@ -107,9 +107,6 @@ class Monitored(Projection):
         """Columns of results that follow from the scores."""
         return {}
 
-    def _unanswered(self, result: Json) -> Json:
-        return super()._unanswered(result) | {"novel": True}
-
     def evaluate(self, data: Dataset) -> Json:
         return self._scored(data, self.predict(data, {}))
 

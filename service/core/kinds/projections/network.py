@@ -9,7 +9,8 @@ from marshmallow import Schema, fields
 
 from service.core.arrays import Array, Doubles, Doubles2D, require_shape, tidy
 from service.core.dataset import Dataset
-from service.core.kinds.base import NOTHING_KNOWN, Network, WeightTable
+from service.core.kinds.base import Network, WeightTable
+from service.core.kinds.novelty import without_unknown
 from service.core.kinds.projections.gaps import Plane
 from service.core.kinds.projections.rows import blocks, centred
 from service.errors import Invalid
@@ -70,9 +71,6 @@ class Projection(Network):
     def _answers(self, rows: Array, missing: Array, options: Json) -> list[Json]:
         """Results for centred rows in which `missing` cells each were estimated."""
 
-    def _unanswered(self, result: Json) -> Json:
-        return dict.fromkeys(result) | {"reason": NOTHING_KNOWN}
-
     def predict(self, data: Dataset, options: Json) -> list[Json]:
         matrix, results = self.features.transform(data), []
         for block in (parts := list(blocks(len(data), self.features.width))):
@@ -80,9 +78,7 @@ class Projection(Network):
             missing = np.isnan(rows).sum(axis=1)
             rows = self.plane.filled(rows) if missing.any() else rows
             results += self._answers(rows, missing, options)
-        for row in np.flatnonzero(~matrix.known()).tolist():
-            results[row] = self._unanswered(results[row])
-        return results
+        return without_unknown(results, matrix.known())
 
     def weight_table(self) -> WeightTable:
         weights, bias = self._in_user_units(self.axes[: self.unit_count])

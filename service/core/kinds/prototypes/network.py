@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from marshmallow import Schema, fields
 
-from service.core.arrays import Array, Flags
+from service.core.arrays import Array
 from service.core.dataset import Dataset
-from service.core.kinds.base import NOTHING_KNOWN, Network
+from service.core.kinds.base import Network
 from service.core.kinds.prototypes.pins import Pins
 from service.core.kinds.prototypes.tally import Tally
 from service.schema import Json, described, flag, whole
@@ -57,10 +57,3 @@ class Prototypes(Network):
         if not (width := self.features.dense_width):
             return table
         return np.hstack([self.features.scaling.in_user_units(table[:, :width]), table[:, width:]])
-
-
-def without_unknown(results: list[Json], known: Flags) -> list[Json]:
-    """Empty the results of rows with nothing to go by, and give them a `reason`."""
-    for row in np.flatnonzero(~known).tolist():
-        results[row] = dict.fromkeys(results[row]) | {"novel": True, "reason": NOTHING_KNOWN}
-    return results

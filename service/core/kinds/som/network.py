@@ -12,10 +12,10 @@ from service.core.dataset import Dataset
 from service.core.features.matrix import Matrix
 from service.core.kinds.base import Epoch, Job, Lesson, Update, WeightTable, results_of
 from service.core.kinds.judging.evaluation import require_known
+from service.core.kinds.novelty import without_unknown
 from service.core.kinds.prototypes.explanation import explanations, telling_terms
 from service.core.kinds.prototypes.network import (
     Prototypes,
-    without_unknown,
 )
 from service.core.kinds.prototypes.outcomes import (
     outcome_metrics,
