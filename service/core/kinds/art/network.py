@@ -17,13 +17,8 @@ from service.core.kinds.base import Epoch, Job, Lesson, Update, WeightTable, res
 from service.core.kinds.judging.evaluation import require_known
 from service.core.kinds.novelty import without_unknown
 from service.core.kinds.prototypes.explanation import explanations, telling_terms
-from service.core.kinds.prototypes.network import (
-    PrototypeOptions,
-    Prototypes,
-)
-from service.core.kinds.prototypes.outcomes import (
-    outcome_metrics,
-)
+from service.core.kinds.prototypes.network import PrototypeOptions, Prototypes
+from service.core.kinds.prototypes.outcomes import outcome_metrics
 from service.core.kinds.prototypes.tally import nullable
 from service.core.state import State, unpack
 from service.errors import Invalid

@@ -1,21 +1,14 @@
 """An ART network's parameters and results, and the choices made where the user made none."""
 
-from marshmallow import Schema, fields
+from marshmallow import Schema
 
 from service.core.kinds.base import Job
+from service.core.kinds.judging.schemas import number_field
 from service.core.kinds.novelty import novelty_rate_setting
-from service.core.kinds.prototypes.inputs import (
-    planned_width,
-    whole_words,
-)
-from service.core.kinds.prototypes.network import (
-    PrototypeResult,
-)
-from service.core.kinds.prototypes.outcomes import (
-    has_labels,
-    has_targets,
-)
-from service.schema import Json, choice, described, flag, number, whole
+from service.core.kinds.prototypes.inputs import planned_width, whole_words
+from service.core.kinds.prototypes.network import PrototypeResult
+from service.core.kinds.prototypes.outcomes import has_labels, has_targets
+from service.schema import Json, choice, flag, number, whole
 
 DEFAULT_EPOCHS = 50
 #: For want of rows to choose by.
@@ -79,15 +72,10 @@ class Params(Schema):
 
 
 class Result(PrototypeResult):
-    match = fields.Float(
-        **described("How well the row matches the unit, on the vigilance's scale.", allow_none=True)
-    )
-    gap = fields.Float(
-        **described(
-            "What `novel` is judged by: the mean scaled distance from the unit's box for `fuzzy`, "
-            "otherwise 1 - match.",
-            allow_none=True,
-        )
+    match = number_field("How well the row matches the unit, on the vigilance's scale.")
+    gap = number_field(
+        "What `novel` is judged by: the mean scaled distance from the unit's box for `fuzzy`, "
+        "otherwise 1 - match."
     )
 
 

@@ -14,13 +14,8 @@ from service.core.kinds.art.novelty import Novelty, held_out_gaps
 from service.core.kinds.art.order import presentation
 from service.core.kinds.base import Epoch, Job
 from service.core.kinds.classes import coded_labels
-from service.core.kinds.prototypes.inputs import (
-    affordable_width,
-    known_rows,
-)
-from service.core.kinds.prototypes.outcomes import (
-    has_targets,
-)
+from service.core.kinds.prototypes.inputs import affordable_width, known_rows
+from service.core.kinds.prototypes.outcomes import has_targets
 from service.core.kinds.prototypes.pins import Pins
 from service.core.kinds.prototypes.tally import Tally
 from service.core.labels import Label

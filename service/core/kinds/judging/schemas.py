@@ -1,4 +1,4 @@
-"""Options and result fields of kinds that answer with labels."""
+"""Options and result fields that kinds share, chiefly those that answer with labels."""
 
 from marshmallow import Schema, fields
 

@@ -12,6 +12,7 @@ from service.core.dataset import Dataset
 from service.core.kinds.base import Epoch, Job
 from service.core.kinds.classes import check_labels, label_metrics
 from service.core.kinds.judging import evaluation
+from service.core.kinds.judging.schemas import label_field, number_field
 from service.core.kinds.pls.training import USUAL_FOLDS, Targets, check_targets, fit_components
 from service.core.kinds.projections.gaps import completed
 from service.core.kinds.projections.monitoring import Monitored, MonitoredParams, MonitoredResult
@@ -44,11 +45,11 @@ class Params(MonitoredParams):
 
 
 class Result(MonitoredResult):
-    value = fields.Float(**described("The estimate of the one target.", allow_none=True))
+    value = number_field("The estimate of the one target.")
     values = fields.Dict(
         **described("The estimate of each target, or of each label's 0 or 1.", allow_none=True)
     )
-    label = fields.Raw(**described("The label with the highest estimate.", allow_none=True))
+    label = label_field("The label with the highest estimate.")
 
 
 @dataclass(kw_only=True, eq=False)

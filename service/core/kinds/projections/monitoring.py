@@ -12,6 +12,7 @@ from service.core.arrays import Array, Doubles, require_shape, tidy
 from service.core.dataset import Dataset
 from service.core.kinds.base import results_of
 from service.core.kinds.judging.evaluation import require_known
+from service.core.kinds.judging.schemas import number_field
 from service.core.kinds.novelty import novelty_rate_setting
 from service.core.kinds.projections.gaps import Plane
 from service.core.kinds.projections.network import Projection, ProjectionParams, ProjectionResult
@@ -27,10 +28,8 @@ class MonitoredParams(ProjectionParams):
 
 
 class MonitoredResult(ProjectionResult):
-    t2 = fields.Float(**described("Hotelling's T²: how far out the scores lie.", allow_none=True))
-    q = fields.Float(
-        **described("The sum of squares that the components leave unexplained.", allow_none=True)
-    )
+    t2 = number_field("Hotelling's T²: how far out the scores lie.")
+    q = number_field("The sum of squares that the components leave unexplained.")
     novel = fields.Boolean(**described("Whether `t2` or `q` is past its limit."))
 
 

@@ -39,11 +39,9 @@ def affordable_width(limits: Limits, weights_per_feature: int) -> int:
 
 def whole_words(given: Json) -> Json:
     """Default input settings under which a unit's top terms read as a topic."""
-    return (
-        {}
-        if given.get("word_ngrams", True) is None
-        else {"word_ngrams": [1, 1], "char_ngrams": None}
-    )
+    if given.get("word_ngrams", True) is None:
+        return {}
+    return {"word_ngrams": [1, 1], "char_ngrams": None}
 
 
 def known_rows(job: Job, matrix: Matrix) -> Longs:

@@ -8,6 +8,7 @@ from marshmallow import Schema, fields
 from service.core.arrays import Array
 from service.core.dataset import Dataset
 from service.core.kinds.base import Network
+from service.core.kinds.judging.schemas import label_field, number_field
 from service.core.kinds.prototypes.pins import Pins
 from service.core.kinds.prototypes.tally import Tally
 from service.schema import Json, described, flag, whole
@@ -21,13 +22,9 @@ class PrototypeOptions(Schema):
 class PrototypeResult(Schema):
     unit = fields.Integer(**described("The winning unit.", allow_none=True))
     novel = fields.Boolean(**described("Whether the row is unlike the training rows."))
-    label = fields.Raw(
-        **described("The unit's label, or the one taught for this very input.", allow_none=True)
-    )
-    share = fields.Float(
-        **described("The share of the unit's labelled rows that have that label.", allow_none=True)
-    )
-    value = fields.Float(**described("The unit's mean of the one target.", allow_none=True))
+    label = label_field("The unit's label, or the one taught for this very input.")
+    share = number_field("The share of the unit's labelled rows that have that label.")
+    value = number_field("The unit's mean of the one target.")
     values = fields.Dict(**described("The unit's mean of each target.", allow_none=True))
     explanation = fields.List(
         fields.Dict(),

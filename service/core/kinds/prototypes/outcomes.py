@@ -34,9 +34,9 @@ def outcome_metrics(data: Dataset, answers: Json, targets: Sequence[str]) -> Jso
     metrics: Json = {}
     if "label" in answers and has_labels(data):
         metrics |= classification_metrics(data.labels or [], answers["label"])
-    if targets and data.targets is not None and has_targets(data):
+    if targets and has_targets(data):
         means = answers.get("value") or [list(row.values()) for row in answers["values"]]
-        truth = data.targets.reshape(len(data), -1)
+        truth = np.asarray(data.targets).reshape(len(data), -1)
         given = np.array(means, np.float64).reshape(truth.shape)
         if len(targets) == 1:
             return metrics | regression_metrics(truth, given)

@@ -19,9 +19,7 @@ from service.core.kinds.prototypes.inputs import (
     known_rows,
     planned_width,
 )
-from service.core.kinds.prototypes.outcomes import (
-    check_outcomes,
-)
+from service.core.kinds.prototypes.outcomes import check_outcomes
 from service.core.kinds.prototypes.pins import Pins
 from service.core.kinds.prototypes.tally import Tally
 from service.core.kinds.som import settings

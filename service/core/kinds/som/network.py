@@ -14,12 +14,8 @@ from service.core.kinds.base import Epoch, Job, Lesson, Update, WeightTable, res
 from service.core.kinds.judging.evaluation import require_known
 from service.core.kinds.novelty import without_unknown
 from service.core.kinds.prototypes.explanation import explanations, telling_terms
-from service.core.kinds.prototypes.network import (
-    Prototypes,
-)
-from service.core.kinds.prototypes.outcomes import (
-    outcome_metrics,
-)
+from service.core.kinds.prototypes.network import Prototypes
+from service.core.kinds.prototypes.outcomes import outcome_metrics
 from service.core.kinds.prototypes.pins import Pins
 from service.core.kinds.prototypes.tally import Tally
 from service.core.kinds.som import fitting, given_weights, learning, settings

@@ -7,17 +7,11 @@ from marshmallow import Schema, ValidationError, fields, validates_schema
 
 from service.core.arrays import Array
 from service.core.dataset import Dataset
+from service.core.kinds.judging.schemas import number_field
 from service.core.kinds.novelty import novelty_rate_setting
-from service.core.kinds.prototypes.inputs import (
-    whole_words,
-)
-from service.core.kinds.prototypes.network import (
-    PrototypeOptions,
-    PrototypeResult,
-)
-from service.core.kinds.prototypes.outcomes import (
-    has_labels,
-)
+from service.core.kinds.prototypes.inputs import whole_words
+from service.core.kinds.prototypes.network import PrototypeOptions, PrototypeResult
+from service.core.kinds.prototypes.outcomes import has_labels
 from service.core.kinds.som.codebook import METRICS
 from service.core.kinds.som.rules import LAST_RATE
 from service.errors import Invalid
@@ -82,7 +76,7 @@ class Options(PrototypeOptions):
 class Result(PrototypeResult):
     row = fields.Integer(**described("The winner's row, from 0.", allow_none=True))
     col = fields.Integer(**described("The winner's column, from 0.", allow_none=True))
-    distance = fields.Float(**described("From the scaled row to the winner.", allow_none=True))
+    distance = number_field("From the scaled row to the winner.")
     cluster = fields.Integer(**described("The winner's cluster.", allow_none=True))
     activity = fields.List(
         fields.List(fields.Float()),
