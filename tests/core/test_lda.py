@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.datasets import load_digits, load_iris, load_wine
@@ -59,3 +61,9 @@ def test_gaps_and_unlabelled_rows_are_borne_and_rows_can_be_held_out():
 def test_one_label_is_refused():
     with pytest.raises(Invalid, match="2 labels or more"):
         fitted("lda", numeric_data(IRIS, ["a"] * 150))
+
+
+def test_a_stored_model_without_labels_is_refused():
+    network = fitted("lda", numeric_data(IRIS, SPECIES))
+    with pytest.raises(Invalid, match="2 labels or more"):
+        replace(network, labels=[], centroids=network.centroids[:0], log_priors=np.empty(0))

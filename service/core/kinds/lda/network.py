@@ -30,6 +30,7 @@ from service.core.kinds.projections.rows import (
     training_rows,
     warn_of_rank,
 )
+from service.errors import Invalid
 from service.schema import Json, described, number, whole
 
 
@@ -73,6 +74,8 @@ class Discriminants(Projection):
         super().__post_init__()
         require_shape("centroids", self.centroids, len(self.labels), len(self.axes))
         require_shape("log_priors", self.log_priors, len(self.labels))
+        if len(self.labels) < 2:
+            raise Invalid("A stored lda model needs 2 labels or more.")
 
     @classmethod
     def check(cls, job: Job) -> None:
