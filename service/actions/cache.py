@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from service.actions.locks import ReadWriteLock
@@ -53,14 +53,28 @@ class Loaded:
     def advance(self, entry: journal.Entry, data: Dataset) -> None:
         """Apply an update that this process wrote, unless a reader has replayed it already."""
         with self.lock.writing():
-            if entry.number == self.updates + 1:
-                self._apply(entry, data)
+            self._apply(entry, data)
+
+    @contextmanager
+    def ahead(self) -> Iterator[Callable[[journal.Entry, Dataset], None]]:
+        """Gives a way to apply updates before their commit, which must be within the block.
+
+        Readers wait meanwhile. If the block fails, the version is loaded anew.
+        """
+        with self.lock.writing():
+            try:
+                yield self._apply
+            except BaseException:
+                self.updates = -1
+                raise
 
     def snapshot(self) -> Snapshot:
         """Views of the arrays, good for as long as the lock is held."""
         return Snapshot(pack(self.network), self.memory.examples, self.updates)
 
     def _apply(self, entry: journal.Entry, data: Dataset | None = None) -> None:
+        if entry.number != self.updates + 1 or self.updates < 0:
+            return
         # Should this fail halfway, the next request loads the version anew.
         self.updates = -1
         self.network.apply(entry.effects)

@@ -4,6 +4,7 @@ import threading
 
 from service.actions.cache import VersionCache
 from service.actions.counts import SharedCounts
+from service.actions.lines import Lines
 from service.config import Config
 from service.core.features.encoder import ENCODERS
 from service.store.database import Database
@@ -19,8 +20,4 @@ class Service:
         self.cache = VersionCache(self.database, config.cache_mb * 2**20)
         self.waiters = threading.Semaphore(config.threads * 3 // 4)
         self.answer_counts = SharedCounts(rows=65_536, width=3)
-        self._teaching = [threading.Lock() for _ in range(64)]
-
-    def teaching_lock(self, name: str) -> threading.Lock:
-        """Queues this process's lessons for a model, so that they do not each hold a connection."""
-        return self._teaching[hash(name) % len(self._teaching)]
+        self.lessons = Lines()

@@ -46,7 +46,7 @@ def _add(
     assert table is not None
     batch, count = read_new_set(table, {}, model, [], config), len(rows)
     stored = Stored(batch.data, np.arange(count), taught=False)
-    examples.add(connection, model.id, 1, stored, batch.reading)
+    examples.add(connection, model.id, 1, [stored], batch.reading)
     models.change(connection, model, training_set=1, next_example=count)
     runs.create(
         connection,

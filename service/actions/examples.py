@@ -2,7 +2,7 @@
 
 from service.actions.context import Service
 from service.actions.documents import page_document
-from service.actions.training_data import among
+from service.core.memory import among
 from service.core.dataset import Dataset
 from service.core.kinds.base import results_of
 from service.formats.matching import table_of

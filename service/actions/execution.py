@@ -12,9 +12,10 @@ from service.actions.documents import summary_of
 from service.actions.gate import objections
 from service.actions.search import best_of, trial_job
 from service.actions.teaching import CatchUp, pause
-from service.actions.training_data import among, assemble
+from service.actions.training_data import assemble
 from service.core.kinds import KINDS
 from service.core.kinds.base import Epoch, Job, Network
+from service.core.memory import among
 from service.core.state import pack
 from service.core.training import train
 from service.errors import DiskFull, NotFound, TooLarge, Unavailable, WeightdError

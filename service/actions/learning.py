@@ -1,8 +1,11 @@
 """`learn`: rows that change the active version before the reply."""
 
 import time
-from contextlib import suppress
-from itertools import chain
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from functools import cached_property, partial
+from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 from marshmallow import Schema
@@ -11,6 +14,7 @@ from service.actions.cache import Loaded
 from service.actions.context import Service
 from service.actions.data import load_options, required_table, with_ids
 from service.actions.documents import envelope, summary_of
+from service.actions.lines import Ticket
 from service.actions.settings import recipe_of
 from service.actions.teaching import CatchUp, lesson_columns, plan
 from service.actions.training_data import (
@@ -26,7 +30,7 @@ from service.core.kinds.base import Job, Network
 from service.core.labels import label_codes, spelling
 from service.core.memory import Stored
 from service.core.state import pack
-from service.errors import Conflict, Invalid, quoted, suggestion
+from service.errors import Conflict, Invalid, TooLarge, quoted, suggestion
 from service.formats.options import FileOptions, RoleOptions
 from service.formats.reader import Upload
 from service.formats.table import Table
@@ -51,65 +55,135 @@ class LearnOptions(Schema):
 
 
 LEARN_OPTIONS = (LearnOptions, RoleOptions, FileOptions)
+# Calls share a transaction up to so many rows and seconds: predictions wait for its commit.
+_SHARED_ROWS, _SHARED_SECONDS = 64, 0.02
+
+
+class _Call(NamedTuple):
+    table: Table
+    options: Json
+    retry: Retry | None
 
 
 def learn(service: Service, name: str, upload: Upload, given: Json, retry: Retry | None) -> Json:
-    """Commit the rows and their update together, and only then touch the cache."""
+    """Each call is one update. Calls that arrive together share a transaction, and so its fsync."""
     options = load_options(given, *LEARN_OPTIONS)
     table = required_table(upload, options)
     service.config.require("max_learn_rows", table.size, "The number of rows to learn")
-    with service.teaching_lock(name):
-        # Load a large version now, not while every other writer waits.
-        with suppress(Conflict), service.cache.reading(name):
-            pass
-        with service.database.write() as connection:
+    return service.lessons.join(name, _Call(table, options, retry), partial(_serve, service, name))
+
+
+def _serve(service: Service, name: str, line: Sequence[Ticket[_Call]]) -> None:
+    # Load a large version now, not while every other writer waits.
+    with suppress(Conflict), service.cache.reading(name):
+        pass
+    replies: dict[Ticket[_Call], Json] = {}
+    try:
+        with ExitStack() as until_committed, service.database.write() as connection:
             model = models.get(connection, name, locked=True)
-            if (earlier := receipts.find(connection, model.id, retry)) is not None:
-                return earlier
-            if model.active_version is None:
-                _start(service, connection, model, table, options)
-                options = options | {"new_labels": "accept", "novel": "learn"}
-            loaded = service.cache.exactly(connection, versions.head(connection, name))
-            with loaded.lock:
-                reply, taught = _teach(service, connection, model, loaded, table, options)
-            receipts.add(connection, model.id, retry, reply)
-        if taught:
-            loaded.advance(*taught)
-            service.cache.trim()
-    return reply
+            sitting = _Sitting(service, connection, model, until_committed)
+            replies[line[0]] = sitting.answer(line[0].call)
+            for ticket in _followers(line) if model.active_version else ():
+                try:
+                    replies[ticket] = sitting.answer(ticket.call)
+                except (Invalid, TooLarge) as refusal:
+                    ticket.outcome.set_exception(refusal)
+            sitting.save()
+        sitting.finish()
+    except Exception as error:
+        # They must not simply go on waiting: a commit that fails may yet have happened.
+        for ticket in replies:
+            ticket.outcome.set_exception(error)
+        raise
+    for ticket, reply in replies.items():
+        ticket.outcome.set_result(reply)
 
 
-def _teach(
-    service: Service,
-    connection: Connection,
-    model: Row,
-    loaded: Loaded,
-    table: Table,
-    options: Json,
-) -> tuple[Json, tuple[journal.Entry, Dataset] | None]:
-    network, head = loaded.network, loaded.head
-    data, warnings = _read(service, network, table, options)
-    if options["new_labels"] == "reject":
-        _refuse_new_labels(network, data)
-    judged = network.predict(data, load_options({}, network.Options))
-    learned = [not (options["novel"] == "skip" and result.get("novel")) for result in judged]
-    results = [result | {"learned": it} for result, it in zip(judged, learned, strict=True)]
-    reply = envelope(model.name, loaded) | {"error": None, "learned": sum(learned)}
-    reply |= {"results": with_ids(results, data), "warnings": warnings}
-    if not any(learned):
-        return reply, None
-    data = data if all(learned) else data.take(np.flatnonzero(learned))
-    update = plan(connection, loaded, data, service.config)
-    end = model.next_example + len(data)
-    rows = Stored(data, np.arange(model.next_example, end), taught=True)
-    batch_id = examples.add(connection, model.id, examples.TAUGHT, rows, {})
-    entry = journal.Entry(loaded.updates + 1, rows.numbers, update.effects)
-    entry = journal.append(connection, head.version_id, batch_id, entry, seen=end)
-    models.change(connection, model, next_example=end)
-    point = history.point(None, entry.number, None, time.time())
-    point |= {"version": head.number, "rows": len(data), **update.metrics}
-    history.append(connection, model.id, [point])
-    return reply | {"updates": entry.number, "error": point["error"]}, (entry, data)
+def _followers(line: Sequence[Ticket[_Call]]) -> Iterator[Ticket[_Call]]:
+    rows, deadline = line[0].call.table.size, time.monotonic() + _SHARED_SECONDS
+    for ticket in islice(line, 1, None):
+        rows += ticket.call.table.size
+        if rows > _SHARED_ROWS or time.monotonic() > deadline:
+            return
+        yield ticket
+
+
+class _Sitting:
+    """The lessons of one transaction. An update is applied when the next needs it, or at last."""
+
+    def __init__(
+        self, service: Service, connection: Connection, model: Row, until_committed: ExitStack
+    ) -> None:
+        self._service, self._connection, self._model = service, connection, model
+        self._until_committed = until_committed
+        self._end = model.next_example
+        self._rows: list[Stored] = []
+        self._entries: list[journal.Entry] = []
+        self._points: list[Json] = []
+
+    @cached_property
+    def _loaded(self) -> Loaded:
+        head = versions.head(self._connection, self._model.name)
+        return self._service.cache.exactly(self._connection, head)
+
+    @cached_property
+    def _apply_early(self) -> Callable[[journal.Entry, Dataset], None]:
+        return self._until_committed.enter_context(self._loaded.ahead())
+
+    def answer(self, call: _Call) -> Json:
+        connection, model, (table, options, retry) = self._connection, self._model, call
+        if (earlier := receipts.find(connection, model.id, retry)) is not None:
+            return earlier
+        if model.active_version is None:
+            _start(self._service, connection, model, table, options)
+            options = options | {"new_labels": "accept", "novel": "learn"}
+        if self._entries:
+            self._apply_early(self._entries[-1], self._rows[-1].data)
+            reply = self._teach(table, options)
+        else:
+            with self._loaded.lock:
+                reply = self._teach(table, options)
+        receipts.add(connection, model.id, retry, reply)
+        return reply
+
+    def _teach(self, table: Table, options: Json) -> Json:
+        loaded, network = self._loaded, self._loaded.network
+        data, warnings = _read(self._service, network, table, options)
+        if options["new_labels"] == "reject":
+            _refuse_new_labels(network, data)
+        judged = network.predict(data, load_options({}, network.Options))
+        learned = [not (options["novel"] == "skip" and result.get("novel")) for result in judged]
+        results = [result | {"learned": it} for result, it in zip(judged, learned, strict=True)]
+        reply = envelope(self._model.name, loaded) | {"error": None, "learned": sum(learned)}
+        reply |= {"results": with_ids(results, data), "warnings": warnings}
+        if not any(learned):
+            return reply
+        data = data if all(learned) else data.take(np.flatnonzero(learned))
+        update = plan(self._connection, loaded, data, self._service.config, self._rows)
+        numbers, number = np.arange(self._end, self._end + len(data)), loaded.updates + 1
+        point = history.point(None, number, None, time.time())
+        point |= {"version": loaded.head.number, "rows": len(data), **update.metrics}
+        self._entries.append(journal.Entry.of(number, numbers, update.effects))
+        self._rows.append(Stored(data, numbers, taught=True))
+        self._points.append(point)
+        self._end += len(data)
+        return reply | {"updates": number, "error": point["error"]}
+
+    def save(self) -> None:
+        if not self._entries:
+            return
+        connection, model = self._connection, self._model
+        batch_ids = examples.add(connection, model.id, examples.TAUGHT, self._rows, {})
+        by_batch = dict(zip(batch_ids, self._entries, strict=True))
+        journal.append(connection, self._loaded.head.version_id, by_batch, seen=self._end)
+        models.change(connection, model, len(by_batch), next_example=self._end)
+        history.append(connection, model.id, self._points)
+
+    def finish(self) -> None:
+        """After the commit."""
+        if self._entries:
+            self._loaded.advance(self._entries[-1], self._rows[-1].data)
+            self._service.cache.trim()
 
 
 def _read(

@@ -77,7 +77,7 @@ def request_run(
         if batch:
             end += len(batch.data)
             rows = Stored(batch.data, np.arange(current.next_example, end), taught=False)
-            examples.add(connection, model.id, training_set, rows, batch.reading)
+            examples.add(connection, model.id, training_set, [rows], batch.reading)
             models.change(connection, current, training_set=training_set, next_example=end)
         recipe = recipe_of(model.kind, model.params, model.input)
         run_id = runs.create(

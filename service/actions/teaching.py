@@ -1,8 +1,9 @@
 """Teaching stored rows to a version, and bringing a version up to date before it goes live."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from marshmallow import Schema
 
@@ -33,15 +34,23 @@ def lesson_columns(network: Network) -> Columns:
     return replace(columns, label="label") if network.labels and not columns.label else columns
 
 
-def plan(connection: Connection, loaded: Loaded, data: Dataset, limits: Limits) -> Update:
-    """The update that `data` would make. The caller has locked the model."""
+def plan(
+    connection: Connection,
+    loaded: Loaded,
+    data: Dataset,
+    limits: Limits,
+    unsaved: Sequence[Stored] = (),
+) -> Update:
+    """The update that `data` would make. The caller has locked the model.
+
+    `unsaved` are rows that the version has learned, and that the database does not have yet.
+    """
     head, columns = loaded.head, lesson_columns(loaded.network)
 
     def fetch(start: int, end: int) -> Iterator[Stored]:
         sets = (head.training_set, examples.TAUGHT)
-        return fitting(
-            examples.read(connection, head.model_id, sets, start, end), columns, limits, []
-        )
+        stored = examples.read(connection, head.model_id, sets, start, end)
+        return fitting(chain(stored, unsaved), columns, limits, [])
 
     loaded.memory.fetch = fetch
     return loaded.network.plan(Lesson(data, loaded.memory, limits))
@@ -79,10 +88,9 @@ class CatchUp:
             if (rows := examples.read_batch(connection, batch_id)) is not None:
                 data = conformed(rows.data, lesson_columns(loaded.network), self._limits)
                 effects = plan(connection, loaded, data, self._limits).effects
-                entry = journal.Entry(head.updates + 1, rows.numbers, effects)
-                loaded.advance(
-                    journal.append(connection, head.version_id, batch_id, entry, seen), data
-                )
+                entry = journal.Entry.of(head.updates + 1, rows.numbers, effects)
+                journal.append(connection, head.version_id, {batch_id: entry}, seen)
+                loaded.advance(entry, data)
                 return
         except (Invalid, TooLarge) as error:
             warn_of_misfits(error, self._warnings)

@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 
 from service.core.arrays import Flags, Longs
-from service.core.corrections import keys_of, overruled
-from service.core.dataset import Columns, Dataset, concatenate
-from service.core.memory import Stored
+from service.core.corrections import overruled
+from service.core.dataset import Columns, Dataset
+from service.core.memory import Stored, joined
 from service.errors import Conflict, Invalid, listed, quoted
 from service.formats.matching import match_columns, table_of
 from service.formats.options import RoleOptions
@@ -130,24 +130,14 @@ def warn_of_misfits(error: Exception, warnings: list[str]) -> None:
         warnings.append(warning)
 
 
-def among(stored: Iterable[Stored], numbers: Longs) -> Iterator[Stored]:
-    """Only the rows with those example numbers."""
-    for part in stored:
-        if len(kept := np.flatnonzero(np.isin(part.numbers, numbers))):
-            yield Stored(part.data.take(kept), part.numbers[kept], part.taught)
-
-
 def assemble(stored: Iterable[Stored], limits: Limits) -> TrainingRows:
     """The rows that count, of a training set and the taught rows, given in order of arrival."""
     if not (parts := list(stored)):
         raise Conflict("The model has no stored examples to train on. Send data.")
     columns = next((part for part in parts if not part.taught), parts[-1]).data.columns
     warnings: list[str] = []
-    parts = list(fitting(parts, columns, limits, warnings))
-    data = concatenate([part.data for part in parts])
-    numbers = np.concatenate([part.numbers for part in parts])
-    taught = np.concatenate([np.full(len(part.data), part.taught) for part in parts])
-    if (data.ids or taught.any()) and (stale := overruled(keys_of(data), taught)).any():
+    data, numbers, taught = joined(list(fitting(parts, columns, limits, warnings)))
+    if (data.ids or taught.any()) and (stale := overruled(data, taught)).any():
         warnings.append(
             f"Rows that a correction or a later row with the same id overrules: {stale.sum():,}."
             + (

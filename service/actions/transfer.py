@@ -89,7 +89,7 @@ def import_model(service: Service, name: str, content: bytes) -> Json:
             connection, name, **settings, training_set=training_set, next_example=end
         )
         for part in parts:
-            examples.add(connection, model.id, training_set, part, {})
+            examples.add(connection, model.id, training_set, [part], {})
         snapshot_id = snapshots.write(
             connection, model.id, snapshots.Snapshot(pack(network), learned)
         )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from service.core.arrays import Array
+from service.core.growing import appended
 from service.core.labels import Label
 from service.core.state import State
 
@@ -66,8 +67,10 @@ class Dataset:
     def take(self, rows: slice | Array) -> "Dataset":
         """The rows in a slice, or at an array of places."""
 
+        places = rows if isinstance(rows, slice) else rows.tolist()
+
         def pick(cells: list[Any]) -> list[Any]:
-            return cells[rows] if isinstance(rows, slice) else [cells[i] for i in rows.tolist()]
+            return cells[places] if isinstance(places, slice) else [cells[i] for i in places]
 
         return Dataset(
             self.columns,
@@ -125,3 +128,21 @@ def concatenate(parts: Sequence[Dataset]) -> Dataset:
         joined("ids"),
         joined("groups"),
     )
+
+
+def grown(pile: Dataset, more: Dataset) -> Dataset:
+    """Like `concatenate`, in the time that `more` takes. It uses up `pile`, a result of its own."""
+    roles = [(data.labels, data.ids, data.groups, data.targets) for data in (pile, more)]
+    narrower = pile.numbers.itemsize < more.numbers.itemsize
+    if narrower or any(old is None and new is not None for old, new in zip(*roles, strict=True)):
+        return concatenate([pile, more])
+    gaps = [None] * len(more)
+    lists = ((*d.texts, *d.categories, d.labels, d.ids, d.groups) for d in (pile, more))
+    for cells, new in zip(*lists, strict=True):
+        if cells is not None:
+            cells.extend(new or gaps)
+    if (targets := pile.targets) is not None:
+        unknown = np.full((len(more), *targets.shape[1:]), np.nan)
+        targets = appended(targets, unknown if more.targets is None else more.targets)
+    numbers = appended(pile.numbers, more.numbers)
+    return Dataset(**vars(pile) | {"numbers": numbers, "targets": targets})

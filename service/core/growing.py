@@ -8,27 +8,30 @@ from service.core.arrays import Array
 def appended(array: Array, rows: Array) -> Array:
     """`array` and then `rows`. The result has hidden room, which the next call fills in place.
 
-    So pass each result at most once, and keep only the newest.
+    So keep only the newest result.
     """
-    size, end = len(array), len(array) + len(rows)
-    if end == size:
+    if not len(rows):
         return array
-    room = array.base
-    if not (
-        isinstance(room, _Room)
-        and (room.ctypes.data, room.shape[1:]) == (array.ctypes.data, array.shape[1:])
-        and len(room) >= end
-    ):
-        room = _Room((end + end // 4 + 16, *array.shape[1:]), array.dtype)
-        room[:size] = array
-    room[size:end] = rows
-    return np.ndarray((end, *array.shape[1:]), array.dtype, buffer=room)
+    longer = lengthened(array, len(array) + len(rows))
+    longer[len(array) :] = rows
+    return longer
 
 
 def lengthened(array: Array, rows: int) -> Array:
     """`array` with zeros `appended`, up to so many rows."""
-    return appended(array, np.zeros((rows - len(array), *array.shape[1:]), array.dtype))
+    if rows == len(array):
+        return array
+    room, shape = array.base, (rows, *array.shape[1:])
+    if not (isinstance(room, _Room) and room.filled == array.shape and len(room) >= rows):
+        room = _Room((rows + rows // 4 + 16, *shape[1:]), array.dtype)
+        room[: len(array)] = array
+    room.filled = shape
+    longer: Array = np.ndarray(shape, array.dtype, room)
+    longer[len(array) :] = 0
+    return longer
 
 
 class _Room(np.ndarray):
-    """Marks memory as ours to write past the end of a view."""
+    """Marks memory as ours to write past the end of its newest view, whose shape is `filled`."""
+
+    filled: tuple[int, ...] = ()

@@ -1,6 +1,7 @@
 """Labels keep the JSON type that they were sent with, and are told apart by their spelling."""
 
 from collections.abc import Iterable, Sequence
+from itertools import count
 
 import numpy as np
 
@@ -30,12 +31,16 @@ def distinct_labels(labels: Iterable[Label | None]) -> list[Label]:
 
 def label_codes(labels: Iterable[Label | None], known: Sequence[Label]) -> Ints:
     """Each label's place in `known`; -1 for a missing or an unknown one."""
-    places = {spelling(label): place for place, label in enumerate(known)}
+    places = dict(zip(_spellings(known), count()))
     codes = [-1 if label is None else places.get(spelling(label), -1) for label in labels]
     return np.array(codes, np.int32)
 
 
 def new_labels(labels: Iterable[Label | None], known: Sequence[Label]) -> list[Label]:
     """Those of `labels` that are not among `known`, each once."""
-    spelled = set(map(spelling, known))
+    spelled = set(_spellings(known))
     return [label for label in distinct_labels(labels) if spelling(label) not in spelled]
+
+
+def _spellings(labels: Sequence[Label]) -> Iterable[Label]:
+    return labels if {str}.issuperset(map(type, labels)) else map(spelling, labels)

@@ -1,14 +1,16 @@
 """The rows that a network learned from, held in memory for rehearsal and for corrections."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from service.core.arrays import Array, Flags, Longs
-from service.core.corrections import ID, INPUT, keys_of, overruled
-from service.core.dataset import Dataset, concatenate
-from service.core.growing import appended
+from service.core.arrays import Flags, Longs
+from service.core.corrections import keys_of, overruled_after
+from service.core.dataset import Dataset, concatenate, grown
+from service.core.growing import appended, lengthened
+
+_BYTES_AROUND_A_ROW = 150
 
 
 class Stored(NamedTuple):
@@ -22,7 +24,22 @@ class Stored(NamedTuple):
 #: Gives the stored examples whose numbers lie from the first argument to before the second.
 Fetch = Callable[[int, int], Iterable[Stored]]
 
-_PART, _ROW = range(2)
+
+def among(stored: Iterable[Stored], numbers: Longs) -> Iterator[Stored]:
+    """Only the rows with those example numbers."""
+    for part in stored:
+        kept = np.flatnonzero(np.isin(part.numbers, numbers))
+        if len(kept) == len(part.numbers):
+            yield part
+        elif len(kept):
+            yield Stored(part.data.take(kept), part.numbers[kept], part.taught)
+
+
+def joined(parts: Sequence[Stored]) -> tuple[Dataset, Longs, Flags]:
+    """All rows, their example numbers, and which of them were taught."""
+    taught = np.repeat([part.taught for part in parts], [len(part.numbers) for part in parts])
+    numbers = np.concatenate([part.numbers for part in parts])
+    return concatenate([part.data for part in parts]), numbers, taught
 
 
 class Recall:
@@ -35,11 +52,11 @@ class Recall:
     def __init__(self, examples: Longs) -> None:
         self.examples = examples
         self.fetch: Fetch = lambda start, end: ()
-        self.nbytes = self._stored = 0
-        self._parts: list[Dataset] = []
-        self._where = np.empty((0, 2), np.int32)
+        self.nbytes = 0
+        self._pile: Dataset | None = None
+        # For each row of the pile, its place and its keys. For each place, whether its row counts.
+        self._places: Longs = np.empty(0, np.int64)
         self._keys = np.empty((0, 3), np.int64)
-        self._taught: Flags = np.empty(0, np.bool_)
         self._counts: Flags = np.empty(0, np.bool_)
 
     def __len__(self) -> int:
@@ -47,10 +64,10 @@ class Recall:
 
     def extend(self, numbers: Longs, data: Dataset | None = None) -> None:
         """Give places to a lesson's rows. Passing them saves fetching them."""
-        fetched = len(self._keys) == len(self)
+        start = len(self)
         self.examples = appended(self.examples, numbers)
-        if data is not None and fetched:
-            self._take_in([Stored(data, numbers, taught=True)])
+        if data is not None and len(self._counts) == start:
+            self._take_in(data, np.arange(start, len(self)), np.ones(len(data), np.bool_))
 
     def sample(self, count: int, rng: np.random.Generator) -> Longs:
         self._catch_up()
@@ -68,51 +85,32 @@ class Recall:
 
     def stored_share(self) -> float:
         self._catch_up()
-        return self._stored / len(self) if len(self) else 1.0
+        return len(self._places) / len(self) if len(self) else 1.0
 
     def rows(self, places: Longs) -> Dataset:
-        parts, rows = self._where[places].T
-        starts = np.flatnonzero(np.diff(parts, prepend=-1))
-        pieces = zip(parts[starts].tolist(), np.split(rows, starts[1:]), strict=True)
-        return concatenate([self._parts[part].take(some) for part, some in pieces])
+        assert self._pile is not None
+        return self._pile.take(self._places.searchsorted(places))
 
     def overruled_by(self, data: Dataset) -> Longs:
         self._catch_up()
-        related, stale = self._judge(keys_of(data), np.ones(len(data), np.bool_))
-        return related[stale[: len(related)]]
-
-    def _judge(self, keys: Array, taught: Flags) -> tuple[Longs, Flags]:
-        """The places that share an input or an id with new rows; which of both are overruled."""
-        shares = np.isin(self._keys[:, INPUT], keys[:, INPUT])
-        if (ids := keys[keys[:, ID] != 0, ID]).size:
-            shares |= np.isin(self._keys[:, ID], ids)
-        related = np.flatnonzero(shares & self._counts)
-        if not len(related) and len(keys) == 1:
-            return related, np.zeros(1, np.bool_)
-        both = np.concatenate([self._keys[related], keys])
-        return related, overruled(both, np.concatenate([self._taught[related], taught]))
+        stale = overruled_after(self._keys, keys_of(data), np.ones(len(data), np.bool_))
+        return self.counting(self._places[stale[: len(self._places)]])
 
     def _catch_up(self) -> None:
-        if len(self._keys) < len(self):
-            first, last = self.examples[[len(self._keys), -1]].tolist()
-            self._take_in(self.fetch(first, last + 1))
+        if (start := len(self._counts)) == len(self):
+            return
+        wanted = self.examples[start:]
+        if parts := list(among(self.fetch(int(wanted[0]), int(wanted[-1]) + 1), wanted)):
+            data, numbers, taught = joined(parts)
+            self._take_in(data, start + wanted.searchsorted(numbers), taught)
+        self._counts = lengthened(self._counts, len(self))
 
-    def _take_in(self, found: Iterable[Stored]) -> None:
-        wanted = self.examples[len(self._keys) :]
-        where, keys = np.full((len(wanted), 2), -1, np.int32), np.zeros((len(wanted), 3), np.int64)
-        taught = np.zeros(len(wanted), np.bool_)
-        for part in found:
-            places = np.searchsorted(wanted, part.numbers).clip(max=len(wanted) - 1)
-            rows = np.flatnonzero(wanted[places] == part.numbers)
-            places = places[rows]
-            where[places, _PART], where[places, _ROW] = len(self._parts), rows
-            keys[places], taught[places] = keys_of(part.data)[rows], part.taught
-            self._parts.append(part.data)
-            self.nbytes += part.data.nbytes + 100 * len(part.data) + 1000
-        counts = where[:, _PART] >= 0
-        self._stored += int(np.count_nonzero(counts))
-        related, stale = self._judge(keys[counts], taught[counts])
-        self._counts[related] = ~stale[: len(related)]
-        counts[counts.copy()] = ~stale[len(related) :]
-        self._where, self._keys = appended(self._where, where), appended(self._keys, keys)
-        self._taught, self._counts = appended(self._taught, taught), appended(self._counts, counts)
+    def _take_in(self, data: Dataset, places: Longs, taught: Flags) -> None:
+        stale = overruled_after(self._keys, keys := keys_of(data), taught)
+        self._keys, self._places = appended(self._keys, keys), appended(self._places, places)
+        self._counts = lengthened(self._counts, len(self))
+        self._counts[places] = True
+        self._counts[self._places[stale]] = False
+        # A first pile is copied, because it grows in place.
+        self._pile = data.take(slice(None)) if self._pile is None else grown(self._pile, data)
+        self.nbytes += data.nbytes + _BYTES_AROUND_A_ROW * len(data)

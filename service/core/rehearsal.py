@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from service.core.arrays import Flags, Longs
-from service.core.corrections import keys_of, overruled
+from service.core.corrections import overruled
 from service.core.dataset import Dataset, concatenate
 from service.core.kinds.base import Lesson
 
@@ -36,7 +36,7 @@ class Roll:
         data, memory, rows = lesson.data, lesson.memory, len(lesson.data)
         new = np.arange(rows)
         if rows > 1:
-            new = new[~overruled(keys_of(data), np.ones(rows, np.bool_))]
+            new = new[~overruled(data, np.ones(rows, np.bool_))]
         stale = memory.overruled_by(data)
         wanted = min(each * rows, each * _ROWS_FULLY_REHEARSED + _BEYOND_THOSE * rows)
         drawn = set(memory.sample(wanted, rng).tolist()) if rng else set()

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, NamedTuple, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from service.core.arrays import Array
+from service.core.arrays import Array, Layout
 from service.errors import Invalid
 from service.schema import Json
 
@@ -29,40 +29,55 @@ class State:
     arrays: dict[str, Array]
 
 
+class _Field(NamedTuple):
+    name: str
+    #: The dataclass that the field holds, or the array that it must hold, if either.
+    inner: Any
+    layout: Layout | None
+
+
 def pack(stored: Any) -> State:
     """The state of a dataclass whose fields are arrays, JSON values or such dataclasses."""
-    state = State({}, {})
-    for field in fields(stored):
-        value = getattr(stored, field.name)
+    arrays: dict[str, Array] = {}
+    return State(_meta_of(stored, "", arrays), arrays)
+
+
+def _meta_of(stored: Any, prefix: str, arrays: dict[str, Array]) -> Json:
+    meta = {}
+    for name, inner, _ in _stored_fields(type(stored)):
+        value = getattr(stored, name)
         if isinstance(value, np.ndarray):
-            state.arrays[field.name] = np.ascontiguousarray(value)
-        elif is_dataclass(value):
-            inner = pack(value)
-            state.meta[field.name] = inner.meta
-            state.arrays.update({f"{field.name}.{name}": a for name, a in inner.arrays.items()})
+            arrays[prefix + name] = np.ascontiguousarray(value)
+        elif inner and value is not None:
+            meta[name] = _meta_of(value, f"{prefix}{name}.", arrays)
         else:
-            state.meta[field.name] = value
-    return state
+            meta[name] = value
+    return meta
 
 
 def unpack(cls: Callable[..., T], state: State, prefix: str = "") -> T:
     """The dataclass that `pack` took apart, with its arrays' types checked."""
     values: Json = {}
-    for name, hint in _stored_fields(cls).items():
+    for name, inner, layout in _stored_fields(cls):
         path = prefix + name
         if path in state.arrays:
-            values[name] = _checked(path, state.arrays[path], hint)
-        elif isinstance(hint, type) and is_dataclass(hint) and state.meta.get(name) is not None:
-            values[name] = unpack(hint, State(state.meta[name], state.arrays), f"{path}.")
+            values[name] = _checked(path, state.arrays[path], layout)
+        elif inner and state.meta.get(name) is not None:
+            values[name] = unpack(inner, State(state.meta[name], state.arrays), f"{path}.")
         elif name in state.meta:
             values[name] = state.meta[name]
     return cls(**values)
 
 
 @cache
-def _stored_fields(cls: Any) -> dict[str, Any]:
+def _stored_fields(cls: Any) -> list[_Field]:
     hints = get_type_hints(cls, include_extras=True)
-    return {field.name: _without_none(hints[field.name]) for field in fields(cls)}
+    return [_field(field.name, _without_none(hints[field.name])) for field in fields(cls)]
+
+
+def _field(name: str, hint: Any) -> _Field:
+    layout = get_args(hint)[1] if get_origin(hint) is Annotated else None
+    return _Field(name, hint if is_dataclass(hint) else None, layout)
 
 
 def _without_none(hint: Any) -> Any:
@@ -71,9 +86,8 @@ def _without_none(hint: Any) -> Any:
     return hint
 
 
-def _checked(path: str, array: Array, hint: Any) -> Array:
-    if get_origin(hint) is Annotated:
-        layout = get_args(hint)[1]
-        if (array.dtype, array.ndim) != (layout.dtype, layout.ndim):
-            raise Invalid(f"The array {path!r} must be {layout.dtype} with {layout.ndim} axes.")
-    return np.require(array, requirements=["C", "W", "A"])
+def _checked(path: str, array: Array, layout: Layout | None) -> Array:
+    if layout and (array.dtype != layout.dtype or array.ndim != layout.ndim):
+        raise Invalid(f"The array {path!r} must be {layout.dtype} with {layout.ndim} axes.")
+    # Kernels need it contiguous, aligned and writable.
+    return array if array.flags.carray else array.copy()

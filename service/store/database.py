@@ -137,10 +137,18 @@ class Database:
     def write(self) -> Iterator[Connection]:
         """One transaction, durable once the block ends, and rolled back if the block raises."""
         with self.read() as connection:
-            # A SQLite transaction that reads first can fail to get the write lock, without waiting.
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN")
+            self._begin(connection)
             yield connection
             connection.commit()
+
+    def _begin(self, connection: Connection) -> None:
+        if not self.is_sqlite:
+            connection.exec_driver_sql("BEGIN")
+        # A SQLite transaction that reads first can fail to get the write lock, without waiting.
+        elif _lock_soon(connection.connection.driver_connection):
+            connection.begin()
+        else:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
 
     def ping(self) -> None:
         with self.read() as connection:
@@ -207,6 +215,21 @@ def _address(url: str) -> sa.URL:
     if address.get_backend_name() != "sqlite" or address.database in (None, "", ":memory:"):
         raise Invalid("WEIGHTD_DATABASE_URL must name a SQLite file or a Postgres database.")
     return address
+
+
+def _lock_soon(file: Any) -> bool:
+    """Try often for a second. SQLite itself soon sleeps 100 ms at a time, and misses its turns."""
+    began = time.monotonic()
+    file.execute("PRAGMA busy_timeout=0")
+    try:
+        while (waited := time.monotonic() - began) < 1:
+            with suppress(sqlite3.Error):
+                file.execute("BEGIN IMMEDIATE")
+                return True
+            time.sleep(0.0002 + waited / 100)
+        return False
+    finally:
+        file.execute(f"PRAGMA busy_timeout={1000 * _LOCK_WAIT_SECONDS}")
 
 
 def _tune_sqlite(connection: Any, record: Any) -> None:

@@ -1,11 +1,12 @@
 """Queries on examples: the rows that calls brought."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, islice
+from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, delete, func, insert, select, update
+from sqlalchemy import Select, bindparam, delete, func, insert, select, update
 
 from service.core.arrays import Flags, Longs
 from service.core.dataset import Columns, Dataset, concatenate, dataset_from, dataset_state
@@ -22,33 +23,54 @@ _UNDONE = -2
 _BLOCK_BYTES = 128_000
 _BLOCKS_AT_ONCE = 128
 
-_ADD_BATCH = insert(batches).returning(batches.c.id)
-_ADD_BLOCKS = insert(example_blocks)
 _FIRST = example_blocks.c.first_example
+_ADD_BATCHES = insert(batches).returning(batches.c.first_example, batches.c.id)
+_ADD_BLOCKS = insert(example_blocks)
+_BLOCKS = (
+    select(example_blocks, batches.c.training_set, batches.c.roles)
+    .join(batches)
+    .where(bindparam("start") <= _FIRST)
+    .order_by(_FIRST)
+    .limit(_BLOCKS_AT_ONCE)
+)
+_OF_MODEL = _BLOCKS.where(example_blocks.c.model_id == bindparam("model"))
+_OF_SETS = _OF_MODEL.where(
+    batches.c.training_set.in_(bindparam("sets", expanding=True)), bindparam("end") > _FIRST
+)
+_OF_TAUGHT_BATCH = _BLOCKS.where(
+    example_blocks.c.batch_id == bindparam("batch"), batches.c.training_set == TAUGHT
+)
+_BLOCK_START = select(func.max(_FIRST)).where(
+    example_blocks.c.model_id == bindparam("model"), bindparam("example") >= _FIRST
+)
 
 
 def add(
-    connection: Connection, model_id: int, training_set: int, rows: Stored, reading: Json
-) -> int:
-    """Store rows as one batch of a locked model, and return the batch's id."""
-    batch = {
-        "model_id": model_id,
-        "training_set": TAUGHT if rows.taught else training_set,
-        "first_example": int(rows.numbers[0]),
-        "roles": vars(rows.data.columns),
-        "reading": reading,
-        "created": time.time(),
-    }
-    batch_id: int = connection.execute(_ADD_BATCH, batch).scalar_one()
-    _add_blocks(connection, model_id, batch_id, rows.data, rows.numbers)
-    return batch_id
+    connection: Connection, model_id: int, training_set: int, parts: Sequence[Stored], reading: Json
+) -> list[int]:
+    """Store each part as one batch of a locked model, and return the batches' ids."""
+    shared = {"model_id": model_id, "reading": reading, "created": time.time()}
+    rows = [
+        {
+            "training_set": TAUGHT if part.taught else training_set,
+            "first_example": int(part.numbers[0]),
+            "roles": vars(part.data.columns),
+            **shared,
+        }
+        for part in parts
+    ]
+    # The database may return them in any order.
+    by_first = {first: id for first, id in connection.execute(_ADD_BATCHES, rows)}  # noqa: C416
+    ids = [by_first[row["first_example"]] for row in rows]
+    _add_blocks(connection, model_id, dict(zip(ids, parts, strict=True)))
+    return ids
 
 
-def _add_blocks(
-    connection: Connection, model_id: int, batch_id: int, data: Dataset, numbers: Longs
-) -> None:
+def _add_blocks(connection: Connection, model_id: int, by_batch: Mapping[int, Stored]) -> None:
     blocks = (
-        block | {"batch_id": batch_id, "model_id": model_id} for block in _blocks(data, numbers)
+        block | {"batch_id": batch_id, "model_id": model_id}
+        for batch_id, part in by_batch.items()
+        for block in _blocks(part.data, part.numbers)
     )
     while some := list(islice(blocks, _BLOCKS_AT_ONCE)):
         connection.execute(_ADD_BLOCKS, some)
@@ -85,17 +107,15 @@ def read(
 
     Neighbours with the same columns come as one.
     """
-    own = example_blocks.c.model_id == model_id
-    floor = connection.execute(select(func.max(_FIRST)).where(own, start >= _FIRST)).scalar()
-    blocks = _scan(connection, floor or 0, own, batches.c.training_set.in_(sets), end > _FIRST)
+    floor = connection.execute(_BLOCK_START, {"model": model_id, "example": start}).scalar()
+    blocks = _scan(connection, _OF_SETS, floor or 0, model=model_id, sets=sets, end=end)
     for _, alike in groupby(blocks, lambda block: (block.training_set, block.roles)):
         yield _joined(alike)
 
 
 def read_batch(connection: Connection, batch_id: int) -> Stored | None:
     """A taught batch. None if it is undone, or all its rows are erased."""
-    own = (example_blocks.c.batch_id == batch_id, batches.c.training_set == TAUGHT)
-    blocks = list(_scan(connection, 0, *own))
+    blocks = list(_scan(connection, _OF_TAUGHT_BATCH, 0, batch=batch_id))
     return _joined(blocks) if blocks else None
 
 
@@ -111,12 +131,12 @@ def sizes(connection: Connection, model_id: int, sets: Sequence[int]) -> Longs:
 def erase_rows(connection: Connection, model_id: int, keep: Callable[[Dataset], Flags]) -> Longs:
     """Rewrite the blocks from which `keep` drops rows. Returns the erased examples' numbers."""
     erased = [np.empty(0, np.int64)]
-    for block in _scan(connection, 0, example_blocks.c.model_id == model_id):
+    for block in _scan(connection, _OF_MODEL, 0, model=model_id):
         rows = _joined([block])
         if not (kept := keep(rows.data)).all():
             connection.execute(delete(example_blocks).where(example_blocks.c.id == block.id))
-            rest = rows.data.take(np.flatnonzero(kept))
-            _add_blocks(connection, model_id, block.batch_id, rest, rows.numbers[kept])
+            rest = Stored(rows.data.take(np.flatnonzero(kept)), rows.numbers[kept], rows.taught)
+            _add_blocks(connection, model_id, {block.batch_id: rest})
             erased.append(rows.numbers[~kept])
     return np.concatenate(erased)
 
@@ -142,11 +162,11 @@ def remove_other_sets(connection: Connection, model_id: int, kept: Iterable[int]
     connection.execute(delete(batches).where(batches.c.model_id == model_id, others))
 
 
-def _scan(connection: Connection, start: int, *conditions: ColumnElement[bool]) -> Iterator[Row]:
+def _scan(
+    connection: Connection, query: Select[*tuple[Any, ...]], start: int, **values: Any
+) -> Iterator[Row]:
     """Some blocks at a time, because the Postgres driver holds a whole result in memory."""
-    query = select(example_blocks, batches.c.training_set, batches.c.roles).join(batches)
-    query = query.where(*conditions).order_by(_FIRST).limit(_BLOCKS_AT_ONCE)
-    while blocks := connection.execute(query.where(start <= _FIRST)).all():
+    while blocks := connection.execute(query, values | {"start": start}).all():
         yield from blocks
         if len(blocks) < _BLOCKS_AT_ONCE:
             return

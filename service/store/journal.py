@@ -1,6 +1,6 @@
 """Queries on updates: what each taught batch changed in a version."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, delete, insert, select
@@ -18,7 +18,16 @@ from service.store.versions import Head
 class Entry(NamedTuple):
     number: int
     examples: Longs
-    effects: State
+    payload: bytes
+
+    @classmethod
+    def of(cls, number: int, examples: Longs, effects: State) -> "Entry":
+        return cls(number, examples, to_bytes(effects))
+
+    @property
+    def effects(self) -> State:
+        """From the stored bytes, so that the writer applies just what every reader will."""
+        return from_bytes(self.payload)
 
 
 _APPEND = insert(updates)
@@ -33,14 +42,16 @@ _AFTER = (
 
 
 def append(
-    connection: Connection, version_id: int, batch_id: int, entry: Entry, seen: int
-) -> Entry:
-    """Add the next update of a locked model's version. Returns it as any reader will get it."""
-    payload = to_bytes(entry.effects)
-    place = {"version_id": version_id, "number": entry.number, "batch_id": batch_id}
-    connection.execute(_APPEND, place | {"examples": ranges_of(entry.examples), "payload": payload})
-    version_store.change(connection, version_id, updates=entry.number, seen=seen)
-    return entry._replace(effects=from_bytes(payload))
+    connection: Connection, version_id: int, by_batch: Mapping[int, Entry], seen: int
+) -> None:
+    """Add the next updates of a locked model's version, each under the id of its batch."""
+    rows = [
+        {"version_id": version_id, "batch_id": batch_id}
+        | {"number": entry.number, "examples": ranges_of(entry.examples), "payload": entry.payload}
+        for batch_id, entry in by_batch.items()
+    ]
+    connection.execute(_APPEND, rows)
+    version_store.change(connection, version_id, updates=rows[-1]["number"], seen=seen)
 
 
 def entries(connection: Connection, head: Head, after: int) -> Iterator[Entry]:
@@ -49,9 +60,7 @@ def entries(connection: Connection, head: Head, after: int) -> Iterator[Entry]:
         where = {"version": head.version_id, "token": head.token, "after": after}
         if not (rows := connection.execute(_AFTER, where).all()):
             raise Outdated
-        yield from (
-            Entry(n, numbers_in(ranges), from_bytes(payload)) for n, ranges, payload in rows
-        )
+        yield from (Entry(n, numbers_in(ranges), payload) for n, ranges, payload in rows)
         after = rows[-1].number
 
 

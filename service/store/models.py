@@ -15,7 +15,9 @@ _BY_NAME = select(models).where(models.c.name == bindparam("name"))
 _LOCKED = select(models).where(models.c.id == bindparam("model")).with_for_update(key_share=True)
 _LOCKED_BY_NAME = _BY_NAME.with_for_update(key_share=True)
 _CHANGE = (
-    update(models).where(models.c.id == bindparam("model")).values(revision=models.c.revision + 1)
+    update(models)
+    .where(models.c.id == bindparam("model"))
+    .values(revision=models.c.revision + bindparam("changes"))
 )
 
 
@@ -60,9 +62,9 @@ def page_of(
     return fetch_page(connection, query.order_by(models.c.name), page)
 
 
-def change(connection: Connection, model: Row, **values: Any) -> None:
+def change(connection: Connection, model: Row, changes: int = 1, **values: Any) -> None:
     """Change a locked model and raise its revision."""
-    stamps = {"model": model.id, "changed": time.time()}
+    stamps = {"model": model.id, "changes": changes, "changed": time.time()}
     connection.execute(_CHANGE, values | stamps)
 
 

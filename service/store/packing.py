@@ -1,7 +1,5 @@
 """Compact stored forms of small states and of example numbers."""
 
-import math
-
 import numpy as np
 import orjson
 
@@ -15,6 +13,8 @@ def ranges_of(numbers: Longs) -> list[list[int]]:
     """Rising numbers as [start, end) pairs."""
     if not len(numbers):
         return []
+    if (last := int(numbers[-1])) - (first := int(numbers[0])) == len(numbers) - 1:
+        return [[first, last + 1]]
     gaps = np.flatnonzero(numbers[1:] != numbers[:-1] + 1).tolist()
     firsts, lasts = [0, *(gap + 1 for gap in gaps)], [*gaps, -1]
     return [[int(numbers[a]), int(numbers[b]) + 1] for a, b in zip(firsts, lasts, strict=True)]
@@ -42,6 +42,6 @@ def from_bytes(payload: bytes) -> State:
     meta, layout = orjson.loads(payload[4:end])
     arrays = {}
     for name, (dtype, shape) in layout.items():
-        arrays[name] = np.frombuffer(payload, dtype, math.prod(shape), end).reshape(shape)
-        end += arrays[name].nbytes
+        array = arrays[name] = np.ndarray(shape, dtype, payload, end)
+        end += array.nbytes
     return State(meta, arrays)

@@ -4,12 +4,12 @@ import numpy as np
 
 from benchmarks.datasets import numeric_data, text_data
 from benchmarks.measure import memory_of
-from service.core.corrections import keys_of, overruled
+from service.core.corrections import overruled
 from service.core.growing import appended
 
 
 def stale(data, taught):
-    return overruled(keys_of(data), np.array(taught, bool)).tolist()
+    return overruled(data, np.array(taught, bool)).tolist()
 
 
 def test_a_correction_overrules_earlier_and_later_rows_with_another_answer():

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from service.core.arrays import Longs
+from service.core.arrays import Floats, Ints, Longs
+from service.core.compiled import kernel
 from service.core.dataset import Dataset
 from service.core.features import DEFAULTS, Features, terms
 from service.core.features.matrix import Matrix, Sparse
@@ -33,20 +34,13 @@ class Excerpt:
         excerpt = cls(Matrix(dense), places)
         if (vocabulary := features.vocabulary) is not None:
             counts = count(row_by_row(data.texts), features.settings)
-            found = vocabulary.find(counts.keys)
-            idf = np.full(len(found), vocabulary.unknown_idf, np.float32)
-            idf[found >= 0] = vocabulary.idf[found[found >= 0]]
+            found, unknown_idf = vocabulary.find(counts.keys), vocabulary.unknown_idf
             brought = counts.terms[: counts.starts[taught * len(data.texts)]]
-            new = np.unique(brought[found[brought] < 0])[:room].astype(np.int64)
-            found[new] = len(vocabulary) + np.arange(len(new))
-            kept = np.flatnonzero(found >= 0)
-            own = np.full(len(found), -1, np.int32)
-            own[kept] = np.arange(len(kept))
-            weighting = vocabulary.unknown_idf, features.settings["weighting"], len(data.texts)
-            rows = Sparse(*weigh(counts, own, idf[kept], *weighting), len(kept))
+            own, kept, idf, new = _admit(found, brought, vocabulary.idf, unknown_idf, room)
+            weighting = unknown_idf, features.settings["weighting"], len(data.texts)
             excerpt = cls(
-                Matrix(dense, rows),
-                np.concatenate([places, features.dense_width + found[kept]]),
+                Matrix(dense, Sparse(*weigh(counts, own, idf, *weighting), len(kept))),
+                np.concatenate([places, features.dense_width + kept]),
                 NewTerms.of(counts.keys[new], *terms.spell(counts, new)) if len(new) else None,
             )
         for row in np.flatnonzero(~excerpt.matrix.known()[:taught])[:1]:
@@ -67,6 +61,33 @@ class Excerpt:
         own = (self.places[dense.shape[1] :] - dense.shape[1]).astype(np.int32)
         width = int(own.max(initial=0)) + 1
         return Matrix(dense, rows._replace(indices=own[rows.indices], width=width))
+
+
+@kernel
+def _admit(
+    found: Ints, brought: Ints, idf: Floats, unknown_idf: float, room: int
+) -> tuple[Ints, Longs, Floats, Longs]:
+    """Number a batch's known terms, and the first `room` unknown ones that a lesson `brought`.
+
+    Gives each term's number or -1, each number's place in the vocabulary and idf, and the new terms.
+    """
+    own, wanted = np.full(len(found), -1, np.int32), np.zeros(len(found), np.bool_)
+    places, new = np.empty(len(found), np.int64), np.empty(len(found), np.int64)
+    sizes = np.empty(len(found), np.float32)
+    for term in brought:
+        wanted[term] = True
+    kept = added = 0
+    for term, place in enumerate(found):
+        if place >= 0:
+            places[kept], sizes[kept] = place, idf[place]
+        elif wanted[term] and added < room:
+            places[kept], sizes[kept], new[added] = len(idf) + added, unknown_idf, term
+            added += 1
+        else:
+            continue
+        own[term] = kept
+        kept += 1
+    return own, places[:kept], sizes[:kept], new[:added]
 
 
 def room_for_terms(features: Features, units: int, limits: Limits) -> int:

@@ -8,6 +8,20 @@ import numpy as np
 import scipy.sparse
 
 from service.core.arrays import Array, Flags, Floats, Ints, Longs
+from service.core.compiled import kernel
+
+
+@kernel
+def gathered(starts: Longs, rows: Longs) -> tuple[Longs, Longs]:
+    """For some rows of a ragged array: where each starts once taken, and their cells' places."""
+    taken = np.zeros(len(rows) + 1, np.int64)
+    for i, row in enumerate(rows):
+        taken[i + 1] = taken[i] + starts[row + 1] - starts[row]
+    cells = np.empty(taken[-1], np.int64)
+    for i, row in enumerate(rows):
+        for cell in range(taken[i], taken[i + 1]):
+            cells[cell] = cell + starts[row] - taken[i]
+    return taken, cells
 
 
 class Sparse(NamedTuple):
@@ -52,6 +66,11 @@ class Sparse(NamedTuple):
             indices[start:end], values[start:end] = part.indices, part.values
             starts.append(start + part.starts[1:])
         return cls(np.concatenate(starts), indices[:end], values[:end], width)
+
+    def take(self, rows: Longs) -> "Sparse":
+        """Unlike scipy's indexing, takes no time for the rows that it leaves."""
+        starts, cells = gathered(self.starts, rows)
+        return Sparse(starts, self.indices[cells], self.values[cells], self.width)
 
     def scipy(self) -> Any:
         # With 64-bit starts, scipy would copy the indices to widen them too.

@@ -24,5 +24,6 @@ def label_rows(sets: list[list[Label]], labels: list[Label]) -> Sparse:
 
 
 def flagged(counts: Array, units: Ints, width: int) -> Sparse:
-    starts = np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+    starts = np.zeros(len(counts) + 1, np.int64)
+    counts.cumsum(out=starts[1:])
     return Sparse(starts, units, np.ones(len(units), np.float32), width)

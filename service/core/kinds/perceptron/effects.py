@@ -108,7 +108,7 @@ def replay(network: "Perceptron", effects: Effects) -> None:
     if effects.new_terms is not None and network.features.vocabulary is not None:
         network.features.vocabulary.extend(effects.new_terms)
         network.weights = lengthened(network.weights, network.features.width)
-    _move(network.weights, moves.starts, moves.features, moves.values, moves.units, moves.sizes)
+    move(network.weights, moves.starts, moves.features, moves.values, moves.units, moves.sizes)
     network.bias[effects.biased] = effects.bias
     practice.label_rows = _padded(practice.label_rows, len(labels), 0)
     np.add.at(practice.label_rows, effects.codes, 1)
@@ -152,11 +152,13 @@ def _with_means(weights: Floats2D, units: int) -> Floats2D:
 
 
 @kernel
-def _move(
+def move(
     weights: Floats2D, starts: Longs, features: Ints, values: Floats, units: Ints2D, sizes: Floats2D
 ) -> None:
+    """Add `Moves` to the weights."""
     for row in range(len(units)):
-        for i in range(starts[row], starts[row + 1]):
-            for slot in range(units.shape[1]):
-                if sizes[row, slot] != 0:
-                    weights[features[i], units[row, slot]] += values[i] * sizes[row, slot]
+        for slot in range(units.shape[1]):
+            unit, size = np.uint32(units[row, slot]), sizes[row, slot]
+            if size != 0:
+                for i in range(starts[row], starts[row + 1]):
+                    weights[np.uint32(features[i]), unit] += values[i] * size

@@ -92,7 +92,7 @@ class Trail:
         count, units = len(lesson.importance), lesson.truth.width
         size = min(max(count // 20, _FEWEST_ROWS), _MOST_ROWS, max(_MOST_SCORES // units, 8), count)
         self._sample = np.random.default_rng(0).choice(count, size, replace=False)
-        self._lesson, self._rows = lesson, _taken(lesson.rows, self._sample)
+        self._lesson, self._rows = lesson, lesson.rows.take(self._sample)
         self._scores: dict[int, Array] = {}
         self.note(0, start)
 
@@ -118,7 +118,7 @@ class Trail:
         first, second = (
             (directions * signs[:, None]).astype(np.float32).reshape(2, *scores[0].shape)
         )
-        truth = _taken(self._lesson.truth, self._sample)
+        truth = self._lesson.truth.take(self._sample)
         wanted = np.full(first.shape, -1, np.float32)
         wanted[np.repeat(np.arange(len(wanted)), np.diff(truth.starts)), truth.indices] = (
             truth.values
@@ -138,11 +138,3 @@ class Trail:
 def _one_each(columns: Array, width: int) -> Sparse:
     count = len(columns)
     return Sparse(np.arange(count + 1), columns.astype(np.int32), np.ones(count, np.float32), width)
-
-
-def _taken(rows: Sparse, places: Longs) -> Sparse:
-    """Unlike scipy's indexing, takes no time for the rows that it leaves."""
-    lengths = rows.starts[places + 1] - rows.starts[places]
-    starts = np.concatenate([[0], np.cumsum(lengths)])
-    cells = np.arange(starts[-1]) + np.repeat(rows.starts[places] - starts[:-1], lengths)
-    return Sparse(starts, rows.indices[cells], rows.values[cells], rows.width)

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from service.core.arrays import Array, Floats, Longs
+from service.core.arrays import Array, Floats, Floats2D, Ints, Ints2D, Longs
+from service.core.compiled import kernel
 from service.core.dataset import Dataset
 from service.core.features.growth import Excerpt, room_for_terms, unseen_categories
-from service.core.features.matrix import Sparse
 from service.core.kinds import base
 from service.core.kinds.judging.label_sets import label_sets
 from service.core.kinds.perceptron import effects, kernels
@@ -225,27 +225,44 @@ class _Draft:
         bias = self.drill.layer.bias[biased] * np.float32(self.margin)
         always = network.calibration.at_least_one and np.diff(self.task.truth.starts)[:rows].all()
         return Effects(
-            *(start, start + rows, self._moves(moved), notes, biased, bias, self._codes()),
+            *(start, start + rows, self._moves(moved.nonzero()[0]), notes, biased, bias, self._codes()),
             new_labels=self.added,
             new_terms=self.excerpt.new_terms,
             at_least_one=bool(always),
             tracked=Tracked.of(network, self.lesson, self.excerpt.matrix.dense[:rows]),
         )
 
-    def _moves(self, moved: Array) -> Moves:
-        rows, before, after = self.rows, self.before, self.drill.steps
-        units = np.hstack([before.units[moved], after.units[moved]])
-        sizes = np.hstack([-before.sizes[moved], after.sizes[moved]]) * np.float32(self.margin)
-        lengths = np.diff(rows.starts)
-        kept = np.repeat(moved, lengths)
-        starts = np.concatenate([[0], np.cumsum(lengths[moved])])
-        rows = Sparse(starts, rows.indices[kept], rows.values[kept], rows.width)
-        changed = np.unique(units[sizes != 0])
-        if len(changed) * rows.width < len(rows.values):
-            # Dense rows are told more briefly by what they add up to in each unit.
-            shares = np.zeros((len(units), self.task.units), np.float32)
-            np.add.at(shares, (np.arange(len(units))[:, None], units), sizes)
-            rows = Sparse.of((rows.scipy().T @ shares[:, changed]).T)
-            units, sizes = changed[:, None], np.ones((len(changed), 1), np.float32)
-        features = self.excerpt.places[rows.indices].astype(np.int32)
-        return Moves(rows.starts, features, rows.values, units, sizes)
+    def _moves(self, moved: Longs) -> Moves:
+        rows, before, after = self.rows.take(moved), self.before, self.drill.steps
+        units, sizes, changed = _differences(before, after, moved, self.margin, self.task.units)
+        places = self.excerpt.places.astype(np.int32)
+        if len(changed) * rows.width >= len(rows.values):
+            return Moves(rows.starts, places[rows.indices], rows.values, units, sizes)
+        # Dense rows are told more briefly by what they add up to in each unit.
+        sums = np.zeros((rows.width, self.task.units), np.float32)
+        effects.move(sums, *rows[:3], units, sizes)
+        starts, ones = np.arange(len(changed) + 1) * rows.width, np.ones(len(changed), np.float32)
+        values = sums.T[changed].ravel()
+        return Moves(starts, np.tile(places, len(changed)), values, changed[:, None], ones[:, None])
+
+
+@kernel
+def _differences(
+    before: Steps, after: Steps, rows: Longs, margin: float, unit_count: int
+) -> tuple[Ints2D, Floats2D, Ints]:
+    """What some rows' steps gained, with each unit named once in a row, and all units that did."""
+    units = np.zeros((len(rows), 2 * before.units.shape[1]), np.int32)
+    sizes, gains = np.zeros(units.shape, np.float32), np.zeros(unit_count, np.float32)
+    changed = np.zeros(unit_count, np.bool_)
+    for place, row in enumerate(rows):
+        for slot in range(before.units.shape[1]):
+            gains[before.units[row, slot]] -= before.sizes[row, slot]
+            gains[after.units[row, slot]] += after.sizes[row, slot]
+        filled = 0
+        for steps in (before, after):
+            for unit in steps.units[row]:
+                if gains[unit] != 0:
+                    units[place, filled], sizes[place, filled] = unit, gains[unit] * margin
+                    gains[unit], changed[unit] = 0, True
+                    filled += 1
+    return units, sizes, np.flatnonzero(changed).astype(np.int32)

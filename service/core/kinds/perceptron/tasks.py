@@ -64,7 +64,7 @@ class Task:
         codes = label_codes(data.labels or [], labels)
         if name == BINARY:
             return cls(BINARY, labels, flagged(codes, np.zeros(codes.sum(), np.int32), 1), codes)
-        return cls(MULTICLASS, labels, flagged(np.ones_like(codes), codes, len(labels)), codes)
+        return cls(MULTICLASS, labels, flagged(np.ones(len(codes), int), codes, len(labels)), codes)
 
     @property
     def units(self) -> int:

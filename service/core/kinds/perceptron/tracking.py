@@ -38,7 +38,8 @@ class Tracked:
         tracked, novelty, practice = cls(), network.novelty, network.practice
         if novelty is None:
             return tracked
-        tracked._widen(novelty, dense, network.features.column_width)
+        if dense.size:
+            tracked._widen(novelty, dense, network.features.column_width)
         # Rows that outnumber all before them met quite another model than they leave.
         if practice.familiarities is None or len(lesson.data) > len(lesson.memory):
             return tracked

@@ -8,6 +8,7 @@ import numpy as np
 
 from service.core.arrays import Array, Flags, Ints, Longs
 from service.core.dataset import Dataset
+from service.core.features.matrix import gathered
 from service.core.features.tokens import decoded, tokenize
 from service.core.features.vocabulary import Vocabulary, count
 from service.schema import Json
@@ -40,10 +41,7 @@ class Sequences:
         return len(self.starts) - 1
 
     def take(self, texts: Longs) -> "Sequences":
-        firsts, starts = self.starts[texts], np.zeros(len(texts) + 1, np.int64)
-        lengths = self.starts[texts + 1] - firsts
-        lengths.cumsum(out=starts[1:])
-        places = (firsts - starts[:-1]).repeat(lengths) + np.arange(starts[-1])
+        starts, places = gathered(self.starts, texts)
         return Sequences(self.words[places], starts)
 
     def blocks(self) -> Iterator["Sequences"]:
