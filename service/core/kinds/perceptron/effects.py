@@ -110,7 +110,7 @@ def replay(network: "Perceptron", effects: Effects) -> None:
         network.weights = lengthened(network.weights, network.features.width)
     move(network.weights, moves.starts, moves.features, moves.values, moves.units, moves.sizes)
     network.bias[effects.biased] = effects.bias
-    practice.label_rows = _padded(practice.label_rows, len(labels), 0)
+    practice.label_rows = lengthened(practice.label_rows, len(labels))
     np.add.at(practice.label_rows, effects.codes, 1)
     network.calibration.at_least_one = effects.at_least_one
     effects.tracked.replay(network)
