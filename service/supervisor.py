@@ -19,6 +19,7 @@ from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 
 from service.config import Config
+from service.heap import share_one_heap
 from service.logs import log_crash
 from service.worker import run_trainer
 
@@ -35,6 +36,7 @@ def supervise(config: Config, web: Callable[[], None] | None = None) -> int:
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda number, frame: signals.append(number))
     gc.freeze()
+    share_one_heap()
     spares = [False] * config.trainers + [True] * bool(config.trainers and config.short_run_seconds)
     server = [_start(web)] if web else []
     trainers = [_Trainer(config, spare) for spare in spares]

@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 from service.api.problems import PROBLEM_TYPE, problem_document
 from service.app import create_app
 from service.config import Config
+from service.heap import Trimmer
 from service.schema import Json
 
 
@@ -44,6 +45,12 @@ def _write_problem(client: socket.socket, status: int, reason: str, detail: str)
 
 
 class _Worker(ThreadWorker):  # type: ignore[misc]
+    _trimmer = Trimmer()
+
+    def notify(self) -> None:
+        super().notify()
+        self._trimmer.trim_if_due()
+
     def init_process(self) -> None:
         # gunicorn refuses overlong and malformed requests itself, in HTML, and has no hook for it.
         util.write_error = _write_problem

@@ -15,6 +15,7 @@ from service.actions.execution import Attempt, claim_run
 from service.actions.metrics import Heartbeat
 from service.config import Config
 from service.errors import Unavailable
+from service.heap import Trimmer
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +44,7 @@ def run_trainer(config: Config, name: str, spare: bool) -> None:
     patience = config.short_run_seconds if spare else math.inf
     service = Service(config)
     next_checkpoint = 0.0
-    heartbeat = Heartbeat(service, name)
+    heartbeat, trimmer = Heartbeat(service, name), Trimmer()
     while not signals:
         heartbeat.beat_if_due()
         try:
@@ -58,6 +59,7 @@ def run_trainer(config: Config, name: str, spare: bool) -> None:
             time.sleep(1)
             continue
         if attempt is None:
+            trimmer.trim_if_due()
             time.sleep(_SPARE_POLL_SECONDS if spare else _POLL_SECONDS)
         elif not _see_through(attempt, heartbeat, signals, time.monotonic() + patience):
             # A kernel cannot be interrupted, and a normal exit would wait for it.

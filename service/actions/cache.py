@@ -44,16 +44,16 @@ class Loaded:
                 snapshot = snapshots.read(connection, head.version_id, head.token)
                 self.network = unpack(KINDS[head.kind], snapshot.state)
                 self.memory = Recall(snapshot.examples)
-                arrays = [snapshot.examples, *snapshot.state.arrays.values()]
-                self._state_bytes = sum(array.nbytes for array in arrays) + 2**16
                 self.updates = snapshot.updates
             for entry in journal.entries(connection, head, self.updates):
                 self._apply(entry)
+            self._weigh()
 
     def advance(self, entry: journal.Entry, data: Dataset) -> None:
         """Apply an update that this process wrote, unless a reader has replayed it already."""
         with self.lock.writing():
             self._apply(entry, data)
+            self._weigh()
 
     @contextmanager
     def ahead(self) -> Iterator[Callable[[journal.Entry, Dataset], None]]:
@@ -71,6 +71,10 @@ class Loaded:
     def snapshot(self) -> Snapshot:
         """Views of the arrays, good for as long as the lock is held."""
         return Snapshot(pack(self.network), self.memory.examples, self.updates)
+
+    def _weigh(self) -> None:
+        arrays = [self.memory.examples, *pack(self.network).arrays.values()]
+        self._state_bytes = sum(array.nbytes for array in arrays) + 2**16
 
     def _apply(self, entry: journal.Entry, data: Dataset | None = None) -> None:
         if entry.number != self.updates + 1 or self.updates < 0:

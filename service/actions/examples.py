@@ -2,9 +2,9 @@
 
 from service.actions.context import Service
 from service.actions.documents import page_document
-from service.core.memory import among
 from service.core.dataset import Dataset
 from service.core.kinds.base import results_of
+from service.core.memory import among
 from service.formats.matching import table_of
 from service.schema import Json
 from service.store import examples, models

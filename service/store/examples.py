@@ -3,17 +3,18 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import Select, bindparam, delete, func, insert, select, update
+import orjson
+from sqlalchemy import Select, Text, bindparam, delete, func, insert, select, type_coerce, update
 
 from service.core.arrays import Flags, Longs
 from service.core.dataset import Columns, Dataset, concatenate, dataset_from, dataset_state
 from service.core.memory import Stored
 from service.schema import Json
 from service.store import Connection, Row
-from service.store.packing import from_bytes, ranges_of, to_bytes
+from service.store.packing import from_bytes, numbers_in, ranges_of, to_bytes
 from service.store.tables import batches, example_blocks
 
 #: The `training_set` of rows that `learn` brought. They belong to every set.
@@ -27,7 +28,11 @@ _FIRST = example_blocks.c.first_example
 _ADD_BATCHES = insert(batches).returning(batches.c.first_example, batches.c.id)
 _ADD_BLOCKS = insert(example_blocks)
 _BLOCKS = (
-    select(example_blocks, batches.c.training_set, batches.c.roles)
+    select(
+        *example_blocks.c["id", "batch_id", "first_example", "size", "payload"],
+        batches.c.training_set,
+        type_coerce(batches.c.roles, Text),
+    )
     .join(batches)
     .where(bindparam("start") <= _FIRST)
     .order_by(_FIRST)
@@ -43,6 +48,17 @@ _OF_TAUGHT_BATCH = _BLOCKS.where(
 _BLOCK_START = select(func.max(_FIRST)).where(
     example_blocks.c.model_id == bindparam("model"), bindparam("example") >= _FIRST
 )
+
+
+class _Block(NamedTuple):
+    id: int
+    batch_id: int
+    first: int
+    size: int
+    payload: bytes
+    training_set: int
+    #: As JSON, which is parsed once for many blocks.
+    roles: str
 
 
 def add(
@@ -164,18 +180,20 @@ def remove_other_sets(connection: Connection, model_id: int, kept: Iterable[int]
 
 def _scan(
     connection: Connection, query: Select[*tuple[Any, ...]], start: int, **values: Any
-) -> Iterator[Row]:
+) -> Iterator[_Block]:
     """Some blocks at a time, because the Postgres driver holds a whole result in memory."""
     while blocks := connection.execute(query, values | {"start": start}).all():
-        yield from blocks
+        yield from map(_Block._make, blocks)
         if len(blocks) < _BLOCKS_AT_ONCE:
             return
         start = blocks[-1].first_example + blocks[-1].size
 
 
-def _joined(blocks: Iterable[Row]) -> Stored:
-    parts, numbers = [], []
-    for block in blocks:
-        parts.append(dataset_from(from_bytes(block.payload), Columns(**block.roles)))
-        numbers.append(np.arange(block.first_example, block.first_example + block.size))
-    return Stored(concatenate(parts), np.concatenate(numbers), block.training_set == TAUGHT)
+def _joined(blocks: Iterable[_Block]) -> Stored:
+    """Some at a time, because a block of one row takes ten times the memory of that row."""
+    parts, ranges, unread = [], [], iter(blocks)
+    while some := list(islice(unread, _BLOCKS_AT_ONCE)):
+        columns, taught = Columns(**orjson.loads(some[0].roles)), some[0].training_set == TAUGHT
+        parts.append(concatenate([dataset_from(from_bytes(b.payload), columns) for b in some]))
+        ranges.append(numbers_in([[block.first, block.first + block.size] for block in some]))
+    return Stored(concatenate(parts), np.concatenate(ranges), taught)

@@ -69,7 +69,7 @@ def _admit(
 ) -> tuple[Ints, Longs, Floats, Longs]:
     """Number a batch's known terms, and the first `room` unknown ones that a lesson `brought`.
 
-    Gives each term's number or -1, each number's place in the vocabulary and idf, and the new terms.
+    Gives each term's number or -1, each number's place in the vocabulary and idf, and the new ones.
     """
     own, wanted = np.full(len(found), -1, np.int32), np.zeros(len(found), np.bool_)
     places, new = np.empty(len(found), np.int64), np.empty(len(found), np.int64)

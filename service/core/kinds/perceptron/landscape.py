@@ -14,7 +14,6 @@ from service.core.arrays import (
     Doubles2D,
     Floats,
     Floats2D,
-    Longs,
     require_shape,
     tidy,
 )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from service.core.arrays import Array, Floats, Floats2D, Ints, Ints2D, Longs
+from service.core.arrays import Array, Flags, Floats, Floats2D, Ints, Ints2D, Longs
 from service.core.compiled import kernel
 from service.core.dataset import Dataset
 from service.core.features.growth import Excerpt, room_for_terms, unseen_categories
@@ -225,14 +225,23 @@ class _Draft:
         bias = self.drill.layer.bias[biased] * np.float32(self.margin)
         always = network.calibration.at_least_one and np.diff(self.task.truth.starts)[:rows].all()
         return Effects(
-            *(start, start + rows, self._moves(moved.nonzero()[0]), notes, biased, bias, self._codes()),
+            *(
+                start,
+                start + rows,
+                self._moves(moved),
+                notes,
+                biased,
+                bias,
+                self._codes(),
+            ),
             new_labels=self.added,
             new_terms=self.excerpt.new_terms,
             at_least_one=bool(always),
             tracked=Tracked.of(network, self.lesson, self.excerpt.matrix.dense[:rows]),
         )
 
-    def _moves(self, moved: Longs) -> Moves:
+    def _moves(self, flags: Flags) -> Moves:
+        moved = flags.nonzero()[0]
         rows, before, after = self.rows.take(moved), self.before, self.drill.steps
         units, sizes, changed = _differences(before, after, moved, self.margin, self.task.units)
         places = self.excerpt.places.astype(np.int32)
