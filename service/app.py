@@ -6,6 +6,7 @@ from flask import Flask
 
 from service.actions.context import Service
 from service.api import access, cors, problems
+from service.api.lean import LeanFlask
 from service.api.metrics import RequestMeter
 from service.api.openapi import register_routes
 from service.api.uploads import with_metered_uploads
@@ -16,7 +17,7 @@ from service.logs import with_request_log
 
 def create_app(config: Config) -> Flask:
     """Opens no connection, so that gunicorn can fork afterwards."""
-    app = Flask(__name__, static_folder=None)
+    app = LeanFlask(__name__)
     app.extensions["weightd"] = Service(config)
     app.before_request(access.guard)
     problems.register(app)

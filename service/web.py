@@ -4,19 +4,15 @@ import socket
 import struct
 from typing import Any
 
-import orjson
 from flask import Flask
-from gunicorn import util
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
-from gunicorn.workers.gthread import ThreadWorker
 from threadpoolctl import threadpool_limits
 
-from service.api.problems import PROBLEM_TYPE, problem_document
 from service.app import create_app
 from service.config import Config
-from service.heap import Trimmer
 from service.schema import Json
+from service.web_worker import Worker
 
 
 def gunicorn_options(config: Config, host: str, port: int, workers: int) -> Json:
@@ -38,37 +34,12 @@ class _SharedLog(Logger):  # type: ignore[misc]
         self.error_log.propagate = True
 
 
-def _write_problem(client: socket.socket, status: int, reason: str, detail: str) -> None:
-    body = orjson.dumps(problem_document(status, detail or reason))
-    head = f"HTTP/1.1 {status} {reason}\r\nConnection: close\r\nContent-Type: {PROBLEM_TYPE}\r\n"
-    util.write_nonblock(client, f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
-
-
-class _Worker(ThreadWorker):  # type: ignore[misc]
-    _trimmer = Trimmer()
-
-    def notify(self) -> None:
-        super().notify()
-        self._trimmer.trim_if_due()
-
-    def init_process(self) -> None:
-        # gunicorn refuses overlong and malformed requests itself, in HTML, and has no hook for it.
-        util.write_error = _write_problem
-        super().init_process()
-
-    def handle(self, conn: Any) -> Any:
-        """gunicorn lingers over a closing connection on its main thread, which stops all others."""
-        if not (outcome := super().handle(conn)):
-            util.close_graceful(conn.sock, timeout=0.25)
-            conn.close = lambda graceful=False: None
-        return outcome
-
-
 class WebServer(BaseApplication):  # type: ignore[misc]
     def __init__(self, config: Config, host: str, port: int, workers: int) -> None:
         self._config = config
         self._options = gunicorn_options(config, host, port, workers) | {"logger_class": _SharedLog}
-        self._options |= {"worker_class": _Worker, "when_ready": self._limit_stalls}
+        self._options |= {"worker_class": Worker, "pre_fork": Worker.take_seat}
+        self._options |= {"when_ready": self._limit_stalls}
         super().__init__()
 
     def _limit_stalls(self, arbiter: Any) -> None:

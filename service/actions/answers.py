@@ -1,5 +1,6 @@
 """Predicting, finding winning units and evaluating."""
 
+from contextlib import nullcontext
 from typing import Literal
 
 from marshmallow import Schema
@@ -12,6 +13,8 @@ from service.formats.matching import match_columns
 from service.formats.options import FileOptions, RoleOptions
 from service.formats.reader import Upload
 from service.schema import Json, choice, load, whole
+
+_FEW_ROWS = 8
 
 
 class VersionOption(Schema):
@@ -35,8 +38,9 @@ def answer(
         options = load_options(given, network.Options, *ANSWER_OPTIONS)
         table = required_table(upload, options)
         columns = network.features.columns
-        data = match_columns(table, columns, options, service.config, answers=False)
-        results = getattr(network, call)(data, options)
+        with loaded.turn if table.size <= _FEW_ROWS else nullcontext():
+            data = match_columns(table, columns, options, service.config, answers=False)
+            results = getattr(network, call)(data, options)
         count_answers(service, loaded.head.model_id, results)
         return envelope(name, loaded) | {"results": with_ids(results, data)}
 

@@ -29,6 +29,8 @@ class Loaded:
     def __init__(self, head: Head) -> None:
         self.head = head
         self.lock = ReadWriteLock()
+        #: Short work takes turns: side by side, threads would only pass the GIL back and forth.
+        self.turn = threading.Lock()
         self.updates = -1
         self._state_bytes = 0
 

@@ -12,6 +12,7 @@ from werkzeug.http import parse_options_header
 
 from service.actions.context import Service
 from service.actions.runs import Retry
+from service.api.lean import Reply
 from service.errors import Invalid, TooLarge, Unreadable, UnsupportedFormat, quoted
 from service.formats.csv_output import write_csv
 from service.formats.json_text import parse_json
@@ -28,7 +29,7 @@ def service() -> Service:
 
 def reply(document: Any, status: int = 200, **headers: str) -> Response:
     body = orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)
-    return Response(body, status, headers or None, content_type="application/json")
+    return Reply(body, status, headers or None, content_type="application/json")
 
 
 def csv_reply(rows: list[Json], first: tuple[str, ...] = ()) -> Response:
@@ -84,14 +85,10 @@ def retryable_upload() -> tuple[Upload, Json, Retry | None]:
 def read_body() -> Body:
     """The body, or the one file in a multipart form."""
     config, call = service().config, _request()
-    declared = call.content_length or 0
+    declared = int(call.environ.get("CONTENT_LENGTH") or 0)
     config.require("max_body_bytes", declared, "The body's size in bytes")
-    if (encoding := call.environ.get("HTTP_CONTENT_ENCODING")) not in (
-        None,
-        "",
-        "identity",
-        "gzip",
-    ):
+    encoding = call.environ.get("HTTP_CONTENT_ENCODING", "")
+    if encoding not in ("", "identity", "gzip"):
         raise UnsupportedFormat(f"The Content-Encoding {quoted(encoding)} is not gzip.")
     # One byte more than is allowed: Flask cuts a chunked body at this length without a word.
     call.max_content_length = config.max_body_bytes + 1
