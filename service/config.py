@@ -38,7 +38,9 @@ class Config(Limits):
     max_queued_runs: int = setting(1000, "Runs that may wait for a trainer.")
     max_learn_rows: int = setting(10_000, "Rows in one `learn` call.")
     max_trials: int = setting(100, "Settings that one `search` tries.")
-    checkpoint_updates: int = setting(500, "Updates after which a trainer saves a checkpoint.")
+    checkpoint_updates: int = setting(
+        500, "Updates after which a checkpoint is saved in a pause; without one, ten times as many."
+    )
     max_reply_numbers: int = setting(5_000_000, "Weights in one JSON reply.")
 
     @cached_property

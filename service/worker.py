@@ -23,8 +23,6 @@ _POLL_SECONDS = 0.02
 _SPARE_POLL_SECONDS = 0.25
 _REPORT_SECONDS = 0.2
 _CHECKPOINT_SECONDS = 5.0
-#: In multiples of its duration, so that a large model's checkpoints hold up learning no more.
-_REST_AFTER_CHECKPOINT = 20
 #: How long the epoch of a lost run may go on before the process is replaced to stop it.
 _GRACE_SECONDS = 2.0
 
@@ -50,10 +48,8 @@ def run_trainer(config: Config, name: str, spare: bool) -> None:
         try:
             attempt = claim_run(service, name, spare)
             if attempt is None and not spare and time.monotonic() > next_checkpoint:
-                began = time.monotonic()
                 checkpoint_one(service)
-                rest = _REST_AFTER_CHECKPOINT * (time.monotonic() - began)
-                next_checkpoint = time.monotonic() + max(_CHECKPOINT_SECONDS, rest)
+                next_checkpoint = time.monotonic() + _CHECKPOINT_SECONDS
         except Unavailable as error:
             log.warning("The trainer waits for the database: %s", error.__cause__)
             time.sleep(1)

@@ -1,5 +1,7 @@
 """Saving a version with its updates applied, so that a process has few to replay when it loads."""
 
+import math
+import time
 from contextlib import suppress
 
 from service.actions.cache import load
@@ -7,14 +9,17 @@ from service.actions.context import Service
 from service.errors import Conflict, NotFound
 from service.store import models, snapshots, versions
 
+# Saving holds up learning, so it waits for a pause, or else for so many times the updates.
+_PAUSE_SECONDS, _WITHOUT_PAUSE = 2.0, 10
+
 
 def checkpoint_one(service: Service) -> None:
     """The journal stays whole for `undo`, so a checkpoint can always be thrown away."""
+    updates = max(1, service.config.checkpoint_updates)
     with suppress(NotFound, Conflict, snapshots.Outdated):
         with service.database.read() as connection:
-            if (
-                due := versions.lagging(connection, max(1, service.config.checkpoint_updates))
-            ) is None:
+            due = versions.lagging(connection, updates, time.time() - _PAUSE_SECONDS)
+            if not (due := due or versions.lagging(connection, _WITHOUT_PAUSE * updates, math.inf)):
                 return
             head = versions.head(connection, due.name)
             snapshot = load(connection, head).snapshot()

@@ -73,6 +73,8 @@ def unused_columns(table: Table, columns: Columns, options: Json) -> dict[str, s
     for option in ("text_column", "label_column", "target_column", "id_column"):
         given = options.get(option, [])
         named += [given] if isinstance(given, str) else given
+    if table.cells.keys() <= set(named):
+        return {}
     used = {table.find(name) for name in (*filter(None, named), "text", "label", "target", "id")}
     return {name: "the model has no such column" for name in table.cells if name not in used}
 

@@ -1,7 +1,7 @@
 """Labels keep the JSON type that they were sent with, and are told apart by their spelling."""
 
 from collections.abc import Iterable, Sequence
-from itertools import count
+from itertools import count, repeat
 
 import numpy as np
 
@@ -32,8 +32,7 @@ def distinct_labels(labels: Iterable[Label | None]) -> list[Label]:
 def label_codes(labels: Iterable[Label | None], known: Sequence[Label]) -> Ints:
     """Each label's place in `known`; -1 for a missing or an unknown one."""
     places = dict(zip(_spellings(known), count()))
-    codes = [-1 if label is None else places.get(spelling(label), -1) for label in labels]
-    return np.array(codes, np.int32)
+    return np.fromiter(map(places.get, _spellings(list(labels)), repeat(-1)), np.int32)
 
 
 def new_labels(labels: Iterable[Label | None], known: Sequence[Label]) -> list[Label]:
@@ -42,5 +41,7 @@ def new_labels(labels: Iterable[Label | None], known: Sequence[Label]) -> list[L
     return [label for label in distinct_labels(labels) if spelling(label) not in spelled]
 
 
-def _spellings(labels: Sequence[Label]) -> Iterable[Label]:
-    return labels if {str}.issuperset(map(type, labels)) else map(spelling, labels)
+def _spellings(labels: Sequence[Label | None]) -> Sequence[Label | None]:
+    if {str}.issuperset(map(type, labels)):
+        return labels
+    return [None if label is None else spelling(label) for label in labels]

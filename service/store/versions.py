@@ -110,13 +110,12 @@ def change(connection: Connection, version_id: int, **values: Any) -> None:
     connection.execute(_CHANGE, values | {"version": version_id})
 
 
-def lagging(connection: Connection, updates: int) -> Row | None:
+def lagging(connection: Connection, updates: int, unchanged_since: float) -> Row | None:
     """The name of a model whose active version has so many updates since its last snapshot."""
     active = and_(versions.c.model_id == models.c.id, versions.c.number == models.c.active_version)
+    due = versions.c.updates - versions.c.checkpointed >= updates
     query = select(models.c.name).join(versions, active)
-    return connection.execute(
-        query.where(versions.c.updates - versions.c.checkpointed >= updates)
-    ).first()
+    return connection.execute(query.where(due, models.c.changed <= unchanged_since)).first()
 
 
 def purge(connection: Connection, version: Row) -> None:
