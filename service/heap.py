@@ -1,16 +1,22 @@
-"""Giving freed memory back to the system, which glibc's allocator seldom does by itself."""
+"""Memory in long-lived processes: glibc's allocator seldom gives it back by itself."""
 
 import ctypes
+import gc
 import time
 from contextlib import suppress
 
 _LIBC = ctypes.CDLL(None)
 _M_ARENA_MAX = -8
+_YOUNG_OBJECTS = 50_000
 _TRIM_SECONDS = 5.0
 
 
-def share_one_heap() -> None:
-    """Or each thread's own heap would stay as large as its largest request. Call before any."""
+def prepare_to_fork() -> None:
+    # Collections would touch, and so copy, the pages that children share.
+    gc.freeze()
+    # At Python's 700, a large body or reply is searched for cycles again and again as it is built.
+    gc.set_threshold(_YOUNG_OBJECTS)
+    # One heap for all threads, or each one's would stay as large as its largest request.
     with suppress(AttributeError):
         _LIBC.mallopt(_M_ARENA_MAX, 1)
 
@@ -22,5 +28,6 @@ class Trimmer:
     def trim_if_due(self) -> None:
         if time.monotonic() >= self._due:
             self._due = time.monotonic() + _TRIM_SECONDS
+            gc.collect(1)
             with suppress(AttributeError):
                 _LIBC.malloc_trim(0)

@@ -4,7 +4,6 @@ Children are forked after the kernels are loaded and before any thread or connec
 they are ready at once and share that memory.
 """
 
-import gc
 import logging
 import multiprocessing
 import os
@@ -19,7 +18,7 @@ from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 
 from service.config import Config
-from service.heap import share_one_heap
+from service.heap import prepare_to_fork
 from service.logs import log_crash
 from service.worker import run_trainer
 
@@ -35,8 +34,7 @@ def supervise(config: Config, web: Callable[[], None] | None = None) -> int:
     signals: list[int] = []
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda number, frame: signals.append(number))
-    gc.freeze()
-    share_one_heap()
+    prepare_to_fork()
     spares = [False] * config.trainers + [True] * bool(config.trainers and config.short_run_seconds)
     server = [_start(web)] if web else []
     trainers = [_Trainer(config, spare) for spare in spares]

@@ -148,25 +148,17 @@ class Attempt:
 
     def _publish(self, network: Network, snapshot: Snapshot, recipe: Json, outcome: Json) -> None:
         """Stage the arrays in short transactions. The last makes the version of them."""
-        run, summary = self.run, summary_of(network)
-        with self._holding() as (connection, model):
-            snapshot_id = snapshots.begin(connection, model.id, snapshot, run.id)
-        for portion in snapshots.portions(snapshot.state):
+        run, summary, snapshot_id = self.run, summary_of(network), 0
+        *staged, last = snapshots.portions(snapshot.state)
+        for portion in staged:
             with self._holding() as (connection, model):
+                snapshot_id = snapshot_id or snapshots.begin(connection, model.id, snapshot, run.id)
                 snapshots.add(connection, snapshot_id, portion)
         with self._holding() as (connection, model):
-            seen = run.end_example
-            version = versions.add(
-                connection,
-                model,
-                snapshot_id,
-                summary,
-                recipe,
-                "run",
-                run.id,
-                run.training_set,
-                seen,
-            )
+            snapshot_id = snapshot_id or snapshots.begin(connection, model.id, snapshot, run.id)
+            snapshots.add(connection, snapshot_id, last)
+            origin = {"run_id": run.id, "training_set": run.training_set, "seen": run.end_example}
+            version = versions.add(connection, model, snapshot_id, summary, recipe, "run", **origin)
             settled = {"params": summary["params"], "input": summary["input"], **outcome}
             made = {
                 "version": version.number,

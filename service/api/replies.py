@@ -146,6 +146,7 @@ class Evaluation(Envelope):
     macro_f1 = fields.Float()
     per_label = fields.List(fields.Dict())
     confusion = fields.Dict(**described("`labels`, and a `matrix` of truths × answers."))
+    per_target = fields.List(fields.Dict())
 
 
 class Units(Envelope, Paged):

@@ -1,7 +1,7 @@
 """Rows whose columns have roles: what every kind trains on and answers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
@@ -144,5 +144,4 @@ def grown(pile: Dataset, more: Dataset) -> Dataset:
     if (targets := pile.targets) is not None:
         unknown = np.full((len(more), *targets.shape[1:]), np.nan)
         targets = appended(targets, unknown if more.targets is None else more.targets)
-    numbers = appended(pile.numbers, more.numbers)
-    return Dataset(**vars(pile) | {"numbers": numbers, "targets": targets})
+    return replace(pile, numbers=appended(pile.numbers, more.numbers), targets=targets)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import count, repeat
+from typing import Any
 
 import numpy as np
 
@@ -21,10 +22,9 @@ def spelling(label: Label) -> str:
 
 def distinct_labels(labels: Iterable[Label | None]) -> list[Label]:
     """Each label once, as first sent: plain digits by number, then the others by spelling."""
-    first: dict[str, Label] = {}
-    for label in labels:
-        if label is not None:
-            first.setdefault(spelling(label), label)
+    sent = list(labels)[::-1]
+    spelled: dict[Any, Any] = dict(zip(_spellings(sent), sent, strict=True))
+    first: dict[str, Label] = {text: label for text, label in spelled.items() if text is not None}
     order = sorted(first, key=lambda text: (0, len(text), text) if text.isdigit() else (1, 0, text))
     return [first[text] for text in order]
 

@@ -43,7 +43,19 @@ def classification_metrics(truth: Sequence[Label | None], answers: Sequence[Labe
     }
 
 
-def regression_metrics(truth: Array, answers: Array) -> Json:
+def target_metrics(names: Sequence[str], truth: Array, answers: Array) -> Json:
+    """For rows × targets. With several targets, the overall figures are the means of theirs."""
+    if len(names) == 1 or np.isnan(truth).all():
+        return _errors(truth, answers)
+    given = np.flatnonzero(~np.isnan(truth).all(axis=0)).tolist()
+    each = [_errors(truth[:, place], answers[:, place]) for place in given]
+    columns = {key: [errors[key] for errors in each] for key in each[0]}
+    means = {key: None if None in c else float(np.mean(c)) for key, c in columns.items()}
+    named = [{"target": names[place], **errors} for place, errors in zip(given, each, strict=True)]
+    return means | {"per_target": named}
+
+
+def _errors(truth: Array, answers: Array) -> Json:
     """Errors over the cells where both are present. `r2` is null for a constant target."""
     present = ~(np.isnan(truth) | np.isnan(answers))
     if not present.any():

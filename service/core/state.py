@@ -44,7 +44,7 @@ def pack(stored: Any) -> State:
 
 def _meta_of(stored: Any, prefix: str, arrays: dict[str, Array]) -> Json:
     meta = {}
-    for name, inner, _ in _stored_fields(type(stored)):
+    for name, inner, _ in _stored_fields(stored.__class__):
         value = getattr(stored, name)
         if isinstance(value, np.ndarray):
             arrays[prefix + name] = np.ascontiguousarray(value)

@@ -96,10 +96,10 @@ def _parse_plain(cells: pa.ChunkedArray, table: Table) -> Array:
         marked = [cell for cell in cells[:200].to_pylist() if cell]
         shown = [m for m in _PATTERNS if all(re.match(_PATTERNS[m], cell) for cell in marked)]
         mark = shown[0] if len(shown) == 1 else mark or "point"
-    if mark == "comma" and not pc.any(pc.match_substring(cells, ".")).as_py():
-        cells = pc.replace_substring(cells, ",", ".")
-    elif mark != "point":
+    if mark != "point" and pc.any(pc.match_substring(cells, ".")).as_py():
         raise pa.ArrowInvalid("The decimal mark needs a closer look.")
+    if mark == "comma":
+        cells = pc.replace_substring(cells, ",", ".")
     numbers = np.asarray(cells.cast(pa.float64()).to_numpy())
     if mark == "comma":
         _settle(table, mark)

@@ -1,11 +1,14 @@
 from dataclasses import replace
 
 import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
 
 from benchmarks.datasets import numeric_data, text_data
 from benchmarks.measure import memory_of
 from service.core.corrections import overruled
 from service.core.growing import appended
+from service.core.memory import Recall, Stored
 
 
 def stale(data, taught):
@@ -51,3 +54,37 @@ def test_appending_reuses_its_room_but_never_another_arrays_memory():
     assert (twice.tolist(), whole.tolist()) == ([0, 1, 2, 3, -1, -2], list(range(10)))
     assert np.shares_memory(once, twice)
     assert type(twice) is np.ndarray
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from("abc"), st.integers(1, 3), st.sampled_from([None, 1, 2])))
+)
+def test_the_same_rows_count_whether_lessons_arrive_singly_or_are_fetched_together(lessons):
+    trained = replace(text_data(["a", "b", "c", "a"], [1, 1, 2, 2]), ids=[None, 1, None, None])
+    parts = [Stored(trained, np.arange(4), taught=False)]
+    singly = memory_of(trained)
+    for number, (text, label, id) in enumerate(lessons, 4):
+        data = replace(text_data([text], [label]), ids=id and [id])
+        before, named = singly.counting(np.arange(number)), singly.overruled_by(data)
+        singly.extend(np.array([number]), data)
+        assert {*before} - {*singly.counting(np.arange(number))} == {*named}
+        parts.append(Stored(data, np.array([number]), taught=True))
+    together, places = Recall(singly.examples.copy()), np.arange(len(singly))
+    together.fetch = lambda start, end: parts
+    assert together.counting(places).tolist() == singly.counting(places).tolist()
+    for memory in (together, singly):
+        rows = memory.rows(places[4:])
+        assert list(zip(rows.texts[0], rows.labels, rows.ids, strict=True)) == lessons
+    assert len(trained) == len(trained.labels) == 4
+
+
+def test_rows_keep_their_digits_and_gaps_beside_narrower_or_fuller_ones():
+    first = replace(numeric_data([[1, 2]]), numbers=np.ones((1, 2), np.float32))
+    memory = memory_of(first)
+    assert memory.stored_share() == 1
+    precise = replace(first, numbers=np.array([[0.1, 1e9 + 1]]), targets=np.array([[5.0]]))
+    for number, data in enumerate([precise, first], 1):
+        memory.extend(np.array([number]), data)
+    rows = memory.rows(np.arange(3))
+    assert rows.numbers.tolist() == [[1, 1], [0.1, 1e9 + 1], [1, 1]]
+    np.testing.assert_equal(rows.targets, [[np.nan], [5], [np.nan]])

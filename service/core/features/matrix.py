@@ -67,10 +67,19 @@ class Sparse(NamedTuple):
             starts.append(start + part.starts[1:])
         return cls(np.concatenate(starts), indices[:end], values[:end], width)
 
-    def take(self, rows: Longs) -> "Sparse":
-        """Unlike scipy's indexing, takes no time for the rows that it leaves."""
+    def take(self, rows: slice | Longs) -> "Sparse":
+        """Unlike scipy's indexing, takes no time for the rows that it leaves. A slice is a view."""
+        if isinstance(rows, slice):
+            first, end, _ = rows.indices(len(self.starts) - 1)
+            starts = self.starts[first : max(first, end) + 1]
+            own = slice(starts[0], starts[-1])
+            return Sparse(starts - starts[0], self.indices[own], self.values[own], self.width)
         starts, cells = gathered(self.starts, rows)
         return Sparse(starts, self.indices[cells], self.values[cells], self.width)
+
+    def owners(self) -> Longs:
+        """The row of each entry."""
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
 
     def scipy(self) -> Any:
         # With 64-bit starts, scipy would copy the indices to widen them too.
@@ -90,7 +99,7 @@ class Matrix:
         return len(self.dense)
 
     def take(self, rows: slice | Array) -> "Matrix":
-        return Matrix(self.dense[rows], self.terms and Sparse.of(self.terms.scipy()[rows]))
+        return Matrix(self.dense[rows], self.terms and self.terms.take(rows))
 
     def known(self) -> Flags:
         """Which rows have anything to go by: a known term or a cell that is not missing."""

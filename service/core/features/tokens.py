@@ -55,7 +55,9 @@ class Tokens(NamedTuple):
 def normalised(text: str) -> str:
     if text.isascii():
         return text.lower()
-    return unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).casefold()
+    # NFKC, in two steps: the second is mostly skipped, and in one step it takes ten times as long.
+    apart = unicodedata.normalize("NFKD", _INVISIBLE.sub("", text))
+    return unicodedata.normalize("NFC", apart).casefold()
 
 
 def code_points(texts: Sequence[str]) -> tuple[CodePoints, Longs]:

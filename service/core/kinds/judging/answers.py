@@ -20,17 +20,22 @@ def single_label(
     ranking, chances = calibration.ranked(scores, max(1, listed), exclusive=True)
     if len(labels) == 1:
         ranking, chances = np.zeros_like(ranking[:, :1]), np.ones_like(chances[:, :1])
-    winning = np.maximum.reduce(scores, axis=1, keepdims=True)
-    numbers = tidy(np.concatenate([winning, chances], axis=1))
-    results, ranks = [], ranking.tolist()
-    for codes, (score, *likely) in zip(ranks, numbers, strict=True):
-        result = {"label": labels[codes[0]], "probability": likely[0], "score": score}
-        result["top"] = _top(labels, codes[:listed], likely)
-        if likely[0] < least:
-            result["label"] = None
-            result["reason"] = f"No label has a probability of {least:g} or more."
-        results.append(result)
-    return results, [codes[0] if scores.shape[1] > 1 else 0 for codes in ranks]
+    winning = tidy(np.maximum.reduce(scores, axis=1))
+    codes, likely = ranking.ravel().tolist(), tidy(chances.ravel())
+    top, width = _top(labels, codes, likely) if listed else [], ranking.shape[1]
+    results = [
+        {
+            "label": labels[codes[first]],
+            "probability": likely[first],
+            "score": score,
+            "top": top[first : first + width],
+        }
+        for first, score in zip(range(0, len(codes), width), winning, strict=True)
+    ]
+    for result in results if least else ():
+        if result["probability"] < least:
+            result |= {"label": None, "reason": f"No label has a probability of {least:g} or more."}
+    return results, codes[::width] if scores.shape[1] > 1 else [0] * len(scores)
 
 
 def multi_label(

@@ -6,10 +6,9 @@ import numpy as np
 
 from service.core.arrays import Array, Flags
 from service.core.dataset import Dataset
-from service.core.kinds.base import results_of
 from service.core.kinds.judging.label_sets import label_rows, label_sets
 from service.core.labels import Label, distinct_labels, label_codes
-from service.core.metrics import classification_metrics, label_scores, regression_metrics
+from service.core.metrics import classification_metrics, label_scores, target_metrics
 from service.errors import Invalid
 from service.schema import Json
 
@@ -56,21 +55,14 @@ def multi_label(data: Dataset, results: list[Json]) -> Json:
 
 
 def regression(data: Dataset, names: list[str], results: list[Json]) -> Json:
-    """With several targets, the overall figures are the means of theirs."""
     if data.targets is None or data.targets.size != len(data) * len(names):
         raise Invalid(f"To evaluate this model, each row needs its targets: {', '.join(names)}.")
     truth = data.targets.reshape(len(data), -1)
     if len(names) == 1:
-        return regression_metrics(truth[:, 0], np.array([r["value"] for r in results], float))
-    each = [
-        regression_metrics(
-            column, np.array([(r["values"] or {}).get(name) for r in results], float)
-        )
-        for name, column in zip(names, truth.T, strict=True)
-    ]
-    columns = {key: [metrics[key] for metrics in each] for key in each[0]}
-    means = {key: None if None in c else float(np.mean(c)) for key, c in columns.items()}
-    return means | {"per_target": results_of(target=names, **columns)}
+        given = [[result["value"]] for result in results]
+    else:
+        given = [list(map((result["values"] or {}).get, names)) for result in results]
+    return target_metrics(names, truth, np.array(given, float))
 
 
 def require_known(known: Flags) -> None:

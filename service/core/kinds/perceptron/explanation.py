@@ -1,12 +1,18 @@
 """What each word, phrase and column added to a unit's score."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from service.core.arrays import Array, tidy
 from service.core.dataset import Dataset
 from service.core.features import Features
 from service.core.features.attribution import attribute
+from service.core.kinds.perceptron.tasks import BINARY, MULTICLASS, MULTILABEL, REGRESSION
 from service.schema import Json
+
+if TYPE_CHECKING:
+    from service.core.kinds.perceptron.network import Perceptron
 
 
 def explain(
@@ -44,3 +50,22 @@ def explain(
     *shares, rest = tidy(np.array([*shares, rest]))
     listed = [item | {"contribution": share} for item, share in zip(items, shares, strict=True)]
     return {"contributions": listed, "rest": rest, "bias": tidy(np.array(bias + origin), origin)}
+
+
+def described(network: "Perceptron", unit: int, terms: int) -> Json:
+    features, weights = network.features, network.weights[:, unit]
+    about: Json = {"unit": unit}
+    if network.labels:
+        about["label"] = network.labels[-1 if network.task == BINARY else unit]
+    elif network.task == REGRESSION:
+        about["target"] = features.columns.targets[unit]
+    origin = network.origin_of(unit)
+    about["bias"] = tidy(network.bias[unit] + origin, origin)
+    if features.vocabulary is not None:
+        about["terms"] = features.top_terms(weights, terms)
+        if network.task not in (MULTICLASS, MULTILABEL):
+            about["terms_against"] = features.top_terms(-weights, terms)
+    if dense := features.column_width:
+        names, strongest = features.names, np.argsort(-np.abs(weights[:dense]))[:terms].tolist()
+        about["columns"] = [{"column": names[i], "weight": tidy(weights[i])} for i in strongest]
+    return about

@@ -119,9 +119,7 @@ class Trail:
         )
         truth = self._lesson.truth.take(self._sample)
         wanted = np.full(first.shape, -1, np.float32)
-        wanted[np.repeat(np.arange(len(wanted)), np.diff(truth.starts)), truth.indices] = (
-            truth.values
-        )
+        wanted[truth.owners(), truth.indices] = truth.values
         return Landscape(
             self._lesson.goal,
             self._lesson.loss,

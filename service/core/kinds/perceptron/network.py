@@ -10,36 +10,34 @@ from service.core.arrays import (
     Array,
     Doubles,
     Doubles2D,
-    Flags,
     Floats,
     Floats2D,
     Ints2D,
     require_indices,
     require_shape,
-    tidy,
 )
 from service.core.dataset import Dataset
 from service.core.features import Features
 from service.core.features.growth import require_scalable
 from service.core.features.matrix import Matrix, Sparse
-from service.core.features.numeric import LARGEST_SCALED
 from service.core.kinds import base
 from service.core.kinds.base import Epoch, Job, Network, Update, WeightTable
-from service.core.kinds.judging import answers, evaluation
 from service.core.kinds.judging.calibration import Calibration
-from service.core.kinds.judging.validation import sample_rows, validation_rows
+from service.core.kinds.judging.validation import validation_rows
 from service.core.kinds.perceptron import (
+    answering,
+    given_weights,
     learning,
     readiness,
     schemas,
     training,
 )
 from service.core.kinds.perceptron.effects import Effects, replay
-from service.core.kinds.perceptron.explanation import explain
+from service.core.kinds.perceptron.explanation import described
 from service.core.kinds.perceptron.kernels import Lesson, Steps, score_rows, squared_lengths
 from service.core.kinds.perceptron.landscape import Landscape
-from service.core.kinds.perceptron.novelty import Novelty, as_if_new
-from service.core.kinds.perceptron.practice import Practice, power_of_two
+from service.core.kinds.perceptron.novelty import Novelty
+from service.core.kinds.perceptron.practice import Practice
 from service.core.kinds.perceptron.rules import loss_of, no_steps, slots_for
 from service.core.kinds.perceptron.tasks import (
     BINARY,
@@ -50,15 +48,13 @@ from service.core.kinds.perceptron.tasks import (
     SCORING,
     Task,
 )
-from service.core.labels import distinct_labels
+from service.core.kinds.perceptron.validation import validate
 from service.core.state import State, unpack
-from service.errors import Conflict, Invalid, quoted
+from service.errors import Conflict, Invalid
 from service.schema import Json
 
-_BLOCK_SCORES = 1 << 21
 # About what calibration finds for a score that is in margins.
 _BLANK_SLOPE = 3.0
-_PLAIN: Json = {"top_k": 0, "min_probability": None, "explain": False}
 
 
 @dataclass(kw_only=True, eq=False)
@@ -142,7 +138,7 @@ class Perceptron(Network):
             calibration=Calibration.plain(task.units),
             practice=readiness.first_practice(lesson, lengths, params, unit_texts),
         )
-        network._validate(job.data, matrix, task, held, unit_texts)
+        validate(network, job.data, matrix, task, held, unit_texts)
         network.weights, network.bias = trained.layer
         readiness.settle(network, job, task, lesson, lengths, trained.steps)
         return network
@@ -189,67 +185,22 @@ class Perceptron(Network):
         """Whether rows must share their weights, so that one's gain can be many others' loss."""
         return self.features.vocabulary is None or self.features.width < len(self.practice.firmness)
 
-    def _validate(
-        self, data: Dataset, matrix: Matrix, task: Task, held: Flags, unit_texts: bool
-    ) -> None:
-        """Fit the probabilities and `novel`, and measure, on held-out rows or else on a sample."""
-        honest = bool(held.any())
-        self.practice.familiarities = None if honest else np.empty(0)
-        places = np.flatnonzero(held) if honest else sample_rows(len(data))
-        by_winner = task.classes is not None
-        rows = as_if_new(matrix, places) if honest and not by_winner else matrix.take(places)
-        scores = self.scores(rows)
-        if self.task == MULTILABEL:
-            truth = task.truth.scipy()[places].toarray()
-            always = bool(np.diff(task.truth.starts).all())
-            self.calibration = Calibration.independent(scores, truth, always)
-        elif task.classes is not None:
-            self.calibration = Calibration.exclusive(scores, task.classes[places])
-        self.novelty = Novelty.around(matrix.dense, self.features.column_width, by_winner)
-        if honest and rows.terms is not None and (by_winner or unit_texts):
-            self.novelty.fit_texts(rows.terms, scores, self.weights)
-        answerable = self.task != MULTILABEL or np.diff(task.truth.starts)[places].any()
-        if answerable and rows.known().any():
-            results, _ = self._answers(rows, scores, _PLAIN)
-            measured = self._metrics(data.take(places), results)
-            self.metrics |= evaluation.summary(measured, honest)
-
     @classmethod
     def from_weights(cls, table: WeightTable, params: Json, input_type: str) -> Self:
-        units, labels = len(table.weights), table.labels or []
-        bias = np.zeros(units) if table.bias is None else np.asarray(table.bias)
-        if bias.shape != (units,):
-            raise Invalid(f"`bias` needs a number for each of {units} units; it has {bias.size}.")
-        if len(distinct_labels(labels)) < len(labels):
-            raise Invalid(f"`labels` names a label twice: {quoted(labels)}.")
-        if max(np.abs(table.weights).max(initial=0), np.abs(bias).max(initial=0)) > LARGEST_SCALED:
-            raise Invalid(f"Weights past {LARGEST_SCALED:g} are too large to compute with.")
-        if len(labels) == 1:
-            raise Invalid("Give a row of weights for each label, one row for two, or no labels.")
-        size = float(np.abs(table.weights).sum()) / max(1, int(np.count_nonzero(table.weights)))
-        return cls(
-            features=Features.raw(list(table.features), input_type),
-            params=params,
-            labels=labels,
-            task=SCORING if not labels else BINARY if units == 1 else MULTICLASS,
-            weights=np.array(table.weights.T, np.float32, order="C"),
-            bias=bias.astype(np.float32),
-            calibration=Calibration.plain(units),
-            practice=Practice(margin=power_of_two(4 * size), inherited=True),
-        )
+        return cls(**given_weights.read(table, params, input_type))
 
     def predict(self, data: Dataset, options: Json) -> list[Json]:
-        return self._results(data, options, name_unit=False)
+        return answering.results(self, data, options, name_unit=False)
 
     def winner(self, data: Dataset, options: Json) -> list[Json]:
         if self.task == REGRESSION:
             raise Invalid("The units of a regression do not compete. Call predict instead.")
-        return self._results(data, options, name_unit=True)
+        return answering.results(self, data, options, name_unit=True)
 
     def evaluate(self, data: Dataset) -> Json:
         if self.task == SCORING:
             raise Invalid("These weights have no labels, so no answer can be right or wrong.")
-        return self._metrics(data, self.predict(data, _PLAIN))
+        return answering.metrics(self, data, self.predict(data, answering.PLAIN))
 
     def landscape(self, size: int) -> Json:
         if self.surroundings is None:
@@ -270,87 +221,17 @@ class Perceptron(Network):
     def unit_count(self) -> int:
         return len(self.bias)
 
-    @property
-    def _origin(self) -> Doubles:
-        return np.zeros(self.unit_count) if self.origin is None else self.origin
+    def origin_of(self, unit: int) -> np.float64:
+        """Unlike a plain float, it widens the float32 that it is added to."""
+        return np.float64(0 if self.origin is None else self.origin[unit])
 
     def describe(self, units: range, terms: int) -> list[Json]:
-        return [self._described(unit, terms) for unit in units]
-
-    def _described(self, unit: int, terms: int) -> Json:
-        features, weights = self.features, self.weights[:, unit]
-        about: Json = {"unit": unit}
-        if self.labels:
-            about["label"] = self.labels[-1 if self.task == BINARY else unit]
-        elif self.task == REGRESSION:
-            about["target"] = features.columns.targets[unit]
-        origin = self._origin[unit]
-        about["bias"] = tidy(self.bias[unit] + origin, origin)
-        if features.vocabulary is not None:
-            about["terms"] = features.top_terms(weights, terms)
-            if self.task not in (MULTICLASS, MULTILABEL):
-                about["terms_against"] = features.top_terms(-weights, terms)
-        if dense := features.column_width:
-            names, strongest = features.names, np.argsort(-np.abs(weights[:dense]))[:terms].tolist()
-            about["columns"] = [{"column": names[i], "weight": tidy(weights[i])} for i in strongest]
-        return about
+        return [described(self, unit, terms) for unit in units]
 
     def scores(self, matrix: Matrix) -> Doubles2D:
         terms = matrix.terms or Sparse.empty(len(matrix))
         fill = self.features.scaling.mean
         return score_rows(self.weights, self.bias, matrix.dense, fill, *terms[:3])
-
-    def _results(self, data: Dataset, options: Json, name_unit: bool) -> list[Json]:
-        block = max(1, _BLOCK_SCORES // max(len(self.bias), self.features.dense_width, 64))
-        results: list[Json] = []
-        for start in range(0, len(data), block):
-            rows = data if len(data) <= block else data.take(slice(start, start + block))
-            matrix = self.features.transform(rows)
-            scores = self.scores(matrix)
-            answered, units = self._answers(matrix, scores, options)
-            for row, (result, unit) in enumerate(zip(answered, units, strict=True)):
-                if name_unit:
-                    result["unit"] = unit
-                if unit is not None and options["explain"]:
-                    sums = float(self.bias[unit]), float(scores[row, unit]), self._origin[unit]
-                    one, most = rows.take(slice(row, row + 1)), options["explain_terms"]
-                    parts = explain(self.features, one, self.weights[:, unit], *sums, most)
-                    result["explanation"] = {"unit": unit, **parts}
-            results += answered
-        return results
-
-    def _answers(
-        self, matrix: Matrix, scores: Doubles2D, options: Json
-    ) -> tuple[list[Json], list[int | None]]:
-        """Each row's result, and its winning unit if it has anything to go by."""
-        if self.task == REGRESSION:
-            results, winners = answers.regression(
-                scores, self.features.columns.targets, self._origin
-            )
-        elif self.task == SCORING:
-            results, winners = answers.unlabelled(scores)
-        else:
-            answer = answers.multi_label if self.task == MULTILABEL else answers.single_label
-            results, winners = answer(scores, self.labels, self.calibration, options)
-        novel = (
-            self.novelty.flags(matrix, scores, self.weights).tolist()
-            if self.novelty
-            else [False] * len(scores)
-        )
-        units: list[int | None] = list(winners)
-        for row, known in enumerate(matrix.known().tolist()):
-            if known:
-                results[row]["novel"] = novel[row]
-            else:
-                results[row], units[row] = answers.blank(results[row]), None
-        return results, units
-
-    def _metrics(self, data: Dataset, results: list[Json]) -> Json:
-        if self.task == REGRESSION:
-            return evaluation.regression(data, self.features.columns.targets, results)
-        if self.task == MULTILABEL:
-            return evaluation.multi_label(data, results)
-        return evaluation.single_label(data, self.labels, results)
 
 
 def _material(

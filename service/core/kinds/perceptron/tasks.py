@@ -84,7 +84,7 @@ class Task:
         starts, codes = self.truth.starts, self.truth.indices
         rarity = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
         strata = np.full(len(starts) - 1, -1)
-        np.maximum.at(strata, np.repeat(np.arange(len(strata)), np.diff(starts)), rarity[codes])
+        np.maximum.at(strata, self.truth.owners(), rarity[codes])
         return strata
 
     def importance(self, class_weight: Any, label_rows: Array | None = None) -> Floats:

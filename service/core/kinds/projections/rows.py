@@ -86,7 +86,7 @@ def centred(matrix: Matrix, centre: Array) -> Array:
     rows, terms = np.zeros((len(matrix), len(centre))), matrix.terms
     width = matrix.dense.shape[1]
     rows[:, :width] = matrix.dense
-    owners = np.repeat(np.arange(len(matrix)), np.diff(terms.starts))
+    owners = terms.owners()
     rows[owners, width + terms.indices] = terms.values
     rows -= centre
     return rows

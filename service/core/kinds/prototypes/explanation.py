@@ -27,7 +27,7 @@ def explanations(
     user_units = features.scaling.in_user_units
     given, wanted = (user_units(block)[owners, places] for block in (rows.dense, expected))
     if rows.terms is not None and expected_terms is not None:
-        term_rows = np.repeat(np.arange(len(rows)), np.diff(rows.terms.starts))
+        term_rows = rows.terms.owners()
         excess = np.maximum(rows.terms.values - expected_terms, 0).astype(np.float64) ** 2
         totals += np.bincount(term_rows, excess, len(rows))
         owners, sizes = np.concatenate([owners, term_rows]), np.concatenate([sizes, excess])

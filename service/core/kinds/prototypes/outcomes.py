@@ -6,7 +6,7 @@ import numpy as np
 
 from service.core.dataset import Dataset
 from service.core.labels import Label, distinct_labels
-from service.core.metrics import classification_metrics, regression_metrics
+from service.core.metrics import classification_metrics, target_metrics
 from service.errors import Invalid
 from service.limits import Limits
 from service.schema import Json
@@ -38,11 +38,5 @@ def outcome_metrics(data: Dataset, answers: Json, targets: Sequence[str]) -> Jso
         means = answers.get("value") or [list(row.values()) for row in answers["values"]]
         truth = np.asarray(data.targets).reshape(len(data), -1)
         given = np.array(means, np.float64).reshape(truth.shape)
-        if len(targets) == 1:
-            return metrics | regression_metrics(truth, given)
-        metrics["per_target"] = [
-            {"target": name, **regression_metrics(truth[:, place], given[:, place])}
-            for place, name in enumerate(targets)
-            if not np.isnan(truth[:, place]).all()
-        ]
+        metrics |= target_metrics(targets, truth, given)
     return metrics

@@ -9,7 +9,6 @@ import math
 from collections.abc import Generator
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from service.core.arrays import Flags, Ints
 from service.core.dataset import Dataset
@@ -19,13 +18,12 @@ from service.core.kinds.rnn.layers import BLOCKS, Layers
 from service.core.kinds.rnn.learner import Learner, error_and_loss
 from service.core.kinds.rnn.sequences import SINGLE_WORDS, Sequences, as_read
 from service.core.labels import Label, distinct_labels
-from service.core.threads import in_parallel
+from service.core.threads import in_parallel, one_blas_thread
 from service.errors import Invalid, quoted
 from service.schema import Json
 
 _STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 2000, 5, 60
 _INPUT_SETTINGS = ("type", "max_features")
-_LIBRARIES = ThreadpoolController()
 
 
 def checked_labels(data: Dataset) -> list[Label]:
@@ -117,7 +115,7 @@ def run_epochs(
 
     for epoch in range(1, params["epochs"] + 1):
         # A step's products are too small to repay BLAS's threads, which would also fight ours.
-        with _LIBRARIES.limit(limits=1, user_api="blas"):
+        with one_blas_thread():
             points = in_parallel(advance, learners)
         point = points[0] | points[-1]
         yield Epoch(epoch / params["epochs"], point)

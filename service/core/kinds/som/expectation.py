@@ -22,7 +22,7 @@ def expected(book: Codebook, rows: Matrix, winners: Array) -> tuple[Array, Array
         factors = row_lengths(rows) / np.sqrt(np.maximum(present, 1e-6))
     terms = None
     if rows.terms is not None:
-        owners = np.repeat(np.arange(len(rows)), np.diff(rows.terms.starts))
+        owners = rows.terms.owners()
         terms = weights[width + rows.terms.indices, winners[owners]] * factors[owners]
     return cells * factors[:, None], terms
 

@@ -1,10 +1,8 @@
 """From a job to everything that a map stores."""
 
 from collections.abc import Generator
-from functools import cache
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from service.core.arrays import Array, Floats, Floats2D, Longs
 from service.core.features import Features, growth
@@ -29,6 +27,7 @@ from service.core.kinds.som.kernels import Match
 from service.core.kinds.som.lattice import Lattice
 from service.core.kinds.som.rules import WIDE, Trainer
 from service.core.kinds.som.start import first_weights, principal_axes
+from service.core.threads import one_blas_thread
 from service.errors import Invalid
 from service.limits import Limits
 from service.schema import Json
@@ -58,14 +57,8 @@ def check_clusters(params: Json, units: int) -> None:
 
 def fit_in_a_run(job: Job) -> Generator[Epoch, None, Json]:
     """`fit` with BLAS on one thread. That holds for the whole process, so lessons go without."""
-    # Idle BLAS threads spin, and would take the cores from the rules' own threads.
-    with _blas().limit(limits=1, user_api="blas"):
+    with one_blas_thread():
         return (yield from fit(job))
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 def fit(job: Job) -> Generator[Epoch, None, Json]:
