@@ -8,7 +8,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast, get_args, get_type_hints
 
 import numba
+import numba.extending
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -45,3 +48,20 @@ def reordering_kernel(function: F) -> F:
 def step(function: F) -> F:
     """A piece of a kernel, inlined where it is called."""
     return cast(F, numba.njit(inline="always", error_model="numpy")(function))
+
+
+@numba.extending.intrinsic  # type: ignore[untyped-decorator]
+def _prefetch(context: Any, array: Any, cell: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        start = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(start, [arguments[1]]), cgutils.voidptr_t)
+        for_reading, into_every_cache, as_data = map(cgutils.int32_t, (0, 3, 1))
+        hint = [address, for_reading, into_every_cache, as_data]
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in hint])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), hint)
+
+    return numba.void(array, numba.int64), generate
+
+
+#: In a kernel, starts to load an array's cell, counted flat. A place outside it does no harm.
+prefetch: Callable[[Any, int], None] = _prefetch

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from service.core.arrays import Doubles, Doubles2D, Floats, Floats2D, Ints, Ints2D, Longs
-from service.core.compiled import kernel, reordering_kernel, step
+from service.core.compiled import kernel, prefetch, reordering_kernel, step
 from service.core.features.matrix import Sparse
 
 #: What the units are asked for: the largest names the label, each says yes or no, each is a number.
@@ -250,6 +250,19 @@ def _correct(
 
 
 @kernel
+def _look_ahead(rows: Sparse, truth: Sparse, later: int, soon: int) -> None:
+    """Shuffled rows lie all over memory. Ask for the place of one, and for the cells of another."""
+    prefetch(rows.starts, later)
+    prefetch(truth.starts, later)
+    prefetch(truth.indices, truth.starts[soon])
+    prefetch(truth.values, truth.starts[soon])
+    start = rows.starts[soon]
+    for cell in range(start, min(rows.starts[soon + 1], start + 256), 16):
+        prefetch(rows.indices, cell)
+        prefetch(rows.values, cell)
+
+
+@kernel
 def margin_epoch(
     layer: Layer,
     lesson: Lesson,
@@ -266,7 +279,14 @@ def margin_epoch(
     scores, wanted = np.empty_like(layer.bias), np.empty_like(layer.bias)
     change = np.zeros_like(layer.bias)
     errors = losses = moved = total = 0.0
-    for row in order:
+    for place, row in enumerate(order):
+        if place + 4 < len(order):
+            later = order[place + 4]
+            _look_ahead(lesson.rows, lesson.truth, later, order[place + 2])
+            prefetch(steps.units, later * steps.units.shape[1])
+            prefetch(steps.sizes, later * steps.units.shape[1])
+            prefetch(lengths, later)
+            prefetch(lesson.importance, later)
         error, loss = _try(layer, lesson, row, scores, wanted)
         errors, losses = errors + error, losses + loss
         units, sizes = steps.units[row], steps.sizes[row]
