@@ -1,6 +1,10 @@
-"""Every call of every kind, and every body format, on both databases: to find the slow ones."""
+"""Every call of every kind, every body format and every command: to find the slow ones."""
 
 import gzip
+import itertools
+import os
+import subprocess
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,7 +16,7 @@ from service.core.dataset import Dataset
 from service.core.kinds import KINDS
 from service.schema import Json
 from tests.formats import files
-from tests.server import Server
+from tests.server import COMMAND, Server
 
 
 def _milliseconds(work: Callable[[], Any]) -> float:
@@ -89,9 +93,52 @@ def every_format(folder: Path) -> list[Json]:
     return rows
 
 
+def every_command(folder: Path) -> list[Json]:
+    """Each is a new process, and so pays for starting Python."""
+    train, test = (folder / f"banking77.{part}.csv.gz" for part in ("train", "test"))
+    with serving() as server, tempfile.TemporaryDirectory() as scratch:
+        file, model = Path(scratch, "model.npz"), server.trained(train.read_bytes())
+        name, copies = model.rpartition("/")[2], itertools.count()
+
+        def command(*arguments: Any) -> float:
+            def once() -> None:
+                words = [str(word).replace("COPY", f"copy{next(copies)}") for word in arguments]
+                settings = os.environ | {"WEIGHTD_URL": server.url}
+                subprocess.run([*COMMAND, *words], env=settings, check=True, capture_output=True)
+
+            return 1000 * timed(once)[0]
+
+        def call(method: str, path: str, body: bytes | None = None) -> float | str:
+            return _call(server, method, model + path, body)
+
+        times = {
+            "--help": (command("--help"), ""),
+            "train": (
+                command("train", name, train),
+                call("POST", "/train?wait=600", train.read_bytes()),
+            ),
+            "predict, one text": (
+                command("predict", name, "hello"),
+                call("POST", "/predict", b'["hello"]'),
+            ),
+            "predict, a file": (
+                command("predict", name, "-f", test),
+                call("POST", "/predict", test.read_bytes()),
+            ),
+            "history": (command("history", name), call("GET", "/history")),
+            "export": (command("export", name, "-"), call("GET", "/export")),
+        }
+        file.write_bytes(server.send("GET", f"{model}/export").content)
+        times["import"] = command("import", "COPY", file), ""
+    return [
+        {"Command": key, "Command line": own, "HTTP": http} for key, (own, http) in times.items()
+    ]
+
+
 def run(folder: Path) -> None:
     for database in ("SQLite", "Postgres"):
         print_table(
             f"Milliseconds a call, all rows as CSV, {database}", every_kind(folder, database)
         )
     print_table("Milliseconds to evaluate a perceptron, by format", every_format(folder))
+    print_table("Milliseconds a command, banking77", every_command(folder))

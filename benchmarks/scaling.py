@@ -1,5 +1,6 @@
 """How a running `weightd serve` copes with size: training, loading, listing and starting."""
 
+import compileall
 import re
 import sqlite3
 import subprocess
@@ -14,7 +15,7 @@ from benchmarks.over_http import csv_file, npy, serving
 from benchmarks.som import blobs
 from service.schema import Json
 from tests.samples import texts
-from tests.server import Server
+from tests.server import ROOT, Server
 
 _DEPENDENCIES = (
     "alembic.command, click, flask, flask_smorest, gunicorn.app.base, marshmallow, numba, numpy, "
@@ -58,6 +59,8 @@ def _row(work: str, seconds: float, peak: float) -> Json:
 
 
 def starting_and_loading(folder: Path) -> list[Json]:
+    # As pip does on installing, and has done for the dependencies.
+    compileall.compile_dir(ROOT / "service", quiet=1)
     with serving() as server:
         model = server.trained(csv_file(folder, "newsgroups20.train"))
         starts, firsts = [], []

@@ -16,6 +16,7 @@ def prepare_to_fork() -> None:
     gc.freeze()
     # At Python's 700, a large body or reply is searched for cycles again and again as it is built.
     gc.set_threshold(_YOUNG_OBJECTS)
+    gc.enable()
     # One heap for all threads, or each one's would stay as large as its largest request.
     with suppress(AttributeError):
         _LIBC.mallopt(_M_ARENA_MAX, 1)

@@ -1,5 +1,6 @@
 """Commands that run the service."""
 
+import gc
 import logging
 import os
 import sys
@@ -52,6 +53,8 @@ def migrate() -> None:
 
 
 def _prepare() -> Config:
+    # Starting makes many objects and no garbage. `prepare_to_fork` switches collection on again.
+    gc.disable()
     from service.actions.startup import migrate_database
 
     start_logging()

@@ -17,6 +17,8 @@ from service.core.features.matrix import Sparse
 ONE_OF, EACH, VALUES = range(3)
 #: Losses.
 HINGE, LOGISTIC, SQUARED = range(3)
+# How many features before their turn weights are fetched from memory.
+_AHEAD = 12
 
 
 class Layer(NamedTuple):
@@ -43,6 +45,12 @@ class Steps(NamedTuple):
     sizes: Floats2D
 
 
+@step
+def _prefetch_weights(weights: Floats2D, feature: int) -> None:
+    prefetch(weights, feature * weights.shape[1])
+    prefetch(weights, (feature + 1) * weights.shape[1] - 1)
+
+
 @kernel
 def score_rows(
     weights: Floats2D,
@@ -64,6 +72,7 @@ def score_rows(
             for unit in range(len(bias)):
                 scores[row, unit] += value * weights[column, unit]
         for i in range(starts[row], starts[row + 1]):
+            _prefetch_weights(weights, width + indices[min(i + _AHEAD, len(indices) - 1)])
             feature, value = np.uint64(width + indices[i]), np.float64(values[i])
             for unit in range(len(bias)):
                 scores[row, unit] += value * weights[feature, unit]
@@ -94,6 +103,8 @@ def _score(weights: Floats2D, bias: Floats, indices: Ints, values: Floats, score
     # Four features at a time: a quarter of the stores, and four cache misses under way at once.
     whole = len(indices) // 4 * 4
     for i in range(0, whole, 4):
+        for ahead in range(i + _AHEAD, min(i + _AHEAD + 4, len(indices))):
+            _prefetch_weights(weights, indices[ahead])
         a, b = np.uint32(indices[i]), np.uint32(indices[i + 1])
         c, d = np.uint32(indices[i + 2]), np.uint32(indices[i + 3])
         at_a, at_b, at_c, at_d = values[i], values[i + 1], values[i + 2], values[i + 3]
