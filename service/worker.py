@@ -12,7 +12,7 @@ from pathlib import Path
 from service.actions.checkpoints import checkpoint_one
 from service.actions.context import Service
 from service.actions.execution import Attempt, claim_run
-from service.actions.metrics import Heartbeat
+from service.actions.heartbeat import Heartbeat
 from service.config import Config
 from service.errors import Unavailable
 from service.heap import Trimmer

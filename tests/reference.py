@@ -6,7 +6,7 @@ from dataclasses import fields
 from service.actions.answers import FormatOption, VersionOption
 from service.actions.gate import Gate
 from service.actions.learning import LearnOptions
-from service.actions.runs import TrainOptions
+from service.actions.queueing import TrainOptions
 from service.api.kinds import json_schema
 from service.api.requests import (
     ExamplesOptions,

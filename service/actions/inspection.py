@@ -4,7 +4,7 @@ from marshmallow import Schema
 
 from service.actions.context import Service
 from service.actions.data import load_options, required_table
-from service.actions.runs import check_rows, read_batch
+from service.actions.queueing import check_rows, read_batch
 from service.errors import Invalid, TooLarge
 from service.formats.options import FileOptions, RoleOptions
 from service.formats.reader import Upload

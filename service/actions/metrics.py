@@ -1,15 +1,15 @@
-"""Counting answers, the trainers' heartbeat, and the state that monitoring reads."""
+"""What monitoring reads: counts of answers, and the state of models and trainers."""
 
 import time
 from contextlib import suppress
 from dataclasses import dataclass
 
 from service.actions.context import Service
+from service.actions.heartbeat import BEAT_SECONDS
 from service.errors import Unavailable
 from service.schema import Json
 from service.store import metrics
 
-BEAT_SECONDS = 5.0
 _MISSED_BEATS = 3
 
 
@@ -30,18 +30,6 @@ class State:
     queue_age: float
     trainers: int
     heartbeat_age: float | None
-
-
-class Heartbeat:
-    def __init__(self, service: Service, trainer: str) -> None:
-        self._service, self._trainer = service, trainer
-        self._due = 0.0
-
-    def beat_if_due(self) -> None:
-        if time.monotonic() >= self._due:
-            self._due = time.monotonic() + BEAT_SECONDS
-            with suppress(Unavailable), self._service.database.write() as connection:
-                metrics.beat(connection, self._trainer)
 
 
 def count_answers(service: Service, model_id: int, results: list[Json]) -> None:

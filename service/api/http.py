@@ -11,7 +11,7 @@ from werkzeug.exceptions import RequestEntityTooLarge
 from werkzeug.http import parse_options_header
 
 from service.actions.context import Service
-from service.actions.runs import Retry
+from service.actions.queueing import Retry
 from service.api.lean import Reply
 from service.errors import Invalid, TooLarge, Unreadable, UnsupportedFormat, quoted
 from service.formats.csv_output import write_csv

@@ -3,7 +3,7 @@
 import orjson
 from flask import Response
 
-from service.actions import history, runs
+from service.actions import history, queueing, runs
 from service.actions.documents import Page
 from service.api.access import rights
 from service.api.http import csv_reply, reply, retryable_upload, service
@@ -18,7 +18,7 @@ routes = Routes("training", __name__, url_prefix="/v1", description="Runs and er
 
 
 @routes.call(
-    "POST", "/models/<name:name>/train", {200: Run, 202: Run}, data_options=runs.TRAIN_OPTIONS
+    "POST", "/models/<name:name>/train", {200: Run, 202: Run}, data_options=queueing.TRAIN_OPTIONS
 )
 def train(name: str) -> Response:
     """Store data and queue a run
@@ -26,7 +26,7 @@ def train(name: str) -> Response:
     Without data, train again on what is stored. With `wait`, the status is 200 once the run has
     succeeded, and an error if it has failed. An `Idempotency-Key` header makes retries safe.
     """
-    run_id, wait = runs.request_run(service(), name, *retryable_upload())
+    run_id, wait = queueing.request_run(service(), name, *retryable_upload())
     release_upload()
     run = runs.get_run(service(), run_id, wait, must_succeed=True)
     status = 200 if wait and run["state"] == "succeeded" else 202
