@@ -16,9 +16,7 @@ from service.errors import Conflict, Invalid, TooLarge
 from service.formats.options import FileOptions, RoleOptions
 from service.formats.reader import Upload
 from service.schema import Json, choice
-from service.store import (
-    models,
-)
+from service.store import models
 from service.store.receipts import Retry
 
 

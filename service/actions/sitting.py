@@ -52,7 +52,7 @@ class Call(NamedTuple):
 
 
 class Sitting:
-    """An update is applied to the cache when the next lesson needs it, and the last after commit."""
+    """An update reaches the cache when the next lesson needs it, and the last after the commit."""
 
     def __init__(
         self, service: Service, connection: Connection, model: Row, until_committed: ExitStack

@@ -3,18 +3,12 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from service.core.arrays import (
-    Doubles2D,
-)
+from service.core.arrays import Doubles2D
 from service.core.dataset import Dataset
 from service.core.features.matrix import Matrix
 from service.core.kinds.judging import answers, evaluation
 from service.core.kinds.perceptron.explanation import explain
-from service.core.kinds.perceptron.tasks import (
-    MULTILABEL,
-    REGRESSION,
-    SCORING,
-)
+from service.core.kinds.perceptron.tasks import MULTILABEL, REGRESSION, SCORING
 from service.core.threads import in_parallel, spans
 from service.schema import Json
 

@@ -7,11 +7,7 @@ from service.core.features.numeric import LARGEST_SCALED
 from service.core.kinds.base import WeightTable
 from service.core.kinds.judging.calibration import Calibration
 from service.core.kinds.perceptron.practice import Practice, power_of_two
-from service.core.kinds.perceptron.tasks import (
-    BINARY,
-    MULTICLASS,
-    SCORING,
-)
+from service.core.kinds.perceptron.tasks import BINARY, MULTICLASS, SCORING
 from service.core.labels import distinct_labels
 from service.errors import Invalid, quoted
 from service.schema import Json

@@ -8,24 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from service.core.arrays import (
-    Array,
-    Doubles,
-    Doubles2D,
-    Floats,
-    Floats2D,
-    require_shape,
-    tidy,
-)
+from service.core.arrays import Array, Doubles, Doubles2D, Floats, Floats2D, require_shape, tidy
 from service.core.features.matrix import Sparse
-from service.core.kinds.perceptron.kernels import (
-    ONE_OF,
-    VALUES,
-    Layer,
-    Lesson,
-    measure,
-    score_rows,
-)
+from service.core.kinds.perceptron.kernels import ONE_OF, VALUES, Layer, Lesson, measure, score_rows
 from service.schema import Json
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_SCORES = 100, 256, 20_000

@@ -20,14 +20,7 @@ from service.core.kinds.perceptron.effects import Effects, Moves, Notes
 from service.core.kinds.perceptron.kernels import VALUES, Layer, Lesson, Steps
 from service.core.kinds.perceptron.practice import TAUGHT, Drill, cuts_of
 from service.core.kinds.perceptron.rules import no_steps, slots_for
-from service.core.kinds.perceptron.tasks import (
-    BINARY,
-    GOALS,
-    MULTILABEL,
-    REGRESSION,
-    SCORING,
-    Task,
-)
+from service.core.kinds.perceptron.tasks import BINARY, GOALS, MULTILABEL, REGRESSION, SCORING, Task
 from service.core.kinds.perceptron.tracking import Tracked
 from service.core.labels import Label, new_labels
 from service.core.rehearsal import Roll

@@ -4,22 +4,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from service.core.arrays import (
-    Flags,
-)
+from service.core.arrays import Flags
 from service.core.dataset import Dataset
 from service.core.features.matrix import Matrix
 from service.core.kinds.judging import evaluation
 from service.core.kinds.judging.calibration import Calibration
 from service.core.kinds.judging.validation import sample_rows
-from service.core.kinds.perceptron import (
-    answering,
-)
+from service.core.kinds.perceptron import answering
 from service.core.kinds.perceptron.novelty import Novelty, as_if_new
-from service.core.kinds.perceptron.tasks import (
-    MULTILABEL,
-    Task,
-)
+from service.core.kinds.perceptron.tasks import MULTILABEL, Task
 
 if TYPE_CHECKING:
     from service.core.kinds.perceptron.network import Perceptron
