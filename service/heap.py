@@ -4,11 +4,12 @@ import ctypes
 import gc
 import time
 from contextlib import suppress
+from itertools import count
 
 _LIBC = ctypes.CDLL(None)
 _M_ARENA_MAX = -8
 _YOUNG_OBJECTS = 50_000
-_TRIM_SECONDS = 5.0
+_TRIM_SECONDS, _TRIMS_PER_FULL_COLLECTION = 5.0, 12
 
 
 def prepare_to_fork() -> None:
@@ -24,11 +25,11 @@ def prepare_to_fork() -> None:
 
 class Trimmer:
     def __init__(self) -> None:
-        self._due = 0.0
+        self._due, self._rounds = 0.0, count(1)
 
     def trim_if_due(self) -> None:
         if time.monotonic() >= self._due:
             self._due = time.monotonic() + _TRIM_SECONDS
-            gc.collect(1)
+            gc.collect(1 if next(self._rounds) % _TRIMS_PER_FULL_COLLECTION else 2)
             with suppress(AttributeError):
                 _LIBC.malloc_trim(0)

@@ -60,6 +60,8 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         """While there are threads to spare, a busy client keeps its own and skips the main loop."""
         if not self.alive or self.nr_conns > self._threads:
             return False
+        if conn.parser.unreader.buf.getvalue():
+            return True
         readable = select.poll()
         readable.register(conn.sock, select.POLLIN)
         return bool(readable.poll(_NEXT_REQUEST_MS))

@@ -38,10 +38,10 @@ class Loaded:
     def nbytes(self) -> int:
         return self._state_bytes + (self.memory.nbytes if self.updates >= 0 else 0)
 
-    def catch_up(self, connection: Connection, head: Head) -> None:
+    def catch_up(self, connection: Connection, head: Head, patience: float | None = None) -> None:
         if self.updates >= head.updates:
             return
-        with self.lock.writing():
+        with self.lock.writing(patience):
             if self.updates < 0:
                 snapshot = snapshots.read(connection, head.version_id, head.token)
                 self.network = unpack(KINDS[head.kind], snapshot.state)
@@ -58,12 +58,12 @@ class Loaded:
             self._weigh()
 
     @contextmanager
-    def ahead(self) -> Iterator[Callable[[journal.Entry, Dataset], None]]:
+    def ahead(self, patience: float) -> Iterator[Callable[[journal.Entry, Dataset], None]]:
         """Gives a way to apply updates before their commit, which must be within the block.
 
-        Readers wait meanwhile. If the block fails, the version is loaded anew.
+        Readers wait meanwhile. If the block fails, the version is loaded anew. Can raise `Busy`.
         """
-        with self.lock.writing():
+        with self.lock.writing(patience):
             try:
                 yield self._apply
             except BaseException:
@@ -111,7 +111,7 @@ class VersionCache:
             if (loaded := self._entry(head, number is None)).updates < head.updates:
                 try:
                     with self._database.read() as connection:
-                        loaded = self.current(connection, head)
+                        loaded = self._current(connection, head)
                 except Outdated:
                     continue
             with loaded.lock:
@@ -120,18 +120,19 @@ class VersionCache:
                     return
         raise Unavailable("The model keeps changing while it is loaded. Try again.")
 
-    def current(self, connection: Connection, head: Head) -> Loaded:
+    def _current(self, connection: Connection, head: Head, patience: float | None = None) -> Loaded:
         if (loaded := self._entry(head)).updates < head.updates:
-            loaded.catch_up(connection, head)
+            loaded.catch_up(connection, head, patience)
             self.trim()
         return loaded
 
-    def exactly(self, connection: Connection, head: Head) -> Loaded:
-        """For a writer. The cache is ahead only if the database went back, as in a failover."""
+    def exactly(self, connection: Connection, head: Head, patience: float) -> Loaded:
+        """For a writer, within its transaction. Can raise `Busy`."""
         with self._lock:
+            # The cache is ahead only if the database went back, as in a failover.
             if (loaded := self._entries.get(head.token)) and loaded.updates > head.updates:
                 del self._entries[head.token]
-        return self.current(connection, head)
+        return self._current(connection, head, patience)
 
     def _entry(self, head: Head, active: bool = True) -> Loaded:
         with self._lock:

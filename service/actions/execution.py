@@ -149,14 +149,18 @@ class Attempt:
     def _publish(self, network: Network, snapshot: Snapshot, recipe: Json, outcome: Json) -> None:
         """Stage the arrays in short transactions. The last makes the version of them."""
         run, summary, snapshot_id = self.run, summary_of(network), 0
-        *staged, last = snapshots.portions(snapshot.state)
-        for portion in staged:
-            with self._holding() as (connection, model):
-                snapshot_id = snapshot_id or snapshots.begin(connection, model.id, snapshot, run.id)
-                snapshots.add(connection, snapshot_id, portion)
+
+        def stage(connection: Connection, portion: list[Json]) -> None:
+            nonlocal snapshot_id
+            snapshot_id = snapshot_id or snapshots.begin(connection, run.model_id, snapshot, run.id)
+            snapshots.add(connection, snapshot_id, portion)
+
+        *earlier, last = snapshots.portions(snapshot.state)
+        for portion in earlier:
+            with self._holding() as (connection, _):
+                stage(connection, portion)
         with self._holding() as (connection, model):
-            snapshot_id = snapshot_id or snapshots.begin(connection, model.id, snapshot, run.id)
-            snapshots.add(connection, snapshot_id, last)
+            stage(connection, last)
             origin = {"run_id": run.id, "training_set": run.training_set, "seen": run.end_example}
             version = versions.add(connection, model, snapshot_id, summary, recipe, "run", **origin)
             settled = {"params": summary["params"], "input": summary["input"], **outcome}

@@ -11,6 +11,7 @@ from marshmallow import Schema
 from service.actions.context import Service
 from service.actions.data import load_options, required_table
 from service.actions.lines import Ticket
+from service.actions.locks import Busy
 from service.actions.sitting import Call, Sitting
 from service.errors import Conflict, Invalid, TooLarge
 from service.formats.options import FileOptions, RoleOptions
@@ -28,6 +29,8 @@ class LearnOptions(Schema):
 LEARN_OPTIONS = (LearnOptions, RoleOptions, FileOptions)
 # Calls share a transaction up to so many rows and seconds: predictions wait for its commit.
 _SHARED_ROWS, _SHARED_SECONDS = 64, 0.02
+# Seconds that a transaction at first waits for the model's readers, holding up other writers.
+_PATIENCE = 0.05
 
 
 def learn(service: Service, name: str, upload: Upload, given: Json, retry: Retry | None) -> Json:
@@ -39,20 +42,30 @@ def learn(service: Service, name: str, upload: Upload, given: Json, retry: Retry
 
 
 def _serve(service: Service, name: str, line: Sequence[Ticket[Call]]) -> None:
-    # Load a large version now, not while every other writer waits.
-    with suppress(Conflict), service.cache.reading(name):
-        pass
+    patience = _PATIENCE
+    while True:
+        # Load a large version, or wait for its readers, now: not while every other writer waits.
+        with suppress(Conflict), service.cache.reading(name):
+            pass
+        with suppress(Busy):
+            return _sit(service, name, line, patience)
+        patience *= 2
+
+
+def _sit(service: Service, name: str, line: Sequence[Ticket[Call]], patience: float) -> None:
     replies: dict[Ticket[Call], Json] = {}
     try:
         with ExitStack() as until_committed, service.database.write() as connection:
             model = models.get(connection, name, locked=True)
-            sitting = Sitting(service, connection, model, until_committed)
+            sitting = Sitting(service, connection, model, until_committed, patience)
             replies[line[0]] = sitting.answer(line[0].call)
             for ticket in _followers(line) if model.active_version else ():
                 try:
                     replies[ticket] = sitting.answer(ticket.call)
                 except (Invalid, TooLarge) as refusal:
                     ticket.outcome.set_exception(refusal)
+                except Busy:
+                    break
             sitting.save()
         sitting.finish()
     except Exception as error:

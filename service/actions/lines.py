@@ -33,12 +33,16 @@ class Lines:
             first = len(line) == 1
         if not first:
             ticket.called.wait()
-        if not ticket.outcome.done():
-            try:
-                serve(line)
-            finally:
-                self._move_up(name, line)
-        return ticket.outcome.result()
+        try:
+            if not ticket.outcome.done():
+                try:
+                    serve(line)
+                finally:
+                    self._move_up(name, line)
+            return ticket.outcome.result()
+        finally:
+            # An error's frames hold the ticket, and that cycle would keep all that they hold.
+            del ticket.outcome
 
     def _move_up(self, name: str, line: list[Ticket[T]]) -> None:
         with self._lock:

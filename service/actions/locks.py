@@ -5,6 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
+class Busy(Exception):
+    """A writer ran out of patience."""
+
+
 class ReadWriteLock:
     """`with lock:` reads. A waiting writer goes before later readers."""
 
@@ -25,8 +29,13 @@ class ReadWriteLock:
                 self._no_readers.notify()
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
-        with self._turn:
+    def writing(self, patience: float | None = None) -> Iterator[None]:
+        if not self._turn.acquire(timeout=patience or -1):
+            raise Busy
+        try:
             with self._no_readers:
-                self._no_readers.wait_for(lambda: not self._readers)
+                if not self._no_readers.wait_for(lambda: not self._readers, patience):
+                    raise Busy
             yield
+        finally:
+            self._turn.release()

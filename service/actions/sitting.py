@@ -51,27 +51,36 @@ class Call(NamedTuple):
     retry: Retry | None
 
 
+class _Lesson(NamedTuple):
+    entry: journal.Entry
+    rows: Stored
+    point: Json
+
+
 class Sitting:
     """An update reaches the cache when the next lesson needs it, and the last after the commit."""
 
     def __init__(
-        self, service: Service, connection: Connection, model: Row, until_committed: ExitStack
+        self,
+        service: Service,
+        connection: Connection,
+        model: Row,
+        until_committed: ExitStack,
+        patience: float,
     ) -> None:
         self._service, self._connection, self._model = service, connection, model
-        self._until_committed = until_committed
+        self._until_committed, self._patience = until_committed, patience
         self._end = model.next_example
-        self._rows: list[Stored] = []
-        self._entries: list[journal.Entry] = []
-        self._points: list[Json] = []
+        self._lessons: list[_Lesson] = []
 
     @cached_property
     def _loaded(self) -> Loaded:
         head = versions.head(self._connection, self._model.name)
-        return self._service.cache.exactly(self._connection, head)
+        return self._service.cache.exactly(self._connection, head, self._patience)
 
     @cached_property
     def _apply_early(self) -> Callable[[journal.Entry, Dataset], None]:
-        return self._until_committed.enter_context(self._loaded.ahead())
+        return self._until_committed.enter_context(self._loaded.ahead(self._patience))
 
     def answer(self, call: Call) -> Json:
         connection, model, (table, options, retry) = self._connection, self._model, call
@@ -80,8 +89,8 @@ class Sitting:
         if model.active_version is None:
             _start(self._service, connection, model, table, options)
             options = options | {"new_labels": "accept", "novel": "learn"}
-        if self._entries:
-            self._apply_early(self._entries[-1], self._rows[-1].data)
+        if self._lessons:
+            self._apply_early(self._lessons[-1].entry, self._lessons[-1].rows.data)
             reply = self._teach(table, options)
         else:
             with self._loaded.lock:
@@ -102,30 +111,31 @@ class Sitting:
         if not any(learned):
             return reply
         data = data if all(learned) else data.take(np.flatnonzero(learned))
-        update = plan(self._connection, loaded, data, self._service.config, self._rows)
+        unsaved = [lesson.rows for lesson in self._lessons]
+        update = plan(self._connection, loaded, data, self._service.config, unsaved)
         numbers, number = np.arange(self._end, self._end + len(data)), loaded.updates + 1
         point = history.point(None, number, None, time.time())
         point |= {"version": loaded.head.number, "rows": len(data), **update.metrics}
-        self._entries.append(journal.Entry.of(number, numbers, update.effects))
-        self._rows.append(Stored(data, numbers, taught=True))
-        self._points.append(point)
+        entry = journal.Entry.of(number, numbers, update.effects)
+        self._lessons.append(_Lesson(entry, Stored(data, numbers, taught=True), point))
         self._end += len(data)
         return reply | {"updates": number, "error": point["error"]}
 
     def save(self) -> None:
-        if not self._entries:
+        if not self._lessons:
             return
         connection, model = self._connection, self._model
-        batch_ids = examples.add(connection, model.id, examples.TAUGHT, self._rows, {})
-        by_batch = dict(zip(batch_ids, self._entries, strict=True))
+        entries, rows, points = zip(*self._lessons, strict=True)
+        batch_ids = examples.add(connection, model.id, examples.TAUGHT, rows, {})
+        by_batch = dict(zip(batch_ids, entries, strict=True))
         journal.append(connection, self._loaded.head.version_id, by_batch, seen=self._end)
         models.change(connection, model, len(by_batch), next_example=self._end)
-        history.append(connection, model.id, self._points)
+        history.append(connection, model.id, points)
 
     def finish(self) -> None:
         """After the commit."""
-        if self._entries:
-            self._loaded.advance(self._entries[-1], self._rows[-1].data)
+        if self._lessons:
+            self._loaded.advance(self._lessons[-1].entry, self._lessons[-1].rows.data)
             self._service.cache.trim()
 
 

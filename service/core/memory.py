@@ -52,7 +52,7 @@ class Recall:
     def __init__(self, examples: Longs) -> None:
         self.examples = examples
         self.fetch: Fetch = lambda start, end: ()
-        self.nbytes = 0
+        self._other_bytes = 0
         self._pile: Dataset | None = None
         # For each row of the pile, its place and its keys. For each place, whether its row counts.
         self._places: Longs = np.empty(0, np.int64)
@@ -61,6 +61,10 @@ class Recall:
 
     def __len__(self) -> int:
         return len(self.examples)
+
+    @property
+    def nbytes(self) -> int:
+        return self._other_bytes + (self._pile.numbers.nbytes if self._pile else 0)
 
     def extend(self, numbers: Longs, data: Dataset | None = None) -> None:
         """Give places to a lesson's rows. Passing them saves fetching them."""
@@ -113,4 +117,4 @@ class Recall:
         self._counts[self._places[stale]] = False
         # A first pile is copied, because it grows in place.
         self._pile = data.take(slice(None)) if self._pile is None else grown(self._pile, data)
-        self.nbytes += data.nbytes + _BYTES_AROUND_A_ROW * len(data)
+        self._other_bytes += data.nbytes - data.numbers.nbytes + _BYTES_AROUND_A_ROW * len(data)

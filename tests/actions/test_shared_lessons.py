@@ -83,3 +83,12 @@ def test_a_failed_transaction_fails_all_and_leaves_no_trace_in_answers(api, serv
     replies = learn_together(service, model, [question | {"label": "animals"}] * 3)
     assert [type(reply) for reply in replies] == [Unavailable] * 3
     assert ask(service, model, question) == before
+
+
+def test_lessons_that_wait_for_a_long_read_keep_no_other_writer_waiting(api, service):
+    model = api.trained(texts())
+    with ThreadPoolExecutor(1) as pool, service.cache.reading(model.rpartition("/")[2]):
+        calls = pool.submit(learn_together, service, model, [texts(1, 1), texts(1, 2)])
+        eventually(lambda: api.get(f"{model}/examples", source="learn")["total"], seconds=20)
+        assert api.post(f"{model}/learn", texts(1, 3))["updates"] == 2
+    assert [reply["updates"] for reply in calls.result()] == [1, 3]
