@@ -53,7 +53,7 @@ def one_lesson(folder: Path) -> list[Json]:
         with serving(weight_budget_mb=1024) as server:
             model = server.trained({"rows": data})
             units, features = server.get(f"{model}/weights", limit=1)["shape"]
-            calls = rate(f"{server.url}{model}/learn", lessons, seconds=3).per_second
+            calls = rate(f"{server.url}{model}/learn", lessons).per_second
         rows.append({"Model": name, "Weights, MB": units * features * 4 / 2**20})
         rows[-1] |= {
             "Calls a second": calls,

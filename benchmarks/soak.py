@@ -1,6 +1,6 @@
 """Mixed traffic from many clients against one `weightd serve`, and predictions beside a long run.
 
-python -m benchmarks.soak --seconds 600 --database postgres
+python -m benchmarks.soak --seconds 600 --database Postgres
 """
 
 import argparse
@@ -28,7 +28,7 @@ from tests.server import Client, Server, eventually
 DATABASES = ("SQLite", "Postgres")
 CLIENTS = 32
 SHARES = {"predict": 0.8, "learn": 0.15, "history": 0.048, "train": 0.002}
-_MEMORY_READINGS = 10
+_MEMORY_READINGS, _REST_SECONDS = 10, 12
 
 
 class Traffic:
@@ -111,23 +111,26 @@ def megabytes(processes: list[int]) -> float:
     return kilobytes / 1024
 
 
+def reading(traffic: Traffic, second: int | str) -> Json:
+    return {
+        "Second": second,
+        "Rows taught": sum(map(len, list(traffic.taught.values()))),
+        "Web MB": megabytes(traffic.server.web_processes()),
+        "Trainers MB": megabytes(traffic.server.trainers()),
+    }
+
+
 def soak(server: Server, seconds: float) -> tuple[Traffic, list[Json]]:
     traffic, memory, start = Traffic(server), [], time.monotonic()
     with ThreadPoolExecutor(CLIENTS) as pool:
         clients = [pool.submit(traffic.drive, n, start + seconds) for n in range(CLIENTS)]
         for moment in np.linspace(0, seconds, _MEMORY_READINGS + 1):
             time.sleep(max(0, start + moment - time.monotonic()))
-            memory.append(
-                {
-                    "Second": round(time.monotonic() - start),
-                    "Rows taught": sum(map(len, list(traffic.taught.values()))),
-                    "Web MB": megabytes(server.web_processes()),
-                    "Trainers MB": megabytes(server.trainers()),
-                }
-            )
+            memory.append(reading(traffic, round(time.monotonic() - start)))
         for client in clients:
             client.result()
-    return traffic, memory
+    time.sleep(_REST_SECONDS)
+    return traffic, [*memory, reading(traffic, "at rest")]
 
 
 def predictions(server: Server, model: str, seconds: float) -> Json:

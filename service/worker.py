@@ -45,6 +45,7 @@ def run_trainer(config: Config, name: str, spare: bool) -> None:
     heartbeat, trimmer = Heartbeat(service, name), Trimmer()
     while not signals:
         heartbeat.beat_if_due()
+        trimmer.trim_if_due()
         try:
             attempt = claim_run(service, name, spare)
             if attempt is None and not spare and time.monotonic() > next_checkpoint:
@@ -55,7 +56,6 @@ def run_trainer(config: Config, name: str, spare: bool) -> None:
             time.sleep(1)
             continue
         if attempt is None:
-            trimmer.trim_if_due()
             time.sleep(_SPARE_POLL_SECONDS if spare else _POLL_SECONDS)
         elif not _see_through(attempt, heartbeat, signals, time.monotonic() + patience):
             # A kernel cannot be interrupted, and a normal exit would wait for it.

@@ -205,6 +205,19 @@ def test_large_uploads_at_once_take_turns(capped):
         assert set(pool.map(evaluate, range(9))) == {2000}
 
 
+def test_requests_sent_in_one_piece_each_get_their_own_reply(server):
+    """The same paths come again, as their routes are remembered."""
+    asked = ["GET /v1/kinds", "HEAD /v1/kinds", "PUT /v1/kinds", "GET /v1/models/none"] * 2
+    with socket.create_connection(("127.0.0.1", int(server.url.rpartition(":")[2])), 60) as client:
+        client.sendall("".join(f"{a} HTTP/1.1\r\nHost: localhost\r\n\r\n" for a in asked).encode())
+        replies, statuses = client.makefile("rb"), []
+        for line in asked:
+            statuses.append(int(replies.readline().split()[1]))
+            length = int(http.client.parse_headers(replies)["Content-Length"])
+            assert line.startswith("HEAD") or json.loads(replies.read(length))
+    assert statuses == [200, 200, 405, 404] * 2
+
+
 def test_sigterm_lets_a_request_finish(server):
     """The last test, as it ends the server."""
     body, trainer = as_json(text=" ".join(["soup"] * 1000)), server.trainers()[0]
@@ -219,16 +232,3 @@ def test_sigterm_lets_a_request_finish(server):
         connection.send(body[sent:])
         assert json.load(connection.getresponse())["results"][0]["label"] == "food"
     assert server.process.wait(60) == 0
-
-
-def test_requests_sent_in_one_piece_each_get_their_own_reply(server):
-    """The same paths come again, as their routes are remembered."""
-    asked = ["GET /v1/kinds", "HEAD /v1/kinds", "PUT /v1/kinds", "GET /v1/models/none"] * 2
-    with socket.create_connection(("127.0.0.1", int(server.url.rpartition(":")[2])), 60) as client:
-        client.sendall("".join(f"{a} HTTP/1.1\r\nHost: localhost\r\n\r\n" for a in asked).encode())
-        replies, statuses = client.makefile("rb"), []
-        for line in asked:
-            statuses.append(int(replies.readline().split()[1]))
-            length = int(http.client.parse_headers(replies)["Content-Length"])
-            assert line.startswith("HEAD") or json.loads(replies.read(length))
-    assert statuses == [200, 200, 405, 404] * 2
