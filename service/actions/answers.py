@@ -38,7 +38,8 @@ def answer(
         options = load_options(given, network.Options, *ANSWER_OPTIONS)
         table = required_table(upload, options)
         columns = network.features.columns
-        with loaded.turn if table.size <= _FEW_ROWS else nullcontext():
+        short = table.size <= _FEW_ROWS and network.features.encoder is None
+        with loaded.turn if short else nullcontext():
             data = match_columns(table, columns, options, service.config, answers=False)
             results = getattr(network, call)(data, options)
         count_answers(service, loaded.head.model_id, results)
