@@ -2,11 +2,9 @@
 
 import compileall
 import re
-import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing
 from pathlib import Path
 
 from benchmarks.datasets import numeric_data, read_numbers
@@ -21,6 +19,13 @@ _DEPENDENCIES = (
     "alembic.command, click, flask, flask_smorest, gunicorn.app.base, marshmallow, numba, numpy, "
     "orjson, pyarrow.compute, pyarrow.csv, scipy.linalg, scipy.sparse, sqlalchemy"
 )
+# In a new process, as the first answer is: memory that was never used before is slower to fill.
+_READ_BYTES = """
+import sqlite3, sys, time
+start = time.perf_counter()
+sqlite3.connect(sys.argv[1]).execute("SELECT payload FROM chunks").fetchall()
+print(time.perf_counter() - start)
+"""
 _TABLE_MODELS: dict[str, Json] = {
     "som": {"rows": 30, "cols": 30, "epochs": 10},
     "art": {"vigilance": 0.5, "max_units": 200, "epochs": 3},
@@ -69,12 +74,8 @@ def starting_and_loading(folder: Path) -> list[Json]:
             starts.append(timed(server.start, 1)[0])
             time.sleep(0.5)
             firsts.append(timed(lambda: server.results(model, text="a first question"), 1)[0])
-
-        def read_bytes() -> None:
-            with closing(sqlite3.connect(server.database_url)) as database:
-                database.execute("SELECT payload FROM chunks").fetchall()
-
-        reading = timed(read_bytes)[0]
+        command = [sys.executable, "-c", _READ_BYTES, server.database_url]
+        reading = min(float(subprocess.check_output(command)) for _ in range(3))
     importing = timed(
         lambda: subprocess.check_call([sys.executable, "-c", f"import {_DEPENDENCIES}"])
     )
@@ -82,7 +83,9 @@ def starting_and_loading(folder: Path) -> list[Json]:
         _beside(
             "A second start, to ready", min(starts), "importing the dependencies", importing[0]
         ),
-        _beside("First answer, newsgroups20", min(firsts), "reading its bytes", reading),
+        _beside(
+            "First answer, newsgroups20", min(firsts), "reading its bytes in a new process", reading
+        ),
     ]
 
 

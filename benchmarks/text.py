@@ -108,7 +108,9 @@ def peer_result(folder: Path, name: str, peer: str) -> tuple[float, float]:
     train, (texts, truth) = read_texts(folder, f"{name}.train"), read_texts(folder, f"{name}.test")
     for text in train[0]:
         tokenized(text)
-    seconds, classify = timed(lambda: PEERS[peer](*train), patience=2)
+    # So that its imports are not timed.
+    PEERS[peer](train[0][::100], train[1][::100])
+    seconds, classify = timed(lambda: PEERS[peer](*train))
     return seconds, 100 * float(np.mean(np.asarray(classify(texts)) == truth))
 
 

@@ -71,9 +71,9 @@ class SharedCounts:
         content = os.pread(file, self._lane_bytes, offset)
         os.pwrite(file, content.ljust(self._lane_bytes, b"\0"), offset)
         lane = self._lane = memoryview(mmap.mmap(file, self._lane_bytes, offset=offset)).cast("d")
-        starts = range(0, self._rows * self._stride, self._stride)
-        self._starts = {int(lane[start]): start for start in starts if lane[start]}
-        self._free = [start for start in reversed(starts) if not lane[start]]
+        keys = np.asarray(lane)[: self._rows * self._stride : self._stride]
+        self._starts = {int(keys[row]): row * self._stride for row in keys.nonzero()[0].tolist()}
+        self._free = (np.flatnonzero(keys == 0)[::-1] * self._stride).tolist()
         return lane
 
 

@@ -137,18 +137,13 @@ class Database:
     def write(self) -> Iterator[Connection]:
         """One transaction, durable once the block ends, and rolled back if the block raises."""
         with self.read() as connection:
-            self._begin(connection)
+            if self.is_sqlite:
+                connection.begin()
+                _begin_immediately(connection.connection.driver_connection)
+            else:
+                connection.exec_driver_sql("BEGIN")
             yield connection
             connection.commit()
-
-    def _begin(self, connection: Connection) -> None:
-        if not self.is_sqlite:
-            connection.exec_driver_sql("BEGIN")
-        # A SQLite transaction that reads first can fail to get the write lock, without waiting.
-        elif _lock_soon(connection.connection.driver_connection):
-            connection.begin()
-        else:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
 
     def ping(self) -> None:
         with self.read() as connection:
@@ -217,17 +212,23 @@ def _address(url: str) -> sa.URL:
     return address
 
 
-def _lock_soon(file: Any) -> bool:
-    """Try often for a second. SQLite itself soon sleeps 100 ms at a time, and misses its turns."""
+def _begin_immediately(file: Any) -> None:
+    """Take the write lock now: a transaction that reads first can fail to get it, without waiting.
+
+    Left to itself, SQLite soon sleeps 100 ms between tries, and misses its turns.
+    """
     began = time.monotonic()
     file.execute("PRAGMA busy_timeout=0")
     try:
-        while (waited := time.monotonic() - began) < 1:
-            with suppress(sqlite3.Error):
+        while True:
+            try:
                 file.execute("BEGIN IMMEDIATE")
-                return True
-            time.sleep(0.0002 + waited / 100)
-        return False
+                return
+            except sqlite3.OperationalError as error:
+                waited = time.monotonic() - began
+                if "locked" not in str(error) or waited > _LOCK_WAIT_SECONDS:
+                    raise _unavailable(error) from error
+            time.sleep(min(0.0002 + waited / 100, 0.002))
     finally:
         file.execute(f"PRAGMA busy_timeout={1000 * _LOCK_WAIT_SECONDS}")
 
@@ -235,7 +236,7 @@ def _lock_soon(file: Any) -> bool:
 def _tune_sqlite(connection: Any, record: Any) -> None:
     connection.executescript(
         "PRAGMA foreign_keys=ON; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; "
-        "PRAGMA journal_size_limit=67108864"
+        "PRAGMA journal_size_limit=67108864; PRAGMA cache_size=-768"
     )
 
 

@@ -85,10 +85,9 @@ class Vocabulary:
         edges = np.cumsum([0, *(len(batch.keys) for batch in batches)])
         own = [slice(*edge) for edge in pairwise(edges)]
         placed = [(batch, places[firsts[part]]) for batch, part in zip(batches, own, strict=True)]
-        names = [
-            terms.spell(batch, np.flatnonzero(places[part] >= 0))
-            for batch, part in zip(batches, own, strict=True)
-        ]
+        first_here = [np.flatnonzero(places[part] >= 0) for part in own]
+        spelled = list(zip(batches, first_here, strict=True))
+        names = in_parallel(lambda pair: terms.spell(*pair), spelled)
         total = len(texts) * len(texts[0])
         idf, unknown = inverse_frequency(frequency[kept], total), float(inverse_frequency(1, total))
         if classes is not None and settings["weighting"] == "entropy":
@@ -164,10 +163,17 @@ def count(texts: Sequence[str], settings: Json) -> Counts:
 
 
 def _counted(texts: list[list[str]], settings: Json) -> tuple[list[Counts], Ints, Ints]:
-    """Batches whose `terms` and `counts` are views of two arrays, and those arrays."""
+    """Counted batches, and two arrays as long as all their `terms`.
+
+    Where that saves memory, the batches' `terms` and `counts` are views of those arrays.
+    """
+    if len(parts := _batches(texts)) <= CORES:
+        batches = in_parallel(lambda batch: count(batch, settings), parts)
+        size = sum(len(batch.terms) for batch in batches)
+        return batches, np.empty(size, np.int32), np.empty(size, np.int32)
     indices, tallies, none = (np.empty(0, np.int32) for _ in range(3))
     batches, edges = [], [0]
-    for batch in in_waves(lambda batch: count(batch, settings), _batches(texts)):
+    for batch in in_waves(lambda batch: count(batch, settings), parts):
         edges.append(edges[-1] + len(batch.terms))
         for whole, part in ((indices, batch.terms), (tallies, batch.counts)):
             whole.resize(edges[-1], refcheck=False)
