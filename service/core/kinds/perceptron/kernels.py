@@ -98,6 +98,17 @@ def _score(weights: Floats2D, bias: Floats, indices: Ints, values: Floats, score
             total += values[i] * weights[np.uint32(indices[i]), 0]
         scores[0] = total
         return
+    if len(scores) <= 4:
+        # So few sums stay in registers. Those past the last unit repeat it.
+        third, fourth = np.uint32(min(2, len(scores) - 1)), np.uint32(len(scores) - 1)
+        one, two, three, four = bias[0], bias[1], bias[third], bias[fourth]
+        for i in range(len(indices)):
+            prefetch(weights, indices[min(i + 2 * _AHEAD, len(indices) - 1)] * len(scores))
+            a, at_a = np.uint32(indices[i]), values[i]
+            one, two = one + at_a * weights[a, 0], two + at_a * weights[a, 1]
+            three, four = three + at_a * weights[a, third], four + at_a * weights[a, fourth]
+        scores[0], scores[1], scores[third], scores[fourth] = one, two, three, four
+        return
     for unit in range(len(scores)):
         scores[unit] = bias[unit]
     # Four features at a time: a quarter of the stores, and four cache misses under way at once.
