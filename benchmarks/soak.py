@@ -179,6 +179,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks.soak", description=__doc__)
     parser.add_argument("--seconds", type=float, default=600)
     parser.add_argument("--database", choices=DATABASES, help="both if absent")
+    parser.add_argument("--no-learn", action="store_true", help="so that the data does not grow")
     arguments = parser.parse_args()
+    if arguments.no_learn:
+        del SHARES["learn"]
     for database in [arguments.database] if arguments.database else DATABASES:
         report(database, arguments.seconds)
