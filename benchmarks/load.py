@@ -83,6 +83,10 @@ def running(
         eventually(answers, 120)
         yield client
     finally:
+        # BentoML's workers leave the group, and MLServer can hang on SIGTERM.
+        process.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(10)
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()

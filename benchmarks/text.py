@@ -109,7 +109,7 @@ def peer_result(folder: Path, name: str, peer: str) -> tuple[float, float]:
     for text in train[0]:
         tokenized(text)
     # So that its imports are not timed.
-    PEERS[peer](train[0][::100], train[1][::100])
+    PEERS[peer](train[0][::20], train[1][::20])
     seconds, classify = timed(lambda: PEERS[peer](*train))
     return seconds, 100 * float(np.mean(np.asarray(classify(texts)) == truth))
 

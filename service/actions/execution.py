@@ -27,6 +27,9 @@ from service.store.snapshots import Snapshot
 
 log = logging.getLogger(__name__)
 
+#: From so many `learn` calls while a run waited, it trains on them: catching up is far slower.
+_BACKLOG = 100
+
 
 def claim_run(service: Service, trainer: str, spare: bool = False) -> "Attempt | None":
     if not runs.any_open(service.database):
@@ -117,11 +120,18 @@ class Attempt:
         run, limits = self.run, self._service.config
         sets = [run.training_set] + [examples.TAUGHT] * run.with_taught
         with self._service.database.read() as connection:
+            self._steps_saved_before = history.count_of_run(connection, run.id)
+            waiting = examples.batches_of(
+                connection, run.model_id, examples.TAUGHT, run.end_example, _BACKLOG
+            )
+        fresh = run.with_taught and not run.replaces and not self._steps_saved_before
+        if fresh and len(waiting) == _BACKLOG:
+            run = self.run = self._with_backlog()
+        with self._service.database.read() as connection:
             stored = examples.read(connection, run.model_id, sets, 0, run.end_example)
             rows = assemble(
                 among(stored, numbers_in(run.replaces)) if run.replaces else stored, limits
             )
-            self._steps_saved_before = history.count_of_run(connection, run.id)
         self._warnings += rows.warnings
         params, input = run.settings["params"], run.settings["input"]
         job = Job(rows.data, params, input, limits, self._warnings, rows.taught)
@@ -133,6 +143,15 @@ class Attempt:
             network = train(KINDS[run.kind], job, self._record)
         recipe = {"params": job.params, "input": job.input}
         self._publish(network, Snapshot(pack(network), rows.examples), recipe, outcome)
+
+    def _with_backlog(self) -> Row:
+        """The run, with the rows taught up to now or up to a later addition to its training set."""
+        run = self.run
+        with self._holding() as (connection, model):
+            added = examples.batches_of(connection, model.id, run.training_set, run.end_example, 1)
+            end = added[0].first_example if added else model.next_example
+            runs.change(connection, run.id, end_example=end)
+            return runs.get(connection, run.id)
 
     def _record(self, epoch: Epoch) -> None:
         if self.lost:
@@ -168,6 +187,7 @@ class Attempt:
                 "version": version.number,
                 "metrics": network.metrics,
                 "warnings": self._warnings,
+                "data": run.data | {"rows": len(snapshot.examples)},
             }
             runs.change(connection, run.id, settings=run.settings | settled, **made)
             catch_up = CatchUp(model.name, version.number, self._service.config, self._warnings)
