@@ -8,9 +8,9 @@ import numpy as np
 
 from benchmarks.datasets import numeric_data, read_numbers, read_rows
 from benchmarks.measure import fitted, print_table, timed
-from service.core.arrays import Array
-from service.core.dataset import Columns, Dataset
-from service.schema import Json
+from weightd.core.arrays import Array
+from weightd.core.dataset import Columns, Dataset
+from weightd.schema import Json
 
 ALPHA = 0.001
 OPTIONS = {"explain": False, "top_k": 5}

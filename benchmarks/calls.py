@@ -12,11 +12,11 @@ from typing import Any
 from benchmarks.datasets import numeric_data, read_numbers, read_texts, text_data
 from benchmarks.measure import fitted, print_table, timed
 from benchmarks.over_http import csv_file, npy, serving
-from service.core.dataset import Dataset
-from service.core.kinds import KINDS
-from service.schema import Json
 from tests.formats import files
 from tests.server import COMMAND, Server
+from weightd.core.dataset import Dataset
+from weightd.core.kinds import KINDS
+from weightd.schema import Json
 
 
 def _milliseconds(work: Callable[[], Any]) -> float:

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from service.core.arrays import Array
-from service.core.dataset import Columns, Dataset
+from weightd.core.arrays import Array
+from weightd.core.dataset import Columns, Dataset
 
 
 def read_rows(folder: Path, name: str) -> list[list[str]]:

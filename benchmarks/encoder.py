@@ -7,9 +7,9 @@ import numpy as np
 
 from benchmarks.datasets import read_texts, text_data
 from benchmarks.measure import fitted, print_table, timed
-from service.core.dataset import Dataset
-from service.core.features.encoder import ENCODERS
-from service.schema import Json
+from weightd.core.dataset import Dataset
+from weightd.core.features.encoder import ENCODERS
+from weightd.schema import Json
 
 INPUTS: dict[str, Json] = {"none": {}, "minilm": {"encoder": "minilm"}}
 

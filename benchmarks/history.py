@@ -15,11 +15,11 @@ import requests
 from benchmarks.load import running
 from benchmarks.measure import print_table, timed
 from benchmarks.over_http import serving
-from service.store import history
-from service.store.database import Database
 from tests.postgres import free_port
 from tests.samples import blobs
 from tests.server import Client
+from weightd.store import history
+from weightd.store.database import Database
 
 POINTS, SAMPLE = 100_000, 1000
 SPIKE = 54_321

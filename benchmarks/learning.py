@@ -9,10 +9,10 @@ import numpy as np
 
 from benchmarks.datasets import read_texts, text_data
 from benchmarks.measure import fitted, memory_of, print_table, teach
-from service.core.arrays import Longs
-from service.core.dataset import Dataset
-from service.schema import Json
-from service.store.packing import to_bytes
+from weightd.core.arrays import Longs
+from weightd.core.dataset import Dataset
+from weightd.schema import Json
+from weightd.store.packing import to_bytes
 
 _BATCH, _WITHHELD_LABELS, _SINGLE_ROWS = 10, 7, 500
 

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import orjson
 import requests
 
-from service.config import Config
-from service.web import gunicorn_options
 from tests.postgres import free_port
 from tests.server import ROOT, Client, eventually
+from weightd.config import Config
+from weightd.server.web import gunicorn_options
 
 _SCRIPT = """
 local requests, turn = {}, 0

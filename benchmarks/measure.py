@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from service.core.dataset import Dataset
-from service.core.kinds import KINDS
-from service.core.kinds.base import Job, Lesson, Network, Update
-from service.core.memory import Recall, Stored
-from service.core.training import train
-from service.schema import Json, load
+from weightd.core.dataset import Dataset
+from weightd.core.kinds import KINDS
+from weightd.core.network import Job, Lesson, Network, Update
+from weightd.core.online.replay_buffer import Recall, Stored
+from weightd.core.training import train
+from weightd.schema import Json, load
 
 T = TypeVar("T")
 

@@ -15,11 +15,11 @@ import numpy as np
 from benchmarks.datasets import read_numbers
 from benchmarks.measure import print_table, timed
 from benchmarks.text import SETS, peer_result
-from service.core.arrays import Array
-from service.schema import Json
 from tests.postgres import Postgres, find_binaries
 from tests.samples import texts
 from tests.server import Server
+from weightd.core.arrays import Array
+from weightd.schema import Json
 
 
 @contextmanager

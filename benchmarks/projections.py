@@ -14,9 +14,9 @@ import numpy as np
 
 from benchmarks.datasets import numeric_data, read_numbers, read_rows, with_targets
 from benchmarks.measure import fitted, print_table, timed
-from service.core.arrays import Array
-from service.core.holdout import folds_of
-from service.schema import Json
+from weightd.core.arrays import Array
+from weightd.core.holdout import folds_of
+from weightd.schema import Json
 
 FILTERS: dict[str, Json] = {
     "none": {},

@@ -9,12 +9,12 @@ import numpy as np
 
 from benchmarks.datasets import numeric_data, read_numbers, read_texts, text_data
 from benchmarks.measure import fitted, print_table, timed
-from service.core.arrays import Array
-from service.core.kinds.rnn.layers import SMOOTHING, Layers
-from service.core.kinds.rnn.sequences import UNKNOWN, Sequences, as_read
-from service.core.labels import label_codes
-from service.core.threads import CORES
-from service.schema import Json
+from weightd.core.arrays import Array
+from weightd.core.kinds.rnn.layers import SMOOTHING, Layers
+from weightd.core.kinds.rnn.sequences import UNKNOWN, Sequences, as_read
+from weightd.core.labels import label_codes
+from weightd.core.threads import CORES
+from weightd.schema import Json
 
 Rows = tuple[list[str], list[str]]
 _SEEDS = 5

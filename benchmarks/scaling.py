@@ -11,9 +11,9 @@ from benchmarks.datasets import numeric_data, read_numbers
 from benchmarks.measure import fitted, print_table, timed
 from benchmarks.over_http import csv_file, npy, serving
 from benchmarks.som import blobs
-from service.schema import Json
 from tests.samples import texts
 from tests.server import ROOT, Server
+from weightd.schema import Json
 
 _DEPENDENCIES = (
     "alembic.command, click, flask, flask_smorest, gunicorn.app.base, marshmallow, numba, numpy, "

@@ -13,8 +13,8 @@ from benchmarks.model_servers import peer_rates
 from benchmarks.over_http import csv_file, npy, serving
 from benchmarks.som import blobs
 from benchmarks.text import sklearn_pipeline
-from service.schema import Json
 from tests.server import Server
+from weightd.schema import Json
 
 
 def shuffled_rows(folder: Path, name: str) -> list[Json]:

@@ -20,10 +20,10 @@ import requests
 
 from benchmarks.measure import print_table
 from benchmarks.over_http import serving
-from service.schema import Json
 from tests.faults import SAMPLES, lesson, stored_lessons, unlearned
 from tests.samples import slow_run, texts
 from tests.server import Client, Server, eventually
+from weightd.schema import Json
 
 DATABASES = ("SQLite", "Postgres")
 CLIENTS = 32

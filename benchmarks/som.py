@@ -15,10 +15,10 @@ import scipy.sparse
 
 from benchmarks.datasets import numeric_data, read_numbers, read_rows
 from benchmarks.measure import fitted, print_table, timed
-from service.core.arrays import Array
-from service.core.dataset import Columns, Dataset
-from service.core.kinds.som.rules import LAST_RATE
-from service.schema import Json
+from weightd.core.arrays import Array
+from weightd.core.dataset import Columns, Dataset
+from weightd.core.kinds.som.rules import LAST_RATE
+from weightd.schema import Json
 
 EPOCHS = 10
 RATE = 0.5

@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.datasets import read_rows, read_texts, text_data
 from benchmarks.measure import fitted, print_table, timed
-from service.schema import Json
+from weightd.schema import Json
 
 SETS = ("sms_spam", "trec", "banking77", "ag_news", "shopping_zh", "newsgroups20")
 _TOKEN = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+|[^\w\s]")

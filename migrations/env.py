@@ -1,8 +1,8 @@
-"""Runs inside the transaction that `service.store.migrate` holds."""
+"""Runs inside the transaction that `weightd.store.migrate` holds."""
 
 from alembic import context
 
-from service.store.tables import metadata
+from weightd.store.tables import metadata
 
 context.configure(
     connection=context.config.attributes["connection"],

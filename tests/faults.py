@@ -6,8 +6,8 @@ from contextlib import closing
 
 import numpy as np
 
-from service.store.database import Database
 from tests.samples import blobs, texts
+from weightd.store.database import Database
 
 ROUNDS = int(os.environ.get("ROUNDS", 0))
 SAMPLES = {"perceptron": texts, "som": blobs, "art": blobs}

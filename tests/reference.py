@@ -3,12 +3,12 @@
 import json
 from dataclasses import fields
 
-from service.actions.answers import FormatOption, VersionOption
-from service.actions.gate import Gate
-from service.actions.learning import LearnOptions
-from service.actions.queueing import TrainOptions
-from service.api.kinds import json_schema
-from service.api.requests import (
+from weightd.actions.learning.learn import LearnOptions
+from weightd.actions.serving.answers import FormatOption, VersionOption
+from weightd.actions.training.queueing import TrainOptions
+from weightd.actions.versions.gate import Gate
+from weightd.api.kinds import json_schema
+from weightd.api.requests import (
     ExamplesOptions,
     ExportOptions,
     ForgetOptions,
@@ -18,11 +18,11 @@ from service.api.requests import (
     UnitsOptions,
     WeightsOptions,
 )
-from service.config import Config
-from service.core.features.settings import InputSettings
-from service.core.kinds import KINDS
-from service.formats.options import FileOptions, RoleOptions
-from service.schema import merged
+from weightd.config import Config
+from weightd.core.features.settings import InputSettings
+from weightd.core.kinds import KINDS
+from weightd.formats.options import FileOptions, RoleOptions
+from weightd.schema import merged
 
 OPTIONS = {
     "Columns and files, in every call that takes data": merged(RoleOptions, FileOptions),

@@ -15,7 +15,7 @@ import requests
 from tests.postgres import free_port
 
 ROOT = Path(__file__).parents[1]
-COMMAND = (sys.executable, "-m", "service")
+COMMAND = (sys.executable, "-m", "weightd")
 
 
 def eventually(check, seconds=60, pause=0.02):

@@ -5,10 +5,10 @@ import sys
 import pytest
 from click.testing import CliRunner
 
-from service.cli import main
 from tests.postgres import free_port
 from tests.samples import as_csv
 from tests.server import ROOT, Client, Server, environment
+from weightd.cli import main
 
 TICKETS, PUMPS = ROOT / "examples/tickets.csv", ROOT / "examples/pumps.csv"
 KEY = "a-key-that-only-these-tests-use-0123456789"
@@ -75,7 +75,7 @@ def test_control_characters_do_not_reach_the_terminal(weightd):
 
 
 def test_client_commands_load_nothing_heavy(server):
-    command = [sys.executable, "-X", "importtime", "-m", "service", "models"]
+    command = [sys.executable, "-X", "importtime", "-m", "weightd", "models"]
     settings = environment("", url=server.url, api_key=KEY)
     ran = subprocess.run(
         command, env=settings, cwd=ROOT, capture_output=True, text=True, check=True

@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
-from service.cli import main
 from tests.reference import reference
 from tests.server import ROOT, Server
+from weightd.cli import main
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -5,15 +5,16 @@ from contextlib import closing
 
 import pytest
 
-from service.actions import answers, learning
-from service.actions.context import Service
-from service.config import Config
-from service.errors import Invalid, Unavailable
-from service.formats.reader import open_document
-from service.store import history, models
-from service.store.receipts import Retry
 from tests.samples import blobs, texts
 from tests.server import eventually
+from weightd.actions.context import Service
+from weightd.actions.learning import learn as learning
+from weightd.actions.serving import answers
+from weightd.config import Config
+from weightd.errors import Invalid, Unavailable
+from weightd.formats.reader import open_document
+from weightd.store import history, models
+from weightd.store.receipts import Retry
 
 
 @pytest.fixture

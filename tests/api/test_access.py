@@ -3,10 +3,10 @@ import re
 
 import pytest
 
-from service.app import create_app
-from service.config import Config
-from service.core.kinds import KINDS
 from tests.server import Client, Server
+from weightd.config import Config
+from weightd.core.kinds import KINDS
+from weightd.server.app import create_app
 
 
 @pytest.mark.parametrize(

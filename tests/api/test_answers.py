@@ -3,8 +3,8 @@ import io
 import numpy as np
 import pytest
 
-from service.core.kinds import KINDS
 from tests.samples import as_csv, blobs, texts
+from weightd.core.kinds import KINDS
 
 EGGS = {
     "features": ["green", "egg", "ham", "spam"],

@@ -12,10 +12,10 @@ from schemathesis.specs.openapi.checks import (
     status_code_conformance,
 )
 
-from service.app import create_app
-from service.config import Config
 from tests.faults import ROUNDS, SAMPLES, lesson
 from tests.server import Server
+from weightd.config import Config
+from weightd.server.app import create_app
 
 CHECKS = [
     not_a_server_error,

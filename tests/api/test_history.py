@@ -5,9 +5,9 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from service.actions.history import sample
 from tests.samples import blobs
 from tests.server import Client, eventually
+from weightd.actions.training.history import sample
 
 
 @pytest.fixture

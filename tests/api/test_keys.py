@@ -7,14 +7,14 @@ from typing import NamedTuple
 import pytest
 from click.testing import CliRunner
 
-from service.actions.keys import create_first_key, list_keys
-from service.actions.startup import migrated_database
-from service.app import create_app
-from service.cli import main
-from service.config import Config
-from service.rights import SCOPES
 from tests.samples import texts
 from tests.server import Client, Server
+from weightd.actions.keys import create_first_key, list_keys
+from weightd.actions.startup import migrated_database
+from weightd.cli import main
+from weightd.config import Config
+from weightd.rights import SCOPES
+from weightd.server.app import create_app
 
 KEY = r"wd_[0-9a-f]{48}"
 #: Opening another route, or one to weaker keys than `read` for GET and `write` else, is a decision.

@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from service.actions.counts import SharedCounts
-from service.config import Config
-from service.errors import Invalid
 from tests.samples import blobs, texts
 from tests.server import ROOT, Client, Server, eventually
+from weightd.config import Config
+from weightd.errors import Invalid
+from weightd.runtime.counters import SharedCounts
 
 PAGE = "https://grafana.example.com"
 

@@ -7,8 +7,8 @@ import tritonclient.http as triton
 from huggingface_hub import InferenceClient
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
-from service.core.kinds import KINDS
 from tests.samples import blobs, texts
+from weightd.core.kinds import KINDS
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from service.core.kinds import KINDS
 from tests.samples import blobs, texts
 from tests.server import Server
+from weightd.core.kinds import KINDS
 
 MARKER = "xylocarpous"
 

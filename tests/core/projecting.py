@@ -3,9 +3,9 @@
 import numpy as np
 
 from benchmarks.datasets import numeric_data
-from service.core.kinds import KINDS
-from service.core.kinds.base import Job
-from service.core.training import train
+from weightd.core.kinds import KINDS
+from weightd.core.network import Job
+from weightd.core.training import train
 
 
 def mixtures(rows=120, width=12, seed=0):

@@ -7,14 +7,14 @@ import pytest
 from benchmarks import art as benchmark
 from benchmarks.datasets import numeric_data, text_data
 from benchmarks.measure import fitted
-from service.core.dataset import Columns, Dataset
-from service.core.kinds.art import KIND, vigilance
-from service.core.kinds.base import Job, WeightTable
-from service.core.state import pack, unpack
-from service.core.training import train
-from service.errors import Invalid, TooLarge
-from service.limits import Limits
-from service.schema import load
+from weightd.core.dataset import Columns, Dataset
+from weightd.core.kinds.art import KIND, vigilance
+from weightd.core.network import Job, WeightTable
+from weightd.core.state import pack, unpack
+from weightd.core.training import train
+from weightd.errors import Invalid, TooLarge
+from weightd.limits import Limits
+from weightd.schema import load
 
 VARIANTS = ["fuzzy", "art2a", "art1"]
 TOPICS = {

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from service.core.features.matrix import Matrix, Sparse
-from service.core.kinds.art import engine
-from service.core.kinds.art.kernels import ART1, ART2A, FUZZY, Rule
+from weightd.core.features.matrix import Matrix, Sparse
+from weightd.core.kinds.art import engine
+from weightd.core.kinds.art.kernels import ART1, ART2A, FUZZY, Rule
 
 
 def scores(rule, x, w):

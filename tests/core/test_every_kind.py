@@ -11,13 +11,13 @@ from marshmallow import ValidationError
 
 from benchmarks.datasets import numeric_data, text_data
 from benchmarks.measure import fitted
-from service.core.kinds import KINDS
-from service.core.kinds.base import Job
-from service.core.state import State, pack, unpack
-from service.core.training import train
-from service.errors import Invalid, TooLarge
-from service.limits import Limits
 from tests import samples
+from weightd.core.kinds import KINDS
+from weightd.core.network import Job
+from weightd.core.state import State, pack, unpack
+from weightd.core.training import train
+from weightd.errors import Invalid, TooLarge
+from weightd.limits import Limits
 
 DATA = {
     "texts": text_data(*samples.texts().values()),

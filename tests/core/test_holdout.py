@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.datasets import numeric_data, text_data
-from service.core.holdout import held_out
+from weightd.core.holdout import held_out
 
 
 def test_each_stratum_gives_its_share_and_keeps_a_row():

@@ -7,8 +7,8 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from benchmarks.datasets import numeric_data
 from benchmarks.measure import fitted
-from service.errors import Invalid
 from tests.core.projecting import assert_same_axes, column, warned, with_gaps
+from weightd.errors import Invalid
 
 IRIS, SPECIES = load_iris(return_X_y=True)
 

@@ -8,14 +8,14 @@ import pytest
 
 from benchmarks.datasets import numeric_data, text_data
 from benchmarks.measure import fitted, memory_of, teach
-from service.core.kinds import KINDS
-from service.core.kinds.base import Job, Lesson, Network
-from service.core.state import pack, unpack
-from service.core.training import train
-from service.errors import Invalid, TooLarge
-from service.limits import Limits
-from service.store.packing import from_bytes, to_bytes
 from tests import samples
+from weightd.core.kinds import KINDS
+from weightd.core.network import Job, Lesson, Network
+from weightd.core.state import pack, unpack
+from weightd.core.training import train
+from weightd.errors import Invalid, TooLarge
+from weightd.limits import Limits
+from weightd.store.packing import from_bytes, to_bytes
 
 MAKE = {
     "texts": lambda *args: text_data(*samples.texts(*args).values()),

@@ -7,10 +7,10 @@ import pytest
 
 from benchmarks.datasets import numeric_data, text_data
 from benchmarks.measure import fitted, memory_of, teach
-from service.core.kinds import KINDS
-from service.core.kinds.base import Job, WeightTable
 from tests import samples
 from tests.core.test_learning import MAKE, STRANGE, answers, one_by_one, reloaded
+from weightd.core.kinds import KINDS
+from weightd.core.network import Job, WeightTable
 
 
 @pytest.mark.parametrize("class_weight", [None, "balanced", {"food": 3}])

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from benchmarks.datasets import numeric_data, text_data
 from benchmarks.measure import memory_of
-from service.core.corrections import overruled
-from service.core.growing import appended
-from service.core.memory import Recall, Stored
+from weightd.core.online.corrections import overruled
+from weightd.core.online.growing import appended
+from weightd.core.online.replay_buffer import Recall, Stored
 
 
 def stale(data, taught):

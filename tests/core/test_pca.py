@@ -7,10 +7,10 @@ from sklearn.decomposition import PCA
 
 from benchmarks.datasets import numeric_data
 from benchmarks.measure import fitted
-from service.core.features.spectra import filtered
-from service.core.kinds.projections.principal import nipals
-from service.errors import Invalid
 from tests.core.projecting import assert_same_axes, column, mixtures, warned, with_gaps
+from weightd.core.common.projections.principal import nipals
+from weightd.core.features.spectra import filtered
+from weightd.errors import Invalid
 
 NUMBERS, AMOUNTS = mixtures()
 

@@ -9,12 +9,12 @@ import pytest
 
 from benchmarks.datasets import numeric_data, read_texts, text_data
 from benchmarks.measure import fitted, memory_of, teach
-from service.core.dataset import Columns, Dataset
-from service.core.kinds.base import Job, WeightTable
-from service.core.kinds.perceptron import KIND
-from service.core.state import pack, unpack
-from service.errors import Invalid, TooLarge
-from service.limits import Limits
+from weightd.core.dataset import Columns, Dataset
+from weightd.core.kinds.perceptron import KIND
+from weightd.core.network import Job, WeightTable
+from weightd.core.state import pack, unpack
+from weightd.errors import Invalid, TooLarge
+from weightd.limits import Limits
 
 TOPICS = {
     "film": "good film actor scene plot cinema director",

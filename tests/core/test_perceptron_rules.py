@@ -9,12 +9,12 @@ from scipy.special import expit, softmax
 
 from benchmarks.datasets import numeric_data
 from benchmarks.measure import fitted
-from service.core.dataset import Columns, Dataset
-from service.core.kinds.base import Job
-from service.core.kinds.judging.calibration import Calibration
-from service.core.kinds.perceptron import KIND
-from service.core.training import train
-from service.errors import Invalid
+from weightd.core.common.classification.calibration import Calibration
+from weightd.core.dataset import Columns, Dataset
+from weightd.core.kinds.perceptron import KIND
+from weightd.core.network import Job
+from weightd.core.training import train
+from weightd.errors import Invalid
 
 RANDOM = np.random.default_rng(0)
 # Multiples of 1/8, so that float32 sums are exact and no mistake hangs on rounding.

@@ -8,9 +8,9 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from benchmarks.datasets import numeric_data, with_targets
 from benchmarks.measure import fitted
 from benchmarks.projections import fat_error, read_tecator
-from service.core.holdout import folds_of
-from service.errors import Invalid
 from tests.core.projecting import assert_same_axes, column, mixtures, warned, with_gaps
+from weightd.core.holdout import folds_of
+from weightd.errors import Invalid
 
 NUMBERS, AMOUNTS = mixtures()
 

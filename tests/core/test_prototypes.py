@@ -5,15 +5,15 @@ import numpy as np
 import pytest
 
 from benchmarks.measure import fitted
-from service.core.dataset import Columns, Dataset
-from service.core.features.matrix import Matrix, Sparse
-from service.core.features.numeric import Scaling
-from service.core.kinds.classes import coded_labels
-from service.core.kinds.novelty import novelty_threshold
-from service.core.kinds.prototypes.explanation import explanations
-from service.core.kinds.prototypes.outcomes import outcome_metrics
-from service.core.kinds.prototypes.tally import Tally
-from service.errors import Invalid
+from weightd.core.common.classes import coded_labels
+from weightd.core.common.novelty import novelty_threshold
+from weightd.core.common.prototypes.explanation import explanations
+from weightd.core.common.prototypes.outcomes import outcome_metrics
+from weightd.core.common.prototypes.tally import Tally
+from weightd.core.dataset import Columns, Dataset
+from weightd.core.features.matrix import Matrix, Sparse
+from weightd.core.features.numeric import Scaling
+from weightd.errors import Invalid
 
 LABELS = ["a", "b"]
 DATA = Dataset(

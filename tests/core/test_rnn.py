@@ -7,14 +7,14 @@ import pytest
 from benchmarks.datasets import numeric_data, read_texts, text_data
 from benchmarks.measure import fitted
 from benchmarks.recurrent import order_task
-from service.core.dataset import Columns
-from service.core.kinds.base import Job
-from service.core.kinds.rnn import KIND
-from service.core.state import State, pack, unpack
-from service.core.training import train
-from service.errors import Invalid, TooLarge
-from service.limits import Limits
 from tests import samples
+from weightd.core.dataset import Columns
+from weightd.core.kinds.rnn import KIND
+from weightd.core.network import Job
+from weightd.core.state import State, pack, unpack
+from weightd.core.training import train
+from weightd.errors import Invalid, TooLarge
+from weightd.limits import Limits
 
 TOPICS = text_data(*samples.texts(300).values())
 

@@ -11,14 +11,14 @@ from scipy.spatial.distance import cdist
 from benchmarks.datasets import numeric_data, read_numbers, text_data
 from benchmarks.measure import fitted
 from benchmarks.som import accuracy, labelled
-from service.core.dataset import Columns, Dataset
-from service.core.kinds.base import Job, WeightTable
-from service.core.kinds.som import KIND
-from service.core.state import pack, unpack
-from service.core.training import train
-from service.errors import Invalid, TooLarge
-from service.limits import Limits
-from service.schema import load
+from weightd.core.dataset import Columns, Dataset
+from weightd.core.kinds.som import KIND
+from weightd.core.network import Job, WeightTable
+from weightd.core.state import pack, unpack
+from weightd.core.training import train
+from weightd.errors import Invalid, TooLarge
+from weightd.limits import Limits
+from weightd.schema import load
 
 RAW = {"scale": "none"}
 MODES = ["batch", "online"]

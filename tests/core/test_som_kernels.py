@@ -5,13 +5,13 @@ import pytest
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import cdist
 
-from service.core.features.matrix import Matrix, Sparse
-from service.core.kinds.som import kernels
-from service.core.kinds.som.clusters import merge
-from service.core.kinds.som.codebook import METRICS, Codebook, Sketch, comparable
-from service.core.kinds.som.lattice import Lattice
-from service.core.kinds.som.rules import Trainer, follow_block
-from service.core.kinds.som.start import principal_axes
+from weightd.core.features.matrix import Matrix, Sparse
+from weightd.core.kinds.som import kernels
+from weightd.core.kinds.som.clusters import merge
+from weightd.core.kinds.som.codebook import METRICS, Codebook, Sketch, comparable
+from weightd.core.kinds.som.lattice import Lattice
+from weightd.core.kinds.som.rules import Trainer, follow_block
+from weightd.core.kinds.som.start import principal_axes
 
 LATTICES = [
     Lattice(rows, cols, hexagonal, toroidal, bubble)

@@ -1,12 +1,13 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from service.actions import models, runs
-from service.actions.context import Service
-from service.actions.demo import add_demo_models
-from service.actions.documents import Page
-from service.actions.startup import migrate_database
-from service.config import Config
+from weightd.actions import models
+from weightd.actions.context import Service
+from weightd.actions.demo import add_demo_models
+from weightd.actions.documents import Page
+from weightd.actions.startup import migrate_database
+from weightd.actions.training import runs
+from weightd.config import Config
 
 
 def test_demos_come_once_and_leave_a_users_model_alone(new_database):

@@ -5,9 +5,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from service.core.kinds import KINDS
 from tests.samples import as_csv, blobs, slow_run, texts
 from tests.server import Server
+from weightd.core.kinds import KINDS
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
 

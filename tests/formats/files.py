@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xlsxwriter
 
-from service.formats.matching import match_columns
-from service.formats.reader import Body, open_body
-from service.formats.roles import assign_roles
-from service.limits import Limits
 from tests.samples import as_csv
+from weightd.formats.matching import match_columns
+from weightd.formats.reader import Body, open_body
+from weightd.formats.roles import assign_roles
+from weightd.limits import Limits
 
 LIMITS = Limits()
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from service.core.dataset import Columns
-from service.errors import WeightdError
 from tests.formats.files import read, table
+from weightd.core.dataset import Columns
+from weightd.errors import WeightdError
 
 
 @pytest.mark.parametrize(

@@ -14,12 +14,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from service.core.dataset import Columns
-from service.errors import Invalid, TooLarge, UnsupportedFormat, WeightdError
-from service.formats.matching import match_columns
-from service.formats.roles import assign_roles
-from service.limits import Limits
 from tests.formats.files import LIMITS, WRITERS, as_parquet, as_workbook, read, table
+from weightd.core.dataset import Columns
+from weightd.errors import Invalid, TooLarge, UnsupportedFormat, WeightdError
+from weightd.formats.matching import match_columns
+from weightd.formats.roles import assign_roles
+from weightd.limits import Limits
 
 HEADER = ["text", "size", "label"]
 ROWS = [["good, fine", 1.5, "a"], ['bad "film"', 2, "b"], ["so\nso", None, "a"]]

@@ -2,11 +2,11 @@
 
 import pytest
 
-from service.core.dataset import Columns
-from service.errors import Invalid
-from service.formats.roles import assign_roles
 from tests.formats.files import WRITERS, read, table
 from tests.samples import texts
+from weightd.core.dataset import Columns
+from weightd.errors import Invalid
+from weightd.formats.roles import assign_roles
 
 MATRIX = {"vectors": [[0, 1.5, 2.5], [1, 3.5, 4.5]]}
 

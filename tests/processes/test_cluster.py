@@ -13,10 +13,10 @@ from types import SimpleNamespace
 import pytest
 from sqlalchemy.exc import OperationalError
 
-from service.store.database import Database
 from tests.faults import ROUNDS, SAMPLES, assert_whole, lesson
 from tests.samples import blobs, slow_run, texts
 from tests.server import Client, Server, Worker, eventually
+from weightd.store.database import Database
 
 
 @pytest.fixture(scope="module", params=["postgres", "sqlite"] if ROUNDS else ["postgres"])

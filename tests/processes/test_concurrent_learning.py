@@ -4,10 +4,10 @@ from contextlib import closing
 
 import requests
 
-from service.store.database import Database
 from tests.faults import ROUNDS
 from tests.samples import texts
 from tests.server import Client, Server, eventually
+from weightd.store.database import Database
 
 
 def teach_through_a_crash(database_url, clients, lessons):

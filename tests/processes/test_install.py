@@ -27,9 +27,9 @@ def wheel_of(source, folder):
 
 def lend_compiled_kernels(package):
     """Saves a minute for each install. Numba knows a source file by its time and size."""
-    for index in (ROOT / "service").rglob("*.nb[ic]"):
+    for index in (ROOT / "service/weightd").rglob("*.nb[ic]"):
         source = index.parents[1] / f"{index.name.partition('.')[0]}.py"
-        installed = package / source.relative_to(ROOT / "service")
+        installed = package / source.relative_to(ROOT / "service/weightd")
         if source.exists() and installed.exists() and installed.read_bytes() == source.read_bytes():
             shutil.copystat(source, installed)
             (installed.parent / "__pycache__").mkdir(exist_ok=True)
@@ -42,7 +42,7 @@ def test_the_main_job_runs_from_a_wheel_and_from_a_git_url(tmp_path):
     for source in (wheel_of(ROOT, tmp_path), f"git+{ROOT.as_uri()}"):
         pip("--python", venv / "bin/python", "uninstall", "--yes", "weightd")
         pip("--python", venv / "bin/python", "install", "--no-compile", source)
-        lend_compiled_kernels(next(venv.glob("lib/*/site-packages/service")))
+        lend_compiled_kernels(next(venv.glob("lib/*/site-packages/weightd")))
         with Server("weightd.db", command=[venv / "bin/weightd"], cwd=tmp_path) as server:
             model = server.trained(texts())
             assert server.results(model, text="soup and bread")[0]["label"] == "food"

@@ -68,10 +68,10 @@ def test_a_database_error_is_logged_with_its_request_but_without_its_words(serve
 def test_crashes_and_warnings_outside_requests_are_logged_without_their_words():
     script = f"""
 import logging, threading, warnings
-from service.logs import start_logging
+from weightd.server.logs import start_logging
 start_logging()
 warnings.warn("{PRIVATE}")
-logging.getLogger("service.test").warning("It failed: %s", KeyError("{PRIVATE}"))
+logging.getLogger("weightd.test").warning("It failed: %s", KeyError("{PRIVATE}"))
 thread = threading.Thread(target=int, args=["{PRIVATE}"])
 thread.start()
 thread.join()

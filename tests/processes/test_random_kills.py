@@ -15,16 +15,16 @@ import pytest
 import requests
 import sqlalchemy
 
-from service.store.database import Database
-from service.store.migrate import migrate
-from service.store.tables import metadata
 from tests.faults import ROUNDS, SAMPLES, assert_whole, lesson
 from tests.server import ROOT, Client, Server
+from weightd.store.database import Database
+from weightd.store.migrate import migrate
+from weightd.store.tables import metadata
 
 _MIGRATE_UNTIL_KILLED = """
 import itertools, os, sys, sqlalchemy
-from service.store.database import Database
-from service.store.migrate import migrate
+from weightd.store.database import Database
+from weightd.store.migrate import migrate
 
 database, statements = Database(sys.argv[1]), itertools.count()
 

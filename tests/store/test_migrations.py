@@ -5,11 +5,11 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from service.errors import Conflict
-from service.store.database import Database
-from service.store.migrate import migrate
-from service.store.tables import metadata
 from tests.server import COMMAND, ROOT, environment
+from weightd.errors import Conflict
+from weightd.store.database import Database
+from weightd.store.migrate import migrate
+from weightd.store.tables import metadata
 
 
 @pytest.fixture

@@ -1,8 +1,8 @@
 from contextlib import closing
 
-from service.store import models, runs
-from service.store.database import Database
-from service.store.migrate import migrate
+from weightd.store import models, runs
+from weightd.store.database import Database
+from weightd.store.migrate import migrate
 
 
 def test_no_run_is_claimed_while_its_examples_are_being_erased(postgres):

@@ -11,9 +11,9 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from service.core.kinds import KINDS
 from tests.samples import blobs, texts
 from tests.server import Server
+from weightd.core.kinds import KINDS
 
 SMALL = {"char_ngrams": None, "max_features": 40}
 

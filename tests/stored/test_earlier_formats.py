@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from service.core.state import FORMAT
 from tests.server import Server
+from weightd.core.state import FORMAT
 
 FOLDERS = sorted(Path(__file__).parent.glob("format*"))
 

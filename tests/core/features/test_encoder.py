@@ -7,12 +7,12 @@ import pytest
 
 from benchmarks.datasets import numeric_data, text_data
 from benchmarks.measure import fitted, memory_of, teach
-from service.core.dataset import Columns, Dataset
-from service.core.features import encoder
-from service.core.features.encoder import ENCODERS, FILES, PRESETS, Encoder, Registry
-from service.errors import Invalid, WeightdError
 from tests import samples
 from tests.server import ROOT, Server
+from weightd.core.dataset import Columns, Dataset
+from weightd.core.features import encoder
+from weightd.core.features.encoder import ENCODERS, FILES, PRESETS, Encoder, Registry
+from weightd.errors import Invalid, WeightdError
 
 MINILM = {"encoder": "minilm"}
 # No word of these is in the samples.
@@ -138,7 +138,7 @@ def test_libraries_load_only_on_use_and_a_cached_model_needs_no_network(minilm):
 import sys
 from benchmarks.datasets import text_data
 from benchmarks.measure import fitted
-import service.app, service.worker
+import weightd.server.app, weightd.server.trainer
 
 data = text_data(["soup", "goal"], ["food", "sport"])
 fitted("perceptron", data)

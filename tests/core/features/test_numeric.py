@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from benchmarks.datasets import numeric_data
-from service.core.arrays import tidy
-from service.core.dataset import Columns, Dataset
-from service.core.features import Features
-from service.core.features.numeric import Scaling
-from service.errors import Invalid
+from weightd.core.arrays import tidy
+from weightd.core.dataset import Columns, Dataset
+from weightd.core.features import Features
+from weightd.core.features.numeric import Scaling
+from weightd.errors import Invalid
 
 
 @pytest.mark.parametrize("result", ["float32", "float64"])

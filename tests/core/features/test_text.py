@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.datasets import text_data
-from service.core import threads
-from service.core.dataset import Columns, Dataset
-from service.core.features import Features, vocabulary
-from service.core.features.terms import keys_of
-from service.core.features.tokens import normalised, source_spans, words_of
-from service.core.state import pack, unpack
-from service.errors import Invalid
+from weightd.core import threads
+from weightd.core.dataset import Columns, Dataset
+from weightd.core.features import Features, vocabulary
+from weightd.core.features.terms import keys_of
+from weightd.core.features.tokens import normalised, source_spans, words_of
+from weightd.core.state import pack, unpack
+from weightd.errors import Invalid
 
 TEXTS = st.text("ab é\u0301中,_[]\n😀", max_size=30)
 RANGES = st.sampled_from([None, [1, 1], [1, 2], [2, 3], [3, 5]])

@@ -1,5 +1,0 @@
-"""Adaptive resonance: ART-2A, Fuzzy ART and ART1, each also as ARTMAP."""
-
-from service.core.kinds.art.network import Art
-
-KIND = Art

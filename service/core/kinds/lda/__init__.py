@@ -1,5 +1,0 @@
-"""Fisher's linear discriminants."""
-
-from service.core.kinds.lda.network import Discriminants
-
-KIND = Discriminants

@@ -1,5 +1,0 @@
-"""One layer of units, each a weighted sum of the input plus a bias."""
-
-from service.core.kinds.perceptron.network import Perceptron
-
-KIND = Perceptron

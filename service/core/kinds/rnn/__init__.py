@@ -1,5 +1,0 @@
-"""A small recurrent network that reads a text word by word and gives it a label."""
-
-from service.core.kinds.rnn.network import Recurrent
-
-KIND = Recurrent

@@ -1,0 +1,38 @@
+"""A call's options and its data, checked together."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from marshmallow import Schema
+
+from weightd.core.dataset import Dataset
+from weightd.errors import Invalid, listed
+from weightd.formats.json_data import INPUT_KEYS
+from weightd.formats.reader import Upload
+from weightd.formats.table import Table
+from weightd.schema import Json, load, merged
+
+
+@cache
+def _joined(*schemas: type[Schema]) -> tuple[Schema, Json]:
+    """One schema of all the options, so that a mistyped name gets the nearest of them."""
+    schema = merged(*schemas)()
+    return schema, schema.load({})
+
+
+def load_options(given: Mapping[str, Any], *schemas: type[Schema]) -> Json:
+    schema, defaults = _joined(*schemas)
+    return load(schema, given, "option", also=INPUT_KEYS) if given else defaults
+
+
+def with_ids(results: list[Json], data: Dataset) -> list[Json]:
+    if data.ids is None:
+        return results
+    return [{"id": id, **result} for id, result in zip(data.ids, results, strict=True)]
+
+
+def required_table(upload: Upload, options: Json) -> Table:
+    if (table := upload.table(options)) is None:
+        raise Invalid(f"The request has no data. Send a file, or one of {listed(INPUT_KEYS)}.")
+    return table

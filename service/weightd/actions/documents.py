@@ -1,0 +1,56 @@
+"""Stored rows as the JSON documents that callers get."""
+
+from dataclasses import asdict
+
+from weightd.core.network import Network
+from weightd.core.state import FORMAT
+from weightd.runtime.cache import Loaded
+from weightd.schema import Json
+from weightd.store import Row
+from weightd.store.paging import Page as Page
+from weightd.times import iso_time
+
+
+def model_document(model: Row) -> Json:
+    names = ("id", "name", "kind", "params", "input", "gate", "active_version", "revision")
+    return _fields(model, names, times=("created", "changed"))
+
+
+def run_document(run: Row) -> Json:
+    names = ("id", "model", "state", "progress", "version", "warnings", "error", "metrics", "data")
+    times = ("created", "started", "finished")
+    return {**_fields(run, (*names, "attempt"), times), **run.settings}
+
+
+def version_document(version: Row, active: int | None) -> Json:
+    document = {"version": version.number, "active": version.number == active}
+    document |= {"run": version.run_id} | _fields(version, ("source", "updates"), ("created",))
+    return {**document, **version.summary}
+
+
+def summary_of(network: Network) -> Json:
+    """What lists show of a version without loading its weights."""
+    return {
+        "format": FORMAT,
+        "params": network.params,
+        "input": network.features.settings,
+        "columns": asdict(network.features.columns),
+        "labels": list(network.labels),
+        "units": network.unit_count,
+        "features": network.features.width,
+        "metrics": network.metrics,
+    }
+
+
+def envelope(name: str, loaded: Loaded) -> Json:
+    """Which weights gave an answer."""
+    return {"model": name, "version": loaded.head.number, "updates": loaded.updates}
+
+
+def page_document(key: str, items: list[Json], total: int, page: Page) -> Json:
+    return {key: items, "total": total, "limit": page.limit, "offset": page.offset}
+
+
+def _fields(row: Row, names: tuple[str, ...], times: tuple[str, ...]) -> Json:
+    values = row._mapping
+    return {name: values[name] for name in names} | {name: iso_time(values[name]) for name in times}

@@ -1,0 +1,1 @@
+"""Teaching rows to a version, and taking them back."""

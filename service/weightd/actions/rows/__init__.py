@@ -1,0 +1,1 @@
+"""Reading, listing, relabelling and erasing a model's rows."""

@@ -1,0 +1,1 @@
+"""Queueing, executing and following runs."""

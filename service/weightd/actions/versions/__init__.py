@@ -1,0 +1,1 @@
+"""Creating, activating, comparing and deleting versions."""

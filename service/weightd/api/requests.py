@@ -1,0 +1,177 @@
+"""What routes accept, besides data and its options."""
+
+from typing import Any
+
+from marshmallow import Schema, ValidationError, fields, pre_load, validate
+
+from weightd.actions.serving.answers import FormatOption, VersionOption
+from weightd.core.kinds import KINDS
+from weightd.schema import NAME_PATTERN, Json, Whole, choice, described, flag, number, one_of, whole
+from weightd.times import parse_time
+
+LARGEST_ID = 2**31 - 1
+SCALAR = {"type": ["string", "number", "boolean", "null"]}
+
+
+def model_name(**options: Any) -> fields.String:
+    rule = "up to 100 letters, digits, dots, dashes and underscores, first a letter or a digit"
+    rules = [
+        validate.Regexp(rf"^{NAME_PATTERN}$", error=f"Use {rule}."),
+        validate.ContainsNoneOf("\n", error=f"Use {rule}."),
+        validate.NoneOf(["import"], error="That name is a route."),
+    ]
+    return fields.String(**described(f"A name of {rule}.", validate=rules, **options))
+
+
+def _is_scalar(value: Any) -> None:
+    if isinstance(value, list | dict):
+        raise ValidationError("Must be a string, a number or a boolean.")
+
+
+class Time(fields.String):
+    def _deserialize(self, value: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return parse_time(super()._deserialize(value, *args, **kwargs))
+        except (ValueError, OverflowError):
+            raise ValidationError("Give ISO 8601 or milliseconds since 1970.") from None
+
+
+class Several(fields.List[Any]):
+    """Repeated, or between commas."""
+
+    def _deserialize(self, value: Any, *args: Any, **kwargs: Any) -> Any:
+        parts = value.split(",") if isinstance(value, str) else value
+        return super()._deserialize(parts, *args, **kwargs)
+
+
+class Matrix(fields.Raw):
+    """Rows of numbers. The cells are checked by numpy, not one by one."""
+
+    def _deserialize(self, value: Any, *args: Any, **kwargs: Any) -> Any:
+        if not isinstance(value, list) or not value:
+            raise ValidationError("Give a list of rows.")
+        return value
+
+
+def _scalar() -> fields.Raw:
+    return fields.Raw(validate=_is_scalar, metadata={"type": SCALAR["type"][:3]})
+
+
+def _gate(**options: Any) -> fields.Dict:
+    about = "`min` and `max` for metrics, and `keep_labels`: what a run must achieve to go live."
+    return fields.Dict(**described(about, allow_none=True, **options))
+
+
+def _updates() -> fields.String:
+    return one_of("As in the query string.", "keep", "drop")
+
+
+def drops_updates(options: Json, body: Json) -> bool:
+    return bool((options | body)["updates"] == "drop")
+
+
+class NoOptions(Schema):
+    pass
+
+
+class NewModel(Schema):
+    name = model_name(required=True)
+    kind = fields.String(required=True, metadata={"enum": list(KINDS)})
+    params = fields.Dict(**described("The kind's parameters; see /v1/kinds.", load_default=dict))
+    input = fields.Dict(**described("How data becomes a matrix.", load_default=dict))
+    gate = _gate(load_default=None)
+
+
+class ModelChanges(Schema):
+    params = fields.Dict(**described("Merged key by key; null restores a default."))
+    input = fields.Dict(**described("Merged key by key."))
+    gate = _gate()
+    updates = _updates()
+    active_version = Whole(
+        **described("The version that answers.", validate=validate.Range(1, LARGEST_ID))
+    )
+
+
+class NewWeights(Schema):
+    features = fields.List(fields.String(), **described("Column names, or words and phrases."))
+    weights = Matrix(
+        required=True,
+        metadata={"type": "array", "items": {"type": "array", "items": {"type": "number"}}},
+    )
+    labels = fields.List(_scalar(), allow_none=True)
+    bias = fields.List(fields.Float(), allow_none=True)
+    updates = _updates()
+
+    @pre_load
+    def without_envelope(self, body: Any, **options: Any) -> Any:
+        """What `GET` gave can be edited and sent back."""
+        if not isinstance(body, dict) or "shape" not in body:
+            return body
+        if body.get("offset") or body.get("next_offset"):
+            raise ValidationError("This is one slice of the weights. Send them all.")
+        read_only = ("model", "version", "updates", "shape", "offset", "next_offset")
+        return {key: value for key, value in body.items() if key not in read_only}
+
+
+class PageOptions(Schema):
+    limit = whole(100, "The most entries to return.", low=1, high=10_000)
+    offset = whole(0, "How many entries to skip.")
+
+
+class UnitsOptions(VersionOption, PageOptions):
+    limit = whole(10_000, "The most units to return.", low=1, high=10_000)
+    terms = whole(10, "Top terms for each unit.", high=1000)
+
+
+class LandscapeOptions(VersionOption):
+    size = whole(31, "Points along each side of the grid.", low=2, high=61)
+
+
+class WeightsOptions(VersionOption):
+    format = choice("json", "`npz` holds the whole matrix, whatever its size.", "json", "npz")
+    offset = whole(0, "The first feature.")
+    limit = whole(None, "The most features. As many as fit a reply if absent.", low=1)
+    unit_offset = whole(0, "The first unit.")
+    unit_limit = whole(None, "The most units.", low=1)
+
+
+class HistoryOptions(FormatOption):
+    run = Several(
+        Whole(validate=validate.Range(1, LARGEST_ID)),
+        **described("Only these runs.", load_default=list, validate=validate.Length(max=100)),
+    )
+    source = choice(None, "Only points of runs, or of `learn` calls.", "run", "update")
+    start = Time(**described("ISO 8601 or epoch milliseconds.", data_key="from", load_default=None))
+    end = Time(**described("ISO 8601 or epoch milliseconds.", data_key="to", load_default=None))
+    after = whole(0, "Only points that are newer than this `cursor` of a reply.", high=2**63 - 1)
+    max_points = whole(None, "Sample down to this many, keeping ends and extremes.", low=2)
+
+
+class ExamplesOptions(Schema):
+    format = choice("json", "The reply's format.", "json", "jsonl", "csv")
+    source = choice(None, "Only the training set, or only taught rows.", "train", "learn")
+    limit = whole(None, "The most rows. If absent, 100 as JSON and all as a file.", low=1)
+    offset = whole(0, "How many rows to skip.")
+
+
+class UndoOptions(Schema):
+    to = whole(None, "How many updates to keep. All but the last if absent.")
+
+
+class ForgetOptions(Schema):
+    ids = Several(
+        _scalar(), **described("The rows to erase.", required=True, validate=validate.Length(min=1))
+    )
+    wait = number(60, "Seconds to wait for the run that replaces the version.", high=86_400)
+
+
+class PruneOptions(Schema):
+    keep = whole(1, "How many of the newest versions stay. The active one always does.")
+
+
+class ExportOptions(VersionOption):
+    examples = flag(False, "Include the stored rows, which later learning rehearses.")
+
+
+class ImportOptions(Schema):
+    name = model_name(required=True)

@@ -1,0 +1,94 @@
+"""Large bodies, which must take neither all of a process's threads nor all of its memory."""
+
+import threading
+from collections.abc import Iterable
+from typing import Any
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from flask import request
+
+from weightd.config import Config
+from weightd.errors import Unavailable
+
+#: A body of this size arrives in a few packets, and its request pays for no bookkeeping.
+_SMALL_BYTES = 64 * 1024
+_BUSY = "Too many large uploads are under way (WEIGHTD_{}). Try again."
+
+
+class Intake:
+    """Counts bytes as they arrive, so a stalled upload holds only what it has sent.
+
+    With the budget spent, uploads pause. One may overdraw it, or all would wait for each other.
+    """
+
+    def __init__(self, config: Config) -> None:
+        self._budget, self._patience = config.upload_mb * 2**20, config.client_seconds or None
+        # What waiting clients leave, less a few threads that stay free for short requests.
+        self._places = max(1, config.threads * 3 // 16)
+        self._held: dict[object, int] = {}
+        self._overdrawing: object = None
+        self._changed = threading.Condition()
+
+    def charge(self, upload: object, size: int) -> None:
+        with self._changed:
+            if upload not in self._held and len(self._held) >= self._places:
+                raise Unavailable(_BUSY.format("THREADS"))
+            self._held.setdefault(upload, 0)
+            if not self._changed.wait_for(lambda: self._admits(upload, size), self._patience):
+                raise Unavailable(_BUSY.format("UPLOAD_MB"))
+            self._held[upload] += size
+
+    def _admits(self, upload: object, size: int) -> bool:
+        if not size or sum(self._held.values()) + size <= self._budget:
+            return True
+        self._overdrawing = self._overdrawing or upload
+        return self._overdrawing is upload
+
+    def release(self, upload: object) -> None:
+        with self._changed:
+            self._held.pop(upload, None)
+            if self._overdrawing is upload:
+                self._overdrawing = None
+            self._changed.notify_all()
+
+
+class _Metered:
+    def __init__(self, body: Any, intake: Intake) -> None:
+        self._body, self._intake = body, intake
+
+    def read(self, size: int) -> bytes:
+        try:
+            # A place is taken before the first read, which may stall.
+            self._intake.charge(self, 0)
+            piece: bytes = self._body.read(size)
+            self._intake.charge(self, len(piece))
+        except Unavailable:
+            # Or gunicorn would keep the thread, to wait for the rest.
+            self._body.failed = True
+            raise
+        return piece
+
+    def close(self) -> None:
+        self._intake.release(self)
+
+
+def with_metered_uploads(app: WSGIApplication, config: Config) -> WSGIApplication:
+    intake = Intake(config)
+
+    def metered(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        small = int(environ.get("CONTENT_LENGTH") or 0) <= _SMALL_BYTES
+        if small and "HTTP_TRANSFER_ENCODING" not in environ:
+            return app(environ, start_response)
+        body = environ["wsgi.input"] = _Metered(environ["wsgi.input"], intake)
+        try:
+            return app(environ, start_response)
+        finally:
+            body.close()
+
+    return metered
+
+
+def release_upload() -> None:
+    """For a call that is done with its body, but goes on to wait."""
+    if isinstance(body := request.environ["wsgi.input"], _Metered):
+        body.close()

@@ -1,0 +1,55 @@
+"""Weights, and what their units stand for."""
+
+from flask import Response
+
+from weightd.actions.documents import Page
+from weightd.actions.learning.catch_up import UpdatesOption
+from weightd.actions.serving import units
+from weightd.actions.versions import weights
+from weightd.api.http import FILE_TYPE, download, reply, service
+from weightd.api.replies import Landscape, Units, Version, Weights
+from weightd.api.requests import (
+    LandscapeOptions,
+    NewWeights,
+    UnitsOptions,
+    WeightsOptions,
+    drops_updates,
+)
+from weightd.api.routing import Routes
+from weightd.formats.weights import npz_of
+from weightd.schema import Json
+
+routes = Routes("weights", __name__, url_prefix="/v1/models", description="Inside a model.")
+
+
+@routes.call(
+    "GET", "/<name:name>/weights", {200: Weights}, options=WeightsOptions, also_returns=FILE_TYPE
+)
+def read_weights(name: str, options: Json) -> Response:
+    """Read the weights, one row for each unit"""
+    document = weights.read_weights(service(), name, options)
+    if options["format"] == "json":
+        return reply(document)
+    return download(npz_of(document), f"{name}-weights.npz")
+
+
+@routes.call("PUT", "/<name:name>/weights", {200: Version}, options=UpdatesOption, body=NewWeights)
+def set_weights(name: str, options: Json, body: Json) -> Response:
+    """Make the given weights the active version
+
+    They apply to the input as it comes: raw values or raw word counts.
+    """
+    return reply(weights.set_weights(service(), name, body, drops_updates(options, body)))
+
+
+@routes.call("GET", "/<name:name>/units", {200: Units}, options=UnitsOptions)
+def describe_units(name: str, options: Json) -> Response:
+    """Say what each unit stands for"""
+    page = Page(options["limit"], options["offset"])
+    return reply(units.describe_units(service(), name, options["version"], options["terms"], page))
+
+
+@routes.call("GET", "/<name:name>/landscape", {200: Landscape}, options=LandscapeOptions)
+def read_landscape(name: str, options: Json) -> Response:
+    """Read the error on a plane through the trained weights, and the path that training took"""
+    return reply(units.read_landscape(service(), name, options["version"], options["size"]))

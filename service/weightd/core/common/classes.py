@@ -1,0 +1,49 @@
+"""Rows that have one label each."""
+
+import numpy as np
+
+from weightd.core.arrays import Ints
+from weightd.core.dataset import Dataset
+from weightd.core.labels import Label, distinct_labels, label_codes
+from weightd.core.metrics import classification_metrics
+from weightd.core.network import Job
+from weightd.errors import Invalid
+from weightd.schema import Json
+
+
+def coded_labels(data: Dataset) -> tuple[list[Label], Ints]:
+    """The distinct labels and each row's place among them, or -1. Each is spelled only once."""
+    if not data.labels:
+        return [], np.full(len(data), -1, np.int32)
+    sent = _typed(data)
+    keys = dict.fromkeys(sent)
+    values = [label for label, _ in keys]
+    labels = distinct_labels(values)
+    places = dict(zip(keys, label_codes(values, labels).tolist(), strict=True))
+    return labels, np.fromiter(map(places.__getitem__, sent), np.int32, len(sent))
+
+
+def _typed(data: Dataset) -> list[tuple[Label | None, type]]:
+    """Each row's label with its type, because sets and dictionaries take True for 1."""
+    cells = data.labels or []
+    return list(zip(cells, map(type, cells), strict=True))
+
+
+def check_labels(job: Job, kind: str) -> int:
+    """Refuse labels that cannot be told apart, and count them."""
+    if job.data.columns.multi_label:
+        raise Invalid(f"The kind {kind} gives a row one label. For several, train a perceptron.")
+    count = len(distinct_labels(label for label, _ in set(_typed(job.data))))
+    if count < 2:
+        raise Invalid(
+            f"The kind {kind} needs 2 labels or more, and the rows have {count}. "
+            "Send `labels`, or set `label_column`."
+        )
+    job.limits.require("max_labels", count, "The number of labels")
+    return count
+
+
+def label_metrics(data: Dataset, results: list[Json]) -> Json:
+    if data.labels is None or any(isinstance(cell, list) for cell in data.labels):
+        raise Invalid("To evaluate this model, each row needs one label.")
+    return classification_metrics(data.labels, [result["label"] for result in results])

@@ -1,0 +1,148 @@
+"""Scores to probabilities, fitted on held-out rows."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from weightd.core.arrays import Array, Doubles, Doubles2D, Ints, Ints2D, require_shape
+from weightd.core.compiled import kernel
+
+# The log of the odds against a typical loser and the power, and how firmly few rows are held there.
+_START, _PULL = np.array([1.8, 0.8]), np.array([0.1, 25.0])
+
+
+@dataclass(eq=False)
+class Calibration:
+    """A label's log-odds are its score times its slope plus its offset.
+
+    Labels that exclude each other share one slope and have no offset, so the winner stays the same.
+    How far each is behind the winner is raised to `power`: with a slope alone, close calls come
+    out too timid and clear ones too sure.
+    """
+
+    slopes: Doubles
+    offsets: Doubles
+    power: float = 1.0
+    #: Multi-label: the probability from which a label applies.
+    threshold: float = 0.5
+    #: Multi-label: whether the likeliest label always applies, as every training row had one.
+    at_least_one: bool = False
+
+    def __post_init__(self) -> None:
+        require_shape("offsets", self.offsets, len(self.slopes))
+
+    @classmethod
+    def plain(cls, units: int, slope: float = 1.0) -> "Calibration":
+        return cls(np.full(units, slope), np.zeros(units))
+
+    @classmethod
+    def exclusive(cls, scores: Doubles2D, classes: Ints) -> "Calibration":
+        """The slope and power under which the right labels are likeliest, by Fisher scoring."""
+        units = scores.shape[1]
+        if units == 1:
+            scores = np.column_stack([np.zeros(len(scores)), scores])
+        gaps = scores.max(axis=1, keepdims=True) - scores
+        if not (spread := float(gaps.sum()) / (gaps.size - len(gaps))):
+            return cls.plain(units)
+        logs = np.log(np.maximum(gaps / spread, 1e-30)).astype(np.float32)
+        # As if one more row had gone wrong: rows that are all right would ask for certainty.
+        doubt = 1 / (len(scores) + 2)
+        wanted = np.full_like(logs, doubt / logs.shape[1])
+        wanted[np.arange(len(logs)), classes] += 1 - doubt
+        fitted = _START.copy()
+        for _ in range(30):
+            odds = -np.exp(np.clip(float(fitted[0]) + float(fitted[1]) * logs, -20, 4))
+            chances = np.exp(odds)
+            chances /= chances.sum(axis=1, keepdims=True)
+            effects = np.stack([odds, odds * logs])
+            effects -= np.einsum("pij,ij->pi", effects, chances)[..., None]
+            effects = effects.reshape(2, -1)
+            uphill = effects @ wanted.ravel() - _PULL * (fitted - _START)
+            move = np.linalg.solve((effects * chances.ravel()) @ effects.T + np.diag(_PULL), uphill)
+            fitted += move / max(1, 4 * np.abs(move).max())
+            fitted[1] = np.clip(fitted[1], 0.4, 1.5)
+            if np.abs(move).max() < 0.01:
+                break
+        calibration = cls.plain(units, math.exp(fitted[0] / fitted[1]) / spread)
+        calibration.power = float(fitted[1])
+        return calibration
+
+    @classmethod
+    def independent(cls, scores: Doubles2D, truth: Array, at_least_one: bool) -> "Calibration":
+        """A curve for each label, held close to a common one, and the threshold of the best F1."""
+        spread = float(scores.std()) or 1.0
+        scaled = scores / spread
+        common = _logistic_curves(
+            scaled.reshape(-1, 1), truth.reshape(-1, 1), np.zeros((1, 2)), 0.1
+        )
+        curves = _logistic_curves(scaled, truth, np.repeat(common, scores.shape[1], axis=0), 3.0)
+        fitted = cls(curves[:, 0] / spread, curves[:, 1].copy(), at_least_one=at_least_one)
+        chances = fitted.chances(scores)
+        if at_least_one:
+            chances[np.arange(len(chances)), chances.argmax(axis=1)] = 1
+        thresholds = np.arange(0.5, 0.04, -0.025)
+        f1 = [
+            truth[chances >= t].sum() / ((chances >= t).sum() + truth.sum() + 1) for t in thresholds
+        ]
+        fitted.threshold = round(float(thresholds[np.argmax(f1)]), 3)
+        return fitted
+
+    def chances(self, scores: Doubles2D) -> Array:
+        """The probability of every label, for labels that do not exclude each other."""
+        return np.asarray(expit(scores * self.slopes + self.offsets))
+
+    def ranked(self, scores: Doubles2D, count: int, exclusive: bool) -> tuple[Ints2D, Doubles2D]:
+        """Each row's `count` likeliest labels and their probabilities."""
+        return _rank(scores, self.slopes, self.offsets, self.power, count, exclusive)
+
+
+def _logistic_curves(scores: Array, truth: Array, prior: Array, pull: float) -> Array:
+    """Each column's slope and offset, by Newton's method, with a pull towards `prior`."""
+    curves = prior.copy()
+    for _ in range(25):
+        chances = expit(scores * curves[:, 0] + curves[:, 1])
+        miss, bend = chances - truth, chances * (1 - chances)
+        slope = np.stack([(miss * scores).sum(0), miss.sum(0)], 1) + pull * (curves - prior)
+        cross = (bend * scores).sum(0)
+        hessian = np.stack([(bend * scores**2).sum(0) + pull, cross, cross, bend.sum(0) + pull], 1)
+        move = np.linalg.solve(hessian.reshape(-1, 2, 2), slope[..., None])[..., 0]
+        # A full step can overshoot for ever, so none shifts the log-odds by more than about 1.
+        shift = np.sqrt(np.mean((scores * move[:, 0] + move[:, 1]) ** 2, axis=0))
+        curves -= move / np.maximum(1, shift)[:, None]
+        if shift.max() < 0.02:
+            break
+    return curves
+
+
+@kernel
+def _rank(
+    scores: Doubles2D, slopes: Doubles, offsets: Doubles, power: float, count: int, exclusive: bool
+) -> tuple[Ints2D, Doubles2D]:
+    # One unit for two labels: the first label's log-odds stay at 0. Ties go to the lower label.
+    first = 1 if exclusive and len(slopes) == 1 else 0
+    odds = np.zeros(first + len(slopes))
+    count = min(count, len(odds))
+    labels, chances = np.zeros((len(scores), count), np.int32), np.empty((len(scores), count))
+    for row in range(len(scores)):
+        for unit in range(len(slopes)):
+            odds[first + unit] = scores[row, unit] * slopes[unit] + offsets[unit]
+        for label in range(len(odds)):
+            place = min(label, count)
+            while place and odds[labels[row, place - 1]] < odds[label]:
+                if place < count:
+                    labels[row, place] = labels[row, place - 1]
+                place -= 1
+            if place < count:
+                labels[row, place] = label
+        top, total = odds[labels[row, 0]], 0.0
+        for label in range(len(odds) if exclusive else 0):
+            total += math.exp(-((top - odds[label]) ** power))
+        for place in range(count):
+            own = odds[labels[row, place]]
+            if exclusive:
+                chances[row, place] = math.exp(-((top - own) ** power)) / total
+            else:
+                chances[row, place] = 1 / (1 + math.exp(-own))
+    return labels, chances

@@ -1,0 +1,140 @@
+"""Hotelling's T², a row's distance within the components, and Q, its distance from them."""
+
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any, Self
+
+import numpy as np
+from marshmallow import fields
+from scipy.special import chdtri, fdtri
+
+from weightd.core.arrays import Array, Doubles, require_shape, tidy
+from weightd.core.common.classification.evaluation import require_known
+from weightd.core.common.classification.schemas import number_field
+from weightd.core.common.novelty import novelty_rate_setting
+from weightd.core.common.projections.gaps import Plane
+from weightd.core.common.projections.network import Projection, ProjectionParams, ProjectionResult
+from weightd.core.common.projections.rows import blocks, squares
+from weightd.core.dataset import Dataset
+from weightd.core.network import results_of
+from weightd.errors import Invalid
+from weightd.schema import Json, described
+
+_LEAST_RATE = 1e-12
+
+
+class MonitoredParams(ProjectionParams):
+    novelty_rate = novelty_rate_setting()
+
+
+class MonitoredResult(ProjectionResult):
+    t2 = number_field("Hotelling's T²: how far out the scores lie.")
+    q = number_field("The sum of squares that the components leave unexplained.")
+    novel = fields.Boolean(**described("Whether `t2` or `q` is past its limit."))
+
+
+@dataclass(kw_only=True, eq=False)
+class Monitored(Projection):
+    """A projection with uncorrelated scores, which can tell rows that are unlike its own."""
+
+    #: Of each component's scores.
+    variances: Doubles
+    t2_limit: float
+    q_limit: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_shape("variances", self.variances, len(self.axes))
+        limits = type(self.t2_limit) is type(self.q_limit) is float
+        if not limits or not (self.variances > 0).all():
+            raise Invalid("A stored model needs limits for T² and Q, and variances above zero.")
+
+    @classmethod
+    def _measured(
+        cls, rows: Array, axes: Array, loadings: Array, plane: Plane | None, **stored: Any
+    ) -> Self:
+        """The network with these components, and with limits from its training rows."""
+        size, count, params = len(rows), len(axes), stored.pop("params")
+        scores, lengths = rows @ axes.T, squares(rows)
+        variances, total = (
+            np.einsum("ra,ra->a", scores, scores) / (size - 1),
+            float(lengths.sum()) / (size - 1),
+        )
+        explained = variances * squares(loadings) / total
+        q, leverages = np.empty((2, size))
+        overlaps = loadings @ loadings.T
+        for block in blocks(size, 64 * count):
+            part = scores[block]
+            along = part if loadings is axes else rows[block] @ loadings.T
+            q[block] = lengths[block] - np.vecdot(part, 2 * along - part @ overlaps)
+            leverages[block] = 1 / size + part**2 @ (1 / variances) / (size - 1)
+        # Either limit can make a row novel, so each gets half of the rate.
+        rate = max(params["novelty_rate"] / 2, _LEAST_RATE)
+        limits: Json = {
+            "t2_limit": _t2_limit(size, count, rate),
+            "q_limit": max(_q_limit(q, leverages, rate), 1e-11 * total),
+        }
+        metrics = stored.pop("metrics", {}) | {"variance_explained": tidy(explained.sum())}
+        return cls(
+            params=params | {"components": count},
+            metrics=metrics | limits,
+            axes=axes,
+            loadings=loadings,
+            explained=explained,
+            variances=variances,
+            plane=plane or Plane.of(np.zeros(rows.shape[1]), loadings, variances, total),
+            **limits,
+            **stored,
+        )
+
+    def _answers(self, rows: Array, missing: Array, options: Json) -> list[Json]:
+        scores = rows @ self.axes.T
+        t2 = scores**2 @ (1 / self.variances)
+        # Estimated cells leave next to nothing unexplained, so the others stand in for them.
+        width = rows.shape[1]
+        q = squares(rows - scores @ self.loadings) * width / np.maximum(width - missing, 1)
+        novel = (t2 > self.t2_limit) | (q > self.q_limit)
+        return results_of(
+            **self._outcomes(scores),
+            scores=tidy(scores),
+            t2=tidy(t2),
+            q=tidy(q),
+            novel=novel.tolist(),
+        )
+
+    def _outcomes(self, scores: Array) -> Json:
+        """Columns of results that follow from the scores."""
+        return {}
+
+    def evaluate(self, data: Dataset) -> Json:
+        return self._scored(data, self.predict(data, {}))
+
+    def _scored(self, data: Dataset, results: list[Json]) -> Json:
+        known = np.array(["reason" not in result for result in results])
+        require_known(known)
+        t2, q = np.mean([(r["t2"], r["q"]) for r in compress(results, known)], axis=0).tolist()
+        novel = float(np.mean([result["novel"] for result in results]))
+        return {"mean_t2": t2, "mean_q": q, "novel_share": novel}
+
+    def _described(self, unit: int, terms: int) -> Json:
+        return {"variance": tidy(self.variances[unit])} | super()._described(unit, terms)
+
+
+def _t2_limit(size: int, count: int, rate: float) -> float:
+    """For a new row, by the F distribution."""
+    spare = max(1, size - count)
+    return float(count * (size**2 - 1) / (size * spare) * fdtri(count, spare, 1 - rate))
+
+
+def _q_limit(q: Array, leverages: Array, rate: float) -> float:
+    """Box's scaled chi-squared, matched to the Q that each row would have if it were left out.
+
+    A row pulls the components toward itself. Uncorrected, wide data calls every new row novel.
+    """
+    q = np.maximum(q, 0) / np.maximum(1 - leverages, 0.1) ** 2
+    if not (mean := float(q.mean())):
+        return 0.0
+    freedom = 2 / max(float((q / mean).var()), 1e-6)
+    # Below one degree of freedom a few outliers would carry the limit away with them.
+    freedom = max(freedom, 1.0)
+    return float(mean / freedom * chdtri(freedom, rate))

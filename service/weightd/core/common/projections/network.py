@@ -1,0 +1,118 @@
+"""A network whose units are axes through the data's centre."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from marshmallow import Schema, fields
+
+from weightd.core.arrays import Array, Doubles, Doubles2D, require_shape, tidy
+from weightd.core.common.novelty import without_unknown
+from weightd.core.common.projections.gaps import Plane
+from weightd.core.common.projections.rows import blocks, centred
+from weightd.core.dataset import Dataset
+from weightd.core.network import Network, WeightTable
+from weightd.errors import Invalid
+from weightd.schema import Json, described, number, whole
+
+MOST_COMPONENTS = 1000
+
+
+class ProjectionParams(Schema):
+    epochs = whole(30, "The most rounds spent on estimating missing cells.", low=1)
+    tolerance = number(
+        1e-3,
+        "Those rounds end when the estimates move by less than this share of the noise.",
+        high=1,
+    )
+    seed = whole(0, "Decides which rows are held out or sampled.")
+
+
+class ProjectionOptions(Schema):
+    pass
+
+
+class ProjectionResult(Schema):
+    scores = fields.List(
+        fields.Float(), **described("The row's place on each component.", allow_none=True)
+    )
+    reason = fields.String(**described("Why the row has no answer."))
+
+
+@dataclass(kw_only=True, eq=False)
+class Projection(Network):
+    Options: ClassVar[type[Schema]] = ProjectionOptions
+
+    centre: Doubles
+    #: Components × features. Scores are the centred row's products with these.
+    axes: Doubles2D
+    #: Components × features. Scores times these rebuild the centred row.
+    loadings: Doubles2D
+    #: The share of variance that each component explains.
+    explained: Doubles
+    #: Estimates missing cells.
+    plane: Plane
+
+    def __post_init__(self) -> None:
+        count, width = len(self.explained), self.features.width
+        require_shape("centre", self.centre, width)
+        require_shape("axes", self.axes, count, width)
+        require_shape("loadings", self.loadings, count, width)
+        require_shape("plane.mean", self.plane.mean, width)
+        if type(self.params.get("components")) is not int or not 0 < self.unit_count <= count:
+            raise Invalid(f"A stored {self.name} model must state its number of components.")
+
+    @property
+    def unit_count(self) -> int:
+        return int(self.params["components"])
+
+    @abstractmethod
+    def _answers(self, rows: Array, missing: Array, options: Json) -> list[Json]:
+        """Results for centred rows in which `missing` cells each were estimated."""
+
+    def predict(self, data: Dataset, options: Json) -> list[Json]:
+        matrix, results = self.features.transform(data), []
+        for block in (parts := list(blocks(len(data), self.features.width))):
+            rows = centred(matrix.take(block) if len(parts) > 1 else matrix, self.centre)
+            missing = np.isnan(rows).sum(axis=1)
+            rows = self.plane.filled(rows) if missing.any() else rows
+            results += self._answers(rows, missing, options)
+        return without_unknown(results, matrix.known())
+
+    def weight_table(self) -> WeightTable:
+        weights, bias = self._in_user_units(self.axes[: self.unit_count])
+        return WeightTable(self.features.names, weights, bias=bias)
+
+    def describe(self, units: range, terms: int) -> list[Json]:
+        totals = np.cumsum(self.explained)
+        return [
+            {
+                "unit": unit,
+                "variance_explained": tidy(self.explained[unit]),
+                "cumulative_variance_explained": tidy(totals[unit]),
+                **self._described(unit, terms),
+            }
+            for unit in units
+        ]
+
+    def _described(self, unit: int, terms: int) -> Json:
+        loadings, described = self.loadings[unit], dict[str, object]()
+        if self.features.column_width:
+            described["loadings"] = self._by_column(loadings)
+        if self.features.vocabulary is not None:
+            described["terms"] = self.features.top_terms(loadings, terms)
+            opposite = self.features.top_terms(-loadings, terms)
+            described["opposite_terms"] = [t | {"weight": -t["weight"]} for t in opposite]
+        return described
+
+    def _by_column(self, values: Array) -> Json:
+        width = self.features.column_width
+        return dict(zip(self.features.names[:width], tidy(values[:width]), strict=True))
+
+    def _in_user_units(self, axes: Array) -> tuple[Array, Array]:
+        """Weights and biases that give from unscaled rows what `axes` give from centred ones."""
+        scaling, width = self.features.scaling, self.features.dense_width
+        weights = axes.copy()
+        weights[:, :width] /= scaling.spread
+        return weights, -(axes @ self.centre) - weights[:, :width] @ scaling.offset

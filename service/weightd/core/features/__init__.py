@@ -1,0 +1,174 @@
+"""Texts and tables to matrices."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from weightd.core.arrays import Array, Ints, require_shape, tidy
+from weightd.core.dataset import Columns, Dataset
+from weightd.core.features.encoder import Encoder
+from weightd.core.features.matrix import Matrix
+from weightd.core.features.numeric import Scaling
+from weightd.core.features.spectra import check_filters, filtered
+from weightd.core.features.vocabulary import Vocabulary, is_piece
+from weightd.errors import Invalid
+from weightd.schema import Json
+
+DEFAULTS: Json = {
+    "weighting": "tfidf",
+    "word_ngrams": [1, 2],
+    "char_ngrams": [3, 4],
+    "scale": "standard",
+}
+
+
+@dataclass(eq=False)
+class Features:
+    """What a version remembers of its input.
+
+    Numbers and categories come first, then any embedding, and last the terms, which can grow.
+    """
+
+    columns: Columns
+    settings: Json
+    scaling: Scaling
+    dtype: str = "float32"
+    vocabulary: Vocabulary | None = None
+    encoder: Encoder | None = None
+
+    def __post_init__(self) -> None:
+        require_shape("offset", self.scaling.offset, len(self.scaling.names(self.columns)))
+        if self.scaling.embedded != (self.encoder.width if self.encoder else 0):
+            raise Invalid("The embedding's columns do not go with the encoder.")
+
+    @classmethod
+    def fit(
+        cls,
+        data: Dataset,
+        settings: Json,
+        affordable: int,
+        dtype: str = "float32",
+        classes: Ints | None = None,
+    ) -> tuple["Features", Matrix]:
+        """Learn the scaling and the vocabulary, and give the data's matrix.
+
+        Without `max_features` in the settings, the vocabulary is cut to `affordable` features.
+        `classes` numbers each row's label (-1 to leave it out) for the weighting `entropy`, which
+        is then the default, and without them is plain `tfidf`.
+        """
+        given = {k: v for k, v in settings.items() if v is not None or k.endswith("_ngrams")}
+        settings = DEFAULTS | given | {"type": data.columns.input_type}
+        if given.get("weighting", "entropy") == "entropy":
+            settings["weighting"] = "tfidf" if classes is None else "entropy"
+        check_filters(data.numbers.shape[1], settings)
+        data = filtered(data, settings)
+        scaling = Scaling.fit(data, settings["scale"])
+        unit_texts = data.texts and settings["weighting"] in ("tfidf", "entropy")
+        if unit_texts and classes is not None and "scale" not in given:
+            scaling = scaling.by_relevance(data, classes)
+        vocabulary = terms = encoder = vectors = None
+        if data.texts and settings.get("encoder"):
+            encoder = Encoder.named(settings["encoder"])
+            vectors = encoder.transform(data.texts)
+            scaling = scaling.with_embedding(vectors)
+        elif settings.get("encoder"):
+            raise Invalid("An `encoder` reads texts, and the data has no text column.")
+        if data.texts:
+            most = settings.get("max_features") or max(1, affordable - len(scaling.offset))
+            vocabulary, terms = Vocabulary.fit(data.texts, settings, most, classes)
+            if not len(vocabulary) + len(scaling.offset):
+                raise Invalid(
+                    "The texts give no terms: they are empty, or too short for `word_ngrams` and "
+                    "`char_ngrams`."
+                )
+        features = cls(data.columns, settings, scaling, dtype, vocabulary, encoder)
+        return features, Matrix(features._dense(data, vectors), terms)
+
+    @classmethod
+    def raw(cls, names: list[str], input_type: str, dtype: str = "float32") -> "Features":
+        """The input as it comes, for weights that a user gives: raw values or raw word counts."""
+        if input_type == "mixed":
+            raise Invalid("Weights can be set for `text` or `numeric` input, not for `mixed`.")
+        settings = {"type": input_type, "scale": "none"}
+        if input_type == "numeric":
+            return cls(Columns(numbers=names), settings, Scaling.identity(len(names)), dtype)
+        vocabulary, ngrams = Vocabulary.of(names)
+        settings |= {"weighting": "counts"} | ngrams
+        return cls(Columns(texts=["text"]), settings, Scaling.identity(0), dtype, vocabulary)
+
+    @property
+    def dense_width(self) -> int:
+        return len(self.scaling.offset)
+
+    @property
+    def column_width(self) -> int:
+        """How many dense features stand for the user's own columns."""
+        return self.dense_width - self.scaling.embedded
+
+    @property
+    def width(self) -> int:
+        return self.dense_width + len(self.vocabulary or ())
+
+    @property
+    def names(self) -> Sequence[str]:
+        """Each feature's name. Terms are decoded only when they are asked for."""
+        dense = self.scaling.names(self.columns)
+        return dense if self.vocabulary is None else _Names(dense, self.vocabulary)
+
+    def transform(self, data: Dataset) -> Matrix:
+        if self.vocabulary is None:
+            return Matrix(self.dense(data))
+        return Matrix(self.dense(data), self.vocabulary.transform(data.texts, self.settings))
+
+    def dense(self, data: Dataset) -> Array:
+        data = filtered(data, self.settings)
+        return self._dense(data, self.encoder.transform(data.texts) if self.encoder else None)
+
+    def _dense(self, data: Dataset, vectors: Array | None) -> Array:
+        dense = self.scaling.transform(data, self.dtype)
+        if vectors is not None:
+            dense[:, self.column_width :] = vectors
+        return dense
+
+    def by_column(self, points: Array) -> list[Json]:
+        """Scaled points of the dense block by column name, in the user's units."""
+        width = self.column_width
+        names = self.scaling.names(self.columns)[:width]
+        cells = tidy(self.scaling.in_user_units(points)[:, :width], self.scaling.offset[:width])
+        return [dict(zip(names, row, strict=True)) for row in cells]
+
+    def top_terms(self, weights: Array, count: int) -> list[Json]:
+        """The words and phrases with the largest weights above zero, as `term` and `weight`.
+
+        `weights` has an entry for every feature. Pieces of words are left out, as hard to read,
+        unless the vocabulary has nothing else.
+        """
+        if self.vocabulary is None:
+            return []
+        weights = weights[self.dense_width :]
+        positive = np.flatnonzero(weights > 0)
+        top: list[Json] = []
+        for term in positive[np.argsort(-weights[positive], kind="stable")]:
+            if len(top) == count:
+                break
+            name = self.vocabulary.name(term)
+            if not (self.settings["word_ngrams"] and is_piece(name)):
+                top.append({"term": name, "weight": tidy(weights[term])})
+        return top
+
+
+@dataclass(frozen=True, eq=False)
+class _Names(Sequence[str]):
+    dense: list[str]
+    vocabulary: Vocabulary
+
+    def __len__(self) -> int:
+        return len(self.dense) + len(self.vocabulary)
+
+    def __getitem__(self, place: Any) -> Any:
+        if isinstance(place, slice):
+            return [self[i] for i in range(len(self))[place]]
+        term = range(len(self))[place] - len(self.dense)
+        return self.dense[term] if term < 0 else self.vocabulary.name(term)

@@ -1,0 +1,206 @@
+"""A trained ART network: what is stored, and how it answers."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from weightd.core.arrays import Array, Flags, Floats2D, Ints, require_shape
+from weightd.core.common.classification.evaluation import require_known
+from weightd.core.common.novelty import without_unknown
+from weightd.core.common.prototypes.explanation import explanations, telling_terms
+from weightd.core.common.prototypes.network import PrototypeOptions, Prototypes
+from weightd.core.common.prototypes.outcomes import outcome_metrics
+from weightd.core.common.prototypes.tally import nullable
+from weightd.core.dataset import Dataset
+from weightd.core.features.matrix import Matrix
+from weightd.core.kinds.art import checks, engine, given_weights, learning, settings, training
+from weightd.core.kinds.art.kernels import ART2A, FUZZY, Rows, Rule, Units, Verdicts
+from weightd.core.kinds.art.novelty import Novelty
+from weightd.core.network import Epoch, Job, Lesson, Update, WeightTable, results_of
+from weightd.core.state import State, unpack
+from weightd.errors import Invalid
+from weightd.schema import Json
+
+
+@dataclass(kw_only=True, eq=False)
+class Art(Prototypes):
+    name = "art"
+    summary = "Adaptive resonance: opens a new category whenever a row fits none that it has."
+    Params = settings.Params
+    Options = PrototypeOptions
+    Result = settings.Result
+
+    #: Features × units: directions, bits, or the low corners of boxes.
+    weights: Floats2D
+    #: The high corners of boxes; no rows unless the variant is fuzzy.
+    highs: Floats2D
+    novelty: Novelty
+
+    def __post_init__(self) -> None:
+        if self.params.get("variant") not in engine.VARIANTS:
+            raise Invalid("An ART network needs a known variant.")
+        width, count = self.features.width, self.unit_count
+        require_shape("weights", self.weights, width, count)
+        require_shape("highs", self.highs, width * (self.rule.variant == FUZZY), count)
+        super().__post_init__()
+        if self.novelty.lengths is not None:
+            require_shape("lengths", self.novelty.lengths, count)
+
+    @classmethod
+    def check(cls, job: Job) -> None:
+        checks.check(job)
+
+    @classmethod
+    def fit(cls, job: Job) -> Generator[Epoch, None, Self]:
+        return cls(**(yield from training.fit(job)))
+
+    @classmethod
+    def from_weights(cls, table: WeightTable, params: Json, input_type: str) -> Self:
+        return cls(**given_weights.read(table, params, input_type))
+
+    @classmethod
+    def blank(cls, job: Job) -> Self:
+        checks.check(job)
+        return cls(**training.blank(job))
+
+    def plan(self, lesson: Lesson) -> Update:
+        return learning.plan(self, lesson)
+
+    def apply(self, effects: State) -> None:
+        learning.replay(self, unpack(learning.Effects, effects))
+        vars(self).pop("_mean_unit", None)
+
+    @property
+    def unit_count(self) -> int:
+        return int(self.weights.shape[1])
+
+    @cached_property
+    def rule(self) -> Rule:
+        return engine.rule_of(self.params)
+
+    @cached_property
+    def units(self) -> Units:
+        return engine.units_of(self.weights, self.highs, self.rule.variant, self.tally.votes)
+
+    def predict(self, data: Dataset, options: Json) -> list[Json]:
+        if not self.unit_count:
+            empty = [dict.fromkeys(("unit", "match", "gap", "novel")) for _ in range(len(data))]
+            return without_unknown(empty, np.zeros(len(data), np.bool_))
+        rows, verdicts, novel = self._asked(data)
+        columns = {
+            "unit": verdicts.nearest.tolist(),
+            "match": nullable(self._matches(verdicts)),
+            "gap": nullable(verdicts.errors.clip(0)),
+            "novel": novel.tolist(),
+            **self.answers(data, verdicts),
+        }
+        if options["explain"]:
+            columns["explanation"] = self._explain(rows, verdicts.nearest, options["top_k"])
+        return without_unknown(results_of(**columns), verdicts.nearest >= 0)
+
+    def evaluate(self, data: Dataset) -> Json:
+        _, verdicts, novel = self._asked(data)
+        known = verdicts.nearest >= 0
+        require_known(known)
+        return {
+            "error": float(verdicts.errors[known].clip(0).mean()),
+            "match": float(self._matches(verdicts)[known].mean()),
+            "novel_share": float(np.mean(novel | ~known)),
+            "units_used": len(np.unique(verdicts.nearest[known])),
+            **outcome_metrics(data, self.answers(data, verdicts), self.targets),
+        }
+
+    def weight_table(self) -> WeightTable:
+        names, units = self.features.names, np.arange(self.unit_count)
+        labels = self.tally.answers(units, self.labels, []).get("label")
+        if self.rule.variant == FUZZY:
+            corners = [self._in_user_units(ends.T) for ends in (self.weights, self.highs)]
+            return WeightTable(given_weights.BoxNames(names), np.hstack(corners), labels)
+        weights = self.weights.T
+        if self.features.dense_width and self.features.settings["scale"] != "none":
+            # A direction among scaled columns means nothing to the user, but a point along it does.
+            points = np.hstack([self._points(units), weights[:, self.features.dense_width :]])
+            weights = self._in_user_units(points)
+        return WeightTable(names, weights, labels)
+
+    def describe(self, units: range, terms: int) -> list[Json]:
+        features, places = self.features, np.array(units, np.int64)
+        columns = self.tally.describe(units, self.labels, self.targets)
+        by_name, width = features.by_column, features.dense_width
+        if features.column_width:
+            columns["prototype"] = by_name(self._points(places))
+        if width and self.rule.variant == FUZZY:
+            low, high = (by_name(ends[:width, places].T) for ends in (self.weights, self.highs))
+            columns["box"] = results_of(low=low, high=high)
+        if features.width > width:
+            columns["terms"] = [self._top_terms(unit, terms) for unit in units]
+        return results_of(**columns)
+
+    def judge(self, data: Dataset, codes: Ints | None = None) -> tuple[Rows, Verdicts]:
+        matrix = self.features.transform(data)
+        rows = engine.rows_of(matrix, self.rule.variant, self.features.scaling.mean, codes)
+        known = np.flatnonzero(matrix.known())
+        return rows, engine.judge(rows, known, self.units, self.rule, self.unit_count)
+
+    def _asked(self, data: Dataset) -> tuple[Rows, Verdicts, Flags]:
+        """Also which rows are novel. An unseen category is, and counts as missing for a box.
+
+        It lies outside nearly every box, and would hand the choice to the few that hold it.
+        """
+        rows, verdicts = self.judge(data)
+        novel = self.novelty.flags(rows, verdicts)
+        if self.rule.variant != FUZZY or not data.categories:
+            return rows, verdicts, novel
+        unseen = self.features.scaling.unseen(rows.dense)
+        if unseen.any():
+            rest = Matrix(np.where(unseen, np.float32(np.nan), rows.dense), rows.terms)
+            own = np.flatnonzero(unseen.any(axis=1) & rest.known())
+            others = rows._replace(dense=rest.dense)
+            again = engine.judge(others, own, self.units, self.rule, self.unit_count)
+            for kept, better in zip(verdicts, again, strict=True):
+                np.asarray(kept)[own] = np.asarray(better)[own]
+        return rows, verdicts, novel | unseen.any(axis=1)
+
+    def _matches(self, verdicts: Verdicts) -> Array:
+        return verdicts.matches.clip(-1 if self.rule.variant == ART2A else 0, 1)
+
+    def answers(self, data: Dataset, verdicts: Verdicts) -> Json:
+        """A unit that only unlabelled rows made takes its label from the nearest that has one."""
+        by_label = self.tally.answers(verdicts.labelled, self.labels, [], self.pins.find(data))
+        return by_label | self.tally.answers(verdicts.nearest, [], self.targets)
+
+    def _points(self, units: Array) -> Array:
+        """Units × dense columns: the scaled point that stands for each unit."""
+        width = self.features.dense_width
+        points = self.weights[:width, units].T.astype(np.float64)
+        if self.rule.variant == FUZZY:
+            points = (points + self.highs[:width, units].T) / 2
+        elif self.novelty.lengths is not None:
+            lengths = np.maximum(np.linalg.norm(points, axis=1), 1e-30)
+            points *= (self.novelty.lengths[units] / lengths)[:, None]
+        return points
+
+    @cached_property
+    def _mean_unit(self) -> Array:
+        count = self.unit_count
+        total = self.weights.sum(axis=1) + (self.highs.sum(axis=1) if len(self.highs) else 0)
+        return np.asarray(total / count * (count > 1))
+
+    def _top_terms(self, unit: int, count: int) -> list[Json]:
+        weights = self.weights[:, unit] + (self.highs[:, unit] if len(self.highs) else 0)
+        return telling_terms(self.features, weights - self._mean_unit, count)
+
+    def _explain(self, rows: Rows, units: Array, top: int) -> list[list[Json]]:
+        """Against the nearest point of a box, or else against the unit's own point."""
+        width, terms = self.features.dense_width, rows.terms
+        places = (terms.indices + width, np.repeat(units, np.diff(terms.starts)))
+        if self.rule.variant == FUZZY:
+            expected = rows.dense.clip(self.weights[:width, units].T, self.highs[:width, units].T)
+            expected_terms = self.highs[places]
+        else:
+            expected, expected_terms = self._points(units), self.weights[places]
+        matrix = Matrix(rows.dense, terms)
+        return explanations(self.features, matrix, expected, expected_terms, top)

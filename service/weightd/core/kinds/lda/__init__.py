@@ -1,0 +1,5 @@
+"""Fisher's linear discriminants."""
+
+from weightd.core.kinds.lda.network import Discriminants
+
+KIND = Discriminants

@@ -1,0 +1,93 @@
+"""A perceptron's results for rows, and how good they are."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from weightd.core.arrays import Doubles2D
+from weightd.core.common.classification import answers, evaluation
+from weightd.core.dataset import Dataset
+from weightd.core.features.matrix import Matrix
+from weightd.core.kinds.perceptron.explanation import explain
+from weightd.core.kinds.perceptron.tasks import MULTILABEL, REGRESSION, SCORING
+from weightd.core.threads import in_parallel, spans
+from weightd.schema import Json
+
+if TYPE_CHECKING:
+    from weightd.core.kinds.perceptron.network import Perceptron
+
+PLAIN: Json = {"top_k": 0, "min_probability": None, "explain": False}
+_BLOCK_SCORES = 1 << 21
+# So many scores pay for a thread.
+_SHARED_SCORES = 10_000
+
+
+def results(network: "Perceptron", data: Dataset, options: Json, name_unit: bool) -> list[Json]:
+    features, units = network.features, network.unit_count
+    block = max(1, _BLOCK_SCORES // max(units, features.dense_width, 64))
+    found: list[Json] = []
+    for start in range(0, len(data), block):
+        rows = data if len(data) <= block else data.take(slice(start, start + block))
+        matrix, answer = features.transform(rows), partial(_answer, network, options, name_unit)
+        if len(rows) * units < 2 * _SHARED_SCORES or options["explain"]:
+            found += answer(matrix, rows)
+        else:
+            parts = [matrix.take(span) for span in spans(len(rows), _SHARED_SCORES // units)]
+            for part in in_parallel(answer, parts):
+                found += part
+    return found
+
+
+def _answer(
+    network: "Perceptron",
+    options: Json,
+    name_unit: bool,
+    matrix: Matrix,
+    rows: Dataset | None = None,
+) -> list[Json]:
+    """Only explanations need the `rows`."""
+    scores = network.scores(matrix)
+    answered, units = judged(network, matrix, scores, options)
+    if name_unit:
+        for result, unit in zip(answered, units, strict=True):
+            result["unit"] = unit
+    for row, unit in enumerate(units if options["explain"] else ()):
+        if unit is not None and rows is not None:
+            sums = float(network.bias[unit]), float(scores[row, unit]), network.origin_of(unit)
+            one, most = rows.take(slice(row, row + 1)), options["explain_terms"]
+            parts = explain(network.features, one, network.weights[:, unit], *sums, most)
+            answered[row]["explanation"] = {"unit": unit, **parts}
+    return answered
+
+
+def judged(
+    network: "Perceptron", matrix: Matrix, scores: Doubles2D, options: Json
+) -> tuple[list[Json], list[int | None]]:
+    """Each row's result, and its winning unit if it has anything to go by."""
+    if network.task == REGRESSION:
+        origin = 0.0 if network.origin is None else network.origin
+        results, winners = answers.regression(scores, network.features.columns.targets, origin)
+    elif network.task == SCORING:
+        results, winners = answers.unlabelled(scores)
+    else:
+        answer = answers.multi_label if network.task == MULTILABEL else answers.single_label
+        results, winners = answer(scores, network.labels, network.calibration, options)
+    novel = (
+        network.novelty.flags(matrix, scores, network.weights).tolist()
+        if network.novelty
+        else [False] * len(scores)
+    )
+    units: list[int | None] = list(winners)
+    for row, known in enumerate(matrix.known().tolist()):
+        if known:
+            results[row]["novel"] = novel[row]
+        else:
+            results[row], units[row] = answers.blank(results[row]), None
+    return results, units
+
+
+def metrics(network: "Perceptron", data: Dataset, results: list[Json]) -> Json:
+    if network.task == REGRESSION:
+        return evaluation.regression(data, network.features.columns.targets, results)
+    if network.task == MULTILABEL:
+        return evaluation.multi_label(data, results)
+    return evaluation.single_label(data, network.labels, results)

@@ -1,0 +1,446 @@
+"""The row-by-row loops: scoring, and one epoch of each learning rule.
+
+An epoch returns the sums of the rows' errors and losses, each taken before the row was learned,
+and how far it is from settled, where 0 means that another epoch would change nothing.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from weightd.core.arrays import Doubles, Doubles2D, Floats, Floats2D, Ints, Ints2D, Longs
+from weightd.core.compiled import kernel, prefetch, reordering_kernel, step
+from weightd.core.features.matrix import Sparse
+
+#: What the units are asked for: the largest names the label, each says yes or no, each is a number.
+ONE_OF, EACH, VALUES = range(3)
+#: Losses.
+HINGE, LOGISTIC, SQUARED = range(3)
+# How many features before their turn weights are fetched from memory.
+_AHEAD = 12
+
+
+class Layer(NamedTuple):
+    """`weights` is features × units, so that a sparse row reads whole lines of memory."""
+
+    weights: Floats2D
+    bias: Floats
+
+
+class Lesson(NamedTuple):
+    """Rows and their answers. `truth` lists a row's right units with 1, or each unit's target."""
+
+    rows: Sparse
+    truth: Sparse
+    importance: Floats
+    goal: int
+    loss: int
+
+
+class Steps(NamedTuple):
+    """What `margin` has added so far: row `r` times `sizes[r, i]` to the unit `units[r, i]`."""
+
+    units: Ints2D
+    sizes: Floats2D
+
+
+@step
+def _prefetch_weights(weights: Floats2D, feature: int) -> None:
+    prefetch(weights, feature * weights.shape[1])
+    prefetch(weights, (feature + 1) * weights.shape[1] - 1)
+
+
+@kernel
+def score_rows(
+    weights: Floats2D,
+    bias: Floats,
+    dense: Floats2D,
+    fill: Doubles,
+    starts: Longs,
+    indices: Ints,
+    values: Floats,
+) -> Doubles2D:
+    """Rows × units, summed in float64. Missing cells take `fill`; terms follow the dense block."""
+    scores = np.empty((len(dense), len(bias)))
+    width = dense.shape[1]
+    for row in range(len(dense)):
+        for unit in range(len(bias)):
+            scores[row, unit] = bias[unit]
+        for column in range(width):
+            value = fill[column] if math.isnan(dense[row, column]) else dense[row, column]
+            for unit in range(len(bias)):
+                scores[row, unit] += value * weights[column, unit]
+        for i in range(starts[row], starts[row + 1]):
+            _prefetch_weights(weights, width + indices[min(i + _AHEAD, len(indices) - 1)])
+            feature, value = np.uint64(width + indices[i]), np.float64(values[i])
+            for unit in range(len(bias)):
+                scores[row, unit] += value * weights[feature, unit]
+    return scores
+
+
+@reordering_kernel
+def squared_lengths(starts: Longs, values: Floats) -> Doubles:
+    lengths = np.zeros(len(starts) - 1)
+    for row in range(len(lengths)):
+        total = 0.0
+        for value in values[starts[row] : starts[row + 1]]:
+            total += np.float64(value) * value
+        lengths[row] = total
+    return lengths
+
+
+@reordering_kernel
+def _score(weights: Floats2D, bias: Floats, indices: Ints, values: Floats, scores: Floats) -> None:
+    if len(scores) == 1:
+        total = bias[0]
+        for i in range(len(indices)):
+            total += values[i] * weights[np.uint32(indices[i]), 0]
+        scores[0] = total
+        return
+    if len(scores) <= 4:
+        # So few sums stay in registers. Those past the last unit repeat it.
+        third, fourth = np.uint32(min(2, len(scores) - 1)), np.uint32(len(scores) - 1)
+        one, two, three, four = bias[0], bias[1], bias[third], bias[fourth]
+        for i in range(len(indices)):
+            prefetch(weights, indices[min(i + 2 * _AHEAD, len(indices) - 1)] * len(scores))
+            a, at_a = np.uint32(indices[i]), values[i]
+            one, two = one + at_a * weights[a, 0], two + at_a * weights[a, 1]
+            three, four = three + at_a * weights[a, third], four + at_a * weights[a, fourth]
+        scores[0], scores[1], scores[third], scores[fourth] = one, two, three, four
+        return
+    for unit in range(len(scores)):
+        scores[unit] = bias[unit]
+    # Four features at a time: a quarter of the stores, and four cache misses under way at once.
+    whole = len(indices) // 4 * 4
+    for i in range(0, whole, 4):
+        for ahead in range(i + _AHEAD, min(i + _AHEAD + 4, len(indices))):
+            _prefetch_weights(weights, indices[ahead])
+        a, b = np.uint32(indices[i]), np.uint32(indices[i + 1])
+        c, d = np.uint32(indices[i + 2]), np.uint32(indices[i + 3])
+        at_a, at_b, at_c, at_d = values[i], values[i + 1], values[i + 2], values[i + 3]
+        for unit in range(len(scores)):
+            pair = at_a * weights[a, unit] + at_b * weights[b, unit]
+            scores[unit] += pair + at_c * weights[c, unit] + at_d * weights[d, unit]
+    for i in range(whole, len(indices)):
+        a, at_a = np.uint32(indices[i]), values[i]
+        for unit in range(len(scores)):
+            scores[unit] += at_a * weights[a, unit]
+
+
+@reordering_kernel
+def _add(weights: Floats2D, indices: Ints, values: Floats, sizes: Floats) -> None:
+    """Add the row to each unit, times that unit's size."""
+    changed = 0
+    for unit in range(len(sizes)):
+        changed += sizes[unit] != 0
+    if changed > 4 + len(sizes) // 8:
+        for i in range(len(indices)):
+            feature, value = np.uint32(indices[i]), values[i]
+            for unit in range(len(sizes)):
+                weights[feature, unit] += value * sizes[unit]
+    elif changed:
+        for unit in range(len(sizes)):
+            size = sizes[unit]
+            if size != 0:
+                for i in range(len(indices)):
+                    weights[np.uint32(indices[i]), unit] += values[i] * size
+
+
+@step
+def _row(rows: Sparse, row: int) -> tuple[Ints, Floats]:
+    start, end = rows.starts[row], rows.starts[row + 1]
+    return rows.indices[start:end], rows.values[start:end]
+
+
+@step
+def _rival(scores: Floats, right: int) -> int:
+    """The best unit besides the right one."""
+    best = 1 if right == 0 else 0
+    for unit in range(best + 1, len(scores)):
+        if scores[unit] > scores[best] and unit != right:
+            best = unit
+    return best
+
+
+@kernel
+def _judge(
+    scores: Floats, units: Ints, values: Floats, goal: int, loss: int, wanted: Floats
+) -> tuple[float, float]:
+    """A row's error and loss. Fills `wanted` with each unit's target: -1 and 1 for no and yes."""
+    for unit in range(len(wanted)):
+        wanted[unit] = -1
+    for i in range(len(units)):
+        wanted[units[i]] = values[i]
+    error = total = 0.0
+    if goal == ONE_OF:
+        own, rival = np.float64(scores[units[0]]), np.float64(scores[_rival(scores, units[0])])
+        error = 0.0 if own > rival else 1.0
+        if loss == HINGE:
+            return error, max(0.0, 1 - (own - rival) / 2) ** 2
+        if loss == LOGISTIC:
+            for unit in range(len(scores)):
+                total += math.exp(scores[unit] - max(own, rival))
+            return error, math.log(total) + max(own, rival) - own
+    for unit in range(len(scores)):
+        score = np.float64(scores[unit])
+        margin = score * wanted[unit]
+        if goal == EACH and not margin > 0:
+            error += 1 / len(scores)
+        if loss == SQUARED:
+            total += (score - wanted[unit]) ** 2
+        elif loss == HINGE:
+            total += max(0.0, 1 - margin) ** 2
+        else:
+            total += max(0.0, -margin) + math.log1p(math.exp(-abs(margin)))
+    total /= len(scores)
+    return total if goal == VALUES else error, total
+
+
+@step
+def _try(
+    layer: Layer, lesson: Lesson, row: int, scores: Floats, wanted: Floats
+) -> tuple[float, float]:
+    indices, values = _row(lesson.rows, row)
+    _score(layer.weights, layer.bias, indices, values, scores)
+    units, targets = _row(lesson.truth, row)
+    return _judge(scores, units, targets, lesson.goal, lesson.loss, wanted)
+
+
+@step
+def _learn(layer: Layer, lesson: Lesson, row: int, sizes: Floats, bias_rate: float) -> None:
+    indices, values = _row(lesson.rows, row)
+    _add(layer.weights, indices, values, sizes)
+    for unit in range(len(sizes)):
+        layer.bias[unit] += bias_rate * sizes[unit]
+
+
+@kernel
+def measure(layer: Layer, lesson: Lesson, order: Longs) -> tuple[float, float]:
+    """The sums of some rows' errors and losses."""
+    scores, wanted = np.empty_like(layer.bias), np.empty_like(layer.bias)
+    errors = losses = 0.0
+    for row in order:
+        error, loss = _try(layer, lesson, row, scores, wanted)
+        errors, losses = errors + error, losses + loss
+    return errors, losses
+
+
+@kernel
+def _compete(
+    scores: Floats, right: int, length: float, softness: float, units: Ints, sizes: Floats
+) -> None:
+    """The steps that lift the right unit 2 above its closest rivals, short of a slack.
+
+    What the right unit gains, the rivals lose between them. Overwrites `scores`.
+    """
+    lead = scores[right] - 2.0
+    rivals, shortfall, gain = 0, 0.0, 0.0
+    while rivals + 1 < len(units):
+        rival = _rival(scores, right)
+        behind = scores[rival] - lead
+        if behind <= (length + softness) * gain:
+            break
+        rivals, shortfall = rivals + 1, shortfall + behind
+        units[rivals], sizes[rivals], scores[rival] = rival, behind, -np.inf
+        gain = shortfall / (length + rivals * (length + softness))
+    units[0], sizes[0] = right, gain
+    for slot in range(1, rivals + 1):
+        sizes[slot] = ((length + softness) * gain - sizes[slot]) / length
+
+
+@kernel
+def _correct(
+    scores: Floats, wanted: Floats, one_sided: bool, reach: float, units: Ints, sizes: Floats
+) -> None:
+    """Each unit's own step towards its target; the largest, if there are too few slots."""
+    used = 0
+    for unit in range(len(scores)):
+        size = (wanted[unit] - scores[unit]) / reach
+        if one_sided and size * wanted[unit] <= 0:
+            continue
+        slot = used
+        if used < len(units):
+            used += 1
+        else:
+            slot = 0
+            for other in range(1, used):
+                if abs(sizes[other]) < abs(sizes[slot]):
+                    slot = other
+        if abs(size) > abs(sizes[slot]):
+            units[slot], sizes[slot] = unit, size
+
+
+@kernel
+def _look_ahead(rows: Sparse, truth: Sparse, later: int, soon: int) -> None:
+    """Shuffled rows lie all over memory. Ask for the place of one, and for the cells of another."""
+    prefetch(rows.starts, later)
+    prefetch(truth.starts, later)
+    prefetch(truth.indices, truth.starts[soon])
+    prefetch(truth.values, truth.starts[soon])
+    start = rows.starts[soon]
+    for cell in range(start, min(rows.starts[soon + 1], start + 256), 16):
+        prefetch(rows.indices, cell)
+        prefetch(rows.values, cell)
+
+
+@kernel
+def margin_epoch(
+    layer: Layer,
+    lesson: Lesson,
+    order: Longs,
+    steps: Steps,
+    lengths: Doubles,
+    cost: float,
+    bias_rate: float,
+) -> tuple[float, float, float]:
+    """Dual coordinate ascent: take back each row's earlier step, and take the best one now.
+
+    It is as unsettled as the rows' scores were off their optimum, relative to their slack.
+    """
+    scores, wanted = np.empty_like(layer.bias), np.empty_like(layer.bias)
+    change = np.zeros_like(layer.bias)
+    errors = losses = moved = total = 0.0
+    for place, row in enumerate(order):
+        if place + 4 < len(order):
+            later = order[place + 4]
+            _look_ahead(lesson.rows, lesson.truth, later, order[place + 2])
+            prefetch(steps.units, later * steps.units.shape[1])
+            prefetch(steps.sizes, later * steps.units.shape[1])
+            prefetch(lengths, later)
+            prefetch(lesson.importance, later)
+        error, loss = _try(layer, lesson, row, scores, wanted)
+        errors, losses = errors + error, losses + loss
+        units, sizes = steps.units[row], steps.sizes[row]
+        length, softness = lengths[row] + bias_rate, 0.5 / (cost * lesson.importance[row])
+        for slot in range(len(units)):
+            scores[units[slot]] -= length * sizes[slot]
+            change[units[slot]] -= sizes[slot]
+            units[slot], sizes[slot] = 0, 0
+        if lesson.goal == ONE_OF:
+            right = lesson.truth.indices[lesson.truth.starts[row]]
+            _compete(scores, right, length, softness, units, sizes)
+        else:
+            _correct(scores, wanted, lesson.goal == EACH, length + softness, units, sizes)
+        for slot in range(len(units)):
+            change[units[slot]] += sizes[slot]
+            total += abs(sizes[slot]) * softness
+        _learn(layer, lesson, row, change, bias_rate)
+        for unit in range(len(change)):
+            moved += abs(change[unit]) * (length + softness)
+            change[unit] = 0
+    return errors, losses, moved / total if total else 0.0
+
+
+@kernel
+def take_back(layer: Layer, lesson: Lesson, order: Longs, steps: Steps, bias_rate: float) -> None:
+    """Remove all that some rows have added."""
+    for row in order:
+        change = np.zeros_like(layer.bias)
+        for slot in range(steps.units.shape[1]):
+            change[steps.units[row, slot]] -= steps.sizes[row, slot]
+            steps.units[row, slot], steps.sizes[row, slot] = 0, 0
+        _learn(layer, lesson, row, change, bias_rate)
+
+
+@kernel
+def impute_steps(layer: Layer, lesson: Lesson, steps: Steps, cost: float) -> None:
+    """Give each row the step with which `margin` would leave these weights as they are."""
+    scores, wanted = np.empty_like(layer.bias), np.empty_like(layer.bias)
+    for row in range(len(steps.units)):
+        _try(layer, lesson, row, scores, wanted)
+        units, sizes = steps.units[row], steps.sizes[row]
+        softness = 0.5 / (cost * lesson.importance[row])
+        if lesson.goal == ONE_OF:
+            right = lesson.truth.indices[lesson.truth.starts[row]]
+            _compete(scores, right, 0.01 * softness, softness, units, sizes)
+        else:
+            _correct(scores, wanted, lesson.goal == EACH, softness, units, sizes)
+
+
+@kernel
+def leads(layer: Layer, lesson: Lesson, order: Longs, cuts: Floats) -> Floats:
+    """How far each row is right: half its label's lead, or its least distance past the `cuts`."""
+    scores, wanted = np.empty_like(layer.bias), np.empty_like(layer.bias)
+    found = np.full(len(order), np.inf, np.float32)
+    for place in range(len(order)):
+        _try(layer, lesson, order[place], scores, wanted)
+        if lesson.goal == ONE_OF:
+            right = lesson.truth.indices[lesson.truth.starts[order[place]]]
+            found[place] = (scores[right] - scores[_rival(scores, right)]) / 2
+        else:
+            for unit in range(len(scores)):
+                found[place] = min(found[place], (scores[unit] - cuts[unit]) * wanted[unit])
+    return found
+
+
+@kernel
+def mistake_epoch(
+    layer: Layer, lesson: Lesson, order: Longs, rate: float, delayed: Layer, clock: int
+) -> tuple[float, float, float]:
+    """Rosenblatt's rule. Unless it is empty, `delayed` gets each step times the rows before it."""
+    scores, wanted = np.empty_like(layer.bias), np.empty_like(layer.bias)
+    change = np.empty_like(layer.bias)
+    errors = losses = 0.0
+    for place in range(len(order)):
+        row = order[place]
+        error, loss = _try(layer, lesson, row, scores, wanted)
+        errors, losses = errors + error, losses + loss
+        if not error:
+            continue
+        size = rate * lesson.importance[row]
+        for unit in range(len(change)):
+            wrong = lesson.goal == EACH and scores[unit] * wanted[unit] <= 0
+            change[unit] = size * wanted[unit] * wrong
+        if lesson.goal == ONE_OF:
+            right = lesson.truth.indices[lesson.truth.starts[row]]
+            change[right], change[_rival(scores, right)] = size, -size
+        _learn(layer, lesson, row, change, 1.0)
+        if len(delayed.bias):
+            for unit in range(len(change)):
+                change[unit] *= clock + place
+            _learn(delayed, lesson, row, change, 1.0)
+    return errors, losses, 1.0 if errors else 0.0
+
+
+@kernel
+def _descend(scores: Floats, wanted: Floats, goal: int, loss: int, rate: float) -> None:
+    """Replace the scores by `rate` times the loss's downhill slope in them."""
+    if goal == ONE_OF and loss == LOGISTIC:
+        top, total = -np.inf, 0.0
+        for unit in range(len(scores)):
+            top = max(top, scores[unit])
+        for unit in range(len(scores)):
+            scores[unit] = math.exp(scores[unit] - top)
+            total += scores[unit]
+        for unit in range(len(scores)):
+            slope = (wanted[unit] > 0) - scores[unit] / total
+            # Tinier steps are lost in rounding, and subnormal numbers are slow.
+            scores[unit] = rate * slope * (abs(slope) > 1e-12)
+        return
+    for unit in range(len(scores)):
+        if loss == SQUARED:
+            slope = 2.0 * (wanted[unit] - scores[unit])
+        else:
+            slope = wanted[unit] / (1 + math.exp(min(30.0, wanted[unit] * scores[unit])))
+        scores[unit] = rate * slope / len(scores)
+
+
+@kernel
+def gradient_epoch(
+    layer: Layer, lesson: Lesson, order: Longs, rate: float, batch_size: int
+) -> tuple[float, float, float]:
+    """Steepest descent on each batch's mean loss."""
+    changes, wanted = np.empty((batch_size, len(layer.bias)), np.float32), np.empty_like(layer.bias)
+    errors = losses = 0.0
+    for start in range(0, len(order), batch_size):
+        size = min(batch_size, len(order) - start)
+        for i in range(size):
+            row = order[start + i]
+            error, loss = _try(layer, lesson, row, changes[i], wanted)
+            errors, losses = errors + error, losses + loss
+            share = rate * lesson.importance[row] / size
+            _descend(changes[i], wanted, lesson.goal, lesson.loss, share)
+        for i in range(size):
+            _learn(layer, lesson, order[start + i], changes[i], 1.0)
+    return errors, losses, 1.0

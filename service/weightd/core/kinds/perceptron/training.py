@@ -1,0 +1,140 @@
+"""The loop over epochs.
+
+Two copies of the weights learn side by side: the final one from every row, and a probe from all
+but the held-out rows. What is measured on the probe is honest, and no row is lost to measuring.
+"""
+
+import math
+from collections.abc import Generator
+from dataclasses import dataclass
+
+import numpy as np
+
+from weightd.core.arrays import Doubles, Flags, Longs
+from weightd.core.common.classification.validation import sample_rows
+from weightd.core.features.numeric import column_width
+from weightd.core.features.vocabulary import LONGEST_PHRASE, LONGEST_PIECE
+from weightd.core.kinds.perceptron.kernels import VALUES, Layer, Lesson, Steps, measure
+from weightd.core.kinds.perceptron.landscape import Landscape, Trail
+from weightd.core.kinds.perceptron.rules import RULES, Rosenblatt, Rule
+from weightd.core.kinds.perceptron.tasks import REGRESSION, Task
+from weightd.core.network import Epoch, Job
+from weightd.core.threads import in_parallel
+from weightd.errors import Invalid
+from weightd.schema import Json
+
+_MOST_EPOCHS, _PATIENCE = 100, 5
+# A loss this many times that of zero weights does not come back.
+_DIVERGED = 1e6
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    layer: Layer
+    steps: Steps | None
+    #: The weights that have not seen the held-out rows; the final ones if none are held out.
+    probe: Layer
+    metrics: Json
+    landscape: Landscape
+
+
+def check(job: Job, task: Task) -> None:
+    params, rows = job.params, len(job.data)
+    job.limits.require("max_labels", len(task.labels), "The number of labels")
+    job.limits.require("max_epochs", params["epochs"] or 1, "The number of epochs")
+    dense = column_width(job.data)
+    # A huge `max_features` means "all", and a character starts only so many terms.
+    characters = sum(sum(map(len, column)) for column in job.data.texts)
+    terms = min(job.input.get("max_features") or 1, characters * (LONGEST_PHRASE + LONGEST_PIECE))
+    job.limits.require("max_weights", task.units * (dense + terms), "Units × features")
+    if params["rule"] == "gradient" and params["batch_size"] is not None:
+        batch = min(params["batch_size"] or rows, rows)
+        job.limits.require("max_weights", task.units * batch, "Units × `batch_size`")
+    if task.name == REGRESSION and params["rule"] in ("rosenblatt", "averaged"):
+        raise Invalid(
+            f"The rule {params['rule']!r} learns labels. For targets use 'margin' or 'gradient'."
+        )
+    if task.name == REGRESSION and params["loss"] == "logistic":
+        raise Invalid("The loss 'logistic' needs labels. For targets use 'squared'.")
+
+
+def resolved(job: Job, lesson: Lesson, lengths: Doubles, unit_texts: bool) -> Json:
+    """The parameters with the rule's choices filled in."""
+    rule = RULES[job.params["rule"]]
+    for name in sorted({name for other in RULES.values() for name in other.reads} - {*rule.reads}):
+        if job.params[name] is not None:
+            job.warnings.append(f"The rule {job.params['rule']!r} does not use `{name}`.")
+    chosen = rule.defaults(lesson, lengths, job.params, unit_texts)
+    return job.params | {name: v for name, v in chosen.items() if job.params.get(name) is None}
+
+
+def run_epochs(
+    lesson: Lesson, lengths: Doubles, held: Flags, params: Json, epoch_limit: int
+) -> Generator[Epoch, None, Trained]:
+    rule = RULES[params["rule"]]
+    final = rule(lesson, lengths, params)
+    probe = rule(lesson, lengths, params) if held.any() else final
+    epochs = params["epochs"] or min(_MOST_EPOCHS, epoch_limit)
+    # The margin rule has an optimum, and is better stopped by its distance from that.
+    patient = params["epochs"] is None and rule.tolerance <= 0
+    patience = params["patience"] or (_PATIENCE if patient else epochs)
+    random = np.random.default_rng(params["seed"])
+    order, validation = np.arange(len(held)), np.flatnonzero(held)
+    ceiling = _DIVERGED * max(1.0, float(np.abs(lesson.truth.values).max(initial=0)) ** 2)
+    # The loss is the smoother sign, but under the mistake rules it grows with the weights.
+    watched = "validation_error" if issubclass(rule, Rosenblatt) else "validation_loss"
+    best, stale, trail = math.inf, 0, Trail(lesson, final.layer)
+
+    def advance(learner: Rule) -> tuple[float, ...]:
+        if learner is final:
+            return learner.epoch(order)
+        learner.epoch(order[~held[order]])
+        return measure(learner.result(), lesson, validation)
+
+    for epoch in range(1, epochs + 1):
+        if params["shuffle"]:
+            random.shuffle(order)
+        sums = in_parallel(advance, [final] if probe is final else [final, probe])
+        point = _means(lesson, sums[0], order, "") | {"validation_error": None}
+        if probe is not final:
+            point |= _means(lesson, sums[1], validation, "validation_")
+        if _diverged(point["loss"], ceiling, params):
+            yield Epoch(epoch / epochs, dict.fromkeys(point))
+            raise _divergence(epoch, params)
+        if (latest := point.get(watched)) is not None:
+            best, stale = (latest, 0) if latest < best * 0.999 else (best, stale + 1)
+        settled = params["epochs"] is None and sums[0][2] <= rule.tolerance
+        stalled = stale >= patience
+        yield Epoch(1.0 if settled or stalled else epoch / epochs, point)
+        if settled or stalled:
+            break
+        if epoch < epochs and trail.is_due(epoch):
+            trail.note(epoch, final.result())
+
+    layer, sample = final.result(), sample_rows(len(held))
+    on_sample = _means(lesson, measure(layer, lesson, sample), sample, "")
+    if _diverged(on_sample["loss"], ceiling, params) or not np.isfinite(layer.weights).all():
+        raise _divergence(epoch, params)
+    metrics = point | {"epochs": epoch, "validation_rows": len(validation)}
+    trail.note(epoch, layer)
+    unseen = layer if probe is final else probe.result()
+    return Trained(layer, final.steps, unseen, metrics, trail.landscape())
+
+
+def _means(lesson: Lesson, sums: tuple[float, ...], rows: Longs, prefix: str) -> Json:
+    """The error is the share of wrong decisions, or for targets the root mean square."""
+    error, loss = sums[0] / len(rows), sums[1] / len(rows)
+    means = {"error": math.sqrt(error) if lesson.goal == VALUES else error, "loss": loss}
+    return {prefix + name: mean if math.isfinite(mean) else None for name, mean in means.items()}
+
+
+def _diverged(loss: float | None, ceiling: float, params: Json) -> bool:
+    return loss is None or (params["rule"] == "gradient" and loss > ceiling)
+
+
+def _divergence(epoch: int, params: Json) -> Invalid:
+    knob = RULES[params["rule"]].reads[0]
+    return Invalid(
+        f"Training diverged in epoch {epoch}: the weights grew without bound. Lower `{knob}` "
+        f"(now {params[knob]:g}), or scale the input."
+    )

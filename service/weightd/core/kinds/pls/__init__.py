@@ -1,0 +1,5 @@
+"""Partial least squares."""
+
+from weightd.core.kinds.pls.network import PartialLeastSquares
+
+KIND = PartialLeastSquares

@@ -1,0 +1,143 @@
+"""The trained recurrent network."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from weightd.core.arrays import Array, Doubles, Doubles2D, Ints, require_shape, tidy
+from weightd.core.common.classification import answers, evaluation
+from weightd.core.common.classification.calibration import Calibration
+from weightd.core.common.classification.schemas import LabelOptions
+from weightd.core.common.classification.validation import (
+    least_ordinary,
+    sample_rows,
+    validation_rows,
+)
+from weightd.core.dataset import Dataset
+from weightd.core.kinds.rnn import schemas, training
+from weightd.core.kinds.rnn.layers import Layers
+from weightd.core.kinds.rnn.sequences import Sequences, as_read
+from weightd.core.labels import label_codes
+from weightd.core.network import Epoch, Job, Network, WeightTable
+from weightd.errors import Invalid
+from weightd.schema import Json
+
+_BLOCK_ROWS = 1024
+_PLAIN: Json = {"top_k": 0, "min_probability": None}
+
+
+@dataclass(kw_only=True, eq=False)
+class Recurrent(Network):
+    name = "rnn"
+    summary = "A small recurrent network: classifies texts in which the order of words matters."
+    Params = schemas.Params
+    Options = LabelOptions
+    Result = schemas.Result
+
+    layers: Layers
+    calibration: Calibration
+    least_familiarity: float = 0.0
+
+    def __post_init__(self) -> None:
+        most = self.params.get("max_tokens")
+        if type(most) is not int or most < 1:
+            raise Invalid("An rnn needs a `max_tokens` of 1 or more.")
+        if self.features.columns.input_type != "text" or not self.features.vocabulary:
+            raise Invalid("An rnn needs text columns and a vocabulary.")
+        self.layers.require_shapes(self.features.width, len(self.labels))
+        require_shape("slopes", self.calibration.slopes, len(self.labels))
+
+    @classmethod
+    def check(cls, job: Job) -> None:
+        training.check(job)
+
+    @classmethod
+    def fit(cls, job: Job) -> Generator[Epoch, None, Self]:
+        labels = training.checked_labels(job.data)
+        classes = label_codes(job.data.labels or [], labels)
+        held, share = validation_rows(job, len(labels), classes)
+        params: Json = job.params | {"epochs": training.epochs_for(job), "validation": share}
+        features, texts = training.read_texts(job)
+        shape = features.width, int(params["hidden"]), str(params["cell"]), len(labels)
+        layers = Layers.drawn(*shape, int(params["seed"]))
+        probe, point = yield from training.run_epochs(layers, texts, classes, held, params)
+        network = cls(
+            features=features,
+            params=params,
+            labels=labels,
+            metrics=point | {"epochs": params["epochs"], "validation_rows": int(held.sum())},
+            layers=layers,
+            calibration=Calibration.plain(len(labels)),
+        )
+        honest = bool(held.any())
+        rows = np.flatnonzero(held) if honest else sample_rows(len(held))
+        unseen = training.as_if_new(texts, held) if honest else texts.take(rows)
+        network._validate(job.data.take(rows), classes[rows], unseen, probe.scores(unseen), honest)
+        return network
+
+    def _validate(
+        self, data: Dataset, classes: Ints, texts: Sequences, scores: Doubles2D, honest: bool
+    ) -> None:
+        """Fit the probabilities and `novel`, and measure."""
+        known = texts.known_shares()
+        self.calibration = Calibration.exclusive(scores, classes)
+        if honest:
+            self.least_familiarity = least_ordinary(_familiarity(scores, known))
+        if known.any():
+            results = self._answers(scores, known, _PLAIN)
+            measured = evaluation.single_label(data, self.labels, results)
+            self.metrics |= evaluation.summary(measured, honest)
+
+    def predict(self, data: Dataset, options: Json) -> list[Json]:
+        assert self.features.vocabulary is not None
+        data, cut = as_read(data, self.params["max_tokens"])
+        results: list[Json] = []
+        for start in range(0, len(data), _BLOCK_ROWS):
+            block = data.texts[0][start : start + _BLOCK_ROWS]
+            texts = Sequences.of(block, self.features.vocabulary)
+            results += self._answers(self.layers.scores(texts), texts.known_shares(), options)
+        for row in cut:
+            results[row]["cut"] = True
+        return results
+
+    def _answers(self, scores: Doubles2D, known: Doubles, options: Json) -> list[Json]:
+        results, _ = answers.single_label(scores, self.labels, self.calibration, options)
+        novel = (_familiarity(scores, known) < self.least_familiarity).tolist()
+        return [
+            result | {"novel": flag} if share else answers.blank(result)
+            for result, flag, share in zip(results, novel, known.tolist(), strict=True)
+        ]
+
+    def evaluate(self, data: Dataset) -> Json:
+        return evaluation.single_label(data, self.labels, self.predict(data, _PLAIN))
+
+    def weight_table(self) -> WeightTable:
+        """What each word adds to each hidden unit's candidate state, whose block is the last."""
+        bias = self.layers.entry_bias[0, -self.unit_count :]
+        return WeightTable(self.features.names, self._word_weights(slice(None)), bias=bias)
+
+    @property
+    def unit_count(self) -> int:
+        return self.layers.hidden
+
+    def describe(self, units: range, terms: int) -> list[Json]:
+        return [
+            {
+                "unit": unit,
+                "label": self.labels[self.layers.output[unit].argmax()],
+                "bias": tidy(self.layers.entry_bias[0, unit - self.unit_count]),
+                "terms": self.features.top_terms(weights, terms),
+            }
+            for unit, weights in zip(units, self._word_weights(list(units)), strict=True)
+        ]
+
+    def _word_weights(self, units: slice | list[int]) -> Array:
+        candidates = self.layers.entry[:, -self.unit_count :]
+        return candidates[:, units].T @ self.layers.embeddings.T
+
+
+def _familiarity(scores: Doubles2D, known: Doubles) -> Doubles:
+    """How far the winner stands above the labels' mean, times the share of known words."""
+    return np.asarray((scores.max(axis=1) - scores.mean(axis=1)) * known)

@@ -1,0 +1,173 @@
+"""From a job to everything that a map stores."""
+
+from collections.abc import Generator
+
+import numpy as np
+
+from weightd.core.arrays import Array, Floats, Floats2D, Longs
+from weightd.core.common.classes import coded_labels
+from weightd.core.common.novelty import novelty_threshold
+from weightd.core.common.prototypes.inputs import (
+    affordable_width,
+    check_inputs,
+    known_rows,
+    planned_width,
+)
+from weightd.core.common.prototypes.outcomes import check_outcomes
+from weightd.core.common.prototypes.pins import Pins
+from weightd.core.common.prototypes.tally import Tally
+from weightd.core.features import Features, growth
+from weightd.core.features.matrix import Matrix
+from weightd.core.features.numeric import column_width
+from weightd.core.kinds.som import settings
+from weightd.core.kinds.som.clusters import cluster_units
+from weightd.core.kinds.som.codebook import Codebook, comparable, row_lengths
+from weightd.core.kinds.som.kernels import Match
+from weightd.core.kinds.som.lattice import Lattice
+from weightd.core.kinds.som.rules import WIDE, Trainer
+from weightd.core.kinds.som.start import first_weights, principal_axes
+from weightd.core.network import Epoch, Job
+from weightd.core.threads import one_blas_thread
+from weightd.errors import Invalid
+from weightd.limits import Limits
+from weightd.schema import Json
+
+# Rarer words cost as much time as common ones, and hardly move a unit.
+_MOST_TERMS = 20_000
+_SKETCH_AXES = 40
+_FOLDS = 10
+_HELD_OUT_ROWS = 500
+
+
+def check(job: Job) -> None:
+    data, limits = job.data, job.limits
+    check_inputs(job)
+    units, columns = settings.planned_units(job.params, data), column_width(data)
+    limits.require("max_columns", columns, "The number of columns, with one for each category,")
+    limits.require("max_weights", units * planned_width(job), "Units × features")
+    limits.require("max_epochs", job.params["epochs"] or 1, "The number of epochs")
+    check_outcomes(data, units, limits)
+    check_clusters(job.params, units)
+
+
+def check_clusters(params: Json, units: int) -> None:
+    if (params["clusters"] or 1) > units:
+        raise Invalid(f"A map of {units:,} units cannot have {params['clusters']:,} clusters.")
+
+
+def fit_in_a_run(job: Job) -> Generator[Epoch, None, Json]:
+    """`fit` with BLAS on one thread. That holds for the whole process, so lessons go without."""
+    with one_blas_thread():
+        return (yield from fit(job))
+
+
+def fit(job: Job) -> Generator[Epoch, None, Json]:
+    """Train, and return the network's fields."""
+    random = np.random.default_rng(job.params["seed"])
+    features, scaled, known = _features(job)
+    matrix = comparable(scaled, job.params["distance"])
+    sketched = matrix.terms is None and features.width >= WIDE
+    axes = principal_axes(matrix, _SKETCH_AXES if sketched else 12, random)
+    params = settings.resolved(job.params, job.data, axes.deviations)
+    lattice = Lattice.of(params)
+    trainer = Trainer(matrix, lattice, params, axes)
+    start = first_weights(params["init"], matrix, lattice, axes, random)
+    for epoch, state in enumerate(trainer.epochs(start, random), 1):
+        book, match, sigma = state
+        errors = map_errors(match, lattice)
+        point = {"error": errors["quantization_error"], **errors, "sigma": sigma}
+        yield Epoch(epoch / params["epochs"], point)
+
+    winners = np.full(len(job.data), -1)
+    winners[known] = match.first
+    labels, codes = coded_labels(job.data)
+    tally = Tally.of(winners, lattice.size, job.data, codes, len(labels))
+    clusters = cluster_units(book.weights, tally.hits, lattice, params["clusters"])
+    weights = book.weights
+    if params["distance"] == "cosine":
+        weights = _at_row_length(weights, scaled, match.first, lattice, sigma)
+    return {
+        "features": features,
+        "params": params | {"clusters": int(clusters.max()) + 1},
+        "labels": labels,
+        "metrics": errors | {"empty_units": int((tally.hits == 0).sum())},
+        "weights": weights,
+        "tally": tally,
+        "pins": Pins.of(job, labels),
+        "clusters": clusters,
+        "threshold": _threshold(trainer, book, match, random),
+    }
+
+
+def _features(job: Job) -> tuple[Features, Matrix, Longs]:
+    """The features, the rows that have any, and which of the job's rows those are."""
+    units = settings.planned_units(job.params, job.data)
+    affordable = affordable_width(job.limits, units)
+    wanted = settings.input_settings(job.input, job.params)
+    features, matrix = Features.fit(job.data, wanted, min(affordable, _MOST_TERMS))
+    if job.input.get("scale"):
+        features.settings["scale"] = job.input["scale"]
+    known = known_rows(job, matrix)
+    return features, matrix if len(known) == len(matrix) else matrix.take(known), known
+
+
+def room_for_terms(features: Features, units: int, limits: Limits) -> int:
+    """Lessons may double the vocabulary that training allows."""
+    room = growth.room_for_terms(features, units, limits)
+    if features.settings.get("max_features"):
+        return room
+    return min(room, max(0, 2 * _MOST_TERMS - features.width))
+
+
+def map_errors(match: Match, lattice: Lattice) -> Json:
+    return {
+        "quantization_error": float(match.distance.mean(dtype=np.float64)),
+        "topographic_error": float((~lattice.adjacent(match.first, match.second)).mean()),
+    }
+
+
+def strangeness(distances: Floats, matrix: Matrix, distance: str) -> Array:
+    """Distances as if each row had every cell, so that gaps do not make a row look ordinary."""
+    if distance == "cosine":
+        return distances
+    texts = matrix.terms is not None
+    parts = matrix.dense.shape[1] + texts
+    factors = parts / np.maximum(parts - np.isnan(matrix.dense).sum(axis=1), 1)
+    scores: Array = distances * (np.sqrt(factors) if distance == "euclidean" else factors)
+    return scores
+
+
+def _threshold(
+    trainer: Trainer, book: Codebook, match: Match, random: np.random.Generator
+) -> float | None:
+    """Hold rows out of one more batch step, and see how far they fall from the map that it gives.
+
+    Unlike holding them out of the whole run, this costs the map no data.
+    """
+    count, params = len(trainer.matrix), trainer.params
+    wanted = max(_HELD_OUT_ROWS, count // (2 * _FOLDS))
+    held = random.choice(count, min(count, wanted), replace=False)
+    held_out, held_in = [], []
+    for rows in np.array_split(held, min(count, -(-len(held) * _FOLDS // count))):
+        winners, matrix = match.first.copy(), trainer.matrix.take(rows)
+        winners[rows] = -1
+        distances = trainer.match(
+            trainer.batch_step(book, winners, params["sigma_end"]), rows
+        ).distance
+        held_out.append(strangeness(distances, matrix, book.distance))
+        held_in.append(strangeness(match.distance[rows], matrix, book.distance))
+    # An online map can be further from its rows than a batch step leaves it.
+    scores = np.maximum(np.concatenate(held_out), np.concatenate(held_in))
+    return novelty_threshold(scores, params["novelty_rate"])
+
+
+def _at_row_length(
+    weights: Floats2D, rows: Matrix, winners: Array, lattice: Lattice, sigma: float
+) -> Floats2D:
+    """The cosine ignores length, so units are made as long as their rows, to read like them."""
+    lengths = row_lengths(rows)
+    totals = [np.bincount(winners, cells, lattice.size) for cells in (lengths, None)]
+    sums, mass = lattice.smooth(np.array(totals), sigma)
+    typical = np.full(lattice.size, lengths.mean(), np.float32)
+    np.divide(sums, mass, out=typical, where=sums > 0)
+    return weights * typical

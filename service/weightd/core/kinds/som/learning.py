@@ -1,0 +1,129 @@
+"""Lessons for a map: units stay the means of the rows around them, as more rows arrive.
+
+That cannot unfold a map, so one that started blank is laid out afresh whenever its rows double.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from weightd.core.arrays import Array, Flags, Floats, Floats2D, Ints, Longs
+from weightd.core.common.prototypes.voting import Ballot, Votes
+from weightd.core.dataset import concatenate
+from weightd.core.features.growth import Excerpt
+from weightd.core.features.matrix import Sparse
+from weightd.core.features.vocabulary import NewTerms
+from weightd.core.kinds.som import fitting, kernels, moves
+from weightd.core.kinds.som.codebook import comparable
+from weightd.core.kinds.som.rules import LAST_RATE
+from weightd.core.network import Job, Lesson, Update
+from weightd.core.online.growing import lengthened
+from weightd.core.state import pack
+from weightd.core.training import finished
+
+if TYPE_CHECKING:
+    from weightd.core.kinds.som.network import SelfOrganizingMap
+
+#: A map that started blank keeps its layout from this many rows on.
+GROWN = 1024
+_FAINTEST_PULL = 0.003
+# How far along the grid an empty unit may lie to be given to a row that has no good one.
+_REACH = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Effects:
+    """Rows, and how far each draws which units. The field names are stored."""
+
+    dense: Floats2D
+    term_starts: Longs
+    terms: Ints
+    values: Floats
+    pull_starts: Longs
+    units: Ints
+    shares: Floats
+    votes: Votes
+    new_terms: NewTerms | None = None
+
+
+def plan(network: "SelfOrganizingMap", lesson: Lesson) -> Update:
+    ballot, rows = Ballot.of(network, lesson), len(lesson.data)
+    roll, features = ballot.roll, network.features
+    room = fitting.room_for_terms(features, network.unit_count, lesson.limits)
+    excerpt = Excerpt.of(features, lesson.data, rows, room)
+    matrix = comparable(features.transform(roll.data), network.codebook.distance)
+    match, known = network.codebook.match(matrix), matrix.known()
+    answers = network.answers(roll.data, matrix, np.where(known, match.first, -1))
+    errors = fitting.map_errors(match.take(roll.new), network.lattice)
+    metrics = {"error": errors["quantization_error"], **errors}
+    metrics |= ballot.label_error(answers, network.labels)
+    if (job := _fresh_start(network, lesson, ballot)) is not None:
+        fields = finished(fitting.fit(job))
+        return Update(pack(type(network)(**fields, origin=network.origin)), metrics)
+
+    misplaced = ~known | network.novel(matrix, match) | ballot.missed(answers, network.labels)
+    withdrawn = ballot.withdrawable(network.tally, match.first)
+    winners = match.first.copy()
+    pulls = _pulls(network, winners, roll.new, rows, misplaced)
+    terms = excerpt.whole().terms or Sparse.empty(rows)
+    votes = ballot.cast(winners, withdrawn)
+    effects = Effects(excerpt.matrix.dense, *terms[:3], *pulls, votes, excerpt.new_terms)
+    return Update(pack(effects), metrics)
+
+
+def _fresh_start(network: "SelfOrganizingMap", lesson: Lesson, ballot: Ballot) -> Job | None:
+    """Training on all rows, if it is time for that."""
+    memory, roll, seen = lesson.memory, ballot.roll, len(lesson.memory)
+    doubled = (seen + len(lesson.data)).bit_length() > seen.bit_length()
+    if network.origin is None or seen >= GROWN or not doubled or memory.stored_share() < 1:
+        return None
+    places = np.setdiff1d(memory.counting(np.arange(seen)), roll.places[roll.stale])
+    data = concatenate([*([memory.rows(places)] if len(places) else []), roll.data.take(roll.new)])
+    taught = np.ones(len(data), np.bool_)
+    job = Job(data, network.origin["params"], network.origin["input"], lesson.limits, [], taught)
+    fitting.check(job)
+    return job
+
+
+def _pulls(
+    network: "SelfOrganizingMap", winners: Ints, new: Longs, rows: int, misplaced: Flags
+) -> moves.Pulls:
+    """A misplaced row takes over an empty unit if one is near, which changes its `winners`."""
+    lattice, params = network.lattice, network.params
+    table, pull = lattice.pulls(params["sigma_end"]), np.empty((1, lattice.size), np.float32)
+    mass, least_rate = network.tally.hits + network.inertia, params["learning_rate"] * LAST_RATE
+    counts, units, shares = np.zeros(rows + 1, np.int64), [], []
+    for row in new.tolist():
+        if misplaced[row] and (spare := _spare(network, winners[row], mass)) is not None:
+            winners[row], near, share = spare, np.array([spare]), np.ones(1)
+        else:
+            kernels.neighborhoods(table, winners[row], pull)
+            near = np.flatnonzero(pull[0] >= _FAINTEST_PULL)
+            around = np.maximum((pull[0, near] * mass[near]).sum(), mass[near])
+            share = pull[0, near] * np.maximum(1 / (around + 1), least_rate)
+        mass[winners[row]] += 1
+        counts[row + 1] = len(near)
+        units.append(near)
+        shares.append(share)
+    joined = np.concatenate(units, dtype=np.int32), np.concatenate(shares, dtype=np.float32)
+    return moves.Pulls(np.cumsum(counts), *joined)
+
+
+def _spare(network: "SelfOrganizingMap", winner: int, mass: Array) -> int | None:
+    positions, empty = network.lattice.positions, np.flatnonzero(mass == 0)
+    distances = np.hypot(*(positions[empty] - positions[winner]).T)
+    return int(empty[distances.argmin()]) if distances.min(initial=np.inf) <= _REACH else None
+
+
+def replay(network: "SelfOrganizingMap", effects: Effects) -> Ints:
+    """Gives the units that moved."""
+    if effects.new_terms is not None and network.features.vocabulary is not None:
+        network.features.vocabulary.extend(effects.new_terms)
+        network.weights = lengthened(network.weights, network.features.width)
+    terms = Sparse(effects.term_starts, effects.terms, effects.values, 0)
+    pulls = moves.Pulls(effects.pull_starts, effects.units, effects.shares)
+    moved = np.unique(effects.units)
+    moves.draw(network.weights, effects.dense, terms, pulls, moved)
+    effects.votes.count(network, network.unit_count)
+    return moved

@@ -1,0 +1,197 @@
+"""A trained map: its state, its answers and its description."""
+
+from collections.abc import Generator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from weightd.core.arrays import Array, Floats2D, Ints, require_indices, require_shape, tidy
+from weightd.core.common.classification.evaluation import require_known
+from weightd.core.common.novelty import without_unknown
+from weightd.core.common.prototypes.explanation import explanations, telling_terms
+from weightd.core.common.prototypes.network import Prototypes
+from weightd.core.common.prototypes.outcomes import outcome_metrics
+from weightd.core.common.prototypes.pins import Pins
+from weightd.core.common.prototypes.tally import Tally
+from weightd.core.dataset import Dataset
+from weightd.core.features.matrix import Matrix
+from weightd.core.kinds.som import fitting, given_weights, learning, settings
+from weightd.core.kinds.som.codebook import Codebook, comparable
+from weightd.core.kinds.som.expectation import expected, filled_cells
+from weightd.core.kinds.som.kernels import Match
+from weightd.core.kinds.som.lattice import Lattice
+from weightd.core.network import Epoch, Job, Lesson, Update, WeightTable, results_of
+from weightd.core.state import State, unpack
+from weightd.core.training import finished
+from weightd.errors import Invalid, TooLarge
+from weightd.schema import Json, load
+
+_MOST_ACTIVITY = 5_000_000
+
+
+@dataclass(kw_only=True, eq=False)
+class SelfOrganizingMap(Prototypes):
+    name = "som"
+    summary = "A self-organizing map: lays rows out on a grid, so that similar rows are close."
+    Params = settings.Params
+    Options = settings.Options
+    Result = settings.Result
+
+    #: Features × units, scaled as the rows are.
+    weights: Floats2D
+    clusters: Ints
+    #: A row further than this from its winner is novel. None without training rows.
+    threshold: float | None = None
+    #: How many rows each unit stands for besides its hits.
+    inertia: int = 0
+    #: The `params` and `input` that a map was given which started blank.
+    origin: Json | None = None
+
+    def __post_init__(self) -> None:
+        load(self.Params(), self.params, "parameter")
+        if not self.params["rows"] or not self.params["cols"]:
+            raise Invalid("A stored map must state its rows and cols.")
+        require_shape("weights", self.weights, self.features.width, self.unit_count)
+        require_shape("clusters", self.clusters, self.unit_count)
+        require_indices("clusters", self.clusters, 0, self.unit_count)
+        super().__post_init__()
+
+    @classmethod
+    def check(cls, job: Job) -> None:
+        fitting.check(job)
+
+    @classmethod
+    def fit(cls, job: Job) -> Generator[Epoch, None, Self]:
+        return cls(**(yield from fitting.fit_in_a_run(job)))
+
+    @classmethod
+    def from_weights(cls, table: WeightTable, params: Json, input_type: str) -> Self:
+        return cls(**given_weights.read(table, params, input_type))
+
+    @classmethod
+    def blank(cls, job: Job) -> Self:
+        fitting.check(job)
+        fields = finished(fitting.fit(replace(job, params=job.params | {"epochs": 1})))
+        tally = Tally.empty(len(fields["clusters"]), 0, len(job.data.columns.targets))
+        fields |= {"labels": [], "metrics": {}, "tally": tally, "pins": Pins(), "threshold": None}
+        return cls(**fields, origin={"params": job.params, "input": job.input})
+
+    def plan(self, lesson: Lesson) -> Update:
+        return learning.plan(self, lesson)
+
+    def apply(self, effects: State) -> None:
+        if "weights" in effects.arrays:
+            # The lesson laid the map out afresh.
+            self.__dict__ = vars(unpack(type(self), effects))
+            return
+        book = self.codebook
+        moved = learning.replay(self, unpack(learning.Effects, effects))
+        book.refresh(self.weights, moved)
+        for derived in ("_mean_unit", "_u_matrix"):
+            vars(self).pop(derived, None)
+
+    @property
+    def unit_count(self) -> int:
+        return self.lattice.size
+
+    @cached_property
+    def lattice(self) -> Lattice:
+        return Lattice.of(self.params)
+
+    @cached_property
+    def codebook(self) -> Codebook:
+        return Codebook(self.weights, self.features.dense_width, self.params["distance"])
+
+    def predict(self, data: Dataset, options: Json) -> list[Json]:
+        if options["activity"] and len(data) * self.unit_count > _MOST_ACTIVITY:
+            most = _MOST_ACTIVITY // self.unit_count
+            raise TooLarge(
+                f"This map gives `activity` for {most:,} rows a call, not {len(data):,}."
+            )
+        scaled = self.features.transform(data)
+        matrix = comparable(scaled, self.codebook.distance)
+        match = self.codebook.match(matrix, activity=options["activity"])
+        columns = {
+            "unit": match.first.tolist(),
+            **self._places(match.first),
+            "distance": tidy(match.distance),
+            "novel": self.novel(matrix, match).tolist(),
+            **self.answers(data, matrix, match.first),
+        }
+        if options["activity"]:
+            shape = (len(data), self.lattice.rows, self.lattice.cols)
+            columns["activity"] = tidy(match.activity.reshape(shape))
+        if options["explain"] or options["fill"]:
+            cells, terms = expected(self.codebook, scaled, match.first)
+            if options["explain"]:
+                columns["explanation"] = explanations(
+                    self.features, scaled, cells, terms, options["top_k"]
+                )
+            if options["fill"]:
+                columns["filled"] = filled_cells(self.features, np.isnan(scaled.dense), cells)
+        return without_unknown(results_of(**columns), matrix.known())
+
+    def evaluate(self, data: Dataset) -> Json:
+        matrix = comparable(self.features.transform(data), self.codebook.distance)
+        known, match = matrix.known(), self.codebook.match(matrix)
+        require_known(known)
+        answers = self.answers(data, matrix, np.where(known, match.first, -1))
+        errors = fitting.map_errors(match.take(known), self.lattice)
+        return errors | outcome_metrics(data, answers, self.targets)
+
+    def weight_table(self) -> WeightTable:
+        return WeightTable(self.features.names, self._in_user_units(self.weights.T))
+
+    def describe(self, units: range, terms: int) -> list[Json]:
+        places = np.array(units, np.int64)
+        x, y = tidy(self.lattice.positions[places].T)
+        columns = self.tally.describe(units, self.labels, self.targets) | self._places(places)
+        columns |= {"x": x, "y": y, "u_matrix": tidy(self._u_matrix[places])}
+        columns["neighbors"] = [
+            [unit for unit in around if unit >= 0]
+            for around in self.lattice.neighbors[places].tolist()
+        ]
+        if self.features.column_width:
+            points = self.weights[: self.features.dense_width, places].T
+            columns["prototype"] = self.features.by_column(points)
+        if self.features.vocabulary is not None:
+            columns["terms"] = [
+                telling_terms(self.features, self.weights[:, unit] - self._mean_unit, terms)
+                for unit in units
+            ]
+        return results_of(**columns)
+
+    @cached_property
+    def _mean_unit(self) -> Array:
+        return self.weights.mean(axis=1) if self.unit_count > 1 else np.zeros(1)
+
+    def _places(self, units: Array) -> dict[str, list[int]]:
+        row, col = np.divmod(units, self.lattice.cols)
+        return {"row": row.tolist(), "col": col.tolist(), "cluster": self.clusters[units].tolist()}
+
+    @cached_property
+    def _u_matrix(self) -> Array:
+        """Each unit's mean distance from its neighbours."""
+        edges, size = self.lattice.edges, self.unit_count
+        lengths = np.repeat(self.codebook.between(edges[:, 0], edges[:, 1]), 2)
+        counts = np.bincount(edges.ravel(), minlength=size)
+        return np.bincount(edges.ravel(), lengths, size) / np.maximum(counts, 1)
+
+    def novel(self, matrix: Matrix, match: Match) -> Array:
+        scores = fitting.strangeness(match.distance, matrix, self.codebook.distance)
+        return scores > (np.inf if self.threshold is None else self.threshold)
+
+    def answers(self, data: Dataset, matrix: Matrix, winners: Array) -> Json:
+        """Labels and targets. Where the winner has seen none, the nearest unit that has answers."""
+        if not self.labels and not self.targets:
+            return {}
+        informed, winners = self.tally.informed(), winners.copy()
+        lost = np.flatnonzero(~informed[winners] & (winners >= 0) & informed.any())
+        units, block = np.flatnonzero(informed), max(1, _MOST_ACTIVITY // self.unit_count)
+        for start in range(0, len(lost), block):
+            rows = lost[start : start + block]
+            distances = self.codebook.match(matrix.take(rows), activity=True).activity
+            winners[rows] = units[distances[:, units].argmin(axis=1)]
+        return self.tally.answers(winners, self.labels, self.targets, self.pins.find(data))

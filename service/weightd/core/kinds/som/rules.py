@@ -1,0 +1,162 @@
+"""The batch and the online learning rule."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+
+from weightd.core.arrays import Array, Floats, Floats2D, Ints
+from weightd.core.features.matrix import Matrix, Sparse
+from weightd.core.kinds.som import kernels
+from weightd.core.kinds.som.codebook import NO_TERMS, Codebook, Sketch, squared_lengths
+from weightd.core.kinds.som.kernels import MANHATTAN, Match
+from weightd.core.kinds.som.lattice import Lattice
+from weightd.core.kinds.som.start import Axes, as_dense, filled
+from weightd.core.threads import in_parallel, spans
+from weightd.schema import Json
+
+#: From this many columns on, matrix products beat a direct scan.
+WIDE = 96
+#: The online rule's last learning rate, as a share of its first.
+LAST_RATE = 0.02
+
+# The online rule's radius shrinks in at least this many stages.
+_STAGES = 64
+_BLOCK_CELLS = 1 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Trainer:
+    """Trains on `comparable` rows that each have something known, with resolved `params`."""
+
+    matrix: Matrix
+    lattice: Lattice
+    params: Json
+    axes: Axes
+
+    def epochs(
+        self, weights: Floats2D, random: np.random.Generator
+    ) -> Iterator[tuple[Codebook, Match, float]]:
+        """After each epoch: the weights, how the rows match them, and the radius reached."""
+        count, batch = self.params["epochs"], self.params["mode"] == "batch"
+        book = self.codebook(weights)
+        if batch:
+            match = self.match(book)
+        for epoch in range(count):
+            if batch:
+                sigma = self._sigma(epoch / (count - 1) if count > 1 else 1.0)
+                book = self.batch_step(book, match.first, sigma)
+            else:
+                sigma = self._sigma((epoch + 1) / count)
+                book = self._online_epoch(book, epoch, random)
+            match = self.match(book)
+            yield book, match, sigma
+
+    def codebook(self, weights: Floats2D) -> Codebook:
+        return Codebook(weights, self.matrix.dense.shape[1], self.params["distance"])
+
+    def match(self, book: Codebook, rows: Array | None = None) -> Match:
+        """How all training rows match, or some."""
+        if rows is None:
+            return book.match(self.matrix, self._sketch)
+        return book.match(self.matrix.take(rows), self._sketch and self._sketch.take(rows))
+
+    def batch_step(self, book: Codebook, winners: Ints, sigma: float) -> Codebook:
+        """Each unit as the weighted mean of the rows near it. A winner of -1 leaves its row out."""
+        width, units = book.dense_width, self.lattice.size
+        totals = np.zeros((len(book.weights) + 1, units), np.float32)
+        sums = self._sums(self.matrix.dense, self.matrix.terms or NO_TERMS, winners, totals[width:])
+        totals[:width], totals[-1] = sums, np.bincount(winners + 1, minlength=units + 1)[1:]
+        smoothed = self.lattice.smooth(totals, sigma)
+        weights, mass = smoothed[:-1], smoothed[-1:]
+        blocks = [(slice(None), mass)]
+        if self._present is not None:
+            counts = self._sums(self._present, NO_TERMS, winners, totals[:0])
+            present = self.lattice.smooth(counts, sigma)
+            blocks = [(slice(width), present), (slice(width, None), mass)]
+        for features, mass in blocks:
+            weights[features] /= np.where(mass > 0, mass, 1)
+            if not mass.all():
+                np.copyto(weights[features], book.weights[features], where=mass == 0)
+        return self.codebook(weights)
+
+    def _sums(self, dense: Floats2D, terms: Sparse, winners: Ints, term_totals: Floats2D) -> Array:
+        sums = np.zeros((self.lattice.size, dense.shape[1]))
+
+        def add(units: slice) -> None:
+            kernels.add_rows(dense, terms, winners, units.start, units.stop, sums, term_totals)
+
+        # Threads share out the units, so that the order of each sum is fixed.
+        in_parallel(add, spans(len(sums), 1 if dense.size > _BLOCK_CELLS else len(sums)))
+        return sums.T
+
+    def _online_epoch(self, book: Codebook, epoch: int, random: np.random.Generator) -> Codebook:
+        count, weights = len(self.matrix), book.weights.copy()
+        order = random.permutation(count) if self.params["shuffle"] else np.arange(count)
+        steps = count * self.params["epochs"]
+        by_products = len(weights) >= WIDE and book.metric != MANHATTAN and self._present is None
+        longest = max(1, _BLOCK_CELLS // len(weights))
+        if by_products:
+            longest = 96 if self.matrix.terms is None else 256
+        length = min(longest, max(steps // _STAGES, 1))
+        for start in range(0, count, length):
+            rows = self.matrix.take(order[start : start + length])
+            done = (epoch * count + start + np.arange(len(rows))) / max(steps - 1, 1)
+            rates = (self.params["learning_rate"] * LAST_RATE**done).astype(np.float32)
+            pulls = self.lattice.pulls(self._sigma(done[-1]))
+            if by_products:
+                follow_block(rows, weights, pulls, rates, book.metric)
+            else:
+                kernels.follow(_spread_out(rows), weights, pulls, rates, book.metric)
+        return self.codebook(weights)
+
+    def _sigma(self, done: float) -> float:
+        start, end = self.params["sigma_start"], self.params["sigma_end"]
+        return float(end if done == 1 else start * (end / start) ** done)
+
+    @cached_property
+    def _present(self) -> Floats2D | None:
+        """1 for each cell that is there; None if all are."""
+        missing = np.isnan(self.matrix.dense)
+        return (~missing).astype(np.float32) if missing.any() else None
+
+    @cached_property
+    def _sketch(self) -> Sketch | None:
+        dense = self.matrix.dense
+        plain = self.matrix.terms is None and self._present is None
+        if plain and dense.shape[1] >= WIDE and self.params["distance"] != "manhattan":
+            return Sketch.of(dense, self.axes.directions)
+        return None
+
+
+def follow_block(
+    block: Matrix, weights: Floats2D, pulls: Floats2D, rates: Floats, metric: int
+) -> None:
+    """What `kernels.follow` does to complete rows, but with one pass over the weights for all."""
+    rows = filled(block)
+    # Each thread keeps to its own features, which stay in its core's cache.
+    parts = [(rows[:, part], weights[part]) for part in spans(len(weights), 256)]
+
+    def measure(part: tuple[Any, Floats2D]) -> tuple[Array, Array, Array]:
+        cells, own = part
+        return cells @ own, as_dense(cells @ cells.T), squared_lengths(own)
+
+    def move(part: tuple[Any, Floats2D]) -> None:
+        cells, own = part
+        own *= kept
+        own += cells.T @ products
+
+    products, gram, squares = (
+        reduce(np.add, each) for each in zip(*in_parallel(measure, parts), strict=True)
+    )
+    kept = np.empty(weights.shape[1], np.float32)
+    kernels.follow_products(products, gram, squares, pulls, rates, metric, kept)
+    in_parallel(move, parts)
+
+
+def _spread_out(rows: Matrix) -> Floats2D:
+    if rows.terms is None:
+        return rows.dense
+    return np.hstack([rows.dense, rows.terms.scipy().toarray()])

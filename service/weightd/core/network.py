@@ -1,0 +1,192 @@
+"""What a kind of model declares. Validation, storage, the API and its docs derive from this."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Protocol, Self
+
+import numpy as np
+from marshmallow import Schema
+
+from weightd.core.arrays import Array, Flags, Longs
+from weightd.core.dataset import Dataset
+from weightd.core.features import Features
+from weightd.core.labels import Label
+from weightd.core.state import State
+from weightd.errors import Invalid
+from weightd.limits import Limits
+from weightd.schema import Json
+
+NOTHING_KNOWN = "The row has no feature that the model knows."
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """What a run trains on. `params` has defaults filled in; `input` only what the user gave."""
+
+    data: Dataset
+    params: Json
+    input: Json = field(default_factory=dict)
+    limits: Limits = field(default_factory=Limits)
+    warnings: list[str] = field(default_factory=list)
+    #: Which rows were taught by `learn`. These are corrections, which training must not undo.
+    taught: Flags | None = None
+
+
+class Memory(Protocol):
+    """The rows that a network learned from, by place: the job's in order, then each lesson's."""
+
+    def __len__(self) -> int: ...
+
+    def sample(self, count: int, rng: np.random.Generator) -> Longs:
+        """Random places of rows that are stored and still count. Empty if there are none."""
+
+    def counting(self, places: Longs) -> Longs:
+        """Those of `places` whose rows are stored and still count."""
+
+    def stored_share(self) -> float:
+        """The share of all places whose rows are stored. 1 if there are no places."""
+
+    def rows(self, places: Longs) -> Dataset:
+        """The rows at places that this memory gave."""
+
+    def overruled_by(self, data: Dataset) -> Longs:
+        """The places of rows that `data` corrects: the same id, or the same input's answer."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """The rows of one `learn` call. They take the next places in `memory`."""
+
+    data: Dataset
+    memory: Memory
+    limits: Limits = field(default_factory=Limits)
+
+
+@dataclass(frozen=True, eq=False)
+class Update:
+    """What a lesson changes. `metrics` has the rows' `error` before learning, and the kind's own.
+
+    `effects` are stored for good: results, not inputs, so that any CPU and any later release
+    replays them to the same bits.
+    """
+
+    effects: State
+    metrics: dict[str, float | int | None]
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """One history point. `metrics` holds `error`, maybe `validation_error`, and the kind's own.
+
+    Without metrics it only tells the progress of work between points, and lets the run be stopped.
+    """
+
+    progress: float
+    metrics: dict[str, float | int | None]
+
+
+@dataclass(frozen=True, eq=False)
+class WeightTable:
+    """Weights as users read and write them: units × features, numbers in the user's units."""
+
+    features: Sequence[str]
+    weights: Array
+    labels: list[Label] | None = None
+    bias: Array | None = None
+
+
+@dataclass(kw_only=True, eq=False)
+class Network(ABC):
+    """A kind is a subclass, and a trained version is an instance.
+
+    The dataclass fields are what is stored (see `state`); derive all else with `cached_property`,
+    and check shapes in `__post_init__`. Answering never changes a field, and runs on many threads.
+    """
+
+    name: ClassVar[str]
+    summary: ClassVar[str]
+    Params: ClassVar[type[Schema]]
+    #: Options of `predict` and `winner`.
+    Options: ClassVar[type[Schema]]
+    #: Every field that a result can hold.
+    Result: ClassVar[type[Schema]]
+
+    features: Features
+    #: The settings in force, with everything that was chosen from the data.
+    params: Json
+    labels: list[Label] = field(default_factory=list)
+    metrics: Json = field(default_factory=dict)
+
+    @classmethod
+    @abstractmethod
+    def check(cls, job: Job) -> None:
+        """Refuse, quickly and without training, a job that cannot train or is past a limit."""
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, job: Job) -> Generator[Epoch, None, Self]:
+        """Train on a checked job, yield after each epoch, and return the network."""
+
+    @classmethod
+    def from_weights(cls, table: WeightTable, params: Json, input_type: str) -> Self:
+        """A network with the user's weights, which are finite and as wide as their features."""
+        raise Invalid(f"The weights of a {cls.name} model come from training and cannot be set.")
+
+    @classmethod
+    def blank(cls, job: Job) -> Self:
+        """A network that has learned nothing, fit to take the job's rows as its first lesson."""
+        raise cls._cannot_learn()
+
+    def plan(self, lesson: Lesson) -> Update:
+        """Work out an update without changing anything. The same lesson gives the same update."""
+        raise self._cannot_learn()
+
+    def apply(self, effects: State) -> None:
+        """Replay an update in place, while no other thread uses the network."""
+        raise self._cannot_learn()
+
+    @classmethod
+    def _cannot_learn(cls) -> Invalid:
+        return Invalid(
+            f"A {cls.name} model cannot learn row by row. Send the rows to train with append=true."
+        )
+
+    @abstractmethod
+    def predict(self, data: Dataset, options: Json) -> list[Json]:
+        """One result for each row. `options` has the defaults of `Options` filled in."""
+
+    def winner(self, data: Dataset, options: Json) -> list[Json]:
+        """One result for each row, which names its winning `unit`."""
+        raise Invalid(f"The units of a {self.name} model do not compete. Call predict instead.")
+
+    def landscape(self, size: int) -> Json:
+        """The error on a grid of `size` × `size` around the trained weights, and the path there."""
+        raise Invalid(f"A {self.name} model has no error landscape. Read its history instead.")
+
+    @classmethod
+    def optional_calls(cls) -> list[str]:
+        """The calls that this kind answers, of those that a kind may refuse."""
+        methods = {"learn": "plan", "winner": "winner", "landscape": "landscape"}
+        return [c for c, m in methods.items() if getattr(cls, m) is not getattr(Network, m)]
+
+    @abstractmethod
+    def evaluate(self, data: Dataset) -> Json:
+        """The kind's metrics on rows that may have labels or targets."""
+
+    @abstractmethod
+    def weight_table(self) -> WeightTable:
+        """All weights. Give views where possible: callers slice large matrices."""
+
+    @property
+    @abstractmethod
+    def unit_count(self) -> int: ...
+
+    @abstractmethod
+    def describe(self, units: range, terms: int) -> list[Json]:
+        """What each of `units` stands for, with at most `terms` top terms each."""
+
+
+def results_of(**columns: Sequence[Any]) -> list[Json]:
+    """Equally long lists of plain Python values, as one result for each row."""
+    return [dict(zip(columns, row, strict=False)) for row in zip(*columns.values(), strict=True)]

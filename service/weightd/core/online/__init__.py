@@ -1,0 +1,1 @@
+"""What learning row by row needs, in every kind."""

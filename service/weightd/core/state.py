@@ -1,0 +1,93 @@
+"""Dataclasses to named arrays and JSON, and back. Nothing is ever pickled.
+
+Field names are the stored format: renaming one needs a migration, adding one needs a default.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from functools import cache
+from types import NoneType, UnionType
+from typing import Annotated, Any, NamedTuple, TypeVar, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+from weightd.core.arrays import Array, Layout
+from weightd.errors import Invalid
+from weightd.schema import Json
+
+T = TypeVar("T")
+
+#: Goes up when older releases could not read a state rightly.
+FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """`arrays` are named by their dotted path; `meta` is a tree of all other fields."""
+
+    meta: Json
+    arrays: dict[str, Array]
+
+
+class _Field(NamedTuple):
+    name: str
+    #: The dataclass that the field holds, or the array that it must hold, if either.
+    inner: Any
+    layout: Layout | None
+
+
+def pack(stored: Any) -> State:
+    """The state of a dataclass whose fields are arrays, JSON values or such dataclasses."""
+    arrays: dict[str, Array] = {}
+    return State(_meta_of(stored, "", arrays), arrays)
+
+
+def _meta_of(stored: Any, prefix: str, arrays: dict[str, Array]) -> Json:
+    meta = {}
+    for name, inner, _ in _stored_fields(stored.__class__):
+        value = getattr(stored, name)
+        if isinstance(value, np.ndarray):
+            arrays[prefix + name] = np.ascontiguousarray(value)
+        elif inner and value is not None:
+            meta[name] = _meta_of(value, f"{prefix}{name}.", arrays)
+        else:
+            meta[name] = value
+    return meta
+
+
+def unpack(cls: Callable[..., T], state: State, prefix: str = "") -> T:
+    """The dataclass that `pack` took apart, with its arrays' types checked."""
+    values: Json = {}
+    for name, inner, layout in _stored_fields(cls):
+        path = prefix + name
+        if path in state.arrays:
+            values[name] = _checked(path, state.arrays[path], layout)
+        elif inner and state.meta.get(name) is not None:
+            values[name] = unpack(inner, State(state.meta[name], state.arrays), f"{path}.")
+        elif name in state.meta:
+            values[name] = state.meta[name]
+    return cls(**values)
+
+
+@cache
+def _stored_fields(cls: Any) -> list[_Field]:
+    hints = get_type_hints(cls, include_extras=True)
+    return [_field(field.name, _without_none(hints[field.name])) for field in fields(cls)]
+
+
+def _field(name: str, hint: Any) -> _Field:
+    layout = get_args(hint)[1] if get_origin(hint) is Annotated else None
+    return _Field(name, hint if is_dataclass(hint) else None, layout)
+
+
+def _without_none(hint: Any) -> Any:
+    if get_origin(hint) in (Union, UnionType):
+        return next(option for option in get_args(hint) if option is not NoneType)
+    return hint
+
+
+def _checked(path: str, array: Array, layout: Layout | None) -> Array:
+    if layout and (array.dtype != layout.dtype or array.ndim != layout.ndim):
+        raise Invalid(f"The array {path!r} must be {layout.dtype} with {layout.ndim} axes.")
+    # Kernels need it contiguous, aligned and writable.
+    return array if array.flags.carray else array.copy()

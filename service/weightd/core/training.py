@@ -1,0 +1,28 @@
+"""Training a kind in process, as the worker does, without a database."""
+
+from collections.abc import Callable, Generator
+from typing import TypeVar
+
+from weightd.core.network import Epoch, Job, Network
+
+T = TypeVar("T")
+
+
+def train(
+    kind: type[Network], job: Job, on_epoch: Callable[[Epoch], object] = lambda epoch: None
+) -> Network:
+    """Check the job and fit it. `on_epoch` may raise to stop the run."""
+    kind.check(job)
+    return finished(kind.fit(job), on_epoch)
+
+
+def finished(
+    epochs: Generator[Epoch, None, T], on_epoch: Callable[[Epoch], object] = lambda epoch: None
+) -> T:
+    """What a fit returns after its last epoch."""
+    while True:
+        try:
+            on_epoch(next(epochs))
+        except StopIteration as end:
+            result: T = end.value
+            return result

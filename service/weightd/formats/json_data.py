@@ -1,0 +1,146 @@
+"""Data in JSON: `text`, `texts`, `vector`, `vectors` or `rows`, with labels, targets and ids."""
+
+from contextlib import suppress
+from itertools import chain, repeat
+from typing import Any
+
+import numpy as np
+
+from weightd.core.arrays import Array
+from weightd.errors import Invalid, listed, quoted
+from weightd.formats.table import Table, require_shape, unique_names
+from weightd.limits import Limits
+from weightd.schema import Json
+
+INPUT_KEYS = ("text", "texts", "vector", "vectors", "rows")
+_COMPANIONS = {"label": "labels", "target": "targets", "id": "ids"}
+DATA_KEYS = frozenset([*INPUT_KEYS, "columns", *_COMPANIONS, *_COMPANIONS.values()])
+
+
+def read_document(document: Json, limits: Limits) -> Table | None:
+    """The table in a request's JSON object, or None if it holds only options."""
+    given = [key for key in INPUT_KEYS if key in document]
+    if not given and DATA_KEYS.isdisjoint(document):
+        return None
+    if len(given) != 1:
+        raise Invalid(f"Send exactly one of {listed(INPUT_KEYS)}; the body has {len(given)}.")
+    key = given[0]
+    single = key in ("text", "vector")
+    rows = [document[key]] if single else _list(document, key)
+    if not len(rows):
+        raise Invalid(f"The data has no rows: {key!r} is empty.")
+    if key.startswith("vector"):
+        table = _vectors(rows, document, limits)
+    elif "columns" in document:
+        raise Invalid("'columns' names the numbers of 'vector' or 'vectors' only.")
+    else:
+        table = _objects(rows, limits) if key == "rows" else _texts(rows)
+    if len(document) > 1:
+        for name, plural in _COMPANIONS.items():
+            if name in document or plural in document:
+                _attach(table, document, name, single)
+    return table
+
+
+def read_list(rows: list[Any], limits: Limits) -> Table | None:
+    """A bare list, or the lines of JSON Lines: objects, texts or vectors."""
+    keys: dict[type, str] = {str: "texts", list: "vectors"}
+    if not rows:
+        raise Invalid("The data has no rows.")
+    return read_document({keys.get(type(rows[0]), "rows"): rows}, limits)
+
+
+def _objects(rows: list[Any], limits: Limits) -> Table:
+    """A key that a row lacks is a missing cell."""
+    _require_all(rows, dict, "an object")
+    keys = list(dict.fromkeys(chain.from_iterable(rows)))
+    require_shape(len(rows), len(keys), limits)
+    columns = (list(map(dict.get, rows, repeat(key))) for key in keys)
+    return Table(len(rows), dict(zip(unique_names(keys), columns, strict=True)))
+
+
+def matrix_of(rows: list[Any]) -> Array:
+    """Equally long lists of numbers and nulls as one array."""
+    _require_rectangle(rows)
+    with suppress(ValueError, TypeError, IndexError):
+        shape = len(rows), len(rows[0])
+        if shape[1]:
+            cells = chain.from_iterable(rows)
+            return np.fromiter(cells, np.float64, shape[0] * shape[1]).reshape(shape)
+    for row, cells in enumerate(rows, 1):
+        for place, cell in enumerate(cells, 1):
+            if not isinstance(cell, int | float | None):
+                raise Invalid(f"Row {row}, column {place}: {quoted(cell)} is not a number.")
+    raise Invalid("The rows hold no numbers.")
+
+
+def _list(document: Json, key: str) -> Any:
+    if not isinstance(values := document[key], list | np.ndarray):
+        raise Invalid(f"{key!r} must be a list, not {quoted(values)}.")
+    return values
+
+
+def _require_all(rows: list[Any], expected: type, noun: str) -> None:
+    if not {expected}.issuperset(map(type, rows)):
+        row = next(place for place, value in enumerate(rows) if type(value) is not expected)
+        raise Invalid(f"Row {row + 1} must be {noun}, not {quoted(rows[row])}.")
+
+
+def _require_rectangle(rows: list[Any]) -> None:
+    _require_all(rows, list, "a list of numbers")
+    if len(set(map(len, rows))) > 1:
+        row = next(place for place, cells in enumerate(rows) if len(cells) != len(rows[0]))
+        raise Invalid(f"Row {row + 1} has {len(rows[row])} values, but row 1 has {len(rows[0])}.")
+
+
+def _texts(texts: list[Any]) -> Table:
+    _require_all(texts, str, "a text (a string)")
+    return Table(len(texts), {"text": texts}, bare_text=True)
+
+
+def _vectors(rows: Any, document: Json, limits: Limits) -> Table:
+    """`rows` is an array already if the body was large."""
+    block = rows if isinstance(rows, np.ndarray) else None
+    if block is None:
+        _require_all(rows[:1], list, "a list of numbers")
+    require_shape(len(rows), len(rows[0]), limits)
+    if "columns" not in document:
+        return Table(len(rows), block=matrix_of(rows) if block is None else block)
+    if not all(isinstance(name, str) for name in _list(document, "columns")):
+        raise Invalid("'columns' must be a list of names.")
+    names = unique_names(document["columns"])
+    if len(names) != len(rows[0]):
+        raise Invalid(f"'columns' has {len(names)} names, but row 1 has {len(rows[0])} values.")
+    if block is not None:
+        return Table(len(rows), block=block, block_names=names)
+    if _only_numbers(rows):
+        return Table(len(rows), block=matrix_of(rows), block_names=names)
+    _require_rectangle(rows)
+    return Table(len(rows), dict(zip(names, map(list, zip(*rows, strict=True)), strict=True)))
+
+
+def _only_numbers(rows: list[Any]) -> bool:
+    _require_all(rows, list, "a list of numbers")
+    types = set(map(type, chain.from_iterable(rows)))
+    # A float would round long whole numbers, such as ids.
+    long = any(type(cell) is int and abs(cell) > 2**53 for cell in rows[0])
+    return types <= {int, float, type(None)} and not long
+
+
+def _attach(table: Table, document: Json, name: str, single: bool) -> None:
+    """Add the labels, targets or ids that stand beside the inputs, as columns."""
+    plural = _COMPANIONS[name]
+    if (name in document and plural in document) or table.find(name):
+        raise Invalid(f"The {plural} are given twice. Send them in one place.")
+    values = [document[name]] if name in document else _list(document, plural)
+    if single and len(values) != 1 and name != "id":
+        values = [values]
+    if len(values) != table.size:
+        raise Invalid(
+            f"There are {table.size:,} rows but {len(values):,} {plural}. "
+            f"Send {plural!r} with one entry for each row."
+        )
+    if name == "target" and isinstance(values[0], list):
+        table.add({f"target{place}": c for place, c in enumerate(matrix_of(values).T)})
+    else:
+        table.add({name: values})

@@ -1,0 +1,214 @@
+"""Tables to datasets whose columns have known roles, and back."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from weightd.core.arrays import Array
+from weightd.core.dataset import Columns, Dataset
+from weightd.core.labels import spelling
+from weightd.errors import Invalid, listed, quoted
+from weightd.formats.numbers import read_numbers, require_finite
+from weightd.formats.roles import DEFAULT_SEPARATOR, named
+from weightd.formats.table import Table, name_key
+from weightd.limits import Limits
+from weightd.schema import Json
+
+_NOT_INPUTS = ("label_column", "target_column", "id_column", "group_column", "ignore")
+_BOOLEANS = {"TRUE": "true", "True": "true", "FALSE": "false", "False": "false"}
+_NEEDED = "which the model takes (a missing cell is empty or null)"
+
+
+def match_columns(
+    table: Table, columns: Columns, options: Json, limits: Limits, *, answers: bool = True
+) -> Dataset:
+    """The table's rows in the roles of `columns`. With `answers`, also labels and targets."""
+    if not table.size:
+        raise Invalid("The data has no rows.")
+    for option in ("ignore", "feature_columns", "category_columns"):
+        if option in options:
+            named(table, options, option)
+    inputs = _positional_inputs(table, columns, options) if table.positional else None
+    if inputs is not None and inputs is table.block:
+        # Every column is an input, so none of them is the label, whatever its place is called.
+        table = Table(table.size, table.cells, notes=table.notes)
+    label, group, target_names = None, None, []
+    if answers:
+        label = _locate(table, options, "label_column", columns.label, "label", "labels")
+        group = _locate(table, options, "group_column", columns.group)
+        target_names = _target_names(table, columns, options)
+    id_name = _locate(table, options, "id_column", columns.id, "id")
+    if table.bare_text and len(columns.inputs) > 1 and columns.texts:
+        table = _text_alone(table, columns)
+    separator = options.get("label_separator") or DEFAULT_SEPARATOR
+    data = Dataset(
+        columns,
+        _numbers(table, columns) if inputs is None else require_finite(inputs, columns.numbers),
+        [_texts(table, name, limits) for name in _text_names(table, columns, options)],
+        [_categories(table, table.require(name, _NEEDED)) for name in columns.categories],
+        labels=None if label is None else _labels(table, label, columns.multi_label, separator),
+        targets=read_numbers(table, target_names) if target_names else None,
+        ids=None if id_name is None else _scalars(table, id_name),
+        groups=None if group is None else _categories(table, group),
+    )
+    if data.labels is not None and table.size > 1:
+        _note_lookalikes(table, chain(*data.labels) if columns.multi_label else data.labels)
+    return data
+
+
+def table_of(data: Dataset) -> Table:
+    """Stored rows under the names that they came with."""
+    columns = data.columns
+    cells: dict[str, Any] = {} if data.ids is None else {columns.id or "id": data.ids}
+    cells |= dict(zip(columns.texts, data.texts, strict=True))
+    cells |= dict(zip(columns.numbers, data.numbers.T, strict=True))
+    cells |= dict(zip(columns.categories, data.categories, strict=True))
+    if data.groups is not None:
+        cells[columns.group or "group"] = data.groups
+    if data.labels is not None:
+        cells[columns.label or "label"] = data.labels
+    if data.targets is not None:
+        cells |= dict(zip(columns.targets, data.targets.T, strict=True))
+    return Table(len(data), cells)
+
+
+def _note_lookalikes(table: Table, labels: Iterable[Any]) -> None:
+    """Labels such as "Food" and "food." stay two: only their owner knows if they are one."""
+    groups = defaultdict(list)
+    for label in dict.fromkeys(labels):
+        if isinstance(label, str):
+            groups[name_key(label).rstrip(".")].append(label)
+    if alike := [label for group in groups.values() if len(group) > 1 for label in group]:
+        table.notes.append(f"These labels look alike, but were kept apart: {listed(alike)}.")
+
+
+def _locate(table: Table, options: Json, option: str, *names: str | None) -> str | None:
+    """The column that the option names, else the first of `names` that is there."""
+    if option in options:
+        return named(table, options, option)[0]
+    for name in names:
+        if name and (found := table.find(name)):
+            return found
+    return None
+
+
+def _positional_inputs(table: Table, columns: Columns, options: Json) -> Array | None:
+    """A nameless matrix's inputs in the model's order. None if they are found as x0, x1, …"""
+    names, block = columns.numbers, table.block
+    if block is None or not names:
+        return None
+    if block.shape[1] == len(names) and options.keys().isdisjoint(_NOT_INPUTS):
+        return block
+    given = {name for key in _NOT_INPUTS if key in options for name in named(table, options, key)}
+    aside = [table.block_places[name] for name in given if name not in table.cells]
+    width = block.shape[1]
+    if width - len(aside) == len(names):
+        return np.delete(block, aside, axis=1) if aside else block
+    # The matrix may have its labels or ids in columns of their own, as it had in training.
+    own = {*names, columns.label, columns.id, columns.group, *columns.targets}
+    if all(map(table.find, names)) and (f"x{width - 1}" in own or "feature_columns" in options):
+        return None
+    raise Invalid(
+        f"The model takes {len(names)} numbers in a row ({listed(names, 5)}); "
+        f"these rows have {width - len(aside)}."
+    )
+
+
+def _text_alone(table: Table, columns: Columns) -> Table:
+    """A bare text for a model of several columns: the others are missing."""
+    gaps = dict.fromkeys(columns.inputs, [None] * table.size)
+    return replace(table, cells=table.cells | gaps | {columns.texts[0]: table.cells["text"]})
+
+
+def _text_names(table: Table, columns: Columns, options: Json) -> list[str]:
+    if given := named(table, options, "text_column"):
+        if len(given) != len(columns.texts):
+            raise Invalid(f"The model takes {len(columns.texts)} text columns, not {len(given)}.")
+        if {table.find(name) for name in columns.texts} != set(given):
+            return given
+    if len(columns.texts) == 1 and not table.find(columns.texts[0]):
+        if table.block is not None:
+            raise Invalid("The model takes text, not numbers. Send `text` or `texts`.")
+        return [table.find("text") or table.require(columns.texts[0], _NEEDED)]
+    return [table.require(name, _NEEDED) for name in columns.texts]
+
+
+def _target_names(table: Table, columns: Columns, options: Json) -> list[str]:
+    count = len(columns.targets)
+    given = named(table, options, "target_column") if count else []
+    if given and len(given) != count:
+        raise Invalid(f"The model has {count} targets, not {len(given)}.")
+    numbered = [f"target{place}" for place in range(count)]
+    for names in (given, columns.targets, numbered, ["target"]):
+        if len(found := list(filter(None, map(table.find, names)))) == count:
+            return found
+    return []
+
+
+def _numbers(table: Table, columns: Columns) -> Array:
+    names = columns.numbers
+    if names and table.bare_text and not columns.texts:
+        raise Invalid(f"The model takes {len(names)} numbers, not text. Send `vector` or `rows`.")
+    return read_numbers(table, [table.require(name, _NEEDED) for name in names])
+
+
+def _scalars(table: Table, name: str) -> list[Any]:
+    """Strings, numbers and booleans, with None for empty cells."""
+    cells = table.values(name)
+    types = set(map(type, cells))
+    if not types <= {str, int, float, bool, type(None)}:
+        row = next(i for i, c in enumerate(cells) if not isinstance(c, str | int | float | None))
+        raise Invalid(
+            f"Row {row + 1}, column {quoted(name)}: {quoted(cells[row])} is not a single value."
+        )
+    if float in types:
+        _require_finite(cells, name)
+    if types == {str} and all(words := list(map(str.strip, cells)) if table.from_file else cells):
+        return words
+    if table.from_file and str in types:
+        return [(cell.strip() or None) if isinstance(cell, str) else cell for cell in cells]
+    return [None if cell == "" else cell for cell in cells]
+
+
+def _require_finite(cells: list[Any], name: str) -> None:
+    for row, cell in enumerate(cells, 1):
+        for value in cell if isinstance(cell, list) else [cell]:
+            if isinstance(value, float) and not math.isfinite(value):
+                raise Invalid(f"Row {row}, column {quoted(name)}: {value} is not a finite number.")
+
+
+def _categories(table: Table, name: str) -> list[str | None]:
+    """Spreadsheets write TRUE, Python True and JSON true."""
+    words = (None if cell is None else spelling(cell) for cell in _scalars(table, name))
+    return [word and _BOOLEANS.get(word, word) for word in words]
+
+
+def _texts(table: Table, name: str, limits: Limits) -> list[str]:
+    texts = table.values(name)
+    if not {str}.issuperset(map(type, texts)):
+        words = _categories(table, name)
+        texts = [t if type(t) is str else w or "" for t, w in zip(texts, words, strict=True)]
+    if (longest := max(map(len, texts))) > limits.max_text_length:
+        row = list(map(len, texts)).index(longest)
+        limits.require("max_text_length", longest, f"The length of the text in row {row + 1}")
+    return texts
+
+
+def _labels(table: Table, name: str, multi_label: bool, separator: str) -> list[Any]:
+    if not multi_label:
+        return _scalars(table, name)
+    rows = []
+    for row, cell in enumerate(table.values(name), 1):
+        if isinstance(cell, str):
+            cell = [part.strip() for part in cell.split(separator) if part.strip()]
+        labels = cell if isinstance(cell, list) else [] if cell is None else [cell]
+        if not all(isinstance(label, str | int | float) for label in labels):
+            raise Invalid(f"Row {row}, column {quoted(name)}: {quoted(cell)} is no list of labels.")
+        rows.append(list(dict.fromkeys(labels)))
+    _require_finite(rows, name)
+    return rows

@@ -1,0 +1,153 @@
+"""Cells to numbers, with decimal commas and digit grouping, and without guessing."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from weightd.core.arrays import Array
+from weightd.errors import Invalid, quoted
+from weightd.formats.table import Column, Table
+
+MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
+#: Beyond this, sums of squares overflow.
+LARGEST = 1e100
+_TYPED = frozenset([int, float, bool, type(None)])
+_SPACES = " '’\u00a0\u202f"
+
+
+def _pattern(mark: str, group: str) -> str:
+    whole = rf"([0-9]+|[1-9][0-9]{{0,2}}([{group}{_SPACES}][0-9]{{3}})+)"
+    return rf"^[+-]?({whole}([{mark}][0-9]*)?|[{mark}][0-9]+)(e[+-]?[0-9]+)?$"
+
+
+_PATTERNS = {"point": _pattern(".", ","), "comma": _pattern(",", ".")}
+_NUMBER = re.compile("|".join(_PATTERNS.values()))
+
+
+def looks_numeric(cell: object) -> bool:
+    if isinstance(cell, str):
+        return bool(_NUMBER.match(cell.strip().lower().replace("−", "-")))
+    return isinstance(cell, int | float) and not isinstance(cell, bool)
+
+
+def is_missing(cell: object) -> bool:
+    return cell is None or (isinstance(cell, str) and cell.strip().lower() in MISSING)
+
+
+def read_numbers(table: Table, names: Sequence[str]) -> Array:
+    """The named columns as rows × columns, with NaN for missing cells."""
+    if not names:
+        return np.empty((table.size, 0))
+    if table.block is not None and list(names) == list(table.block_places):
+        return require_finite(table.block, names)
+    numbers = np.empty((len(names), table.size))
+    written: dict[int, pa.ChunkedArray] = {}
+    for place, name in enumerate(names):
+        numbers[place], words = _split(table.column(name))
+        if words is not None:
+            written[place] = words
+    if written:
+        cells = pa.chunked_array([c for column in written.values() for c in column.chunks])
+        parsed = _parse(cells, table, [names[place] for place in written])
+        for place, values in zip(written, parsed.reshape(len(written), table.size), strict=True):
+            np.fmax(numbers[place], values, out=numbers[place])
+    return require_finite(np.ascontiguousarray(numbers.T), names)
+
+
+def require_finite(numbers: Array, names: Sequence[str]) -> Array:
+    """Refuse infinities. NaN is a missing cell."""
+    # One quick pass clears nearly all data. A gap makes the sum NaN, which needs the closer look.
+    if float(np.vdot(numbers, numbers)) <= LARGEST:
+        return numbers
+    if len(places := np.argwhere(np.abs(numbers) > np.float64(LARGEST))):
+        row, place = places[0]
+        raise Invalid(
+            f"Row {row + 1}, column {quoted(names[place])}: {numbers[row, place]} is not a finite "
+            f"number within ±{LARGEST:g}."
+        )
+    return numbers
+
+
+def _split(column: Column) -> tuple[Array | float, pa.ChunkedArray | None]:
+    """The cells that are numbers already (else NaN), and those that are written (else null)."""
+    if isinstance(column, np.ndarray):
+        return column, None
+    if isinstance(column, list):
+        if _TYPED.issuperset(map(type, column)):
+            return np.array(column, np.float64), None
+        typed = [cell if type(cell) in _TYPED else None for cell in column]
+        words = [None if type(cell) in _TYPED else str(cell) for cell in column]
+        return np.array(typed, np.float64), pa.chunked_array([words], pa.string())
+    if column.type == pa.string():
+        return np.nan, column
+    if pa.types.is_integer(column.type):
+        return column.cast(pa.float64(), safe=False).to_numpy(), None
+    return _split(column.to_pylist())
+
+
+def _parse_plain(cells: pa.ChunkedArray, table: Table) -> Array:
+    """The quick way, for cells without grouping, padding or words. Raises ArrowInvalid if not."""
+    mark = table.decimal
+    if mark not in _PATTERNS:
+        marked = [cell for cell in cells[:200].to_pylist() if cell]
+        shown = [m for m in _PATTERNS if all(re.match(_PATTERNS[m], cell) for cell in marked)]
+        mark = shown[0] if len(shown) == 1 else mark or "point"
+    if mark != "point" and pc.any(pc.match_substring(cells, ".")).as_py():
+        raise pa.ArrowInvalid("The decimal mark needs a closer look.")
+    if mark == "comma":
+        cells = pc.replace_substring(cells, ",", ".")
+    numbers = np.asarray(cells.cast(pa.float64()).to_numpy())
+    if mark == "comma":
+        _settle(table, mark)
+    return numbers
+
+
+def _settle(table: Table, mark: str) -> None:
+    """What the inputs showed also holds for the targets."""
+    table.decimal = mark
+    note = "Numbers were read with decimal commas."
+    if mark == "comma" and note not in table.notes:
+        table.notes.append(note)
+
+
+def _parse(cells: pa.ChunkedArray, table: Table, names: list[str]) -> Array:
+    """All written numbers of a table at once: one file has one decimal mark."""
+
+    def first(mask: pa.ChunkedArray) -> str | None:
+        if (index := pc.index(mask, True).as_py()) < 0:
+            return None
+        place, row = divmod(index, table.size)
+        return f"row {row + 1}, column {quoted(names[place])} holds {quoted(cells[index].as_py())}"
+
+    with suppress(pa.ArrowInvalid):
+        return _parse_plain(cells, table)
+    clean = pc.replace_substring(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), "−", "-")
+    clean = pc.if_else(pc.is_in(clean, pa.array(MISSING)), None, clean)
+    fits = {mark: pc.match_substring_regex(clean, pattern) for mark, pattern in _PATTERNS.items()}
+    mark = table.decimal
+    readable = fits[mark] if mark in fits else pc.or_(*fits.values())
+    if stray := first(pc.invert(readable)):
+        raise Invalid(
+            f"A column of numbers has something else: {stray}, which is not a finite number. "
+            "Correct or empty the cell, or name the column in `ignore`, `category_columns` or "
+            "`label_column`."
+        )
+    if mark not in fits:
+        point, comma = first(pc.invert(fits["comma"])), first(pc.invert(fits["point"]))
+        if point and comma:
+            raise Invalid(f"The data mixes decimal points and commas: {point}, and {comma}.")
+        doubtful = "[.,]" if mark == "unsure" else ","
+        if not (point or comma) and (doubt := first(pc.match_substring_regex(clean, doubtful))):
+            raise Invalid(
+                f"The decimal mark is ambiguous: {doubt}. Add decimal=point or decimal=comma."
+            )
+        mark = "comma" if comma else "point" if point else None
+    if mark:
+        _settle(table, mark)
+    grouping = "." if mark == "comma" else ","
+    clean = pc.replace_substring_regex(clean, f"[{grouping}{_SPACES}]", "")
+    return np.asarray(pc.replace_substring(clean, ",", ".").cast(pa.float64()).to_numpy())

@@ -1,0 +1,1 @@
+"""What a process keeps between requests: the model cache, locks and counters."""

@@ -1,0 +1,1 @@
+"""The processes: the Flask app, gunicorn, the trainers and their supervisor."""

@@ -1,0 +1,110 @@
+"""Keeps gunicorn and the trainers running, and stops them together.
+
+Children are forked after the kernels are loaded and before any thread or connection exists, so
+they are ready at once and share that memory.
+"""
+
+import logging
+import multiprocessing
+import os
+import secrets
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
+
+from weightd.config import Config
+from weightd.server.heap import prepare_to_fork
+from weightd.server.logs import log_crash
+from weightd.server.trainer import run_trainer
+
+log = logging.getLogger(__name__)
+
+_LOOK_SECONDS = 0.2
+_STOP_SECONDS = 35
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
+
+def supervise(config: Config, web: Callable[[], None] | None = None) -> int:
+    """Run until a signal comes or the web server ends, and return the exit code."""
+    signals: list[int] = []
+    for number in _STOP_SIGNALS:
+        signal.signal(number, lambda number, frame: signals.append(number))
+    prepare_to_fork()
+    spares = [False] * config.trainers + [True] * bool(config.trainers and config.short_run_seconds)
+    server = [_start(web)] if web else []
+    trainers = [_Trainer(config, spare) for spare in spares]
+    while not signals and all(process.is_alive() for process in server):
+        for trainer in trainers:
+            trainer.look_after()
+        processes = [*server, *(trainer.process for trainer in trainers)]
+        wait([process.sentinel for process in processes], timeout=_LOOK_SECONDS)
+    _stop([*server, *(trainer.process for trainer in trainers)])
+    return 0 if signals else 1
+
+
+class _Trainer:
+    """One trainer's place, which a new process takes when the last one has ended."""
+
+    def __init__(self, config: Config, spare: bool) -> None:
+        self._work = partial(run_trainer, config, secrets.token_hex(8), spare)
+        self._patience = config.lease_seconds
+        self._stopped_for = 0.0
+        self.process = _start(self._work)
+
+    def look_after(self) -> None:
+        # A frozen trainer can be inside a transaction, and in SQLite that stops every writer.
+        self._stopped_for = self._stopped_for + _LOOK_SECONDS if self._is_stopped() else 0.0
+        if self._stopped_for > self._patience:
+            self.process.kill()
+        if not self.process.is_alive():
+            if code := self.process.exitcode:
+                log.warning("A trainer ended with code %s. Starting another.", code)
+                time.sleep(_LOOK_SECONDS)
+            self.process = _start(self._work)
+
+    def _is_stopped(self) -> bool:
+        # macOS has `waitid` only from Python 3.13 on.
+        with suppress(ChildProcessError, AttributeError):
+            flags = os.WSTOPPED | os.WNOHANG | os.WNOWAIT
+            return os.waitid(os.P_PID, self.process.pid or 0, flags) is not None
+        return False
+
+
+def _start(work: Callable[[], None]) -> BaseProcess:
+    process = multiprocessing.get_context("fork").Process(target=_child, args=(work, os.getpid()))
+    process.start()
+    return process
+
+
+def _child(work: Callable[[], None], parent: int) -> None:
+    # Ctrl-C reaches every process of the terminal. The supervisor stops them in good order.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    try:
+        work()
+    except Exception as error:
+        # multiprocessing would print its message.
+        log_crash(error)
+        raise SystemExit(1) from None
+
+
+def _end_with(parent: int) -> None:
+    """Leave no orphan holding the port when the supervisor is killed."""
+    while os.getppid() == parent:
+        time.sleep(0.1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _stop(processes: list[BaseProcess]) -> None:
+    deadline = time.monotonic() + _STOP_SECONDS
+    for process in processes:
+        process.terminate()
+    for process in processes:
+        process.join(max(0, deadline - time.monotonic()))
+        process.kill()

@@ -1,0 +1,279 @@
+"""Connections and transactions, and everything in which SQLite and Postgres differ."""
+
+import select
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.exc import (
+    ArgumentError,
+    DBAPIError,
+    InterfaceError,
+    InvalidatePoolError,
+    OperationalError,
+)
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+
+from weightd.errors import DiskFull, Invalid, Unavailable
+from weightd.store import Connection
+
+_LOCK_WAIT_SECONDS = 30
+_DIRECT_CONNECTIONS = 2
+# A server that vanishes without a word is otherwise noticed only after many minutes.
+_POSTGRES_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
+_DISK_ERRORS = ("disk is full", "no space left", "disk i/o error")
+_JULIAN_1970 = 2440587.5
+_CLOCKS: dict[str, sa.ColumnElement[Any]] = {
+    "sqlite": (sa.func.julianday("now", type_=sa.Double) - _JULIAN_1970) * 86400.0,
+    "postgresql": sa.cast(sa.extract("epoch", sa.func.clock_timestamp()), sa.Double),
+}
+
+
+def clock(connection: Connection) -> sa.ColumnElement[float]:
+    """Now, on the one clock that all machines share."""
+    return _CLOCKS[connection.dialect.name]
+
+
+class Lookup:
+    """A query for one row of plain values that runs on every request.
+
+    It is compiled once and goes straight to the driver, at a fifth of the usual cost.
+    """
+
+    def __init__(self, query: sa.Select[*tuple[Any, ...]]) -> None:
+        self.query = query
+        self._compiled: dict[str, tuple[str, dict[str, Any]]] = {}
+
+    def compiled(self, dialect: sa.Dialect) -> tuple[str, dict[str, Any]]:
+        """The SQL with named parameters, and the values of those that are constant."""
+        if dialect.name not in self._compiled:
+            compiled = self.query.compile(dialect=dialect)
+            self._compiled[dialect.name] = str(compiled), dict(compiled.params or {})
+        return self._compiled[dialect.name]
+
+
+class Database:
+    """Connects on first use. Make one in each process: connections do not survive a fork."""
+
+    def __init__(self, url: str, transaction_seconds: float = 0) -> None:
+        address = _address(url)
+        self.is_sqlite = address.get_backend_name() == "sqlite"
+        self._connect_options: dict[str, Any] = (
+            {"timeout": _LOCK_WAIT_SECONDS, "check_same_thread": False}
+            if self.is_sqlite
+            else _POSTGRES_TIMEOUTS
+        )
+        # None stands for a connection that is not open yet.
+        self._direct: SimpleQueue[Any] = SimpleQueue()
+        for _ in range(_DIRECT_CONNECTIONS):
+            self._direct.put(None)
+        self.engine = sa.create_engine(
+            address,
+            # Reads are single statements; `write` begins its transaction itself.
+            isolation_level="AUTOCOMMIT",
+            pool_size=8,
+            max_overflow=0,
+            pool_use_lifo=True,
+            hide_parameters=True,
+            paramstyle="named" if self.is_sqlite else "pyformat",
+            connect_args=self._connect_options,
+        )
+        sa.event.listen(self.engine, "connect", _tune_sqlite if self.is_sqlite else _tune_postgres)
+        if not self.is_sqlite:
+            sa.event.listen(self.engine, "connect", partial(_limit_locks, transaction_seconds))
+            sa.event.listen(self.engine, "checkout", _refuse_closed)
+
+    def __str__(self) -> str:
+        """Without the password."""
+        return str(self.engine.url.set(query={}))
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except (OperationalError, InterfaceError, PoolTimeout) as error:
+            raise _unavailable(error) from error
+        except DBAPIError as error:
+            if error.connection_invalidated:
+                raise _unavailable(error) from error
+            raise
+
+    def look_up(self, lookup: Lookup, **values: Any) -> Any:
+        """The row as a tuple, or None."""
+        sql, constants = lookup.compiled(self.engine.dialect)
+        direct = self._direct.get()
+        try:
+            direct = direct or self._connect_directly()
+            rows = direct.execute(sql, constants | values).fetchall()
+            return rows[0] if rows else None
+        except self.engine.dialect.loaded_dbapi.Error:
+            if direct:
+                direct.close()
+            direct = None
+        finally:
+            self._direct.put(direct)
+        # The usual way knows what each error means, and reconnects.
+        with self.read() as connection:
+            return connection.execute(lookup.query, values).first()
+
+    def _connect_directly(self) -> Any:
+        """A connection outside the pool, whose bookkeeping costs more than a query."""
+        dialect = self.engine.dialect
+        arguments, options = dialect.create_connect_args(self.engine.url)
+        direct: Any = dialect.loaded_dbapi.connect(
+            *arguments, **{**options, **self._connect_options}
+        )
+        dialect.set_isolation_level(direct, "AUTOCOMMIT")
+        return direct
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """One transaction, durable once the block ends, and rolled back if the block raises."""
+        with self.read() as connection:
+            if self.is_sqlite:
+                connection.begin()
+                _begin_immediately(connection.connection.driver_connection)
+            else:
+                connection.exec_driver_sql("BEGIN")
+            yield connection
+            connection.commit()
+
+    def ping(self) -> None:
+        with self.read() as connection:
+            connection.exec_driver_sql("SELECT 1")
+
+    def prepare(self) -> None:
+        """Create a SQLite file that only its owner reads, and switch it to WAL."""
+        if not self.is_sqlite:
+            return
+        path = Path(str(self.engine.url.database))
+        deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+        while True:
+            try:
+                if not path.exists():
+                    path.touch(0o600)
+                with closing(sqlite3.connect(path)) as file:
+                    file.executescript(
+                        "PRAGMA page_size=16384; PRAGMA auto_vacuum=INCREMENTAL; "
+                        "PRAGMA journal_mode=WAL"
+                    )
+                return
+            except (OSError, sqlite3.Error) as error:
+                # The switch does not wait for a process that makes it at the same moment.
+                if "locked" not in str(error) or time.monotonic() > deadline:
+                    raise Invalid(f"Cannot open the database {path}: {error}.") from None
+                time.sleep(0.02)
+
+    def reclaim(self, rewrite: bool = False) -> None:
+        """After a deletion, give the space back and leave no copy in SQLite's log.
+
+        Deleted rows are zeroed, but a page that was once split can keep a stale copy of a small
+        row. `rewrite` builds the whole file anew, which leaves none.
+        """
+        if not self.is_sqlite:
+            return
+        with self.read() as connection:
+            if rewrite:
+                connection.exec_driver_sql("VACUUM")
+            file: Any = connection.connection.driver_connection
+            # Only a script steps this pragma to its end. What it cannot free stays free for reuse.
+            with suppress(sqlite3.OperationalError):
+                file.executescript("PRAGMA incremental_vacuum")
+            deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+            while connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                if time.monotonic() > deadline:
+                    break
+                time.sleep(0.01)
+
+    def close(self) -> None:
+        for _ in range(_DIRECT_CONNECTIONS):
+            if direct := self._direct.get():
+                direct.close()
+            self._direct.put(None)
+        self.engine.dispose()
+
+
+def _address(url: str) -> sa.URL:
+    try:
+        address = sa.make_url(url if "://" in url else f"sqlite:///{url}")
+    except (ArgumentError, ValueError):
+        raise Invalid("WEIGHTD_DATABASE_URL is not a URL.") from None
+    if address.get_backend_name() in ("postgres", "postgresql"):
+        return address.set(drivername="postgresql+psycopg")
+    if address.get_backend_name() != "sqlite" or address.database in (None, "", ":memory:"):
+        raise Invalid("WEIGHTD_DATABASE_URL must name a SQLite file or a Postgres database.")
+    return address
+
+
+def _begin_immediately(file: Any) -> None:
+    """Take the write lock now: a transaction that reads first can fail to get it, without waiting.
+
+    Left to itself, SQLite soon sleeps 100 ms between tries, and misses its turns.
+    """
+    began = time.monotonic()
+    file.execute("PRAGMA busy_timeout=0")
+    try:
+        while True:
+            try:
+                file.execute("BEGIN IMMEDIATE")
+                return
+            except sqlite3.OperationalError as error:
+                waited = time.monotonic() - began
+                if "locked" not in str(error) or waited > _LOCK_WAIT_SECONDS:
+                    raise _unavailable(error) from error
+            time.sleep(min(0.0002 + waited / 100, 0.002))
+    finally:
+        file.execute(f"PRAGMA busy_timeout={1000 * _LOCK_WAIT_SECONDS}")
+
+
+def _tune_sqlite(connection: Any, record: Any) -> None:
+    connection.executescript(
+        "PRAGMA foreign_keys=ON; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; "
+        "PRAGMA journal_size_limit=67108864; PRAGMA cache_size=-768"
+    )
+
+
+def _tune_postgres(connection: Any, record: Any) -> None:
+    import psycopg
+
+    class Cursor(psycopg.Cursor[Any]):
+        """As text, each byte of a `payload` column would travel as two."""
+
+        def execute(self, query: Any, *args: Any, **options: Any) -> Any:
+            return super().execute(query, *args, **options | {"binary": ".payload" in str(query)})
+
+    connection.cursor_factory = Cursor
+
+
+def _limit_locks(seconds: float, connection: Any, record: Any) -> None:
+    """A frozen process must not keep a model locked, nor those who wait for it their threads."""
+    if seconds:
+        connection.execute(
+            f"SET idle_in_transaction_session_timeout = {round(1000 * seconds)}; "
+            f"SET lock_timeout = '{_LOCK_WAIT_SECONDS}s'"
+        )
+
+
+def _refuse_closed(connection: Any, record: Any, proxy: Any) -> None:
+    """Postgres speaks unasked only to say goodbye. Unlike a ping, this costs no round trip."""
+    socket = select.poll()
+    socket.register(connection.fileno(), select.POLLIN)
+    if socket.poll(0):
+        raise InvalidatePoolError
+
+
+def _unavailable(error: Exception) -> Unavailable:
+    """The driver's own words can hold host and user names, so they go to the log only."""
+    cause = str(getattr(error, "orig", error)).lower()
+    if any(words in cause for words in _DISK_ERRORS):
+        return DiskFull("The database's disk is full or failing. Free some space and try again.")
+    if "locked" in cause or "lock timeout" in cause or isinstance(error, PoolTimeout):
+        return Unavailable("The database is busy. Try again.")
+    return Unavailable("The database is not available. Try again.")

@@ -1,0 +1,80 @@
+"""Queries on models."""
+
+import time
+from typing import Any
+
+from sqlalchemy import bindparam, delete, func, insert, select, update
+from sqlalchemy.exc import IntegrityError
+
+from weightd.errors import Conflict, NotFound, quoted
+from weightd.store import Connection, Row
+from weightd.store.paging import Page, fetch_page
+from weightd.store.tables import models, runs
+
+_BY_NAME = select(models).where(models.c.name == bindparam("name"))
+_LOCKED = select(models).where(models.c.id == bindparam("model")).with_for_update(key_share=True)
+_LOCKED_BY_NAME = _BY_NAME.with_for_update(key_share=True)
+_CHANGE = (
+    update(models)
+    .where(models.c.id == bindparam("model"))
+    .values(revision=models.c.revision + bindparam("changes"))
+)
+
+
+def missing(name: str) -> NotFound:
+    return NotFound(f"There is no model named {quoted(name)}.")
+
+
+def create(connection: Connection, name: str, **settings: Any) -> Row:
+    counters = ("revision", "last_version", "overtaken_run", "training_set", "next_example")
+    now = time.time()
+    values = {
+        **dict.fromkeys(counters, 0),
+        **settings,
+        "name": name,
+        "created": now,
+        "changed": now,
+    }
+    try:
+        return connection.execute(insert(models).returning(models), values).one()
+    except IntegrityError:
+        raise Conflict(f"A model named {name!r} exists already.") from None
+
+
+def get(connection: Connection, name: str, locked: bool = False) -> Row:
+    query = _LOCKED_BY_NAME if locked else _BY_NAME
+    if (model := connection.execute(query, {"name": name}).first()) is None:
+        raise missing(name)
+    return model
+
+
+def lock(connection: Connection, model_id: int) -> Row:
+    """The model as it is now. Other writers of it wait until this transaction ends."""
+    if (model := connection.execute(_LOCKED, {"model": model_id}).first()) is None:
+        raise NotFound("The model was deleted meanwhile.")
+    return model
+
+
+def page_of(
+    connection: Connection, page: Page, names: list[str] | None = None
+) -> tuple[list[Row], int]:
+    query = select(models) if names is None else select(models).where(models.c.name.in_(names))
+    return fetch_page(connection, query.order_by(models.c.name), page)
+
+
+def change(connection: Connection, model: Row, changes: int = 1, **values: Any) -> None:
+    """Change a locked model and raise its revision."""
+    stamps = {"model": model.id, "changes": changes, "changed": time.time()}
+    connection.execute(_CHANGE, values | stamps)
+
+
+def activate(connection: Connection, model: Row, number: int, run_id: int | None = None) -> None:
+    """Make a version active. No run that was asked for before this choice will replace it."""
+    if run_id is None:
+        latest = select(func.max(runs.c.id)).where(runs.c.model_id == model.id)
+        run_id = connection.execute(latest).scalar() or 0
+    change(connection, model, active_version=number, overtaken_run=run_id)
+
+
+def remove(connection: Connection, model_id: int) -> None:
+    connection.execute(delete(models).where(models.c.id == model_id))

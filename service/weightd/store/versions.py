@@ -1,0 +1,139 @@
+"""Queries on versions."""
+
+import secrets
+import time
+from typing import Any, NamedTuple
+
+from sqlalchemy import Integer, and_, bindparam, delete, func, insert, select, update
+
+from weightd.errors import Conflict, NotFound
+from weightd.schema import Json
+from weightd.store import Connection, Row, snapshots
+from weightd.store import models as model_store
+from weightd.store.database import Database, Lookup
+from weightd.store.paging import Page, fetch_page
+from weightd.store.tables import models, runs, versions
+
+
+class Head(NamedTuple):
+    """All that a process must ask the database before it answers from its cache."""
+
+    model_id: int
+    kind: str
+    version_id: int
+    number: int
+    token: str
+    updates: int
+    training_set: int
+
+
+_WANTED = func.coalesce(bindparam("number", type_=Integer), models.c.active_version)
+_HEAD = Lookup(
+    select(
+        models.c.id, models.c.kind, *versions.c["id", "number", "token", "updates", "training_set"]
+    )
+    .outerjoin(versions, and_(versions.c.model_id == models.c.id, versions.c.number == _WANTED))
+    .where(models.c.name == bindparam("name"))
+)
+_CHANGE = update(versions).where(versions.c.id == bindparam("version"))
+
+
+def head(source: Connection | Database, name: str, number: int | None = None) -> Head:
+    """The given version of a model, or the active one. Outside a transaction, pass the database."""
+    if isinstance(source, Database):
+        row = source.look_up(_HEAD, name=name, number=number)
+    else:
+        row = source.execute(_HEAD.query, {"name": name, "number": number}).first()
+    if row is None:
+        raise model_store.missing(name)
+    if row[2] is not None:
+        return Head(*row)
+    if number is not None:
+        raise _missing(name, number)
+    raise Conflict(f"The model {name!r} is not trained: it has no active version. Train it first.")
+
+
+def new_token() -> str:
+    return secrets.token_hex(12)
+
+
+def add(
+    connection: Connection,
+    model: Row,
+    snapshot_id: int,
+    summary: Json,
+    recipe: Json,
+    source: str,
+    run_id: int | None = None,
+    training_set: int = 0,
+    seen: int = 0,
+) -> Row:
+    """The locked model's next version, made of a complete snapshot."""
+    values = {
+        "model_id": model.id,
+        "number": model.last_version + 1,
+        "token": new_token(),
+        "source": source,
+        "run_id": run_id,
+        "training_set": training_set,
+        "updates": 0,
+        "checkpointed": 0,
+        "seen": seen,
+        "summary": summary,
+        "recipe": recipe,
+        "created": time.time(),
+    }
+    version = connection.execute(insert(versions).returning(versions), values).one()
+    snapshots.attach(connection, snapshot_id, version.id)
+    model_store.change(connection, model, last_version=version.number)
+    return version
+
+
+def get(connection: Connection, model: Row, number: int) -> Row:
+    query = select(versions).where(versions.c.model_id == model.id, versions.c.number == number)
+    if (version := connection.execute(query).first()) is None:
+        raise _missing(model.name, number)
+    return version
+
+
+def page_of(connection: Connection, model_id: int, page: Page) -> tuple[list[Row], int]:
+    query = select(versions).where(versions.c.model_id == model_id).order_by(versions.c.number)
+    return fetch_page(connection, query, page)
+
+
+def all_of(connection: Connection, model_id: int) -> list[Row]:
+    query = select(versions).where(versions.c.model_id == model_id).order_by(versions.c.number)
+    return list(connection.execute(query))
+
+
+def change(connection: Connection, version_id: int, **values: Any) -> None:
+    connection.execute(_CHANGE, values | {"version": version_id})
+
+
+def lagging(connection: Connection, updates: int, unchanged_since: float) -> Row | None:
+    """The name of a model whose active version has so many updates since its last snapshot."""
+    active = and_(versions.c.model_id == models.c.id, versions.c.number == models.c.active_version)
+    due = versions.c.updates - versions.c.checkpointed >= updates
+    query = select(models.c.name).join(versions, active)
+    return connection.execute(query.where(due, models.c.changed <= unchanged_since)).first()
+
+
+def purge(connection: Connection, version: Row) -> None:
+    """Delete a version, even the active one, and the metrics of its run, which name labels."""
+    remove(connection, version.id)
+    connection.execute(update(runs).where(runs.c.id == version.run_id).values(metrics=None))
+    active = (models.c.id == version.model_id, models.c.active_version == version.number)
+    connection.execute(update(models).where(*active).values(active_version=None))
+
+
+def purge_doomed(connection: Connection, run_id: int) -> None:
+    for version in connection.execute(select(versions).where(versions.c.doomed_by == run_id)).all():
+        purge(connection, version)
+
+
+def remove(connection: Connection, version_id: int) -> None:
+    connection.execute(delete(versions).where(versions.c.id == version_id))
+
+
+def _missing(name: str, number: int) -> NotFound:
+    return NotFound(f"The model {name!r} has no version {number}.")
