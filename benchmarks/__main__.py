@@ -12,6 +12,7 @@ NAMES = [
     "projections",
     "recurrent",
     "learning",
+    "corrections",
     "over_http",
     "history",
     "serving",

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.datasets import read_texts, text_data
-from benchmarks.measure import fitted, memory_of, print_table, teach
+from benchmarks.measure import buffer_of, fitted, print_table, teach
 from weightd.core.arrays import Longs
 from weightd.core.dataset import Dataset
 from weightd.schema import Json
@@ -32,9 +32,9 @@ def against_training(train: Dataset, test: Dataset, seed: int = 0) -> Iterator[J
     for way, (first, later) in _ways(np.array(train.labels), seed).items():
         network = fitted("perceptron", train.take(first))
         before = 100 * network.evaluate(test)["accuracy"]
-        memory = memory_of(train.take(first))
+        buffer = buffer_of(train.take(first))
         for start in range(0, len(later), _BATCH):
-            teach(network, memory, train.take(later[start : start + _BATCH]))
+            teach(network, buffer, train.take(later[start : start + _BATCH]))
         after = 100 * network.evaluate(test)["accuracy"]
         yield {"taught": way, "before": before, "after": after, "trained on all": whole}
 
@@ -55,10 +55,10 @@ def _ways(labels: Any, seed: int) -> dict[str, tuple[Longs, Longs]]:
 
 
 def one_row_lessons(network: Any, train: Dataset, test: Dataset) -> Json:
-    memory, seconds, sizes = memory_of(train), [], []
+    buffer, seconds, sizes = buffer_of(train), [], []
     for row in np.random.default_rng(0).choice(len(test), _SINGLE_ROWS, replace=False):
         data, start = test.take(slice(row, row + 1)), time.perf_counter()
-        update = teach(network, memory, data)
+        update = teach(network, buffer, data)
         seconds.append(time.perf_counter() - start)
         sizes.append(len(to_bytes(update.effects)))
     return {"median ms": 1000 * float(np.median(seconds)), "mean kB": float(np.mean(sizes)) / 1000}

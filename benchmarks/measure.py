@@ -8,8 +8,8 @@ import numpy as np
 
 from weightd.core.dataset import Dataset
 from weightd.core.kinds import KINDS
-from weightd.core.network import Job, Lesson, Network, Update
-from weightd.core.online.replay_buffer import Recall, Stored
+from weightd.core.network import Job, LearnBatch, Network, Update
+from weightd.core.online.replay_buffer import ReplayBuffer, Stored
 from weightd.core.training import train
 from weightd.schema import Json, load
 
@@ -46,17 +46,15 @@ def _cell(value: object) -> str:
     return str(value)
 
 
-def memory_of(data: Dataset, stored: bool = True) -> Recall:
-    """The memory of a network that was trained on `data`, with or without those rows at hand."""
-    memory = Recall(np.arange(len(data)))
-    if stored:
-        memory.fetch = lambda start, end: [Stored(data, np.arange(len(data)), taught=False)]
-    return memory
+def buffer_of(data: Dataset, stored: bool = True) -> ReplayBuffer:
+    """The buffer of a network that was trained on `data`, with or without those rows at hand."""
+    parts = [Stored(data, np.arange(len(data)), taught=False)] if stored else []
+    return ReplayBuffer(np.arange(len(data)), lambda start, end: parts)
 
 
-def teach(network: Network, memory: Recall, data: Dataset) -> Update:
+def teach(network: Network, buffer: ReplayBuffer, data: Dataset) -> Update:
     """One `learn` call in process."""
-    update = network.plan(Lesson(data, memory))
+    update = network.plan(LearnBatch(data, buffer))
     network.apply(update.effects)
-    memory.extend(np.arange(len(memory), len(memory) + len(data)), data)
+    buffer.extend(np.arange(len(buffer), len(buffer) + len(data)), data)
     return update

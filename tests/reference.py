@@ -9,11 +9,14 @@ from weightd.actions.training.queueing import TrainOptions
 from weightd.actions.versions.gate import Gate
 from weightd.api.kinds import json_schema
 from weightd.api.requests import (
+    ActivationOptions,
+    CompareOptions,
     ExamplesOptions,
     ExportOptions,
     ForgetOptions,
     HistoryOptions,
     PruneOptions,
+    RelabelOptions,
     UndoOptions,
     UnitsOptions,
     WeightsOptions,
@@ -32,6 +35,9 @@ OPTIONS = {
     "`undo`": UndoOptions,
     "`forget`": ForgetOptions,
     "`examples`": ExamplesOptions,
+    "`relabel`": RelabelOptions,
+    "`compare`": CompareOptions,
+    "`PATCH …` and `PUT …/weights`": ActivationOptions,
     "`prune`": PruneOptions,
     "`export`": ExportOptions,
     "`history`": HistoryOptions,

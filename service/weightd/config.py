@@ -39,8 +39,9 @@ class Config(Limits):
     max_learn_rows: int = setting(10_000, "Rows in one `learn` call.")
     max_trials: int = setting(100, "Settings that one `search` tries.")
     checkpoint_updates: int = setting(
-        500, "Updates after which a checkpoint is saved in a pause; without one, ten times as many."
+        500, "Updates after which a version's journal is compacted into a checkpoint."
     )
+    idempotency_hours: float = setting(24.0, "How long an `Idempotency-Key` is remembered.")
     max_reply_numbers: int = setting(5_000_000, "Weights in one JSON reply.")
 
     @cached_property

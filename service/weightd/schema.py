@@ -50,6 +50,12 @@ def flag(default: bool | None, about: str) -> fields.Boolean:
     return fields.Boolean(load_default=default, metadata={"description": about})
 
 
+def revealing(about: str) -> fields.Boolean:
+    """An option whose results hold values of stored rows, and which so needs the scope `read`."""
+    metadata = {"description": f"{about} Needs the scope `read`.", "x-scope": "read"}
+    return fields.Boolean(load_default=False, metadata=metadata)
+
+
 def described(about: str, **options: Any) -> Json:
     """Keyword arguments for any other marshmallow field."""
     return {"metadata": {"description": about}, **options}

@@ -13,8 +13,9 @@ from weightd.actions.serving import answers
 from weightd.config import Config
 from weightd.errors import Invalid, Unavailable
 from weightd.formats.reader import open_document
+from weightd.rights import FULL_RIGHTS
 from weightd.store import history, models
-from weightd.store.receipts import Retry
+from weightd.store.idempotency import Retry
 
 
 @pytest.fixture
@@ -32,13 +33,16 @@ def learn_together(service, model, bodies, retries=None):
         for body, retry in zip(bodies, retries or [None] * len(bodies), strict=True):
             upload = open_document(body, service.config)
             calls.append(pool.submit(learning.learn, service, name, upload, upload.options, retry))
-            eventually(lambda: len(service.lessons._lines.get(name, ())) == len(calls), pause=0.001)
+            eventually(
+                lambda: len(service.commit_queues._queues.get(name, ())) == len(calls), pause=0.001
+            )
     return [call.exception() or call.result() for call in calls]
 
 
 def ask(service, model, body):
     upload = open_document(body, service.config)
-    return answers.answer(service, model.rpartition("/")[2], "predict", upload, {})
+    question = answers.Question("predict", upload, {}, FULL_RIGHTS)
+    return answers.answer(service, model.rpartition("/")[2], question, list)
 
 
 @pytest.fixture(autouse=True)
@@ -64,7 +68,10 @@ def test_they_end_as_if_sent_one_by_one(api, service, kind, sample):
 @pytest.mark.parametrize("bad", [0, 1])
 def test_a_refused_call_takes_no_other_with_it_and_a_repeat_counts_once(api, service, bad):
     model = api.trained(texts())
-    bodies, retries = [texts(1, 1), texts(1, 2), texts(1, 2)], [None, *[Retry("key", "same")] * 2]
+    bodies, retries = (
+        [texts(1, 1), texts(1, 2), texts(1, 2)],
+        [None, *[Retry(model.rpartition("/")[2], "key", "same")] * 2],
+    )
     bodies.insert(bad, {"text": "soup", "label": "fod", "new_labels": "reject"})
     retries.insert(bad, None)
     replies = learn_together(service, model, bodies, retries)
@@ -86,10 +93,11 @@ def test_a_failed_transaction_fails_all_and_leaves_no_trace_in_answers(api, serv
     assert ask(service, model, question) == before
 
 
-def test_lessons_that_wait_for_a_long_read_keep_no_other_writer_waiting(api, service):
-    model = api.trained(texts())
-    with ThreadPoolExecutor(1) as pool, service.cache.reading(model.rpartition("/")[2]):
-        calls = pool.submit(learn_together, service, model, [texts(1, 1), texts(1, 2)])
-        eventually(lambda: api.get(f"{model}/examples", source="learn")["total"], seconds=20)
-        assert api.post(f"{model}/learn", texts(1, 3))["updates"] == 2
-    assert [reply["updates"] for reply in calls.result()] == [1, 3]
+def test_a_long_read_keeps_its_view_and_no_lesson_or_answer_waits_for_it(api, service):
+    model, question = api.trained(texts()), {"text": "violin"}
+    with service.cache.reading(model.rpartition("/")[2]) as long_read:
+        for number, label in enumerate(["music", "noise", "music"], 1):
+            (reply,) = learn_together(service, model, [question | {"label": label}])
+            assert reply["updates"] == number
+            assert ask(service, model, question)["results"][0][0]["label"] == label
+        assert (long_read.state.updates, len(long_read.network.labels)) == (0, 3)

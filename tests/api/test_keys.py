@@ -181,3 +181,26 @@ def test_replicas_that_start_together_on_a_public_address_print_one_key(tmp_path
         for server in servers:
             server.get("/v1/models", status=401)
             assert Client(server.url, key).get("/v1/models")["total"] == 0
+
+
+def test_values_of_stored_rows_need_more_than_the_scope_predict(closed):
+    people = [{"age": age, "salary": 1000 * age} for age in range(20, 60)]
+    model, predict = closed.trained({"rows": people}, "som"), client(closed, "predict")
+    question = {"rows": [{"age": 30, "salary": None}]}
+    predict.post(f"{model}/predict", question)
+    tensors = [{"name": name, "datatype": "FP64", "shape": [1], "data": [1]} for name in people[0]]
+    for option in ("fill", "explain"):
+        assert "'read'" in predict.post(f"{model}/winner", question | {option: True}, 403)["detail"]
+        inference = {"inputs": tensors, "parameters": {option: True}}
+        assert predict.send("POST", f"/v2{model[3:]}/infer", json=inference).status_code == 403
+    assert client(closed, "read").results(model, **question, fill=True)[0]["filled"]["salary"]
+
+
+def test_test_rows_need_the_scope_write_wherever_they_show(closed):
+    model, read = closed.trained(texts()), client(closed, "read")
+    closed.train(model, texts(topics=("food", "sport")))
+    closed.call("PUT", f"{model}/test", test := texts(30, 1))
+    for caller, shown in ((read, False), (closed, True)):
+        replies = caller.post(f"{model}/evaluate"), caller.get(f"{model}/compare", versions="1,2")
+        assert [test["texts"][2] in json.dumps(reply) for reply in replies] == [shown] * 2
+    read.get(f"{model}/test", 403)

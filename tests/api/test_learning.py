@@ -131,5 +131,8 @@ def test_examples_are_listed_in_pages_and_train_the_same_model_again(api):
         assert weights(api, copy) == weights(api, model)
     teach(api, model, "violin", "music")
     page = api.get(f"{model}/examples", offset=89, limit=5)
-    last = {"id": 89, "text": data["texts"][89], "label": data["labels"][89]}
-    assert (page["total"], page["examples"]) == (91, [last, {"text": "violin", "label": "music"}])
+    last = {"_number": 89, "id": 89, "text": data["texts"][89], "label": data["labels"][89]}
+    assert (page["total"], page["examples"]) == (
+        91,
+        [last, {"_number": 90, "text": "violin", "label": "music"}],
+    )

@@ -130,7 +130,7 @@ def test_ignored_labels_and_ids_are_neither_used_nor_stored(api):
     rows = [{"id": 1, "a": a, "label": "x"} for a in range(9)]
     assert api.train(model, {"rows": rows}, ignore="label,id")["data"]["rows"] == 9
     assert "label" not in api.results(model, vector=[1])[0]
-    assert api.get(f"{model}/examples")["examples"][0] == {"a": 0}
+    assert api.get(f"{model}/examples")["examples"][0] == {"_number": 0, "a": 0}
 
 
 def test_of_two_rows_with_one_id_the_later_counts(api):

@@ -121,7 +121,7 @@ def test_an_import_elsewhere_answers_and_learns_as_the_original(api, other, kind
 def test_numpy_alone_opens_an_export_which_has_examples_only_on_request(api):
     content = export(api, api.trained(data := texts()))
     file = np.load(io.BytesIO(content))
-    assert json.loads(file["manifest"].tobytes())["format"] == 1
+    assert json.loads(file["manifest"].tobytes())["format"] == 2
     assert file["network.weights"].shape[1] == 3
     assert data["texts"][0].encode() not in content
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from benchmarks.datasets import numeric_data, text_data
-from benchmarks.measure import fitted, memory_of, teach
+from benchmarks.measure import buffer_of, fitted, teach
 from tests import samples
 from weightd.core.kinds import KINDS
-from weightd.core.network import Job, Lesson, Network
+from weightd.core.network import Job, LearnBatch, Network
 from weightd.core.state import pack, unpack
 from weightd.core.training import train
 from weightd.errors import Invalid, TooLarge
@@ -36,7 +36,7 @@ def job_of(kind, data, **more):
 
 def started(kind, form, stored=True):
     data = MAKE[form]()
-    return fitted(kind, data), memory_of(data, stored)
+    return fitted(kind, data), buffer_of(data, stored)
 
 
 def answers(network, data, field="label"):
@@ -52,15 +52,15 @@ def reloaded(network):
 
 
 def test_planning_is_pure_and_a_stored_journal_replays_to_the_same_bits(kind, form):
-    network, memory = started(kind, form)
+    network, buffer = started(kind, form)
     replica = reloaded(network)
     contradiction = replace(MAKE[form](1), labels=["other"])
     for data in [*one_by_one(MAKE[form](4, 1)), STRANGE[form], contradiction, MAKE[form](40, 2)]:
         before = to_bytes(pack(network))
-        planned = to_bytes(network.plan(Lesson(data, memory)).effects)
+        planned = to_bytes(network.plan(LearnBatch(data, buffer)).effects)
         assert to_bytes(pack(network)) == before
-        assert to_bytes(replica.plan(Lesson(data, memory)).effects) == planned
-        assert to_bytes(teach(network, memory, data).effects) == planned
+        assert to_bytes(replica.plan(LearnBatch(data, buffer)).effects) == planned
+        assert to_bytes(teach(network, buffer, data).effects) == planned
         replica.apply(from_bytes(planned))
         assert to_bytes(pack(replica)) == to_bytes(pack(network))
         replica, options = reloaded(replica), network.Options().load({})
@@ -71,24 +71,24 @@ def test_planning_is_pure_and_a_stored_journal_replays_to_the_same_bits(kind, fo
 
 @pytest.mark.parametrize("stored", [True, False])
 def test_a_new_label_with_new_words_or_values_counts_and_the_old_ones_stay(kind, form, stored):
-    network, memory = started(kind, form, stored)
-    assert teach(network, memory, STRANGE[form]).metrics["error"] > 0
+    network, buffer = started(kind, form, stored)
+    assert teach(network, buffer, STRANGE[form]).metrics["error"] > 0
     assert answers(network, STRANGE[form]) == STRANGE[form].labels
     assert not any(answers(network, STRANGE[form], "novel"))
+    if form == "texts":
+        assert answers(network, text_data(["violin sonata"])) == ["music"]
     assert network.evaluate(MAKE[form](90, 1))["accuracy"] >= 0.9
 
 
 def test_a_correction_of_a_trained_row_shows_at_once_and_lasts(kind, form):
-    if (kind, form) == ("perceptron", "numbers"):
-        pytest.skip("No plane can cut one row out of the middle of its group.")
-    network, memory = started(kind, form)
+    network, buffer = started(kind, form)
     data = MAKE[form]()
     correction = replace(data.take(slice(0, 1)), labels=data.labels[1:2])
-    teach(network, memory, correction)
+    teach(network, buffer, correction)
     assert answers(network, correction) == correction.labels
     assert network.evaluate(data)["accuracy"] >= 0.85
     for row in one_by_one(MAKE[form](6, 1)):
-        teach(network, memory, row)
+        teach(network, buffer, row)
     assert answers(network, correction) == correction.labels
 
 
@@ -102,30 +102,28 @@ def test_taught_rows_outlast_retraining_beside_near_duplicates(kind, form):
         rows.numbers[-1, 0] += 0.5
     job = job_of(kind, rows, taught=np.arange(98) == 97)
     network = train(KINDS[kind], job)
-    if (kind, form) == ("perceptron", "numbers"):
-        assert "1 of the 1 taught rows" in job.warnings[-1]
-    else:
-        assert answers(network, rows)[-1] == rows.labels[-1]
+    assert answers(network, rows)[-1] == rows.labels[-1]
+    assert answers(network, rows, "taught") == [False] * 97 + [True]
     assert network.evaluate(MAKE[form](90, 1))["accuracy"] >= 0.85
 
 
 @pytest.mark.parametrize("stored", [True, False])
 def test_many_rows_of_one_label_do_not_wreck_the_others(kind, form, stored):
-    network, memory = started(kind, form, stored)
+    network, buffer = started(kind, form, stored)
     for row in one_by_one(MAKE[form](150, 1))[::3]:
-        teach(network, memory, row)
+        teach(network, buffer, row)
     assert network.evaluate(MAKE[form](90, 2))["accuracy"] >= 0.9
 
 
 def test_a_blank_model_learns_from_its_first_row_on(kind, form):
     data, first = MAKE[form](150), 1 if form == "texts" else 6
     lessons = [data.take(slice(0, first)), *one_by_one(data)[first:]]
-    network, memory = KINDS[kind].blank(job_of(kind, lessons[0])), memory_of(data.take(slice(0)))
+    network, buffer = KINDS[kind].blank(job_of(kind, lessons[0])), buffer_of(data.take(slice(0)))
     network = reloaded(network)
-    teach(network, memory, lessons[0])
+    teach(network, buffer, lessons[0])
     assert answers(network, lessons[0]) == lessons[0].labels
     for row in lessons[1:]:
-        teach(network, memory, row)
+        teach(network, buffer, row)
     fresh = MAKE[form](90, 1)
     assert reloaded(network).evaluate(fresh)["accuracy"] >= 0.9
     assert np.mean(answers(network, fresh, "novel")) < 0.25
@@ -133,10 +131,10 @@ def test_a_blank_model_learns_from_its_first_row_on(kind, form):
 
 
 def test_rows_that_cannot_be_learned_are_refused(kind, form):
-    network, memory = started(kind, form)
+    network, buffer = started(kind, form)
     data = copy.deepcopy(STRANGE[form])
     with pytest.raises(TooLarge, match="WEIGHTD_MAX_LABELS"):
-        network.plan(Lesson(data, memory, Limits(max_labels=3)))
+        network.plan(LearnBatch(data, buffer, Limits(max_labels=3)))
     if form == "texts":
         data.texts[0][1] = " "
     else:
@@ -145,4 +143,4 @@ def test_rows_that_cannot_be_learned_are_refused(kind, form):
         with pytest.raises(Invalid, match=r"input\.scale"):
             KINDS[kind].blank(job_of(kind, data.take(slice(0, 1))))
     with pytest.raises(Invalid, match="Row 2 has nothing to learn"):
-        network.plan(Lesson(data, memory))
+        network.plan(LearnBatch(data, buffer))

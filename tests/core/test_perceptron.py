@@ -8,7 +8,7 @@ import orjson
 import pytest
 
 from benchmarks.datasets import numeric_data, read_texts, text_data
-from benchmarks.measure import fitted, memory_of, teach
+from benchmarks.measure import buffer_of, fitted, teach
 from weightd.core.dataset import Columns, Dataset
 from weightd.core.kinds.perceptron import KIND
 from weightd.core.network import Job, WeightTable
@@ -128,7 +128,7 @@ def test_tiny_data_trains_and_labels_come_back_as_sent():
     texts, labels = ["हिन्दी", "C", "1 2", "手机"], [1, "01", "NA", "null"]
     network = fitted("perceptron", text_data(texts, labels))
     assert [result["label"] for result in ask(network, texts)] == labels
-    assert network.metrics["validation_error"] is None
+    assert (network.metrics["measured_on"], network.metrics["accuracy"]) == ("cross_validation", 0)
 
 
 def test_predicting_changes_nothing(topics):
@@ -331,7 +331,7 @@ def test_an_offset_in_the_target_costs_no_digits(rule):
 def test_lessons_move_a_value_by_less_than_float32_can_tell_at_its_offset():
     rows, offset = np.random.default_rng(0).normal(size=(100, 3)), 1.7e9
     data = targeted(numeric_data(rows), rows @ [1, 2, 3] + offset)
-    network, memory = KIND.blank(Job(data, KIND.Params().load({}))), memory_of(data.take(slice(0)))
+    network, memory = KIND.blank(Job(data, KIND.Params().load({}))), buffer_of(data.take(slice(0)))
     for start in range(0, len(data), 10):
         teach(network, memory, data.take(slice(start, start + 10)))
     assert network.evaluate(data)["rmse"] < 0.1

@@ -7,8 +7,9 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
 
-from benchmarks.datasets import numeric_data
+from benchmarks.datasets import numeric_data, text_data
 from benchmarks.measure import fitted
+from tests import samples
 from weightd.core.common.classification.calibration import Calibration
 from weightd.core.dataset import Columns, Dataset
 from weightd.core.kinds.perceptron import KIND
@@ -107,22 +108,28 @@ def test_margin_reaches_the_least_of_its_objective(task):
     least = minimize(objective, start.ravel(), options={"maxiter": 60}).fun
     assert objective(weights.ravel()) <= least * (1 + 1e-4)
 
-    # The weights are the sum of the stored steps, so each row's can be taken back.
-    steps = np.zeros(wanted.shape)
-    np.add.at(steps, (np.arange(60)[:, None], network.step_units), network.step_sizes)
-    rebuilt = start + np.vstack([ROWS.T @ steps, bias_rate * steps.sum(axis=0)])
-    np.testing.assert_allclose(weights, rebuilt, atol=1e-4)
+
+@pytest.mark.parametrize("multi_label", [False, True])
+def test_the_weights_of_texts_are_the_sum_of_the_dual_so_that_each_row_can_be_taken_back(
+    multi_label,
+):
+    texts, labels = samples.texts().values()
+    data = text_data(texts, [[label] for label in labels] if multi_label else labels)
+    network, dual = fitted("perceptron", data), np.zeros((90, 3))
+    np.add.at(dual, (np.arange(90)[:, None], network.dual_units), network.dual_sizes)
+    rows = network.features.transform(data).terms.scipy()
+    np.testing.assert_allclose(network.weights, rows.T @ dual, atol=1e-4)
 
 
 @pytest.mark.parametrize("multi_label", [False, True])
 def test_steps_take_a_few_slots_however_many_labels(multi_label):
     codes = np.arange(600) % 200
-    data = numeric_data(np.eye(200)[codes] * (1 + np.arange(600)[:, None] / 999), codes)
+    data = text_data([f"word{code} row{row}" for row, code in enumerate(codes)], codes.tolist())
     if multi_label:
         columns = replace(data.columns, multi_label=True)
         data = replace(data, columns=columns, labels=[[label] for label in data.labels])
     network = fitted("perceptron", data)
-    assert network.step_sizes.shape == (600, 32 if multi_label else 5)
+    assert network.dual_sizes.shape == (600, 32 if multi_label else 5)
     assert network.evaluate(data)["accuracy"] > 0.95
 
 

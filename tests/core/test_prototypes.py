@@ -13,6 +13,7 @@ from weightd.core.common.prototypes.tally import Tally
 from weightd.core.dataset import Columns, Dataset
 from weightd.core.features.matrix import Matrix, Sparse
 from weightd.core.features.numeric import Scaling
+from weightd.core.network import results_of
 from weightd.errors import Invalid
 
 LABELS = ["a", "b"]
@@ -46,7 +47,7 @@ def test_wrong_shapes_are_refused():
 
 def test_metrics_leave_out_unlabelled_rows():
     answers = TALLY.answers(np.zeros(6, int), LABELS, ["y"])
-    metrics = outcome_metrics(DATA, answers, ["y"])
+    metrics = outcome_metrics(DATA, results_of(**answers))
     assert (metrics["accuracy"], metrics["mae"]) == (0.5, 2.8)
 
 

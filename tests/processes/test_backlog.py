@@ -3,7 +3,7 @@ from tests.samples import texts
 from tests.server import Server, Worker
 
 
-def test_a_run_that_waited_trains_on_the_lessons_meanwhile_but_on_no_later_addition(new_database):
+def test_a_run_that_waited_learns_the_lessons_meanwhile_but_no_later_addition(new_database):
     with Server(url := new_database(), trainers=0) as server:
         model = server.create()
         server.post(f"{model}/learn", texts(9))
@@ -14,6 +14,6 @@ def test_a_run_that_waited_trains_on_the_lessons_meanwhile_but_on_no_later_addit
         server.post(f"{model}/learn", lesson("perceptron", 100))
         with Worker(url):
             run = server.get(f"/v1/runs/{first['id']}", wait=120)
-        assert (run["state"], run["data"]["rows"]) == ("succeeded", 9 + 90 + 100)
-        assert server.get(f"{model}/versions/{run['version']}")["updates"] == 1
+        assert (run["state"], run["data"]["rows"]) == ("succeeded", 9 + 90)
+        assert server.get(f"{model}/versions/{run['version']}")["updates"] == 101
         assert unlearned(server, model) == 30

@@ -1,5 +1,6 @@
 from contextlib import closing
 
+from weightd.actions.training.ending import rows_removed
 from weightd.store import models, runs
 from weightd.store.database import Database
 from weightd.store.migrate import migrate
@@ -12,10 +13,10 @@ def test_no_run_is_claimed_while_its_examples_are_being_erased(postgres):
         with database.write() as connection:
             model = models.create(connection, "model", kind="som", params={}, input={})
             flags = dict.fromkeys(("activate", "with_taught"), False)
-            place = {"model_id": model.id, "training_set": 1, "end_example": 10}
+            place = {"model_id": model.id, "end_example": 10}
             run_id = runs.create(connection, settings={}, data={}, **flags, **place)
         with database.write() as erasing:
-            runs.restart_open(erasing, model.id, 5)
+            rows_removed(erasing, model, 5)
             with database.write() as connection:
                 assert runs.claim(connection, "trainer", 15, spare=False) is None
         with database.write() as connection:

@@ -2,12 +2,16 @@
 
 import gzip
 import json
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
 
-from tests.server import Server
+from tests.server import Server, eventually
 from weightd.core.state import FORMAT
+from weightd.store.database import Database
+from weightd.store.migrate import migrate_to
 
 FOLDERS = sorted(Path(__file__).parent.glob("format*"))
 
@@ -30,9 +34,33 @@ def assert_still_holds(then, now):
 
 def assert_whole(server, model, expected):
     assert_still_holds(expected["results"], server.results(model, **expected["question"]))
-    assert server.get(f"{model}/examples")["examples"] == expected["examples"]
+    stored = server.get(f"{model}/examples")["examples"]
+    rows = expected["examples"]
+    assert [row | {"_number": 0} for row in stored] == [row | {"_number": 0} for row in rows]
     if expected["learns"]:
         assert server.post(f"{model}/learn", expected["question"])["learned"] == 4
+
+
+def restored(folder, url, scratch):
+    """The URL of the folder's database. Postgres gets the same schema, and the same rows."""
+    (file := scratch / "weightd.db").write_bytes(unpacked(folder, "weightd.db"))
+    if url.startswith("sqlite"):
+        return f"sqlite:///{file}"
+    with (
+        closing(Database(str(file))) as source,
+        closing(Database(url)) as target,
+        source.read() as reading,
+        target.write() as writing,
+    ):
+        migrate_to(writing, reading.exec_driver_sql("SELECT * FROM alembic_version").scalar())
+        (schema := sa.MetaData()).reflect(writing, only=lambda name, _: name != "alembic_version")
+        for table in schema.sorted_tables:
+            if rows := reading.execute(sa.select(table)).mappings().all():
+                writing.execute(table.insert(), rows)
+            if rows and "id" in table.c:
+                last = max(row["id"] for row in rows)
+                writing.exec_driver_sql(f"SELECT setval('{table.name}_id_seq', {last})")
+    return url
 
 
 def test_the_current_format_is_recorded():
@@ -40,14 +68,48 @@ def test_the_current_format_is_recorded():
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
-def test_a_database_opens_answers_learns_and_trains(folder, tmp_path):
-    (tmp_path / "weightd.db").write_bytes(unpacked(folder, "weightd.db"))
-    with Server(f"sqlite:///{tmp_path}/weightd.db") as server:
+def test_a_database_opens_answers_learns_and_trains(folder, new_database, tmp_path):
+    with Server(restored(folder, new_database(), tmp_path)) as server:
         for expected in json.loads(unpacked(folder, "expected.json")):
-            model = f"/v1/models/{expected['name']}"
+            model, question = f"/v1/models/{expected['name']}", expected["question"]
             assert server.get(f"{model}/history")["total"] == expected["points"]
+            for number, results in expected.get("by_version", {}).items():
+                assert_still_holds(results, server.results(model, **question, version=int(number)))
             assert_whole(server, model, expected)
-            assert server.train(model)["version"] == 2
+            if expected["learns"]:
+                server.post(f"{model}/undo")
+                assert_still_holds(expected["results"], server.results(model, **question))
+            versions = server.get(f"{model}/versions")["total"]
+            if expected.get("trains", True):
+                assert server.train(model)["version"] == versions + 1
+            else:
+                assert "not stored" in server.train(model, status=409)["detail"]
+
+
+def test_a_past_of_format_1_can_be_rolled_back_and_forgotten(new_database, tmp_path):
+    with Server(
+        restored(Path(__file__).parent / "format1-lives", new_database(), tmp_path)
+    ) as server:
+        model = "/v1/models/perceptron-rolled-back"
+        eventually(lambda: "harp" in server.get(f"{model}/versions/1")["labels"])
+        assert server.get(f"{model}/versions/2")["metrics"]["measured_on"] == "training"
+        for number, rows in ((1, 30), (2, 39)):
+            server.call("PATCH", model, {"active_version": number})
+            assert server.get(f"{model}/examples", source="train")["total"] == rows
+        replacement = server.post(f"{model}/forget", {"numbers": [0]})["version"]
+        labels = server.get(f"{model}/versions/{replacement}")["labels"]
+        assert {"tulip", "comet", "violin", "harp"} == set(labels) - {"food", "sport", "travel"}
+
+
+def test_a_run_that_was_queued_in_format_1_is_carried_out(new_database, tmp_path):
+    url = restored(Path(__file__).parent / "format1-lives", new_database(), tmp_path)
+    with closing(Database(url)) as database, database.write() as connection:
+        queued = "state = 'queued', version = NULL, settings = :settings"
+        settings = {"settings": json.dumps({"params": {}, "input": {}})}
+        connection.execute(sa.text(f"UPDATE runs SET {queued} WHERE id = 2"), settings)
+    with Server(url) as server:
+        run = server.get("/v1/runs/2", wait=60)
+        assert (run["error"], run["version"], run["data"]["rows"]) == (None, 3, 39)
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)

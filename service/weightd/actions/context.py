@@ -5,7 +5,7 @@ import threading
 from weightd.config import Config
 from weightd.core.features.encoder import ENCODERS
 from weightd.runtime.cache import VersionCache
-from weightd.runtime.commit_queue import Lines
+from weightd.runtime.commit_queue import CommitQueues
 from weightd.runtime.counters import SharedCounts
 from weightd.store.database import Database
 
@@ -20,4 +20,4 @@ class Service:
         self.cache = VersionCache(self.database, config.cache_mb * 2**20)
         self.waiters = threading.Semaphore(config.threads * 3 // 4)
         self.answer_counts = SharedCounts(rows=65_536, width=3)
-        self.lessons = Lines()
+        self.commit_queues = CommitQueues()

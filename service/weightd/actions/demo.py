@@ -6,13 +6,14 @@ import numpy as np
 
 from weightd.actions import demo_data
 from weightd.actions.rows.reading import read_new_set
-from weightd.actions.settings import checked_settings, recipe_of
+from weightd.actions.rows.sets import recipe_of
+from weightd.actions.settings import checked_settings
+from weightd.actions.training.queueing import queue_run, store_upload
 from weightd.config import Config
-from weightd.core.online.replay_buffer import Stored
 from weightd.errors import Conflict, TooLarge
 from weightd.formats.reader import open_document
 from weightd.schema import Json
-from weightd.store import Connection, demos, examples, models, runs
+from weightd.store import Connection, demos, models
 from weightd.store.database import Database
 
 # The default rule settles in a few epochs, which leaves little of a curve or a path to look at.
@@ -34,7 +35,7 @@ def add_demo_models(config: Config) -> None:
         for name, kind, params, make_rows in _DEMOS:
             with suppress(Conflict, TooLarge), database.write() as connection:
                 demos.claim(connection, name)
-                settings = checked_settings(kind, params, {}, None, config)
+                settings = checked_settings(kind, params, {}, config) | {"kind": kind}
                 _add(connection, name, settings, make_rows(np.random.default_rng(0)), config)
 
 
@@ -44,15 +45,7 @@ def _add(
     model = models.create(connection, name, **settings)
     table = open_document({"rows": rows}, config).table({})
     assert table is not None
-    batch, count = read_new_set(table, {}, model, [], config), len(rows)
-    stored = Stored(batch.data, np.arange(count), taught=False)
-    examples.add(connection, model.id, 1, [stored], batch.reading)
-    models.change(connection, model, training_set=1, next_example=count)
-    runs.create(
-        connection,
-        model_id=model.id,
-        training_set=1,
-        end_example=count,
-        settings=recipe_of(model.kind, model.params, model.input),
-        data={"rows": count, **batch.reading["report"]},
-    )
+    batch = read_new_set(table, {}, model, None, config)
+    recipe = recipe_of(model) | {"uploads": [store_upload(connection, model, batch)]}
+    data = {"rows": len(rows), **batch.reading["report"]}
+    queue_run(connection, models.lock(connection, model.id), recipe, data=data)

@@ -1,7 +1,5 @@
 """Stored rows as the JSON documents that callers get."""
 
-from dataclasses import asdict
-
 from weightd.core.network import Network
 from weightd.core.state import FORMAT
 from weightd.runtime.cache import Loaded
@@ -19,13 +17,27 @@ def model_document(model: Row) -> Json:
 def run_document(run: Row) -> Json:
     names = ("id", "model", "state", "progress", "version", "warnings", "error", "metrics", "data")
     times = ("created", "started", "finished")
-    return {**_fields(run, (*names, "attempt"), times), **run.settings}
+    return {
+        **_fields(run, (*names, "task", "attempt"), times),
+        **run.settings,
+        "metrics": _with_origin(run.metrics),
+    }
 
 
 def version_document(version: Row, active: int | None) -> Json:
-    document = {"version": version.number, "active": version.number == active}
+    document: Json = {"version": version.number, "active": version.number == active}
     document |= {"run": version.run_id} | _fields(version, ("source", "updates"), ("created",))
-    return {**document, **version.summary}
+    document |= version.summary
+    return document | {"metrics": _with_origin(version.summary["metrics"])}
+
+
+def _with_origin(metrics: Json | None) -> Json | None:
+    """Format 1 did not say what metrics were measured on."""
+    if not metrics or "measured_on" in metrics:
+        return metrics
+    measured_on = "training" if metrics.get("validation_error") is None else "held_out"
+    folded = measured_on == "held_out" and "target_variance_explained" in metrics
+    return metrics | {"measured_on": "cross_validation" if folded else measured_on}
 
 
 def summary_of(network: Network) -> Json:
@@ -34,7 +46,7 @@ def summary_of(network: Network) -> Json:
         "format": FORMAT,
         "params": network.params,
         "input": network.features.settings,
-        "columns": asdict(network.features.columns),
+        "columns": vars(network.features.columns),
         "labels": list(network.labels),
         "units": network.unit_count,
         "features": network.features.width,
@@ -44,7 +56,7 @@ def summary_of(network: Network) -> Json:
 
 def envelope(name: str, loaded: Loaded) -> Json:
     """Which weights gave an answer."""
-    return {"model": name, "version": loaded.head.number, "updates": loaded.updates}
+    return {"model": name, "version": loaded.head.number, "updates": loaded.state.updates}
 
 
 def page_document(key: str, items: list[Json], total: int, page: Page) -> Json:

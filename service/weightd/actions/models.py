@@ -1,20 +1,35 @@
 """Creating, reading, changing and deleting models."""
 
-from typing import Any
+from functools import partial
 
 from weightd.actions.context import Service
 from weightd.actions.documents import model_document, page_document
-from weightd.actions.learning.catch_up import activate
+from weightd.actions.learning.catch_up import CatchUp
+from weightd.actions.retries import Retry, once, optimistically
+from weightd.actions.rows.erasure import finish_erasures
+from weightd.actions.rows.sets import recipe_of
 from weightd.actions.settings import checked_settings
+from weightd.actions.training.runs import get_run
+from weightd.actions.versions.gate import checked_gate
+from weightd.actions.versions.rollback import choose
+from weightd.core.kinds import KINDS
+from weightd.errors import Conflict
 from weightd.schema import Json
-from weightd.store import models, versions
+from weightd.store import erasures, idempotency, models, versions
 from weightd.store.paging import Page
+from weightd.store.snapshots import Outdated
 
 
-def create_model(service: Service, name: str, **given: Any) -> Json:
-    settings = checked_settings(**given, limits=service.config)
-    with service.database.write() as connection:
-        return model_document(models.create(connection, name, **settings))
+def create_model(service: Service, given: Json, retry: Retry | None) -> Json:
+    settings = checked_settings(given["kind"], given["params"], given["input"], service.config)
+    settings |= {"kind": given["kind"], "gate": checked_gate(KINDS[given["kind"]], given["gate"])}
+
+    def create() -> Json:
+        with service.database.write() as connection:
+            model = models.create(connection, given["name"], **settings)
+            return idempotency.add(connection, retry, model_document(model))
+
+    return once(service, retry, create)
 
 
 def get_model(service: Service, name: str) -> Json:
@@ -28,21 +43,67 @@ def list_models(service: Service, page: Page, names: list[str] | None = None) ->
     return page_document("models", list(map(model_document, rows)), total, page)
 
 
-def change_model(service: Service, name: str, changes: Json, drop: bool) -> Json:
-    """`params` and `input` are merged key by key, and count from the next run on."""
-    with service.database.write() as connection:
-        model = models.get(connection, name, locked=True)
-        params, input = (getattr(model, key) | changes.get(key, {}) for key in ("params", "input"))
-        gate = changes.get("gate", model.gate)
-        settings = checked_settings(model.kind, params, input, gate, service.config)
-        if number := changes.get("active_version"):
-            versions.get(connection, model, number)
-        models.change(connection, model, **settings)
-    warnings = activate(service, model, number, drop) if number else []
-    return get_model(service, name) | ({"warnings": warnings} if warnings else {})
+def change_model(
+    service: Service, name: str, changes: Json, drop: bool, wait: float, retry: Retry | None
+) -> Json:
+    """If the chosen version has many lessons to learn, a run does that, and the reply has it."""
+    work = partial(_change, service, name, changes, drop, retry)
+    reply = once(service, retry, lambda: optimistically(work))
+    if "run" not in reply:
+        return reply
+    run = get_run(service, reply["run"], wait, must_succeed=True)
+    return get_model(service, name) | {"run": run} | _warnings(run["warnings"])
 
 
-def delete_model(service: Service, name: str) -> None:
+def _change(
+    service: Service, name: str, changes: Json, drop: bool, retry: Retry | None, inline: bool
+) -> Json:
+    """`params` and `input` are merged key by key into those of the chosen version, if any."""
+    number, catch_up = changes.get("active_version"), None
+    with service.database.read() as connection:
+        before = models.get(connection, name)
+        if number and number != before.active_version:
+            if (version := versions.get(connection, before, number)).tainted:
+                raise Conflict(f"Version {number} is being repaired after `forget`. Try again.")
+            catch_up = CatchUp.of_stored(service, connection, before, version, drop)
+    if catch_up and inline:
+        catch_up.prepare()
     with service.database.write() as connection:
-        models.remove(connection, models.get(connection, name).id)
-    service.database.reclaim()
+        model = models.lock(connection, before.id)
+        if number and (model.active_version, model.removals) != (
+            before.active_version,
+            before.removals,
+        ):
+            raise Outdated
+        chosen = versions.get(connection, model, number) if number else None
+        recipe = chosen.recipe if chosen else recipe_of(model)
+        params, input = (recipe[key] | changes.get(key, {}) for key in ("params", "input"))
+        recipe |= checked_settings(model.kind, params, input, service.config)
+        if "gate" in changes:
+            models.change(
+                connection, model, 0, gate=checked_gate(KINDS[model.kind], changes["gate"])
+            )
+        if chosen is None:
+            models.change(connection, model, **recipe)
+        elif run_id := choose(connection, model, chosen, recipe, catch_up):
+            return idempotency.add(connection, retry, {"run": run_id})
+        reply = model_document(models.get(connection, name))
+        return idempotency.add(
+            connection, retry, reply | _warnings(catch_up.warnings if catch_up else [])
+        )
+
+
+def _warnings(warnings: list[str]) -> Json:
+    return {"warnings": warnings} if warnings else {}
+
+
+def delete_model(service: Service, name: str, retry: Retry | None) -> None:
+    def delete() -> Json:
+        with service.database.write() as connection:
+            models.remove(connection, models.get(connection, name, locked=True).id)
+            idempotency.remove_all(connection, name)
+            erasures.add(connection, rewrite=False)
+            return idempotency.add(connection, retry, {})
+
+    once(service, retry, delete)
+    finish_erasures(service)

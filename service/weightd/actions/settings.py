@@ -1,6 +1,5 @@
 """Checking a model's settings."""
 
-from weightd.actions.versions.gate import Gate
 from weightd.core.features.settings import InputSettings
 from weightd.core.kinds import KINDS
 from weightd.errors import Invalid, quoted, suggestion
@@ -8,15 +7,8 @@ from weightd.limits import Limits
 from weightd.schema import Json, load
 
 
-def checked_settings(
-    kind: str, params: Json, input: Json, gate: Json | None, limits: Limits
-) -> Json:
-    return {
-        "kind": kind,
-        "params": checked_params(kind, params, limits),
-        "input": checked_input(input),
-        "gate": None if gate is None else load(Gate(), gate, "gate setting"),
-    }
+def checked_settings(kind: str, params: Json, input: Json, limits: Limits) -> Json:
+    return {"params": checked_params(kind, params, limits), "input": checked_input(input)}
 
 
 def checked_params(kind: str, given: Json, limits: Limits) -> Json:
@@ -34,9 +26,9 @@ def resolved_params(kind: str, chosen: Json) -> Json:
     return load(KINDS[kind].Params(), chosen, "parameter")
 
 
-def recipe_of(kind: str, params: Json, input: Json) -> Json:
-    """What a run trains with."""
-    return {"params": resolved_params(kind, params), "input": input}
+def resolved_settings(kind: str, recipe: Json) -> Json:
+    """A recipe's `params` with their defaults, and its `input`."""
+    return {"params": resolved_params(kind, recipe["params"]), "input": recipe["input"]}
 
 
 def checked_input(given: Json) -> Json:

@@ -1,12 +1,14 @@
 """Predictions, winning units and evaluation."""
 
+from itertools import chain
 from typing import Literal
 
 from flask import Response
 from marshmallow import Schema
 
 from weightd.actions.serving import answers
-from weightd.api.http import csv_reply, reply, service, upload
+from weightd.api.access import rights
+from weightd.api.http import csv_reply, json_of, reply, reply_in_blocks, service, upload
 from weightd.api.replies import Answers, Evaluation
 from weightd.api.routing import Routes
 from weightd.core.kinds import KINDS
@@ -56,11 +58,13 @@ def winner(name: str) -> Response:
     data_options=answers.EVALUATE_OPTIONS,
 )
 def evaluate(name: str) -> Response:
-    """Measure a model on the given rows"""
-    return reply(answers.evaluate(service(), name, *upload()))
+    """Measure a model on the given rows, or else on its test set"""
+    return reply(answers.evaluate(service(), name, *upload(), rights()))
 
 
 def _answer(name: str, call: Literal["predict", "winner"]) -> Response:
     data, options = upload()
-    document = answers.answer(service(), name, call, data, options)
-    return csv_reply(document["results"]) if options.get("format") == "csv" else reply(document)
+    question = answers.Question(call, data, options, rights())
+    if options.get("format") == "csv":
+        return csv_reply(list(chain(*answers.answer(service(), name, question, list)["results"])))
+    return reply_in_blocks(answers.answer(service(), name, question, json_of), "results")

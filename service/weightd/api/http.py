@@ -11,7 +11,7 @@ from werkzeug.exceptions import RequestEntityTooLarge
 from werkzeug.http import parse_options_header
 
 from weightd.actions.context import Service
-from weightd.actions.training.queueing import Retry
+from weightd.actions.retries import Retry
 from weightd.api.lean import Reply
 from weightd.errors import Invalid, TooLarge, Unreadable, UnsupportedFormat, quoted
 from weightd.formats.csv_output import write_csv
@@ -30,6 +30,28 @@ def service() -> Service:
 def reply(document: Any, status: int = 200, **headers: str) -> Response:
     body = orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)
     return Reply(body, status, headers or None, content_type="application/json")
+
+
+def json_of(value: Any) -> bytes:
+    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def reply_in_blocks(document: Json, key: str) -> Response:
+    """The document's last `key` has the JSON of several lists, which are sent as one list."""
+    if len(blocks := document[key]) == 1:
+        return reply(document | {key: orjson.Fragment(blocks[0])})
+    parts = [json_of(document | {key: []}).removesuffix(b"]}")]
+    while blocks:
+        parts += [blocks.pop(0)[1:-1], b"," if blocks else b"]}\n"]
+    return Response(parts, content_type="application/json")
+
+
+def reply_with_run(document: Json, run: Json | None) -> Response:
+    """202 while the run that a call needed is still open."""
+    if run is None:
+        return reply(document)
+    status = 202 if run["state"] in ("queued", "running") else 200
+    return reply(document, status, Location=f"/v1/runs/{run['id']}")
 
 
 def csv_reply(rows: list[Json], first: tuple[str, ...] = ()) -> Response:
@@ -71,15 +93,20 @@ def upload(body: Body | None = None) -> tuple[Upload, Json]:
     return opened, _query_options() | body.fields | opened.options
 
 
-def retryable_upload() -> tuple[Upload, Json, Retry | None]:
-    """`upload`, and what recognizes a repeat of this request if it has an Idempotency-Key."""
+def retryable_upload(name: str) -> tuple[Upload, Json, Retry | None]:
+    """`upload`, and its `retry_of`."""
     opened, options = upload(body := read_body())
+    return opened, options, retry_of(name, options, body.content)
+
+
+def retry_of(name: str, options: Json, content: bytes | Json = b"") -> Retry | None:
+    """What recognizes a repeat of this request to a model, if it has an Idempotency-Key."""
     if not (key := request.headers.get("Idempotency-Key")):
-        return opened, options, None
+        return None
     asked = repr((request.endpoint, sorted(item for item in options.items() if item[0] != "wait")))
     fingerprint = sha256(asked.encode())
-    fingerprint.update(body.content)
-    return opened, options, Retry(sha256(key.encode()).hexdigest(), fingerprint.hexdigest())
+    fingerprint.update(content if isinstance(content, bytes) else json_of(content))
+    return Retry(name, sha256(key.encode()).hexdigest(), fingerprint.hexdigest())
 
 
 def read_body() -> Body:

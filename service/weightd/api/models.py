@@ -4,13 +4,22 @@ from flask import Response
 
 from weightd.actions import models
 from weightd.actions.documents import Page
-from weightd.actions.learning.catch_up import UpdatesOption
+from weightd.actions.versions import comparing, transfer
 from weightd.actions.versions import listing as versions
-from weightd.actions.versions import transfer
 from weightd.api.access import require_model, require_scope, rights
-from weightd.api.http import FILE_TYPE, download, read_body, reply, service
-from weightd.api.replies import Model, Models, Pruned, Version, Versions
+from weightd.api.http import (
+    FILE_TYPE,
+    download,
+    read_body,
+    reply,
+    reply_with_run,
+    retry_of,
+    service,
+)
+from weightd.api.replies import Comparison, Model, Models, Pruned, Version, Versions
 from weightd.api.requests import (
+    ActivationOptions,
+    CompareOptions,
     ExportOptions,
     ImportOptions,
     ModelChanges,
@@ -29,7 +38,7 @@ routes = Routes("models", __name__, url_prefix="/v1/models", description="Models
 def create_model(body: Json) -> Response:
     """Create a model"""
     require_model(body["name"])
-    model = models.create_model(service(), **body)
+    model = models.create_model(service(), body, retry_of(body["name"], {}, body))
     return reply(model, 201, Location=f"/v1/models/{model['name']}")
 
 
@@ -45,16 +54,23 @@ def get_model(name: str) -> Response:
     return reply(models.get_model(service(), name))
 
 
-@routes.call("PATCH", "/<name:name>", {200: Model}, options=UpdatesOption, body=ModelChanges)
+@routes.call(
+    "PATCH", "/<name:name>", {200: Model, 202: Model}, options=ActivationOptions, body=ModelChanges
+)
 def change_model(name: str, options: Json, body: Json) -> Response:
-    """Change a model's settings or its active version"""
-    return reply(models.change_model(service(), name, body, drops_updates(options, body)))
+    """Change a model's settings or its active version
+
+    A version brings its own training set and settings back.
+    """
+    drop, retry = drops_updates(options, body), retry_of(name, options, body)
+    model = models.change_model(service(), name, body, drop, options["wait"], retry)
+    return reply_with_run(model, model.get("run"))
 
 
 @routes.call("DELETE", "/<name:name>", {204: None}, scope="admin")
 def delete_model(name: str) -> Response:
     """Delete a model with all it owns"""
-    models.delete_model(service(), name)
+    models.delete_model(service(), name, retry_of(name, {}))
     return Response(status=204)
 
 
@@ -73,14 +89,26 @@ def get_version(name: str, number: int) -> Response:
 @routes.call("DELETE", "/<name:name>/versions/<id:number>", {204: None}, scope="admin")
 def delete_version(name: str, number: int) -> Response:
     """Delete a version that is not active"""
-    versions.delete_version(service(), name, number)
+    versions.delete_version(service(), name, number, retry_of(name, {"number": number}))
     return Response(status=204)
+
+
+@routes.call("GET", "/<name:name>/compare", {200: Comparison}, options=CompareOptions)
+def compare_versions(name: str, options: Json) -> Response:
+    """Compare two versions on the test set
+
+    The rows on which they differ are shown whole only to a key of scope `write`.
+    """
+    with_rows = rights().includes("write")
+    return reply(
+        comparing.compare(service(), name, options["versions"], options["limit"], with_rows)
+    )
 
 
 @routes.call("POST", "/<name:name>/prune", {200: Pruned}, scope="admin", anywhere=PruneOptions)
 def prune(name: str, options: Json) -> Response:
-    """Delete old versions, and the training sets that only they used"""
-    return reply(versions.prune(service(), name, options["keep"]))
+    """Delete old versions, and the uploads that only they used"""
+    return reply(versions.prune(service(), name, options["keep"], retry_of(name, options)))
 
 
 @routes.call(
@@ -100,5 +128,6 @@ def export_model(name: str, options: Json) -> Response:
 def import_model(options: Json) -> Response:
     """Create a model from an exported file"""
     require_model(options["name"])
-    model = transfer.import_model(service(), options["name"], read_body().content)
+    name, content = options["name"], read_body().content
+    model = transfer.import_model(service(), name, content, retry_of(name, options, content))
     return reply(model, 201, Location=f"/v1/models/{model['name']}")

@@ -16,6 +16,7 @@ from weightd.api import (
     models,
     probes,
     protocols,
+    rows,
     runs,
     weights,
 )
@@ -78,6 +79,7 @@ def register_routes(app: Flask, version: str) -> None:
         runs,
         answers,
         learning,
+        rows,
         weights,
         kinds,
         protocols,

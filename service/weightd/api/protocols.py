@@ -7,6 +7,7 @@ from flask import Response, request
 from marshmallow import EXCLUDE, Schema, fields, validate
 
 from weightd.actions.serving import protocols
+from weightd.api.access import rights
 from weightd.api.http import json_body, read_body, reply, service
 from weightd.api.problems import PROTOCOLS
 from weightd.api.replies import Open
@@ -98,7 +99,7 @@ def v2_model(name: str, number: int | None = None) -> Response:
 
 def v2_model_ready(name: str, number: int | None = None) -> Response:
     """Whether a model can answer"""
-    protocols.active(service(), name, number)
+    protocols.require_ready(service(), name, number)
     return reply({"name": name, "ready": True})
 
 
@@ -109,7 +110,7 @@ def v2_infer(name: str, number: int | None = None) -> Response:
     if not 0 <= length <= len(content):
         raise Unreadable(f"{_JSON_LENGTH} is {length}, but the body has {len(content):,} bytes.")
     inference = json_body(_INFERENCE, Body(content[:length]))
-    return reply(protocols.infer(service(), name, number, inference, content[length:]))
+    return reply(protocols.infer(service(), name, number, inference, content[length:], rights()))
 
 
 def _for_model_and_version(view: Any, method: str, ending: str, shape: Any, **more: Any) -> None:
@@ -137,4 +138,4 @@ _for_model_and_version(v2_infer, "POST", "/infer", Inferred, reads=Inference)
 def classify(name: str, body: Json) -> Response:
     """Classify texts as Hugging Face does: a list of `label` and `score` for each"""
     texts = body["inputs"] if isinstance(body["inputs"], list) else [body["inputs"]]
-    return reply(protocols.classify(service(), name, texts, body.get("parameters") or {}))
+    return reply(protocols.classify(service(), name, texts, body.get("parameters") or {}, rights()))

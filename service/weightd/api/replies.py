@@ -54,6 +54,7 @@ class Run(Open):
     id = fields.Integer(required=True)
     model = fields.String(required=True)
     state = fields.String(required=True, metadata={"enum": RUN_STATES})
+    task = fields.String(metadata={"enum": ["train", "activate", "repair"]})
     progress = fields.Float(**described("From 0 to 1.", required=True))
     version = fields.Integer(required=True, allow_none=True)
     warnings = fields.List(fields.String(), required=True)
@@ -127,8 +128,45 @@ class Learned(Answers):
 
 class Forgotten(Open):
     model = fields.String(required=True)
-    forgotten = fields.Integer(**described("How many rows were erased.", required=True))
+    forgotten = fields.Integer(
+        **described("How many rows were, or would be, erased.", required=True)
+    )
     unknown_ids = _labels()
+    unknown_numbers = fields.List(fields.Integer())
+    deleted_versions = fields.List(fields.Integer(), **described("Those trained on the rows."))
+    repaired_versions = fields.List(fields.Integer(), **described("Those that were taught them."))
+    erasure = fields.String(metadata={"enum": ["done", "pending"]})
+    examples = fields.List(fields.Dict(), **described("In a dry run, the first 100 rows."))
+
+
+class Undone(Envelope):
+    version = fields.Integer(
+        **described("Null if no version is left.", required=True, allow_none=True)
+    )
+    run = fields.Nested(Run, **described("If later lessons had to be learned again."))
+
+
+class TestSet(Open):
+    model = fields.String(required=True)
+    rows = fields.Integer(required=True)
+    warnings = fields.List(fields.String(), required=True)
+
+
+class Comparison(Open):
+    model = fields.String(required=True)
+    rows = fields.Integer(
+        **described("The test rows that neither version was taught.", required=True)
+    )
+    versions = fields.List(
+        fields.Dict(), **described("Each `version` and its `metrics`.", required=True)
+    )
+    difference = fields.Dict(
+        **described("The `metric`, its `value` and its 95% `interval`.", allow_none=True)
+    )
+    differing = fields.Integer(**described("How many rows get different answers.", required=True))
+    examples = fields.List(
+        fields.Dict(), **described("Those rows, with both `_answers`.", required=True)
+    )
 
 
 class Pruned(Open):

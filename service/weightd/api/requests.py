@@ -2,10 +2,12 @@
 
 from typing import Any
 
-from marshmallow import Schema, ValidationError, fields, pre_load, validate
+from marshmallow import Schema, ValidationError, fields, pre_load, validate, validates_schema
 
+from weightd.actions.learning.catch_up import UpdatesOption
 from weightd.actions.serving.answers import FormatOption, VersionOption
 from weightd.core.kinds import KINDS
+from weightd.formats.options import Names
 from weightd.schema import NAME_PATTERN, Json, Whole, choice, described, flag, number, one_of, whole
 from weightd.times import parse_time
 
@@ -58,7 +60,7 @@ def _scalar() -> fields.Raw:
 
 
 def _gate(**options: Any) -> fields.Dict:
-    about = "`min` and `max` for metrics, and `keep_labels`: what a run must achieve to go live."
+    about = "`min`, `max`, `keep_labels` and `no_worse`: what a run must achieve to go live."
     return fields.Dict(**described(about, allow_none=True, **options))
 
 
@@ -147,22 +149,83 @@ class HistoryOptions(FormatOption):
     max_points = whole(None, "Sample down to this many, keeping ends and extremes.", low=2)
 
 
-class ExamplesOptions(Schema):
+class RowPageOptions(Schema):
     format = choice("json", "The reply's format.", "json", "jsonl", "csv")
-    source = choice(None, "Only the training set, or only taught rows.", "train", "learn")
     limit = whole(None, "The most rows. If absent, 100 as JSON and all as a file.", low=1)
     offset = whole(0, "How many rows to skip.")
 
 
-class UndoOptions(Schema):
-    to = whole(None, "How many updates to keep. All but the last if absent.")
-
-
-class ForgetOptions(Schema):
-    ids = Several(
-        _scalar(), **described("The rows to erase.", required=True, validate=validate.Length(min=1))
+class ExamplesOptions(RowPageOptions):
+    source = choice(
+        None,
+        "Only the training set, the taught rows, the test set, or the rows of retired labels.",
+        *("train", "learn", "test", "pool"),
     )
-    wait = number(60, "Seconds to wait for the run that replaces the version.", high=86_400)
+    id = Names("Only rows with this id. May be repeated.")
+    label = Names("Only rows with this label. May be repeated.")
+    contains = fields.String(
+        **described("Only rows with this in a text or a category, in any case.")
+    )
+    unit = whole(None, "Only rows that this unit of the active version wins.")
+    cluster = whole(None, "Only rows in this cluster of the active version.")
+    sample = whole(None, "Draw so many of the rows at random.", low=1)
+    seed = whole(None, "The same seed draws the same sample.")
+
+
+class _Waiting(Schema):
+    wait = number(60, "Seconds to wait for a run that the call needs.", high=86_400)
+
+
+class ActivationOptions(UpdatesOption, _Waiting):
+    pass
+
+
+class UndoOptions(_Waiting):
+    to = whole(None, "Take back every update after this one.")
+    update = whole(None, "Take back this update alone. Without either, the last goes.", low=1)
+
+    @validates_schema
+    def _one_way(self, options: Json, **_: Any) -> None:
+        if options["to"] is not None and options["update"] is not None:
+            raise ValidationError("Give `to` or `update`, not both.")
+
+
+class RelabelOptions(_Waiting):
+    labels = fields.Dict(
+        fields.String(),
+        fields.Raw(validate=_is_scalar, allow_none=True),
+        **described(
+            "Each old label's new one, or null to retire it.",
+            required=True,
+            validate=validate.Length(min=1),
+        ),
+    )
+
+
+class ForgetOptions(_Waiting):
+    ids = Several(_scalar(), **described("The ids of the rows to erase.", load_default=list))
+    numbers = Several(
+        Whole(validate=validate.Range(0, 2**53)),
+        **described("The `_number` of each row to erase.", load_default=list),
+    )
+    dry_run = flag(False, "Say what would be erased, and change nothing.")
+
+    @validates_schema
+    def _names_rows(self, options: Json, **_: Any) -> None:
+        if not options["ids"] and not options["numbers"]:
+            raise ValidationError("Give the `ids` or the `numbers` of the rows to erase.")
+
+
+class CompareOptions(Schema):
+    versions = Several(
+        Whole(validate=validate.Range(1, LARGEST_ID)),
+        **described(
+            "Two versions. The difference is the second's less the first's.",
+            required=True,
+            validate=validate.Length(equal=2),
+        ),
+    )
+    limit = whole(100, "The most differing rows to list.", high=10_000)
 
 
 class PruneOptions(Schema):

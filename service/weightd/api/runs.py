@@ -6,7 +6,7 @@ from flask import Response
 from weightd.actions.documents import Page
 from weightd.actions.training import history, queueing, runs
 from weightd.api.access import rights
-from weightd.api.http import csv_reply, reply, retryable_upload, service
+from weightd.api.http import csv_reply, reply, retry_of, retryable_upload, service
 from weightd.api.replies import History, Run, Runs
 from weightd.api.requests import HistoryOptions, PageOptions
 from weightd.api.routing import Routes
@@ -26,7 +26,7 @@ def train(name: str) -> Response:
     Without data, train again on what is stored. With `wait`, the status is 200 once the run has
     succeeded, and an error if it has failed. An `Idempotency-Key` header makes retries safe.
     """
-    run_id, wait = queueing.request_run(service(), name, *retryable_upload())
+    run_id, wait = queueing.request_run(service(), name, *retryable_upload(name))
     release_upload()
     run = runs.get_run(service(), run_id, wait, must_succeed=True)
     status = 200 if wait and run["state"] == "succeeded" else 202
@@ -50,7 +50,8 @@ def get_run(id: int, options: Json) -> Response:
 def cancel_run(id: int) -> Response:
     """Cancel a run that is queued or running"""
     _require_own_run(id)
-    return reply(runs.cancel_run(service(), id))
+    retry = retry_of(runs.get_run(service(), id)["model"], {"id": id})
+    return reply(runs.cancel_run(service(), id, retry))
 
 
 @routes.call(

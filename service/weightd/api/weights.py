@@ -3,12 +3,12 @@
 from flask import Response
 
 from weightd.actions.documents import Page
-from weightd.actions.learning.catch_up import UpdatesOption
 from weightd.actions.serving import units
 from weightd.actions.versions import weights
-from weightd.api.http import FILE_TYPE, download, reply, service
+from weightd.api.http import FILE_TYPE, download, reply, reply_with_run, retry_of, service
 from weightd.api.replies import Landscape, Units, Version, Weights
 from weightd.api.requests import (
+    ActivationOptions,
     LandscapeOptions,
     NewWeights,
     UnitsOptions,
@@ -33,13 +33,22 @@ def read_weights(name: str, options: Json) -> Response:
     return download(npz_of(document), f"{name}-weights.npz")
 
 
-@routes.call("PUT", "/<name:name>/weights", {200: Version}, options=UpdatesOption, body=NewWeights)
+@routes.call(
+    "PUT",
+    "/<name:name>/weights",
+    {200: Version, 202: Version},
+    options=ActivationOptions,
+    body=NewWeights,
+)
 def set_weights(name: str, options: Json, body: Json) -> Response:
     """Make the given weights the active version
 
-    They apply to the input as it comes: raw values or raw word counts.
+    With the active version's features, they are an edit of its weights. Otherwise they apply to the
+    input as it comes: raw values or raw word counts.
     """
-    return reply(weights.set_weights(service(), name, body, drops_updates(options, body)))
+    drop, retry = drops_updates(options, body), retry_of(name, options, body)
+    version = weights.set_weights(service(), name, body, drop, options["wait"], retry)
+    return reply_with_run(version, version.get("activation"))
 
 
 @routes.call("GET", "/<name:name>/units", {200: Units}, options=UnitsOptions)

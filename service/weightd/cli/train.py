@@ -33,7 +33,11 @@ _STEPS = 1000
 @click.option("--label-column", help="The column of labels.")
 @click.option("--target-column", multiple=True, help="A column of numbers to predict.")
 @click.option("--ignore", multiple=True, help="A column to leave out.")
-@click.option("--append", is_flag=True, help="Add to the training set instead of replacing it.")
+@click.option(
+    "--append/--replace",
+    default=None,
+    help="Add to the training set, or replace it even by few rows.",
+)
 @click.option("--no-wait", is_flag=True, help="End once the run is queued.")
 @api_options
 @json_option

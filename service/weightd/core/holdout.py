@@ -16,7 +16,7 @@ def held_out(data: Dataset, share: float, seed: int, strata: Array | None = None
     train on. Tiny data may get no flag at all.
     """
     random = np.random.default_rng(seed)
-    _, firsts, family = np.unique(_families(data), return_index=True, return_inverse=True)
+    _, firsts, family = np.unique(families(data), return_index=True, return_inverse=True)
     strata = np.zeros(len(data), np.int64) if strata is None else strata
     # In a line of families by stratum, take each that brings the running quota to a new whole.
     line = random.permutation(len(firsts))
@@ -31,7 +31,7 @@ def held_out(data: Dataset, share: float, seed: int, strata: Array | None = None
 
 def folds_of(data: Dataset, count: int, seed: int, strata: Array | None = None) -> Array:
     """Each row's fold, from 0, with ties kept as in `held_out`. Tiny data gets fewer folds."""
-    _, firsts, family = np.unique(_families(data), return_index=True, return_inverse=True)
+    _, firsts, family = np.unique(families(data), return_index=True, return_inverse=True)
     line = np.random.default_rng(seed).permutation(len(firsts))
     if strata is not None:
         line = line[np.argsort(strata[firsts][line], kind="stable")]
@@ -39,7 +39,7 @@ def folds_of(data: Dataset, count: int, seed: int, strata: Array | None = None) 
     return folds
 
 
-def _families(data: Dataset) -> Array:
+def families(data: Dataset) -> Array:
     """A number for each row, shared by rows that are tied by equal inputs or by a group."""
     columns: list[Sequence[object]] = [*data.texts, *data.categories]
     if data.numbers.shape[1]:

@@ -3,11 +3,44 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import chdtri, stdtrit
 
 from weightd.core.arrays import Array
 from weightd.core.labels import Label, distinct_labels, label_codes
 from weightd.errors import Invalid
 from weightd.schema import Json
+
+#: A run's figures that compare answers with the true ones.
+ANSWER_METRICS = (
+    *("accuracy", "macro_f1", "micro_f1", "calibration_error", "rmse", "mae", "r2"),
+    *("validation_error", "validation_loss"),
+)
+# Standard errors on either side of a 95% interval.
+_Z = 1.96
+
+
+def share_interval(share: float, rows: int) -> list[float]:
+    """Wilson's 95% interval, which stays honest for few rows and near 0 or 1."""
+    prior = _Z**2 / rows
+    reach = (prior * share * (1 - share) + prior**2 / 4) ** 0.5
+    low, high = ((share + prior / 2 + side * reach) / (1 + prior) for side in (-1, 1))
+    return [max(0.0, min(low, share)), min(1.0, max(high, share))]
+
+
+def mean_interval(values: Array) -> list[float]:
+    """The 95% interval of a mean, by Student's t. A single value has none but itself."""
+    mean, rows = float(values.mean()), len(values)
+    reach = float(stdtrit(rows - 1, 0.975) * values.std(ddof=1)) / rows**0.5 if rows > 1 else 0.0
+    return [mean - reach, mean + reach]
+
+
+def normal_rmse_interval(rmse: float, rows: int) -> list[float]:
+    """The 95% interval where only the RMSE is known, and errors are taken to be normal."""
+    return [rmse * float(rows / chdtri(rows, tail)) ** 0.5 for tail in (0.025, 0.975)]
+
+
+def accuracy_of(right: int, rows: int) -> Json:
+    return {"accuracy": right / rows, "accuracy_interval": share_interval(right / rows, rows)}
 
 
 def label_scores(labels: Sequence[Label], right: Array, given: Array, support: Array) -> Json:
@@ -36,7 +69,7 @@ def classification_metrics(truth: Sequence[Label | None], answers: Sequence[Labe
     np.add.at(counts, (actual, given), 1)
     confusion = counts[:, :-1]
     return {
-        "accuracy": float(confusion.trace() / len(actual)),
+        **accuracy_of(int(confusion.trace()), len(actual)),
         "unanswered": int(counts[:, -1].sum()),
         **label_scores(labels, confusion.diagonal(), confusion.sum(axis=0), counts.sum(axis=1)),
         "confusion": {"labels": labels, "matrix": confusion.tolist()},
@@ -50,7 +83,7 @@ def target_metrics(names: Sequence[str], truth: Array, answers: Array) -> Json:
     given = np.flatnonzero(~np.isnan(truth).all(axis=0)).tolist()
     each = [_errors(truth[:, place], answers[:, place]) for place in given]
     columns = {key: [errors[key] for errors in each] for key in each[0]}
-    means = {key: None if None in c else float(np.mean(c)) for key, c in columns.items()}
+    means = {key: None if None in c else np.mean(c, 0).tolist() for key, c in columns.items()}
     named = [{"target": names[place], **errors} for place, errors in zip(given, each, strict=True)]
     return means | {"per_target": named}
 
@@ -64,6 +97,7 @@ def _errors(truth: Array, answers: Array) -> Json:
     variance = truth[present].var()
     return {
         "rmse": float(np.sqrt(np.mean(errors**2))),
+        "rmse_interval": [max(end, 0.0) ** 0.5 for end in mean_interval(errors**2)],
         "mae": float(np.abs(errors).mean()),
         "r2": float(1 - np.mean(errors**2) / variance) if variance else None,
     }

@@ -1,9 +1,10 @@
 """What a kind of model declares. Validation, storage, the API and its docs derive from this."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol, Self
+from functools import cache, cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from marshmallow import Schema
@@ -12,6 +13,8 @@ from weightd.core.arrays import Array, Flags, Longs
 from weightd.core.dataset import Dataset
 from weightd.core.features import Features
 from weightd.core.labels import Label
+from weightd.core.online.corrections import overruled
+from weightd.core.online.replay_buffer import ReplayBuffer
 from weightd.core.state import State
 from weightd.errors import Invalid
 from weightd.limits import Limits
@@ -29,38 +32,29 @@ class Job:
     input: Json = field(default_factory=dict)
     limits: Limits = field(default_factory=Limits)
     warnings: list[str] = field(default_factory=list)
-    #: Which rows were taught by `learn`. These are corrections, which training must not undo.
+    #: Which rows were taught by `learn`. Most were picked as mistakes, so they measure nothing.
     taught: Flags | None = None
 
 
-class Memory(Protocol):
-    """The rows that a network learned from, by place: the job's in order, then each lesson's."""
-
-    def __len__(self) -> int: ...
-
-    def sample(self, count: int, rng: np.random.Generator) -> Longs:
-        """Random places of rows that are stored and still count. Empty if there are none."""
-
-    def counting(self, places: Longs) -> Longs:
-        """Those of `places` whose rows are stored and still count."""
-
-    def stored_share(self) -> float:
-        """The share of all places whose rows are stored. 1 if there are no places."""
-
-    def rows(self, places: Longs) -> Dataset:
-        """The rows at places that this memory gave."""
-
-    def overruled_by(self, data: Dataset) -> Longs:
-        """The places of rows that `data` corrects: the same id, or the same input's answer."""
-
-
 @dataclass(frozen=True, eq=False)
-class Lesson:
-    """The rows of one `learn` call. They take the next places in `memory`."""
+class LearnBatch:
+    """The rows of one lesson. They take the next places in `buffer`."""
 
     data: Dataset
-    memory: Memory
+    buffer: ReplayBuffer
     limits: Limits = field(default_factory=Limits)
+
+    @cached_property
+    def counting(self) -> Longs:
+        """Its rows, without those that a later one of them overrules."""
+        if (rows := len(self.data)) == 1:
+            return np.arange(1)
+        return np.flatnonzero(~overruled(self.data, np.ones(rows, np.bool_)))
+
+    @cached_property
+    def overruled(self) -> Longs:
+        """The places of the stored rows that it corrects."""
+        return self.buffer.overruled_by(self.data)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +105,8 @@ class Network(ABC):
     Options: ClassVar[type[Schema]]
     #: Every field that a result can hold.
     Result: ClassVar[type[Schema]]
+    #: Every number that a run's `metrics` can hold.
+    metric_names: ClassVar[tuple[str, ...]]
 
     features: Features
     #: The settings in force, with everything that was chosen from the data.
@@ -133,12 +129,21 @@ class Network(ABC):
         """A network with the user's weights, which are finite and as wide as their features."""
         raise Invalid(f"The weights of a {cls.name} model come from training and cannot be set.")
 
+    def with_weights(self, table: WeightTable) -> Self | None:
+        """A copy with an edit of its `weight_table`, if the table still fits all else it holds."""
+        return None
+
+    @classmethod
+    def relabelled(cls, params: Json, rename: Callable[[str], str | None]) -> Json:
+        """`params` with the labels that they name renamed, or left out where that gives None."""
+        return params
+
     @classmethod
     def blank(cls, job: Job) -> Self:
         """A network that has learned nothing, fit to take the job's rows as its first lesson."""
         raise cls._cannot_learn()
 
-    def plan(self, lesson: Lesson) -> Update:
+    def plan(self, lesson: LearnBatch) -> Update:
         """Work out an update without changing anything. The same lesson gives the same update."""
         raise self._cannot_learn()
 
@@ -155,6 +160,14 @@ class Network(ABC):
     @abstractmethod
     def predict(self, data: Dataset, options: Json) -> list[Json]:
         """One result for each row. `options` has the defaults of `Options` filled in."""
+
+    def results(self, data: Dataset) -> list[Json]:
+        """`predict` with the default options."""
+        return self.predict(data, _defaults(self.Options))
+
+    def require_answerable(self, rows: int, options: Json) -> None:
+        """Refuse options that would make the reply for so many rows too large."""
+        return
 
     def winner(self, data: Dataset, options: Json) -> list[Json]:
         """One result for each row, which names its winning `unit`."""
@@ -185,6 +198,12 @@ class Network(ABC):
     @abstractmethod
     def describe(self, units: range, terms: int) -> list[Json]:
         """What each of `units` stands for, with at most `terms` top terms each."""
+
+
+@cache
+def _defaults(options: type[Schema]) -> Json:
+    defaults: Json = options().load({})
+    return defaults
 
 
 def results_of(**columns: Sequence[Any]) -> list[Json]:

@@ -1,15 +1,16 @@
 """Dataclasses to named arrays and JSON, and back. Nothing is ever pickled.
 
-Field names are the stored format: renaming one needs a migration, adding one needs a default.
+Field names are the stored format: a renamed field needs `stored_as`, and a new one a default.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import Field, dataclass, fields, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, NamedTuple, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
+import orjson
 
 from weightd.core.arrays import Array, Layout
 from weightd.errors import Invalid
@@ -18,7 +19,7 @@ from weightd.schema import Json
 T = TypeVar("T")
 
 #: Goes up when older releases could not read a state rightly.
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,21 +32,27 @@ class State:
 
 class _Field(NamedTuple):
     name: str
+    stored_name: str
     #: The dataclass that the field holds, or the array that it must hold, if either.
     inner: Any
     layout: Layout | None
 
 
-def pack(stored: Any) -> State:
+def stored_as(name: str) -> dict[str, str]:
+    """The `metadata` of a field that is stored under another name than its own."""
+    return {"stored_as": name}
+
+
+def pack(stored: Any, prefix: str = "") -> State:
     """The state of a dataclass whose fields are arrays, JSON values or such dataclasses."""
     arrays: dict[str, Array] = {}
-    return State(_meta_of(stored, "", arrays), arrays)
+    return State(_meta_of(stored, prefix, arrays), arrays)
 
 
 def _meta_of(stored: Any, prefix: str, arrays: dict[str, Array]) -> Json:
     meta = {}
-    for name, inner, _ in _stored_fields(stored.__class__):
-        value = getattr(stored, name)
+    for attribute, name, inner, _ in _stored_fields(stored.__class__):
+        value = getattr(stored, attribute)
         if isinstance(value, np.ndarray):
             arrays[prefix + name] = np.ascontiguousarray(value)
         elif inner and value is not None:
@@ -58,26 +65,34 @@ def _meta_of(stored: Any, prefix: str, arrays: dict[str, Array]) -> Json:
 def unpack(cls: Callable[..., T], state: State, prefix: str = "") -> T:
     """The dataclass that `pack` took apart, with its arrays' types checked."""
     values: Json = {}
-    for name, inner, layout in _stored_fields(cls):
+    for attribute, name, inner, layout in _stored_fields(cls):
         path = prefix + name
         if path in state.arrays:
-            values[name] = _checked(path, state.arrays[path], layout)
+            values[attribute] = _checked(path, state.arrays[path], layout)
         elif inner and state.meta.get(name) is not None:
-            values[name] = unpack(inner, State(state.meta[name], state.arrays), f"{path}.")
+            values[attribute] = unpack(inner, State(state.meta[name], state.arrays), f"{path}.")
         elif name in state.meta:
-            values[name] = state.meta[name]
+            values[attribute] = state.meta[name]
     return cls(**values)
+
+
+def cloned(stored: T) -> T:
+    """A copy that shares nothing with `stored`, and has none of what that has derived."""
+    state = pack(stored)
+    meta = orjson.loads(orjson.dumps(state.meta, option=orjson.OPT_SERIALIZE_NUMPY))
+    return unpack(type(stored), State(meta, {name: a.copy() for name, a in state.arrays.items()}))
 
 
 @cache
 def _stored_fields(cls: Any) -> list[_Field]:
     hints = get_type_hints(cls, include_extras=True)
-    return [_field(field.name, _without_none(hints[field.name])) for field in fields(cls)]
+    return [_field(field, _without_none(hints[field.name])) for field in fields(cls)]
 
 
-def _field(name: str, hint: Any) -> _Field:
+def _field(field: Field[Any], hint: Any) -> _Field:
     layout = get_args(hint)[1] if get_origin(hint) is Annotated else None
-    return _Field(name, hint if is_dataclass(hint) else None, layout)
+    stored_name = field.metadata.get("stored_as", field.name)
+    return _Field(field.name, stored_name, hint if is_dataclass(hint) else None, layout)
 
 
 def _without_none(hint: Any) -> Any:

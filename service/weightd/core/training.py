@@ -13,7 +13,9 @@ def train(
 ) -> Network:
     """Check the job and fit it. `on_epoch` may raise to stop the run."""
     kind.check(job)
-    return finished(kind.fit(job), on_epoch)
+    network = finished(kind.fit(job), on_epoch)
+    network.metrics.setdefault("measured_on", "training")
+    return network
 
 
 def finished(

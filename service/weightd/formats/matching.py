@@ -77,12 +77,17 @@ def table_of(data: Dataset) -> Table:
     return Table(len(data), cells)
 
 
+def label_key(label: str) -> str:
+    """Equal for labels that look alike."""
+    return name_key(label).rstrip(".")
+
+
 def _note_lookalikes(table: Table, labels: Iterable[Any]) -> None:
     """Labels such as "Food" and "food." stay two: only their owner knows if they are one."""
     groups = defaultdict(list)
     for label in dict.fromkeys(labels):
         if isinstance(label, str):
-            groups[name_key(label).rstrip(".")].append(label)
+            groups[label_key(label)].append(label)
     if alike := [label for group in groups.values() if len(group) > 1 for label in group]:
         table.notes.append(f"These labels look alike, but were kept apart: {listed(alike)}.")
 

@@ -10,6 +10,8 @@ from weightd.formats.table import Table, name_key
 from weightd.schema import Json
 
 DEFAULT_SEPARATOR = "|"
+#: What downloaded examples are numbered by. It is never an input.
+NUMBER_COLUMN = "_number"
 
 
 def named(table: Table, options: Json, option: str) -> list[str]:
@@ -49,7 +51,7 @@ def assign_roles(
     """The roles, and for each column that has none, the reason."""
     left_out = dict.fromkeys(named(table, options, "ignore"), "`ignore` names it")
     answers = _answer_columns(table, options, left_out)
-    taken = {answers.label, answers.id, answers.group, *answers.targets, *left_out}
+    taken = {answers.label, answers.id, answers.group, *answers.targets, *left_out, NUMBER_COLUMN}
     told = dict.fromkeys(named(table, options, "text_column"), Guess(TEXTS))
     told |= dict.fromkeys(named(table, options, "category_columns"), Guess(CATEGORIES))
     chosen = set(named(table, options, "feature_columns"))

@@ -1,4 +1,4 @@
-"""Calls that wait for the same thing, and are served together by the thread of the first."""
+"""Group commit: calls for one model queue up, and the first one's thread serves several."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -10,46 +10,46 @@ from weightd.schema import Json
 T = TypeVar("T")
 
 
-class Ticket(Generic[T]):
+class QueuedCall(Generic[T]):
     def __init__(self, call: T) -> None:
         self.call = call
         self.outcome: Future[Json] = Future()
-        self.called = threading.Event()
+        self.woken = threading.Event()
 
 
-class Lines:
-    """A line for each name, for as long as somebody stands in it."""
+class CommitQueues:
+    """A queue for each name, for as long as a call is in it."""
 
     def __init__(self) -> None:
-        self._lines: dict[str, list[Ticket[Any]]] = {}
+        self._queues: dict[str, list[QueuedCall[Any]]] = {}
         self._lock = threading.Lock()
 
-    def join(self, name: str, call: T, serve: Callable[[Sequence[Ticket[T]]], None]) -> Json:
-        """The call's outcome. `serve` gets the line as it grows, and settles its first tickets."""
-        ticket = Ticket(call)
+    def submit(self, name: str, call: T, serve: Callable[[Sequence[QueuedCall[T]]], None]) -> Json:
+        """The call's outcome. `serve` gets the queue as it grows, and settles its first calls."""
+        own = QueuedCall(call)
         with self._lock:
-            line = self._lines.setdefault(name, [])
-            line.append(ticket)
-            first = len(line) == 1
+            queue = self._queues.setdefault(name, [])
+            queue.append(own)
+            first = len(queue) == 1
         if not first:
-            ticket.called.wait()
+            own.woken.wait()
         try:
-            if not ticket.outcome.done():
+            if not own.outcome.done():
                 try:
-                    serve(line)
+                    serve(queue)
                 finally:
-                    self._move_up(name, line)
-            return ticket.outcome.result()
+                    self._wake_next(name, queue)
+            return own.outcome.result()
         finally:
-            # An error's frames hold the ticket, and that cycle would keep all that they hold.
-            del ticket.outcome
+            # An error's frames hold the call, and that cycle would keep all that they hold.
+            del own.outcome
 
-    def _move_up(self, name: str, line: list[Ticket[T]]) -> None:
+    def _wake_next(self, name: str, queue: list[QueuedCall[T]]) -> None:
         with self._lock:
-            del line[0]
-            while line and line[0].outcome.done():
-                line.pop(0).called.set()
-            if line:
-                line[0].called.set()
+            del queue[0]
+            while queue and queue[0].outcome.done():
+                queue.pop(0).woken.set()
+            if queue:
+                queue[0].woken.set()
             else:
-                del self._lines[name]
+                del self._queues[name]

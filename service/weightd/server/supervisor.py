@@ -37,7 +37,9 @@ def supervise(config: Config, web: Callable[[], None] | None = None) -> int:
     prepare_to_fork()
     spares = [False] * config.trainers + [True] * bool(config.trainers and config.short_run_seconds)
     server = [_start(web)] if web else []
-    trainers = [_Trainer(config, spare) for spare in spares]
+    trainers = [
+        _Trainer(config, spare, place == len(spares)) for place, spare in enumerate(spares, 1)
+    ]
     while not signals and all(process.is_alive() for process in server):
         for trainer in trainers:
             trainer.look_after()
@@ -50,8 +52,8 @@ def supervise(config: Config, web: Callable[[], None] | None = None) -> int:
 class _Trainer:
     """One trainer's place, which a new process takes when the last one has ended."""
 
-    def __init__(self, config: Config, spare: bool) -> None:
-        self._work = partial(run_trainer, config, secrets.token_hex(8), spare)
+    def __init__(self, config: Config, spare: bool, maintains: bool) -> None:
+        self._work = partial(run_trainer, config, secrets.token_hex(8), spare, maintains)
         self._patience = config.lease_seconds
         self._stopped_for = 0.0
         self.process = _start(self._work)

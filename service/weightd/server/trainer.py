@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from weightd.actions.context import Service
-from weightd.actions.learning.checkpoints import checkpoint_one
+from weightd.actions.maintenance import maintain
 from weightd.actions.training.execution import Attempt, claim_run
 from weightd.actions.training.heartbeat import Heartbeat
 from weightd.config import Config
@@ -22,15 +22,16 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.02
 _SPARE_POLL_SECONDS = 0.25
 _REPORT_SECONDS = 0.2
-_CHECKPOINT_SECONDS = 5.0
+_MAINTENANCE_SECONDS = 1.0
 #: How long the epoch of a lost run may go on before the process is replaced to stop it.
 _GRACE_SECONDS = 2.0
 
 
-def run_trainer(config: Config, name: str, spare: bool) -> None:
+def run_trainer(config: Config, name: str, spare: bool, maintains: bool) -> None:
     """Work until SIGTERM. `name` stays the same when a supervisor replaces the process.
 
-    A `spare` trainer gets short runs past long ones: it hands back what does not end soon.
+    A `spare` trainer gets short runs past long ones: it hands back what does not end soon. One that
+    `maintains` compacts journals and finishes erasures while it is idle.
     """
     signals: list[int] = []
     signal.signal(signal.SIGTERM, lambda number, frame: signals.append(number))
@@ -41,16 +42,16 @@ def run_trainer(config: Config, name: str, spare: bool) -> None:
         Path("/proc/self/oom_score_adj").write_text("1000")
     patience = config.short_run_seconds if spare else math.inf
     service = Service(config)
-    next_checkpoint = 0.0
+    next_maintenance = 0.0
     heartbeat, trimmer = Heartbeat(service, name), Trimmer()
     while not signals:
         heartbeat.beat_if_due()
         trimmer.trim_if_due()
         try:
             attempt = claim_run(service, name, spare)
-            if attempt is None and not spare and time.monotonic() > next_checkpoint:
-                checkpoint_one(service)
-                next_checkpoint = time.monotonic() + _CHECKPOINT_SECONDS
+            if attempt is None and maintains and time.monotonic() > next_maintenance:
+                maintain(service)
+                next_maintenance = time.monotonic() + _MAINTENANCE_SECONDS
         except Unavailable as error:
             log.warning("The trainer waits for the database: %s", error.__cause__)
             time.sleep(1)

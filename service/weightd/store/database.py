@@ -2,6 +2,7 @@
 
 import select
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -25,8 +26,10 @@ from weightd.store import Connection
 
 _LOCK_WAIT_SECONDS = 30
 _DIRECT_CONNECTIONS = 2
+_CHECKPOINT_MILLISECONDS, _CHECKPOINT_TRIES = 50, 10
 # A server that vanishes without a word is otherwise noticed only after many minutes.
 _POSTGRES_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
+_BUSY = "The database is busy. Try again."
 _DISK_ERRORS = ("disk is full", "no space left", "disk i/o error")
 _JULIAN_1970 = 2440587.5
 _CLOCKS: dict[str, sa.ColumnElement[Any]] = {
@@ -69,6 +72,9 @@ class Database:
             if self.is_sqlite
             else _POSTGRES_TIMEOUTS
         )
+        self._writer = threading.Lock()
+        if self.is_sqlite:
+            _keep_temporary_files_in(Path(str(address.database)).resolve().parent)
         # None stands for a connection that is not open yet.
         self._direct: SimpleQueue[Any] = SimpleQueue()
         for _ in range(_DIRECT_CONNECTIONS):
@@ -136,7 +142,7 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """One transaction, durable once the block ends, and rolled back if the block raises."""
-        with self.read() as connection:
+        with self._turn_to_write(), self.read() as connection:
             if self.is_sqlite:
                 connection.begin()
                 _begin_immediately(connection.connection.driver_connection)
@@ -144,6 +150,19 @@ class Database:
                 connection.exec_driver_sql("BEGIN")
             yield connection
             connection.commit()
+
+    @contextmanager
+    def _turn_to_write(self) -> Iterator[None]:
+        """SQLite has one writer, and those who wait for it must leave the pool to readers."""
+        if not self.is_sqlite:
+            yield
+            return
+        if not self._writer.acquire(timeout=_LOCK_WAIT_SECONDS):
+            raise Unavailable(_BUSY)
+        try:
+            yield
+        finally:
+            self._writer.release()
 
     def ping(self) -> None:
         with self.read() as connection:
@@ -171,26 +190,28 @@ class Database:
                     raise Invalid(f"Cannot open the database {path}: {error}.") from None
                 time.sleep(0.02)
 
-    def reclaim(self, rewrite: bool = False) -> None:
-        """After a deletion, give the space back and leave no copy in SQLite's log.
+    def rewrite(self) -> None:
+        """Build a SQLite file anew.
 
-        Deleted rows are zeroed, but a page that was once split can keep a stale copy of a small
-        row. `rewrite` builds the whole file anew, which leaves none.
+        Deleted rows are zeroed, but a page that was once split can keep a stale copy of one.
         """
-        if not self.is_sqlite:
-            return
+        with self._turn_to_write(), self.read() as connection:
+            connection.exec_driver_sql("VACUUM")
+
+    def reclaim(self) -> bool:
+        """Give a SQLite file's free pages back and empty its log. False if a reader prevents it."""
         with self.read() as connection:
-            if rewrite:
-                connection.exec_driver_sql("VACUUM")
             file: Any = connection.connection.driver_connection
             # Only a script steps this pragma to its end. What it cannot free stays free for reuse.
             with suppress(sqlite3.OperationalError):
                 file.executescript("PRAGMA incremental_vacuum")
-            deadline = time.monotonic() + _LOCK_WAIT_SECONDS
-            while connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
-                if time.monotonic() > deadline:
-                    break
-                time.sleep(0.01)
+            # Writers wait while a checkpoint waits for readers, so each try is short.
+            with _busy_timeout(file, _CHECKPOINT_MILLISECONDS):
+                for _ in range(_CHECKPOINT_TRIES):
+                    if not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                        return True
+                    time.sleep(_CHECKPOINT_MILLISECONDS / 1000)
+        return False
 
     def close(self) -> None:
         for _ in range(_DIRECT_CONNECTIONS):
@@ -212,14 +233,20 @@ def _address(url: str) -> sa.URL:
     return address
 
 
+def _keep_temporary_files_in(folder: Path) -> None:
+    """For the whole process. VACUUM copies the database, and a temp folder is often smaller."""
+    name = str(folder).replace("'", "''")
+    with suppress(sqlite3.OperationalError), closing(sqlite3.connect(":memory:")) as file:
+        file.execute(f"PRAGMA temp_store_directory='{name}'")
+
+
 def _begin_immediately(file: Any) -> None:
     """Take the write lock now: a transaction that reads first can fail to get it, without waiting.
 
     Left to itself, SQLite soon sleeps 100 ms between tries, and misses its turns.
     """
     began = time.monotonic()
-    file.execute("PRAGMA busy_timeout=0")
-    try:
+    with _busy_timeout(file, 0):
         while True:
             try:
                 file.execute("BEGIN IMMEDIATE")
@@ -229,6 +256,13 @@ def _begin_immediately(file: Any) -> None:
                 if "locked" not in str(error) or waited > _LOCK_WAIT_SECONDS:
                     raise _unavailable(error) from error
             time.sleep(min(0.0002 + waited / 100, 0.002))
+
+
+@contextmanager
+def _busy_timeout(file: Any, milliseconds: int) -> Iterator[None]:
+    file.execute(f"PRAGMA busy_timeout={milliseconds}")
+    try:
+        yield
     finally:
         file.execute(f"PRAGMA busy_timeout={1000 * _LOCK_WAIT_SECONDS}")
 
@@ -275,5 +309,5 @@ def _unavailable(error: Exception) -> Unavailable:
     if any(words in cause for words in _DISK_ERRORS):
         return DiskFull("The database's disk is full or failing. Free some space and try again.")
     if "locked" in cause or "lock timeout" in cause or isinstance(error, PoolTimeout):
-        return Unavailable("The database is busy. Try again.")
+        return Unavailable(_BUSY)
     return Unavailable("The database is not available. Try again.")

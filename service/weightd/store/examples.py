@@ -1,26 +1,38 @@
 """Queries on examples: the rows that calls brought."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
-from sqlalchemy import Select, Text, bindparam, delete, func, insert, select, type_coerce, update
+from sqlalchemy import (
+    Select,
+    Text,
+    bindparam,
+    delete,
+    func,
+    insert,
+    or_,
+    select,
+    type_coerce,
+    update,
+)
 
-from weightd.core.arrays import Flags, Longs
+from weightd.core.arrays import Longs
 from weightd.core.dataset import Columns, Dataset, concatenate, dataset_from, dataset_state
-from weightd.core.online.replay_buffer import Stored
+from weightd.core.online.replay_buffer import Stored, among
 from weightd.schema import Json
 from weightd.store import Connection, Row
 from weightd.store.packing import from_bytes, numbers_in, ranges_of, to_bytes
 from weightd.store.tables import batches, example_blocks
 
-#: The `training_set` of rows that `learn` brought. They belong to every set.
-TAUGHT = -1
-#: Nothing learns from undone rows, but `forget` must find them: some version may already have.
-_UNDONE = -2
+#: A batch's `source`. Taught rows belong to every training set. Nothing learns from undone rows,
+#: but `forget` must find them, because some version may already have.
+UPLOADED, TAUGHT, UNDONE, TEST = "train", "learn", "undone", "test"
+#: Past every example's number.
+END = 2**62
 _BLOCK_BYTES = 128_000
 _BLOCKS_AT_ONCE = 128
 
@@ -30,7 +42,7 @@ _ADD_BLOCKS = insert(example_blocks)
 _BLOCKS = (
     select(
         *example_blocks.c["id", "batch_id", "first_example", "size", "payload"],
-        batches.c.training_set,
+        batches.c.source,
         type_coerce(batches.c.roles, Text),
     )
     .join(batches)
@@ -38,12 +50,13 @@ _BLOCKS = (
     .order_by(_FIRST)
     .limit(_BLOCKS_AT_ONCE)
 )
-_OF_MODEL = _BLOCKS.where(example_blocks.c.model_id == bindparam("model"))
-_OF_SETS = _OF_MODEL.where(
-    batches.c.training_set.in_(bindparam("sets", expanding=True)), bindparam("end") > _FIRST
+_OF_MODEL = _BLOCKS.where(
+    example_blocks.c.model_id == bindparam("model"), bindparam("end") > _FIRST
 )
-_OF_TAUGHT_BATCH = _BLOCKS.where(
-    example_blocks.c.batch_id == bindparam("batch"), batches.c.training_set == TAUGHT
+# As literals, because a training set can have more uploads than a statement can have parameters.
+_CHOSEN_IDS = batches.c.id.in_(bindparam("ids", expanding=True, literal_execute=True))
+_CHOSEN = _OF_MODEL.where(
+    or_(batches.c.source.in_(bindparam("sources", expanding=True)), _CHOSEN_IDS)
 )
 _BLOCK_START = select(func.max(_FIRST)).where(
     example_blocks.c.model_id == bindparam("model"), bindparam("example") >= _FIRST
@@ -56,19 +69,19 @@ class _Block(NamedTuple):
     first: int
     size: int
     payload: bytes
-    training_set: int
+    source: str
     #: As JSON, which is parsed once for many blocks.
     roles: str
 
 
 def add(
-    connection: Connection, model_id: int, training_set: int, parts: Sequence[Stored], reading: Json
+    connection: Connection, model_id: int, source: str, parts: Sequence[Stored], reading: Json
 ) -> list[int]:
     """Store each part as one batch of a locked model, and return the batches' ids."""
     shared = {"model_id": model_id, "reading": reading, "created": time.time()}
     rows = [
         {
-            "training_set": TAUGHT if part.taught else training_set,
+            "source": source,
             "first_example": int(part.numbers[0]),
             "roles": vars(part.data.columns),
             **shared,
@@ -103,63 +116,84 @@ def _blocks(data: Dataset, numbers: Longs) -> Iterator[Json]:
             row += size
 
 
-def batches_of(
-    connection: Connection,
-    model_id: int,
-    training_set: int,
-    start: int = 0,
-    limit: int | None = None,
-) -> list[Row]:
-    """A training set's batches from the example `start` on, oldest first."""
-    own = (batches.c.model_id == model_id, batches.c.training_set == training_set)
-    query = select(batches).where(*own, batches.c.first_example >= start)
-    return list(connection.execute(query.order_by(batches.c.first_example).limit(limit)))
+def batch(connection: Connection, batch_id: int) -> Row | None:
+    return connection.execute(select(batches).where(batches.c.id == batch_id)).first()
 
 
 def read(
-    connection: Connection, model_id: int, sets: Sequence[int], start: int, end: int
+    connection: Connection,
+    model_id: int,
+    uploads: Sequence[int] | None,
+    sources: Sequence[str] = (),
+    start: int = 0,
+    end: int = END,
 ) -> Iterator[Stored]:
-    """The blocks of some training sets that hold examples from `start` to before `end`.
+    """The blocks of some uploads and `sources` that hold examples from `start` to before `end`.
 
-    Neighbours with the same columns come as one.
+    Neighbours with the same source and columns come as one.
     """
     floor = connection.execute(_BLOCK_START, {"model": model_id, "example": start}).scalar()
-    blocks = _scan(connection, _OF_SETS, floor or 0, model=model_id, sets=sets, end=end)
-    for _, alike in groupby(blocks, lambda block: (block.training_set, block.roles)):
+    chosen = {"model": model_id, "ids": uploads or [], "sources": sources, "end": end}
+    blocks = _scan(connection, _CHOSEN, floor or 0, **chosen)
+    for _, alike in groupby(blocks, lambda block: (block.source, block.roles)):
         yield _joined(alike)
 
 
-def read_batch(connection: Connection, batch_id: int) -> Stored | None:
-    """A taught batch. None if it is undone, or all its rows are erased."""
-    blocks = list(_scan(connection, _OF_TAUGHT_BATCH, 0, batch=batch_id))
-    return _joined(blocks) if blocks else None
+def lessons(
+    connection: Connection, model_id: int, start: int, end: int
+) -> Iterator[tuple[int, Stored]]:
+    """Each taught batch's id and rows, from the example `start` to before `end`."""
+    blocks = _scan(connection, _CHOSEN, start, model=model_id, ids=[], sources=[TAUGHT], end=end)
+    for batch_id, own in groupby(blocks, lambda block: block.batch_id):
+        yield batch_id, _joined(own)
 
 
-def sizes(connection: Connection, model_id: int, sets: Sequence[int]) -> Longs:
+def sizes(
+    connection: Connection,
+    model_id: int,
+    uploads: Sequence[int] | None,
+    sources: Sequence[str] = (),
+) -> Longs:
     """Blocks × (first example, size), in order."""
     query = select(_FIRST, example_blocks.c.size).join(batches).order_by(_FIRST)
-    rows = connection.execute(
-        query.where(batches.c.model_id == model_id, batches.c.training_set.in_(sets))
-    )
+    chosen = batches.c.model_id == model_id, or_(batches.c.source.in_(sources), _CHOSEN_IDS)
+    rows = connection.execute(query.where(*chosen), {"ids": uploads or []})
     return np.array(list(map(tuple, rows)), np.int64).reshape(-1, 2)
 
 
-def erase_rows(connection: Connection, model_id: int, keep: Callable[[Dataset], Flags]) -> Longs:
-    """Rewrite the blocks from which `keep` drops rows. Returns the erased examples' numbers."""
-    erased = [np.empty(0, np.int64)]
-    for block in _scan(connection, _OF_MODEL, 0, model=model_id):
+def taught_sizes(
+    connection: Connection, model_id: int, start: int, end: int, most: int
+) -> list[tuple[int, int, int]]:
+    """The batch, rows and bytes of the first `most` taught blocks from `start` to before `end`."""
+    blocks = example_blocks.c
+    query = select(blocks.batch_id, blocks.size, func.length(blocks.payload)).join(batches)
+    query = query.where(blocks.model_id == model_id, batches.c.source == TAUGHT)
+    query = query.where(start <= _FIRST, end > _FIRST).order_by(_FIRST).limit(most)
+    return [(batch_id, rows, size) for batch_id, rows, size in connection.execute(query)]
+
+
+def every_block(connection: Connection, model_id: int, start: int) -> Iterator[tuple[str, Stored]]:
+    """The source and the rows of each block from the example `start` on, whatever it belongs to."""
+    for block in _scan(connection, _OF_MODEL, start, model=model_id, end=END):
+        yield block.source, _joined([block])
+
+
+def erase(connection: Connection, model_id: int, numbers: Longs) -> None:
+    """Rewrite the blocks that hold these examples, whose numbers rise, without them."""
+    while len(numbers):
+        where = {"model": model_id, "example": int(numbers[0])}
+        start = connection.execute(_BLOCK_START, where).scalar_one()
+        (block,) = _scan(connection, _OF_MODEL, start, model=model_id, end=start + 1)
         rows = _joined([block])
-        if not (kept := keep(rows.data)).all():
-            connection.execute(delete(example_blocks).where(example_blocks.c.id == block.id))
-            rest = Stored(rows.data.take(np.flatnonzero(kept)), rows.numbers[kept], rows.taught)
+        connection.execute(delete(example_blocks).where(example_blocks.c.id == block.id))
+        for rest in among([rows], np.setdiff1d(rows.numbers, numbers)):
             _add_blocks(connection, model_id, {block.batch_id: rest})
-            erased.append(rows.numbers[~kept])
-    return np.concatenate(erased)
+        numbers = numbers[numbers >= block.first + block.size]
 
 
 def scrub_reports(connection: Connection, model_id: int) -> None:
     """A report on how a batch was read can quote its labels."""
-    own = (batches.c.model_id == model_id, batches.c.training_set >= 0)
+    own = (batches.c.model_id == model_id, batches.c.source == UPLOADED)
     for batch_id, reading in connection.execute(
         select(*batches.c["id", "reading"]).where(*own)
     ).all():
@@ -168,14 +202,14 @@ def scrub_reports(connection: Connection, model_id: int) -> None:
 
 
 def set_aside(connection: Connection, batch_ids: Iterable[int]) -> None:
-    for batch_id in batch_ids:
-        statement = update(batches).where(batches.c.id == batch_id)
-        connection.execute(statement.values(training_set=_UNDONE))
+    statement = update(batches).where(_CHOSEN_IDS).values(source=UNDONE)
+    connection.execute(statement, {"ids": list(batch_ids)})
 
 
-def remove_other_sets(connection: Connection, model_id: int, kept: Iterable[int]) -> None:
-    others = batches.c.training_set.not_in([TAUGHT, _UNDONE, *kept])
-    connection.execute(delete(batches).where(batches.c.model_id == model_id, others))
+def remove(connection: Connection, model_id: int, source: str, kept: Iterable[int] = ()) -> int:
+    """Delete a source's batches but for the `kept` ones, and count them."""
+    own = batches.c.model_id == model_id, batches.c.source == source, ~_CHOSEN_IDS
+    return connection.execute(delete(batches).where(*own), {"ids": list(kept)}).rowcount
 
 
 def _scan(
@@ -193,7 +227,7 @@ def _joined(blocks: Iterable[_Block]) -> Stored:
     """Some at a time, because a block of one row takes ten times the memory of that row."""
     parts, ranges, unread = [], [], iter(blocks)
     while some := list(islice(unread, _BLOCKS_AT_ONCE)):
-        columns, taught = Columns(**orjson.loads(some[0].roles)), some[0].training_set == TAUGHT
+        columns, taught = Columns(**orjson.loads(some[0].roles)), some[0].source == TAUGHT
         parts.append(concatenate([dataset_from(from_bytes(b.payload), columns) for b in some]))
         ranges.append(numbers_in([[block.first, block.first + block.size] for block in some]))
     return Stored(concatenate(parts), np.concatenate(ranges), taught)

@@ -1,79 +1,124 @@
 """Queries on updates: what each taught batch changed in a version."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, delete, insert, select
+from sqlalchemy import bindparam, case, delete, func, insert, select, update
 
 from weightd.core.arrays import Longs
-from weightd.core.state import State
-from weightd.store import Connection, Row, snapshots
-from weightd.store import versions as version_store
-from weightd.store.packing import from_bytes, numbers_in, ranges_of, to_bytes
+from weightd.store import Connection, Row
+from weightd.store.examples import TAUGHT
+from weightd.store.packing import numbers_in, ranges_of
 from weightd.store.snapshots import Outdated
-from weightd.store.tables import updates, versions
-from weightd.store.versions import Head
+from weightd.store.tables import batches, updates
+
+#: The payload of an update whose effects only a checkpoint holds.
+COMPACTED = b""
 
 
 class Entry(NamedTuple):
     number: int
     examples: Longs
     payload: bytes
-
-    @classmethod
-    def of(cls, number: int, examples: Longs, effects: State) -> "Entry":
-        return cls(number, examples, to_bytes(effects))
-
-    @property
-    def effects(self) -> State:
-        """From the stored bytes, so that the writer applies just what every reader will."""
-        return from_bytes(self.payload)
+    revision: int = 0
 
 
+_PAGE = 256
 _APPEND = insert(updates)
-_AFTER = (
-    select(updates.c.number, updates.c.examples, updates.c.payload)
-    .join(versions)
-    .where(versions.c.id == bindparam("version"), versions.c.token == bindparam("token"))
-    .where(updates.c.number > bindparam("after"))
+_FROM = (
+    select(
+        updates.c.number,
+        updates.c.examples,
+        case((updates.c.number > bindparam("after"), updates.c.payload)),
+        updates.c.revision,
+    )
+    .where(updates.c.version_id == bindparam("version"))
+    .where(updates.c.number.between(bindparam("after"), bindparam("last")))
     .order_by(updates.c.number)
-    .limit(256)
+    .limit(_PAGE)
+)
+_OUTLINE = select(*updates.c["number", "batch_id", "examples"], batches.c.first_example).join(
+    batches, batches.c.id == updates.c.batch_id
 )
 
 
-def append(
-    connection: Connection, version_id: int, by_batch: Mapping[int, Entry], seen: int
-) -> None:
+def append(connection: Connection, version_id: int, by_batch: Mapping[int, Entry]) -> None:
     """Add the next updates of a locked model's version, each under the id of its batch."""
     rows = [
-        {"version_id": version_id, "batch_id": batch_id}
-        | {"number": entry.number, "examples": ranges_of(entry.examples), "payload": entry.payload}
+        {"version_id": version_id, "batch_id": batch_id, **entry._asdict()}
+        | {"examples": ranges_of(entry.examples)}
         for batch_id, entry in by_batch.items()
     ]
-    connection.execute(_APPEND, rows)
-    version_store.change(connection, version_id, updates=rows[-1]["number"], seen=seen)
+    if rows:
+        connection.execute(_APPEND, rows)
 
 
-def entries(connection: Connection, head: Head, after: int) -> Iterator[Entry]:
-    """The updates that follow number `after`, up to the head's at least."""
-    while after < head.updates:
-        where = {"version": head.version_id, "token": head.token, "after": after}
-        if not (rows := connection.execute(_AFTER, where).all()):
+def entries(
+    connection: Connection, version_id: int, after: int, revision: int, last: int
+) -> Iterator[Entry]:
+    """The updates up to `last` for a network that had update `after` as of `revision`.
+
+    Raises `Outdated` if that update has been undone or redone since, or a payload is compacted.
+    """
+    while True:
+        where = {"version": version_id, "after": after, "last": last}
+        rows = connection.execute(_FROM, where).all()
+        if after and not (rows and rows[0].number == after and rows[0].revision <= revision):
             raise Outdated
-        yield from (Entry(n, numbers_in(ranges), payload) for n, ranges, payload in rows)
-        after = rows[-1].number
+        later = rows[1:] if after else rows
+        if (after != last and not later) or any(row[2] == COMPACTED for row in later):
+            raise Outdated
+        for after, ranges, payload, revision in later:
+            yield Entry(after, numbers_in(ranges), payload, revision)
+        if after == last:
+            return
 
 
-def outline(connection: Connection, version_id: int) -> list[Row]:
-    """Each update's `number`, `batch_id` and `examples` as ranges, in order."""
-    query = select(*updates.c["number", "batch_id", "examples"]).order_by(updates.c.number)
-    return list(connection.execute(query.where(updates.c.version_id == version_id)))
+def outline(
+    connection: Connection, version_id: int, after: int = 0, limit: int | None = None
+) -> list[Row]:
+    """Later updates' `number`, `batch_id`, `examples` as ranges and `first_example`, in order."""
+    query = _OUTLINE.where(updates.c.version_id == version_id, updates.c.number > after)
+    return list(connection.execute(query.order_by(updates.c.number).limit(limit)))
 
 
-def rewind(connection: Connection, version_id: int, kept: int) -> None:
-    """Keep the first updates only. The new token makes every process load the version anew."""
-    later = (updates.c.version_id == version_id, updates.c.number > kept)
-    connection.execute(delete(updates).where(*later))
-    snapshots.discard_checkpoints(connection, version_id)
-    token = version_store.new_token()
-    version_store.change(connection, version_id, updates=kept, checkpointed=0, token=token)
+def counting(
+    connection: Connection, version_id: int, first: int, last: int, latest: int | None = None
+) -> list[Row]:
+    """The `outline` from update `first` to `last` without undone ones, or its `latest` updates."""
+    query = _OUTLINE.where(
+        updates.c.version_id == version_id, updates.c.number.between(first, last)
+    )
+    query = query.where(batches.c.source == TAUGHT).order_by(updates.c.number.desc()).limit(latest)
+    return list(connection.execute(query))[::-1]
+
+
+def last_before(connection: Connection, version_id: int, number: int) -> int:
+    own = updates.c.version_id == version_id, updates.c.number < number
+    return connection.execute(select(func.max(updates.c.number)).where(*own)).scalar() or 0
+
+
+def first_of_batches(connection: Connection, batch_ids: Sequence[int]) -> dict[int, int]:
+    """By the id of each version that learned some of these batches: its first such update."""
+    query = select(updates.c.version_id, func.min(updates.c.number)).group_by(updates.c.version_id)
+    chosen = updates.c.batch_id.in_(bindparam("ids", expanding=True, literal_execute=True))
+    rows = connection.execute(query.where(chosen), {"ids": batch_ids})
+    return {version_id: number for version_id, number in rows}  # noqa: C416
+
+
+def payload_bytes(connection: Connection, version_id: int, after: int) -> int:
+    own = updates.c.version_id == version_id, updates.c.number > after
+    query = select(func.sum(func.length(updates.c.payload))).where(*own)
+    return int(connection.execute(query).scalar() or 0)
+
+
+def truncate(connection: Connection, version_id: int, kept: int) -> None:
+    connection.execute(
+        delete(updates).where(updates.c.version_id == version_id, updates.c.number > kept)
+    )
+
+
+def compact(connection: Connection, version_id: int, last: int) -> None:
+    own = updates.c.version_id == version_id, updates.c.number <= last
+    filled = func.length(updates.c.payload) > 0
+    connection.execute(update(updates).where(*own, filled).values(payload=COMPACTED))

@@ -7,6 +7,7 @@ from alembic.config import Config
 from alembic.util import CommandError
 
 from weightd.errors import Conflict
+from weightd.store import Connection
 from weightd.store.database import Database
 
 _ADVISORY_LOCK = 0x77656967687464
@@ -26,9 +27,13 @@ def migrate(database: Database) -> None:
     with database.write() as connection:
         if not database.is_sqlite:
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})")
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(migrations_folder()).replace("%", "%%"))
-        try:
-            command.upgrade(config, "head")
-        except CommandError as error:
-            raise Conflict(f"The database is from a newer weightd; upgrade. ({error})") from None
+        migrate_to(connection, "head")
+
+
+def migrate_to(connection: Connection, revision: str) -> None:
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(migrations_folder()).replace("%", "%%"))
+    try:
+        command.upgrade(config, revision)
+    except CommandError as error:
+        raise Conflict(f"The database is from a newer weightd; upgrade. ({error})") from None

@@ -3,13 +3,13 @@
 import time
 from typing import Any
 
-from sqlalchemy import bindparam, delete, func, insert, select, update
+from sqlalchemy import bindparam, delete, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from weightd.errors import Conflict, NotFound, quoted
 from weightd.store import Connection, Row
 from weightd.store.paging import Page, fetch_page
-from weightd.store.tables import models, runs
+from weightd.store.tables import models
 
 _BY_NAME = select(models).where(models.c.name == bindparam("name"))
 _LOCKED = select(models).where(models.c.id == bindparam("model")).with_for_update(key_share=True)
@@ -26,10 +26,11 @@ def missing(name: str) -> NotFound:
 
 
 def create(connection: Connection, name: str, **settings: Any) -> Row:
-    counters = ("revision", "last_version", "overtaken_run", "training_set", "next_example")
+    counters = ("revision", "last_version", "overtaken_run", "next_example", "removals")
     now = time.time()
     values = {
         **dict.fromkeys(counters, 0),
+        **{"uploads": [], "relabels": [], "paused_until": 0},
         **settings,
         "name": name,
         "created": now,
@@ -68,12 +69,9 @@ def change(connection: Connection, model: Row, changes: int = 1, **values: Any) 
     connection.execute(_CHANGE, values | stamps)
 
 
-def activate(connection: Connection, model: Row, number: int, run_id: int | None = None) -> None:
-    """Make a version active. No run that was asked for before this choice will replace it."""
-    if run_id is None:
-        latest = select(func.max(runs.c.id)).where(runs.c.model_id == model.id)
-        run_id = connection.execute(latest).scalar() or 0
-    change(connection, model, active_version=number, overtaken_run=run_id)
+def pause(connection: Connection, model: Row, until: float) -> None:
+    """Have lessons wait. It is no change of the model, so its revision stays."""
+    connection.execute(update(models).where(models.c.id == model.id).values(paused_until=until))
 
 
 def remove(connection: Connection, model_id: int) -> None:

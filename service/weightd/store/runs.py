@@ -7,12 +7,13 @@ from sqlalchemy import ColumnElement, and_, bindparam, delete, func, insert, or_
 
 from weightd.errors import NotFound
 from weightd.store import Connection, Row, snapshots
-from weightd.store import versions as version_store
 from weightd.store.database import Database, Lookup, clock
 from weightd.store.paging import Page, fetch_page
 from weightd.store.tables import history, models, runs, versions
 
 OPEN_STATES = ("queued", "running")
+#: A run's `task`.
+TRAIN, ACTIVATE, REPAIR = "train", "activate", "repair"
 MOST_INTERRUPTIONS = 3
 _SPARE_DELAY_SECONDS = 0.5
 
@@ -34,7 +35,7 @@ def create(connection: Connection, **values: Any) -> int:
         "progress": 0.0,
         "warnings": [],
     }
-    start |= {"activate": True, "with_taught": True, "data": {}}
+    start |= {"task": TRAIN, "activate": True, "with_taught": True, "data": {}}
     statement = insert(runs).returning(runs.c.id)
     return int(
         connection.execute(statement, start | values | {"created": time.time()}).scalar_one()
@@ -83,7 +84,9 @@ def has_work(connection: Connection, trainer: str, spare: bool) -> bool:
     return connection.execute(select(runs.c.id).where(waiting).limit(1)).first() is not None
 
 
-def requeue_abandoned(connection: Connection, trainer: str) -> None:
+def requeue_abandoned(connection: Connection, trainer: str) -> list[int]:
+    """Returns the ids of those that were interrupted too often, which the caller must end."""
+    hopeless = []
     # The join locks the model too, because the end of a run can delete its active version.
     query = select(runs.c.id, runs.c.interruptions).join(models)
     query = query.where(_abandoned(connection, trainer)).with_for_update(skip_locked=True)
@@ -91,11 +94,8 @@ def requeue_abandoned(connection: Connection, trainer: str) -> None:
         if interruptions < MOST_INTERRUPTIONS:
             change(connection, run_id, state="queued", interruptions=interruptions + 1)
         else:
-            error = (
-                f"The training process died {interruptions + 1} times during this run, or lost "
-                "the database. The usual cause is a lack of memory."
-            )
-            end(connection, run_id, "failed", error=error, error_status=500)
+            hopeless.append(run_id)
+    return hopeless
 
 
 def claim(connection: Connection, trainer: str, lease_seconds: float, spare: bool) -> Row | None:
@@ -138,21 +138,27 @@ def end(connection: Connection, run_id: int, state: str, **values: Any) -> None:
     """A run that has ended already keeps its state."""
     change(connection, run_id, state=state, finished=time.time(), **values)
     snapshots.discard_staged(connection, run_id)
-    version_store.purge_doomed(connection, run_id)
 
 
-def restart_open(connection: Connection, model_id: int, example: int) -> None:
-    """Have runs that may have read an example, which is now erased, start from the beginning."""
-    # Queued runs too: locked, they cannot be claimed while the example is still to be seen.
-    own = (runs.c.model_id == model_id, runs.c.state.in_(OPEN_STATES))
-    catching_up = runs.c.version.is_not(None)
-    statement = update(runs).where(*own, or_(runs.c.end_example > example, catching_up))
-    restarted = connection.execute(
-        statement.values(state="queued", version=None).returning(runs.c.id)
+def restart(connection: Connection, run_id: int, **values: Any) -> None:
+    """Have an open run start from the beginning. Its trainer can write nothing more."""
+    change(connection, run_id, state="queued", **values)
+    snapshots.discard_staged(connection, run_id)
+    connection.execute(delete(history).where(history.c.run_id == run_id))
+
+
+def unpublished(connection: Connection, model_id: int) -> list[Row]:
+    """A locked model's open runs that have not made their version yet, oldest first."""
+    # Locked, a queued run cannot be claimed while rows that are being erased are still to be seen.
+    own = runs.c.model_id == model_id, runs.c.state.in_(OPEN_STATES), runs.c.version.is_(None)
+    return list(connection.execute(select(runs).where(*own).order_by(runs.c.id).with_for_update()))
+
+
+def latest_id(connection: Connection, model_id: int) -> int:
+    return (
+        connection.execute(select(func.max(runs.c.id)).where(runs.c.model_id == model_id)).scalar()
+        or 0
     )
-    for run_id in restarted.scalars().all():
-        snapshots.discard_staged(connection, run_id)
-        connection.execute(delete(history).where(history.c.run_id == run_id))
 
 
 def scrub(connection: Connection, model_id: int) -> None:
@@ -162,11 +168,6 @@ def scrub(connection: Connection, model_id: int) -> None:
     connection.execute(own.where(runs.c.error.is_not(None)).values(error="The run failed."))
     living = select(versions.c.id).where(versions.c.run_id == runs.c.id).exists()
     connection.execute(own.where(~living).values(metrics=None))
-
-
-def open_training_sets(connection: Connection, model_id: int) -> list[int]:
-    own = (runs.c.model_id == model_id, runs.c.state.in_(OPEN_STATES))
-    return list(connection.execute(select(runs.c.training_set).where(*own)).scalars())
 
 
 def change(connection: Connection, run_id: int, **values: Any) -> None:

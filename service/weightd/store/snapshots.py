@@ -1,5 +1,6 @@
 """A network's arrays, in chunks that both databases read and write quickly."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from weightd.errors import Conflict
 from weightd.schema import Json
 from weightd.store import Connection
 from weightd.store.packing import layout_of, numbers_in, ranges_of
-from weightd.store.tables import chunks, snapshots, versions
+from weightd.store.tables import chunks, snapshots
 
 _CHUNK_BYTES = 1 << 20
 _PORTION_BYTES = 32 << 20
@@ -24,6 +25,8 @@ class Snapshot(NamedTuple):
     state: State
     examples: Longs
     updates: int = 0
+    #: That of its last update.
+    revision: int = 0
 
 
 class Outdated(Exception):
@@ -38,6 +41,7 @@ def begin(
         "model_id": model_id,
         "run_id": run_id,
         "updates": snapshot.updates,
+        "revision": 0,
         "examples": ranges_of(snapshot.examples),
         "format": FORMAT,
         "meta": snapshot.state.meta,
@@ -73,9 +77,15 @@ def write(connection: Connection, model_id: int, snapshot: Snapshot) -> int:
     return snapshot_id
 
 
-def attach(connection: Connection, snapshot_id: int, version_id: int) -> None:
+def attach(connection: Connection, snapshot_id: int, version_id: int, revision: int = 0) -> None:
     statement = update(snapshots).where(snapshots.c.id == snapshot_id)
-    connection.execute(statement.values(version_id=version_id, run_id=None))
+    connection.execute(statement.values(version_id=version_id, run_id=None, revision=revision))
+
+
+def has_staged_checkpoint(connection: Connection, run_id: int) -> bool:
+    """Whether the run has begun a checkpoint that no version has yet."""
+    query = select(snapshots.c.id).where(snapshots.c.run_id == run_id, snapshots.c.updates > 0)
+    return connection.execute(query).first() is not None
 
 
 def discard_staged(connection: Connection, run_id: int) -> None:
@@ -93,12 +103,17 @@ def trained_on(connection: Connection, version_id: int) -> Longs:
     return numbers_in(connection.execute(select(snapshots.c.examples).where(*own)).scalar_one())
 
 
-def read(connection: Connection, version_id: int, token: str) -> Snapshot:
-    """The version's latest snapshot."""
-    query = (
-        select(snapshots)
-        .join(versions)
-        .where(versions.c.id == version_id, versions.c.token == token)
+def nbytes(connection: Connection, version_id: int) -> int:
+    """The size of the version's first snapshot."""
+    own = (snapshots.c.version_id == version_id, snapshots.c.updates == 0)
+    layout = connection.execute(select(snapshots.c.layout).where(*own)).scalar() or {}
+    return sum(np.dtype(dtype).itemsize * math.prod(shape) for dtype, shape in layout.values())
+
+
+def read(connection: Connection, version_id: int, last: int) -> Snapshot:
+    """The version's latest snapshot that has no update past `last`."""
+    query = select(snapshots).where(
+        snapshots.c.version_id == version_id, snapshots.c.updates <= last
     )
     if (snapshot := connection.execute(query.order_by(snapshots.c.updates.desc())).first()) is None:
         raise Outdated
@@ -114,7 +129,8 @@ def read(connection: Connection, version_id: int, token: str) -> Snapshot:
         lacking -= len(payload)
     if lacking:
         raise Outdated
-    return Snapshot(State(snapshot.meta, arrays), numbers_in(snapshot.examples), snapshot.updates)
+    state, examples = State(snapshot.meta, arrays), numbers_in(snapshot.examples)
+    return Snapshot(state, examples, snapshot.updates, snapshot.revision)
 
 
 def _bytes_of(array: Array) -> Array:

@@ -73,8 +73,14 @@ models = _numbered(
     _required("last_version", Integer),
     # Runs up to this one were overtaken by a later choice, and do not become active.
     _required("overtaken_run", BigInteger),
-    _required("training_set", Integer),
+    # With `params` and `input`, the recipe of the next run. Null if the rows are not stored.
+    Column("uploads", JsonText),
+    _required("relabels", JsonText),
     _required("next_example", BigInteger),
+    # Rises whenever rows are undone, erased or deleted, which voids work that has read them.
+    _required("removals", BigInteger),
+    # Until then, lessons wait for work that would otherwise never catch up with them.
+    _required("paused_until", Double),
     _required("created", Double),
     _required("changed", Double),
 )
@@ -83,12 +89,12 @@ models = _numbered(
 batches = _numbered(
     "batches",
     _owner("models", "model_id", index=False),
-    _required("training_set", Integer),
+    _required("source", Text),
     _required("first_example", BigInteger),
     _required("roles", JsonText),
     _required("reading", JsonText),
     _required("created", Double),
-    Index("ix_batches_model_id", "model_id", "training_set", "first_example"),
+    Index("ix_batches_model_id", "model_id", "source", "first_example"),
 )
 
 # Consecutively numbered rows of one batch. A row for each example would be many times slower.
@@ -102,6 +108,15 @@ example_blocks = _numbered(
     UniqueConstraint("model_id", "first_example", name="uq_example_blocks_place"),
 )
 
+# New names for the labels of the examples below `before`, or of all while that is null. Rows keep
+# the labels that they came with, so that a rollback can take a relabelling back.
+relabels = _numbered(
+    "relabels",
+    _owner("models", "model_id"),
+    _required("labels", JsonText),
+    Column("before", BigInteger),
+)
+
 runs = _numbered(
     "runs",
     _owner("models", "model_id"),
@@ -109,9 +124,12 @@ runs = _numbered(
     _required("settings", JsonText),
     _required("activate", Boolean),
     _required("with_taught", Boolean),
-    # If it replaces a version that learned from erased rows: the ranges of that one's examples.
-    Column("replaces", JsonText),
-    _required("training_set", Integer),
+    # `train`, or `activate` or `repair` the version `target`.
+    _required("task", Text),
+    Column("target", Integer),
+    # Its recipe, and the model's before it, which comes back if the run is taken back.
+    Column("recipe", JsonText),
+    Column("base", JsonText),
     _required("end_example", BigInteger),
     _required("data", JsonText),
     _required("attempt", Integer),
@@ -137,21 +155,26 @@ versions = _numbered(
     _required("token", Text),
     _required("source", Text),
     Column("run_id", BigInteger),
-    _required("training_set", Integer),
+    # The number of its last update. Undoing an earlier one leaves a gap.
     _required("updates", BigInteger),
+    # Rises whenever its journal changes.
+    _required("revision", BigInteger),
     _required("checkpointed", BigInteger),
-    # Taught examples below this number are in its weights, or were passed over for good.
+    # It has learned the taught examples below this number, but for the ranges in `skipped`.
     _required("seen", BigInteger),
-    # The run at whose end it is deleted.
-    Column("doomed_by", BigInteger, index=True),
+    _required("skipped", JsonText),
+    # Its first update with rows that no longer count.
+    Column("stale_from", BigInteger),
+    # What holds erased rows: its `updates`, or its trained `weights`. Deleted unless repaired.
+    Column("tainted", Text),
     _required("summary", JsonText),
-    # The `params` and `input` that were asked for, from which it can be trained again.
+    # What it can be trained from again: `params`, `input`, `uploads` and `relabels`.
     _required("recipe", JsonText),
     _required("created", Double),
     UniqueConstraint("model_id", "number", name="uq_versions_number"),
 )
 
-# A network's state after so many updates: the version itself at 0, else a disposable checkpoint.
+# A network's state after so many updates: the version itself at 0, else a checkpoint.
 # It has no version while a run is still writing its chunks.
 snapshots = _numbered(
     "snapshots",
@@ -159,6 +182,7 @@ snapshots = _numbered(
     _owner("versions", "version_id", nullable=True),
     Column("run_id", BigInteger, index=True),
     _required("updates", BigInteger),
+    _required("revision", BigInteger),
     _required("examples", JsonText),
     _required("format", Integer),
     _required("meta", JsonText),
@@ -173,26 +197,33 @@ chunks = _numbered(
     _required("payload", LargeBinary),
 )
 
-# The journal: what each taught batch changed in a version.
+# The journal: what each taught batch changed in a version. A checkpoint empties the payloads up
+# to it.
 updates = _numbered(
     "updates",
     _owner("versions", "version_id", index=False),
     _required("number", BigInteger),
-    _required("batch_id", BigInteger),
+    # The version's, when this was written.
+    _required("revision", BigInteger),
+    Column("batch_id", BigInteger, nullable=False, index=True),
     _required("examples", JsonText),
     _required("payload", LargeBinary),
     UniqueConstraint("version_id", "number", name="uq_updates_number"),
 )
 
-# What a call with an Idempotency-Key was answered.
-receipts = _numbered(
-    "receipts",
-    _owner("models", "model_id", index=False),
+# What a call with an Idempotency-Key was answered. By name, because it outlives a deleted model.
+idempotency_keys = _numbered(
+    "idempotency_keys",
+    _required("model", Text),
     _required("key", Text),
     _required("fingerprint", Text),
     _required("reply", JsonText),
-    UniqueConstraint("model_id", "key", name="uq_receipts_key"),
+    Column("created", Double, nullable=False, index=True),
+    UniqueConstraint("model", "key", name="uq_idempotency_keys_key"),
 )
+
+# Deletions whose bytes may still be in SQLite's files. `rewrite`: the file must be built anew.
+erasures = _numbered("erasures", _required("rewrite", Boolean), _required("tried", Double))
 
 # `point` is the JSON that readers get. The other columns filter and sample it.
 history = _numbered(

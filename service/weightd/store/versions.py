@@ -4,7 +4,7 @@ import secrets
 import time
 from typing import Any, NamedTuple
 
-from sqlalchemy import Integer, and_, bindparam, delete, func, insert, select, update
+from sqlalchemy import Integer, and_, bindparam, delete, func, insert, or_, select, update
 
 from weightd.errors import Conflict, NotFound
 from weightd.schema import Json
@@ -13,6 +13,10 @@ from weightd.store import models as model_store
 from weightd.store.database import Database, Lookup
 from weightd.store.paging import Page, fetch_page
 from weightd.store.tables import models, runs, versions
+
+
+class Untrained(Conflict):
+    pass
 
 
 class Head(NamedTuple):
@@ -24,13 +28,16 @@ class Head(NamedTuple):
     number: int
     token: str
     updates: int
-    training_set: int
+    revision: int
+    seen: int
 
 
 _WANTED = func.coalesce(bindparam("number", type_=Integer), models.c.active_version)
 _HEAD = Lookup(
     select(
-        models.c.id, models.c.kind, *versions.c["id", "number", "token", "updates", "training_set"]
+        models.c.id,
+        models.c.kind,
+        *versions.c["id", "number", "token", "updates", "revision", "seen"],
     )
     .outerjoin(versions, and_(versions.c.model_id == models.c.id, versions.c.number == _WANTED))
     .where(models.c.name == bindparam("name"))
@@ -50,40 +57,15 @@ def head(source: Connection | Database, name: str, number: int | None = None) ->
         return Head(*row)
     if number is not None:
         raise _missing(name, number)
-    raise Conflict(f"The model {name!r} is not trained: it has no active version. Train it first.")
+    raise Untrained(f"The model {name!r} is not trained: it has no active version. Train it first.")
 
 
-def new_token() -> str:
-    return secrets.token_hex(12)
-
-
-def add(
-    connection: Connection,
-    model: Row,
-    snapshot_id: int,
-    summary: Json,
-    recipe: Json,
-    source: str,
-    run_id: int | None = None,
-    training_set: int = 0,
-    seen: int = 0,
-) -> Row:
+def add(connection: Connection, model: Row, snapshot_id: int, **values: Any) -> Row:
     """The locked model's next version, made of a complete snapshot."""
-    values = {
-        "model_id": model.id,
-        "number": model.last_version + 1,
-        "token": new_token(),
-        "source": source,
-        "run_id": run_id,
-        "training_set": training_set,
-        "updates": 0,
-        "checkpointed": 0,
-        "seen": seen,
-        "summary": summary,
-        "recipe": recipe,
-        "created": time.time(),
-    }
-    version = connection.execute(insert(versions).returning(versions), values).one()
+    values |= dict.fromkeys(("updates", "checkpointed"), 0) | {"revision": 1}
+    values |= {"model_id": model.id, "number": model.last_version + 1, "created": time.time()}
+    statement = insert(versions).returning(versions)
+    version = connection.execute(statement, values | {"token": secrets.token_hex(12)}).one()
     snapshots.attach(connection, snapshot_id, version.id)
     model_store.change(connection, model, last_version=version.number)
     return version
@@ -94,6 +76,13 @@ def get(connection: Connection, model: Row, number: int) -> Row:
     if (version := connection.execute(query).first()) is None:
         raise _missing(model.name, number)
     return version
+
+
+def recipe(connection: Connection, version_id: int) -> Json:
+    query = select(versions.c.recipe).where(versions.c.id == version_id)
+    if (found := connection.execute(query).scalar()) is None:
+        raise snapshots.Outdated
+    return dict(found)
 
 
 def page_of(connection: Connection, model_id: int, page: Page) -> tuple[list[Row], int]:
@@ -110,12 +99,28 @@ def change(connection: Connection, version_id: int, **values: Any) -> None:
     connection.execute(_CHANGE, values | {"version": version_id})
 
 
-def lagging(connection: Connection, updates: int, unchanged_since: float) -> Row | None:
-    """The name of a model whose active version has so many updates since its last snapshot."""
-    active = and_(versions.c.model_id == models.c.id, versions.c.number == models.c.active_version)
+def mark_stale(connection: Connection, version_id: int, update_number: int) -> None:
+    earlier = or_(versions.c.stale_from.is_(None), versions.c.stale_from > update_number)
+    connection.execute(_CHANGE.where(earlier), {"version": version_id, "stale_from": update_number})
+
+
+def lagging(connection: Connection, updates: int) -> list[Row]:
+    """Sound versions with so many updates since their last snapshot, or none since format 1.
+
+    Each comes with its model's `name`, and when that `changed`.
+    """
     due = versions.c.updates - versions.c.checkpointed >= updates
-    query = select(models.c.name).join(versions, active)
-    return connection.execute(query.where(due, models.c.changed <= unchanged_since)).first()
+    query = select(
+        *versions.c["id", "number", "checkpointed", "revision"], *models.c["name", "changed"]
+    )
+    query = query.join_from(versions, models).where(or_(due, versions.c.revision == 0))
+    sound = versions.c.stale_from.is_(None), versions.c.tainted.is_(None)
+    return list(connection.execute(query.where(*sound)))
+
+
+def tainted(connection: Connection, model_id: int) -> list[Row]:
+    own = versions.c.model_id == model_id, versions.c.tainted.is_not(None)
+    return list(connection.execute(select(versions).where(*own)))
 
 
 def purge(connection: Connection, version: Row) -> None:
@@ -124,11 +129,6 @@ def purge(connection: Connection, version: Row) -> None:
     connection.execute(update(runs).where(runs.c.id == version.run_id).values(metrics=None))
     active = (models.c.id == version.model_id, models.c.active_version == version.number)
     connection.execute(update(models).where(*active).values(active_version=None))
-
-
-def purge_doomed(connection: Connection, run_id: int) -> None:
-    for version in connection.execute(select(versions).where(versions.c.doomed_by == run_id)).all():
-        purge(connection, version)
 
 
 def remove(connection: Connection, version_id: int) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.datasets import numeric_data, text_data
-from benchmarks.measure import fitted, memory_of, teach
+from benchmarks.measure import buffer_of, fitted, teach
 from tests import samples
 from tests.server import ROOT, Server
 from weightd.core.dataset import Columns, Dataset
@@ -83,7 +83,7 @@ def test_an_explanation_adds_up_beside_numbers(minilm):
 def test_a_label_taught_by_one_lesson_reaches_words_of_like_meaning(minilm):
     data = text_data(**samples.texts(topics=("food", "sport")))
     network = fitted("perceptron", data, MINILM)
-    teach(network, memory_of(data), text_data(**samples.texts(6, topics=("travel",))))
+    teach(network, buffer_of(data), text_data(**samples.texts(6, topics=("travel",))))
     assert [r["label"] for r in answers(network, text_data(list(UNSEEN.values())))] == list(UNSEEN)
 
 

@@ -1,115 +1,285 @@
-"""Teaching stored rows to a version, and bringing a version up to date before it goes live."""
+"""Bringing a version in line with the taught rows: learning new ones, and losing undone ones.
 
-import time
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import chain
+The work is done on a private copy and outside any transaction. Only the last few lessons and the
+storing need the model's lock.
+"""
+
+from collections.abc import Callable, Collection, Iterator
+from functools import cached_property
+from typing import NamedTuple, Self
 
 from marshmallow import Schema
 
 from weightd.actions.context import Service
-from weightd.actions.rows.reading import conformed, fitting, warn_of_misfits
-from weightd.core.dataset import Columns, Dataset
-from weightd.core.network import Lesson, Network, Update
-from weightd.core.online.replay_buffer import Stored
+from weightd.actions.documents import summary_of
+from weightd.actions.rows.reading import answer_columns
+from weightd.actions.rows.sets import (
+    conforming,
+    relabelled,
+    stored_rows,
+    warn_of_misfits,
+    without_skipped,
+)
+from weightd.actions.versions.creation import NewVersion
+from weightd.actions.versions.repair import UPDATES
+from weightd.core.network import LearnBatch, Network
+from weightd.core.online.replay_buffer import Fetch, ReplayBuffer, Stored, joined
 from weightd.errors import Invalid, TooLarge
 from weightd.limits import Limits
-from weightd.runtime.cache import Loaded, load
-from weightd.schema import choice
-from weightd.store import Connection, Row, examples, journal, models, versions
+from weightd.runtime.version_state import VersionState
+from weightd.schema import Json, choice
+from weightd.store import (
+    Connection,
+    Row,
+    erasures,
+    examples,
+    journal,
+    relabels,
+    snapshots,
+    versions,
+)
+from weightd.store.journal import Entry
+from weightd.store.packing import from_bytes, to_bytes
+from weightd.store.snapshots import Outdated, Snapshot
 
-#: How long a catch-up holds the model's lock before it lets other writers in.
-_SLICE_SECONDS = 0.5
-_PAUSE_SECONDS = 0.05
-_BATCHES_AT_ONCE = 1000
+#: Writes a snapshot that no version has yet, and gives its id.
+Stage = Callable[[Snapshot], int]
+# The most rows that a request learns itself, and that are learned while the model is locked.
+_INLINE_ROWS, _LOCKED_ROWS, _BYTES_A_ROW = 256, 32, 4000
+# Of more lessons than the first number, all but so many are learned as one. Undoing those is cheap.
+_ONE_BY_ONE, _LAST_APART = 64, 16
+_ROUNDS = 4
 
 
 class UpdatesOption(Schema):
     updates = choice("keep", "`drop`: this version does not learn the taught rows.", "keep", "drop")
 
 
-def lesson_columns(network: Network) -> Columns:
-    """Weights that were set by hand can have labels, but never had a column of them."""
-    columns = network.features.columns
-    return replace(columns, label="label") if network.labels and not columns.label else columns
+class _Lesson(NamedTuple):
+    batch_id: int
+    rows: Stored
 
 
-def plan(
-    connection: Connection,
-    loaded: Loaded,
-    data: Dataset,
-    limits: Limits,
-    unsaved: Sequence[Stored] = (),
-) -> Update:
-    """The update that `data` would make. The caller has locked the model.
-
-    `unsaved` are rows that the version has learned, and that the database does not have yet.
-    """
-    head, columns = loaded.head, lesson_columns(loaded.network)
+def fetch_of(
+    connection: Connection, model_id: int, recipe: Json, network: Network, limits: Limits
+) -> Fetch:
+    """How a replay buffer gets the rows of a version with this recipe."""
+    columns = answer_columns(network.features.columns, network.labels)
 
     def fetch(start: int, end: int) -> Iterator[Stored]:
-        sets = (head.training_set, examples.TAUGHT)
-        stored = examples.read(connection, head.model_id, sets, start, end)
-        return fitting(chain(stored, unsaved), columns, limits, [])
+        parts = stored_rows(connection, model_id, recipe, start=start, end=end)
+        return conforming(parts, columns, limits, [])
 
-    loaded.memory.fetch = fetch
-    return loaded.network.plan(Lesson(data, loaded.memory, limits))
+    return fetch
 
 
 class CatchUp:
-    """Teaches one version batches that it has not learned, on a copy of its own."""
+    """`advance` or `prepare` it. Then, in one transaction, `finish` and `store` it."""
 
-    def __init__(self, name: str, number: int, limits: Limits, warnings: list[str]) -> None:
-        self._name, self.number, self._limits, self._warnings = name, number, limits, warnings
-        self._loaded: Loaded | None = None
+    def __init__(
+        self,
+        service: Service,
+        model: Row,
+        version: NewVersion | Row,
+        load: Callable[[], VersionState],
+        drop: bool,
+    ) -> None:
+        self.drop, self.prepared = drop, False
+        self.warnings: list[str] = []
+        self._service, self._model, self._version, self._load = service, model, version, load
+        #: The last update that stays as it is, and the first example that is still to be learned.
+        self._kept, self._next = 0, version.seen
+        self._end = version.seen if drop else examples.END
+        self._without: Collection[int] = ()
+        self._entries: dict[int, Entry] = {}
+        self._checkpoint: tuple[int, int] | None = None
 
-    def advance(self, connection: Connection, model: Row, drop: bool = False) -> bool:
-        """Work for a moment within the caller's transaction. True once nothing is left."""
-        version = versions.get(connection, model, self.number)
-        deadline = time.monotonic() + _SLICE_SECONDS
-        wanted = (model.id, examples.TAUGHT, version.seen, _BATCHES_AT_ONCE)
-        batches = [] if drop else examples.batches_of(connection, *wanted)
-        for batch in batches:
-            self.teach(connection, batch.id, seen=batch.first_example + 1)
-            if time.monotonic() > deadline:
-                return False
-        if len(batches) == _BATCHES_AT_ONCE:
+    @classmethod
+    def of_new(cls, service: Service, model: Row, new: NewVersion, drop: bool = False) -> Self:
+        return cls(service, model, new, new.state.clone, drop)
+
+    @classmethod
+    def of_stored(
+        cls,
+        service: Service,
+        connection: Connection,
+        model: Row,
+        version: Row,
+        drop: bool = False,
+        undone: Collection[Row] = (),
+    ) -> Self:
+        """`undone` are updates from its `journal.outline` that are about to be taken back."""
+        head = versions.head(connection, model.name, version.number)
+        self = cls(service, model, version, lambda: service.cache.private(head, self._kept), drop)
+        self._kept, self._without = version.updates, {update.batch_id for update in undone}
+        if stale := [*filter(None, [version.stale_from]), *(update.number for update in undone)]:
+            kept = journal.last_before(connection, version.id, min(stale))
+            # Before the checkpoint the journal is compacted, and only the start can be restored.
+            self._kept = kept if kept >= version.checkpointed else 0
+            if not (redone := journal.outline(connection, version.id, self._kept, 1)):
+                raise Outdated
+            self._next = redone[0].first_example
+        return self
+
+    @cached_property
+    def state(self) -> VersionState:
+        return self._load()
+
+    @cached_property
+    def buffer(self) -> ReplayBuffer:
+        return ReplayBuffer(self.state.examples)
+
+    @property
+    def network(self) -> Network:
+        """As far as it has learned. A new version's is not copied just for this."""
+        untouched = isinstance(self._version, NewVersion) and "state" not in vars(self)
+        return (self._version if untouched else self).state.network
+
+    @property
+    def _rewinds(self) -> bool:
+        return not isinstance(self._version, NewVersion) and self._kept < self._version.updates
+
+    def prepare(self) -> bool:
+        """`advance`, if that is short enough for a request."""
+        with self._service.database.read() as connection:
+            short = self._pending_rows(connection, _INLINE_ROWS) <= _INLINE_ROWS
+        if short:
+            self.advance()
+        return short
+
+    def advance(self, stage: Stage | None = None) -> None:
+        """Learn what is pending. With `stage`, many lessons are learned as one."""
+        database = self._service.database
+        if self._rewinds:
+            _ = self.state
+        for _round in range(_ROUNDS):
+            with database.read() as connection:
+                pending = self._pending_rows(connection, _LOCKED_ROWS)
+            if not pending:
+                break
+            _ = self.buffer
+            with database.read() as connection:
+                self._load_rows(connection)
+                lessons, numbers = self._read(connection)
+            if (
+                stage
+                and len(lessons) > _ONE_BY_ONE
+                and self._learn(lessons[:-_LAST_APART], numbers)
+            ):
+                self._entries = {
+                    k: e._replace(payload=journal.COMPACTED) for k, e in self._entries.items()
+                }
+                self._checkpoint = stage(self.state.snapshot()), self.state.updates
+                lessons = lessons[-_LAST_APART:]
+            for lesson in lessons:
+                self._learn([lesson], numbers)
+            if len(lessons) < _LAST_APART:
+                break
+        self.prepared = True
+
+    def _load_rows(self, connection: Connection) -> None:
+        network, limits = self.state.network, self._service.config
+        self.buffer.fetch = fetch_of(
+            connection, self._model.id, self._version.recipe, network, limits
+        )
+        self.buffer.load()
+
+    def is_near(self, connection: Connection) -> bool:
+        """Whether `finish` would be short."""
+        pending = self._pending_rows(connection, _LOCKED_ROWS)
+        return not pending or (pending <= _LOCKED_ROWS and "buffer" in vars(self))
+
+    def finish(self, connection: Connection, model: Row) -> None:
+        """Learn the last lessons of the locked model. Raises `Outdated` if it cannot be stored."""
+        if model.removals != self._model.removals or not self.is_near(connection):
+            raise Outdated
+        if not isinstance(self._version, NewVersion):
+            now, then = versions.get(connection, model, self._version.number), self._version
+            if (now.checkpointed, now.skipped, now.stale_from) != (
+                then.checkpointed,
+                then.skipped,
+                then.stale_from,
+            ):
+                raise Outdated
+            self._version = now
+        lessons, numbers = self._read(connection)
+        for lesson in lessons:
+            self._learn([lesson], numbers)
+
+    def store(self, connection: Connection, model: Row, version: Row) -> None:
+        """Write the journal of `version`, which is the one given before or has been made of it."""
+        values: Json = {"seen": model.next_example, "stale_from": None}
+        if self._end < model.next_example:
+            values["skipped"] = [*version.skipped, [self._end, model.next_example]]
+        if self._entries or self._rewinds:
+            state, revision = self.state, version.revision + 1
+            journal.truncate(connection, version.id, self._kept)
+            entries = {k: entry._replace(revision=revision) for k, entry in self._entries.items()}
+            journal.append(connection, version.id, entries)
+            state.revision = revision if entries else state.revision
+            values |= {
+                "updates": state.updates,
+                "revision": revision,
+                "summary": summary_of(state.network),
+            }
+            if self._checkpoint or self._kept < version.checkpointed:
+                snapshots.discard_checkpoints(connection, version.id)
+                values["checkpointed"] = 0
+            if self._checkpoint:
+                snapshot_id, values["checkpointed"] = self._checkpoint
+                snapshots.attach(connection, snapshot_id, version.id, revision)
+                journal.compact(connection, version.id, self._kept)
+        if version.tainted == UPDATES:
+            values["tainted"] = None
+            erasures.add(connection, rewrite=True)
+        versions.change(connection, version.id, **values)
+
+    def _pending_rows(self, connection: Connection, most: int) -> int:
+        """The rows that are left to learn, counted until past `most`. Long ones count more."""
+        span = self._next, self._end
+        blocks = examples.taught_sizes(
+            connection, self._model.id, *span, most + 1 + len(self._without)
+        )
+        counted = (block for block in blocks if block[0] not in self._without)
+        return sum(max(rows, size // _BYTES_A_ROW) for _, rows, size in counted)
+
+    def _read(self, connection: Connection) -> tuple[list[_Lesson], dict[int, int]]:
+        """The lessons since the last read, and by batch the numbers of those in the journal."""
+        version, lessons = self._version, []
+        rules = relabels.read(connection, version.recipe["relabels"])
+        for batch_id, rows in examples.lessons(connection, self._model.id, self._next, self._end):
+            self._next = int(rows.numbers[-1]) + 1
+            if batch_id not in self._without:
+                counting = relabelled(without_skipped([rows], version.skipped), rules)
+                lessons += [_Lesson(batch_id, part) for part in counting]
+        if not lessons or isinstance(version, NewVersion):
+            return lessons, {}
+        outline = journal.outline(connection, version.id, self.state.updates)
+        return lessons, {update.batch_id: update.number for update in outline}
+
+    def _learn(self, lessons: list[_Lesson], numbers: dict[int, int]) -> bool:
+        """As one lesson, though each keeps an update of its own. False if that is refused."""
+        state, limits = self.state, self._service.config
+        columns = answer_columns(state.network.features.columns, state.network.labels)
+        lessons = [
+            lesson._replace(rows=rows)
+            for lesson in lessons
+            for rows in conforming([lesson.rows], columns, limits, self.warnings)
+        ]
+        if not lessons:
             return False
-        versions.change(connection, version.id, seen=model.next_example)
-        return True
-
-    def teach(self, connection: Connection, batch_id: int, seen: int) -> None:
-        head = versions.head(connection, self._name, self.number)
-        if self._loaded is None or self._loaded.head.token != head.token:
-            self._loaded = load(connection, head)
-        loaded = self._loaded
-        loaded.catch_up(connection, head)
+        data, example_numbers, _ = joined([lesson.rows for lesson in lessons])
         try:
-            if (rows := examples.read_batch(connection, batch_id)) is not None:
-                data = conformed(rows.data, lesson_columns(loaded.network), self._limits)
-                effects = plan(connection, loaded, data, self._limits).effects
-                entry = journal.Entry.of(head.updates + 1, rows.numbers, effects)
-                journal.append(connection, head.version_id, {batch_id: entry}, seen)
-                loaded.advance(entry, data)
-                return
+            effects = state.network.plan(LearnBatch(data, self.buffer, limits)).effects
         except (Invalid, TooLarge) as error:
-            warn_of_misfits(error, self._warnings)
-        versions.change(connection, head.version_id, seen=seen)
-
-
-def pause() -> None:
-    """Between two slices of a catch-up: SQLite's lock is not fair to those who wait."""
-    time.sleep(_PAUSE_SECONDS)
-
-
-def activate(service: Service, model: Row, number: int, drop: bool) -> list[str]:
-    """Make a version active once it has caught up. Returns warnings."""
-    warnings: list[str] = []
-    catch_up = CatchUp(model.name, number, service.config, warnings)
-    while True:
-        with service.database.write() as connection:
-            model = models.lock(connection, model.id)
-            if catch_up.advance(connection, model, drop):
-                models.activate(connection, model, number)
-                return warnings
-        pause()
+            if len(lessons) == 1:
+                warn_of_misfits(error, self.warnings)
+            return False
+        payload = to_bytes(effects)
+        state.network.apply(from_bytes(payload))
+        self.buffer.extend(example_numbers, data)
+        for batch_id, rows in lessons:
+            entry = Entry(max(numbers.get(batch_id, 0), state.updates + 1), rows.numbers, payload)
+            state.record(entry)
+            self._entries[batch_id] = entry
+        return True

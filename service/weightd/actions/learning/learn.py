@@ -2,35 +2,60 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import islice
 
+import numpy as np
 from marshmallow import Schema
 
 from weightd.actions.context import Service
 from weightd.actions.data import load_options, required_table
-from weightd.actions.learning.group_commit import Call, Sitting
+from weightd.actions.learning.catch_up import CatchUp, fetch_of
+from weightd.actions.learning.group_commit import Call, GroupCommit, learn_call
+from weightd.actions.learning.lessons import with_checked_labels
+from weightd.actions.learning.pauses import (
+    Paused,
+    lessons_paused,
+    require_unpaused,
+    wait_until_unpaused,
+)
+from weightd.actions.retries import Retry, once
+from weightd.actions.rows.reading import read_addition, read_new_set
+from weightd.actions.rows.sets import recipe_of
+from weightd.actions.settings import resolved_settings
+from weightd.actions.versions.activation import Candidate, offer
+from weightd.actions.versions.creation import NewVersion, create_version
+from weightd.core.dataset import Columns
+from weightd.core.kinds import KINDS
+from weightd.core.network import Job
+from weightd.core.online.replay_buffer import ReplayBuffer
 from weightd.errors import Conflict, Invalid, TooLarge
 from weightd.formats.options import FileOptions, RoleOptions
 from weightd.formats.reader import Upload
-from weightd.runtime.commit_queue import Ticket
-from weightd.runtime.locks import Busy
+from weightd.runtime.cached_version import CachedVersion
+from weightd.runtime.commit_queue import QueuedCall
+from weightd.runtime.version_state import VersionState
 from weightd.schema import Json, choice
-from weightd.store import models
-from weightd.store.receipts import Retry
+from weightd.store import Connection, examples, idempotency, models, versions
+from weightd.store.snapshots import Outdated
+from weightd.store.versions import Head
 
 
 class LearnOptions(Schema):
-    new_labels = choice("accept", "`reject` guards against typing errors.", "accept", "reject")
+    new_labels = choice(
+        "distinct",
+        "Which labels may be new: those that look like no other, all, or none.",
+        *("distinct", "accept", "reject"),
+    )
     novel = choice("learn", "`skip` neither learns nor stores novel rows.", "learn", "skip")
 
 
 LEARN_OPTIONS = (LearnOptions, RoleOptions, FileOptions)
-# Calls share a transaction up to so many rows and seconds: predictions wait for its commit.
+# Calls share a transaction up to so many rows and seconds. A larger call is learned outside it.
 _SHARED_ROWS, _SHARED_SECONDS = 64, 0.02
-# Seconds that a transaction at first waits for the model's readers, holding up other writers.
-_PATIENCE = 0.05
+# So many rows are fetched for a buffer while other writers wait.
+_FETCHED_WHILE_LOCKED = 256
 
 
 def learn(service: Service, name: str, upload: Upload, given: Json, retry: Retry | None) -> Json:
@@ -38,49 +63,178 @@ def learn(service: Service, name: str, upload: Upload, given: Json, retry: Retry
     options = load_options(given, *LEARN_OPTIONS)
     table = required_table(upload, options)
     service.config.require("max_learn_rows", table.size, "The number of rows to learn")
-    return service.lessons.join(name, Call(table, options, retry), partial(_serve, service, name))
+    return service.commit_queues.submit(
+        name, Call(table, options, retry), partial(_serve, service, name)
+    )
 
 
-def _serve(service: Service, name: str, line: Sequence[Ticket[Call]]) -> None:
-    patience = _PATIENCE
+def _serve(service: Service, name: str, queue: Sequence[QueuedCall[Call]]) -> None:
+    first, seconds = queue[0], service.config.lease_seconds
     while True:
-        # Load a large version, or wait for its readers, now: not while every other writer waits.
-        with suppress(Conflict), service.cache.reading(name):
-            pass
-        with suppress(Busy):
-            return _sit(service, name, line, patience)
-        patience *= 2
+        try:
+            if not _load(service, name):
+                reply = once(service, first.call.retry, lambda: _start(service, name, first.call))
+            elif first.call.table.size <= _SHARED_ROWS:
+                return _learn_together(service, name, queue)
+            else:
+                alone = partial(_learn_alone, service, name, first.call, seconds)
+                reply = once(service, first.call.retry, alone)
+            return first.outcome.set_result(reply)
+        except Paused:
+            wait_until_unpaused(service, name)
+        except Outdated:
+            seconds *= 2
 
 
-def _sit(service: Service, name: str, line: Sequence[Ticket[Call]], patience: float) -> None:
-    replies: dict[Ticket[Call], Json] = {}
+def _load(service: Service, name: str) -> bool:
+    """Load the active version and its rows before any lock is taken. False if there is none."""
     try:
-        with ExitStack() as until_committed, service.database.write() as connection:
-            model = models.get(connection, name, locked=True)
-            sitting = Sitting(service, connection, model, until_committed, patience)
-            replies[line[0]] = sitting.answer(line[0].call)
-            for ticket in _followers(line) if model.active_version else ():
-                try:
-                    replies[ticket] = sitting.answer(ticket.call)
-                except (Invalid, TooLarge) as refusal:
-                    ticket.outcome.set_exception(refusal)
-                except Busy:
-                    break
-            sitting.save()
-        sitting.finish()
+        head, cached = service.cache.current(name)
+    except versions.Untrained:
+        return False
+    with cached.reading() as state:
+        if (
+            cached.buffer is None
+            or len(state.examples) - len(cached.buffer) > _FETCHED_WHILE_LOCKED
+        ):
+            with service.database.read() as connection:
+                _buffer(service, connection, head, cached, state)
+    return True
+
+
+def _buffer(
+    service: Service, connection: Connection, head: Head, cached: CachedVersion, state: VersionState
+) -> ReplayBuffer:
+    """The rows that `state` has learned from."""
+    buffer, cached.buffer = cached.buffer or ReplayBuffer(state.examples), None
+    buffer.align(state.examples)
+    if buffer.unfetched:
+        cached.recipe = cached.recipe or versions.recipe(connection, head.version_id)
+        buffer.fetch = fetch_of(
+            connection, head.model_id, cached.recipe, state.network, service.config
+        )
+        buffer.load()
+    cached.buffer = buffer
+    return buffer
+
+
+@contextmanager
+def _dropping_on_failure(cached: CachedVersion) -> Iterator[None]:
+    """The buffer would keep rows under numbers that the next lesson takes again."""
+    try:
+        yield
+    except (Invalid, TooLarge, Outdated):
+        raise
+    except BaseException:
+        cached.buffer = None
+        raise
+
+
+def _learn_together(service: Service, name: str, queue: Sequence[QueuedCall[Call]]) -> None:
+    replies: dict[QueuedCall[Call], Json] = {}
+    try:
+        with ExitStack() as until_published:
+            with service.database.write() as connection:
+                require_unpaused(model := models.get(connection, name, locked=True))
+                if model.active_version is None:
+                    raise Outdated
+                head = versions.head(connection, name)
+                cached = until_published.enter_context(service.cache.writing(connection, head))
+                until_published.enter_context(_dropping_on_failure(cached))
+                state = cached.take_copy(head.updates)
+                assert state is not None
+                buffer = _buffer(service, connection, head, cached, state)
+                group = GroupCommit(connection, model, head, state, buffer)
+                for queued in _group(queue):
+                    try:
+                        call = queued.call
+                        replies[queued] = idempotency.find(connection, call.retry) or group.add(
+                            learn_call(state, buffer, call, service.config), call.retry
+                        )
+                    except (Invalid, TooLarge) as refusal:
+                        queued.outcome.set_exception(refusal)
+                group.save()
+            cached.publish(state, group.revision, group.entries)
     except Exception as error:
         # They must not simply go on waiting: a commit that fails may yet have happened.
-        for ticket in replies:
-            ticket.outcome.set_exception(error)
+        for queued in replies:
+            queued.outcome.set_exception(error)
         raise
-    for ticket, reply in replies.items():
-        ticket.outcome.set_result(reply)
+    for queued, reply in replies.items():
+        queued.outcome.set_result(reply)
 
 
-def _followers(line: Sequence[Ticket[Call]]) -> Iterator[Ticket[Call]]:
-    rows, deadline = line[0].call.table.size, time.monotonic() + _SHARED_SECONDS
-    for ticket in islice(line, 1, None):
-        rows += ticket.call.table.size
+def _group(queue: Sequence[QueuedCall[Call]]) -> Iterator[QueuedCall[Call]]:
+    rows, deadline = queue[0].call.table.size, time.monotonic() + _SHARED_SECONDS
+    yield queue[0]
+    for queued in islice(queue, 1, None):
+        rows += queued.call.table.size
         if rows > _SHARED_ROWS or time.monotonic() > deadline:
             return
-        yield ticket
+        yield queued
+
+
+def _learn_alone(service: Service, name: str, call: Call, seconds: float) -> Json:
+    """A large call takes no lock while it is learned. The model's other lessons wait."""
+    with lessons_paused(service, name, seconds):
+        head, cached = service.cache.current(name)
+        with cached.reading() as live:
+            state = live.clone()
+        with service.database.read() as connection:
+            buffer = _buffer(service, connection, head, cached, state)
+        update = learn_call(state, buffer, call, service.config)
+        with _dropping_on_failure(cached), service.database.write() as connection:
+            model = models.lock(connection, head.model_id)
+            if model.active_version != head.number or versions.head(connection, name) != head:
+                raise Outdated
+            group = GroupCommit(connection, model, head, state, buffer)
+            reply = group.add(update, call.retry)
+            group.save()
+        service.cache.adopt(head._replace(revision=group.revision), state)
+    return reply
+
+
+def _start(service: Service, name: str, call: Call) -> Json:
+    """Give an untrained model a blank version and its first lesson. Open runs replace it."""
+    limits = service.config
+    with service.database.read() as connection:
+        model = models.get(connection, name)
+        if model.active_version is not None:
+            raise Outdated
+        if waiting := versions.all_of(connection, model.id):
+            raise Conflict(
+                f"No version is active. Set `active_version`, for instance to {waiting[-1].number}."
+            )
+        first = examples.batch(connection, model.uploads[0]) if model.uploads else None
+    if first is None:
+        data = read_new_set(call.table, call.options, model, None, limits).data
+    else:
+        data = read_addition(
+            call.table, call.options, Columns(**first.roles), first.reading, limits
+        ).data
+    policy = "accept" if call.options["new_labels"] == "accept" else "distinct"
+    data = with_checked_labels(data, [], policy)
+    recipe: Json = recipe_of(model) | {"uploads": []}
+    network = KINDS[model.kind].blank(
+        Job(data, **resolved_settings(model.kind, recipe), limits=limits)
+    )
+    new = NewVersion("learn", VersionState(network, np.empty(0, np.int64)), recipe)
+    catch_up = CatchUp.of_new(service, model, new)
+    catch_up.advance()
+    call = call._replace(options=call.options | {"new_labels": "accept", "novel": "learn"})
+    # On a copy, because the lessons before this one are stored with a summary of their own.
+    state = catch_up.state.clone()
+    update = learn_call(state, catch_up.buffer, call, limits)
+    with service.database.write() as connection:
+        if (current := models.lock(connection, model.id)).last_version != model.last_version:
+            raise Outdated
+        catch_up.finish(connection, current)
+        version = create_version(connection, current, new)
+        catch_up.store(connection, current, version)
+        offer(connection, current, version, Candidate(stand_in=True))
+        group = GroupCommit(
+            connection, current, versions.head(connection, name), state, catch_up.buffer
+        )
+        reply = group.add(update, call.retry)
+        group.save()
+    return reply

@@ -4,12 +4,12 @@ from marshmallow import Schema
 
 from weightd.actions.context import Service
 from weightd.actions.data import load_options, required_table
-from weightd.actions.training.queueing import check_rows, read_batch
-from weightd.errors import Invalid, TooLarge
+from weightd.actions.training.queueing import check_rows, read_batch, recipe_with, rows_with
+from weightd.errors import Conflict, Invalid, TooLarge
 from weightd.formats.options import FileOptions, RoleOptions
 from weightd.formats.reader import Upload
 from weightd.schema import Json, flag
-from weightd.store import examples, models
+from weightd.store import models
 
 _SAMPLES, _EXCERPT = 3, 80
 
@@ -26,7 +26,6 @@ def inspect(service: Service, name: str, upload: Upload, given: Json) -> Json:
     options = load_options(given, *INSPECT_OPTIONS)
     with service.database.read() as connection:
         model = models.get(connection, name)
-        stored = examples.batches_of(connection, model.id, model.training_set)
     table = required_table(upload, options)
     every = max(1, -(-table.size // _SAMPLES))
     samples = [
@@ -36,11 +35,14 @@ def inspect(service: Service, name: str, upload: Upload, given: Json) -> Json:
     report: Json = {"model": name, "rows": table.size, "samples": samples, "problem": None}
     report |= {"columns": None, "left_out": {}, "notes": table.notes, "options": {}}
     try:
-        batch, replaces = read_batch(service, model, stored, Upload(lambda _: table), options)
+        batch = read_batch(service, model, Upload(lambda _: table), options)
         assert batch is not None
         report |= batch.reading["report"] | {"options": batch.reading["options"]}
-        check_rows(service, model, batch, replaces, [], with_taught=True)
-    except (Invalid, TooLarge) as error:
+        recipe = recipe_with(model, [], replaces=not options["append"])
+        with service.database.read() as connection:
+            parts = rows_with(connection, model, recipe, batch)
+        check_rows(service, model.kind, recipe, parts)
+    except (Conflict, Invalid, TooLarge) as error:
         report["problem"] = str(error)
     return report
 

@@ -1,32 +1,120 @@
-"""Listing and downloading the stored examples."""
+"""Listing, searching and downloading the stored examples."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
 
 from weightd.actions.context import Service
 from weightd.actions.documents import page_document
+from weightd.actions.rows.reading import conformed
+from weightd.actions.rows.sets import relabelled
+from weightd.core.arrays import Flags, Longs
+from weightd.core.common.classification.label_sets import label_sets
 from weightd.core.dataset import Dataset
-from weightd.core.network import results_of
-from weightd.core.online.replay_buffer import among
+from weightd.core.labels import spelling
+from weightd.core.network import Network, results_of
+from weightd.core.online.replay_buffer import Stored, among
+from weightd.errors import Invalid
 from weightd.formats.matching import table_of
+from weightd.formats.roles import NUMBER_COLUMN
+from weightd.limits import Limits
 from weightd.schema import Json
-from weightd.store import examples, models
+from weightd.store import examples, models, relabels
 from weightd.store.packing import numbers_in
 from weightd.store.paging import Page
 
+POOL = "pool"
+_CELL_FILTERS, _WINNER_FILTERS = ("id", "label", "contains"), ("unit", "cluster")
+#: By `source`: whether the uploads count, and which other batches do.
+_SOURCES = {
+    None: (True, [examples.TAUGHT]),
+    POOL: (True, [examples.TAUGHT]),
+    examples.UPLOADED: (True, []),
+    examples.TAUGHT: (False, [examples.TAUGHT]),
+    examples.TEST: (False, [examples.TEST]),
+}
 
-def list_examples(service: Service, name: str, source: str | None, page: Page) -> Json:
-    """The training set and the taught rows, oldest first, as objects that `train` takes again."""
-    rows: list[Json] = []
+
+def list_examples(service: Service, name: str, options: Json, page: Page) -> Json:
+    """The rows that pass every filter, oldest first, as objects that `train` takes again."""
+    filters = {
+        key: options[key] for key in _CELL_FILTERS + _WINNER_FILTERS if options.get(key) is not None
+    }
+    source = options.get("source")
+    with_uploads, sources = _SOURCES[source]
     with service.database.read() as connection:
         model = models.get(connection, name)
-        by_source = {"train": model.training_set, "learn": examples.TAUGHT}
-        sets = [by_source[source]] if source else list(by_source.values())
-        blocks = examples.sizes(connection, model.id, sets)
-        numbers = numbers_in(blocks.cumsum(axis=1).tolist())
-        if len(wanted := numbers[page.offset : page.offset + page.limit]):
-            stored = examples.read(connection, model.id, sets, int(wanted[0]), int(wanted[-1]) + 1)
-            rows = [row for part in among(stored, wanted) for row in _objects(part.data)]
-    return page_document("examples", rows, len(numbers), page)
+        chosen = model.id, model.uploads if with_uploads else [], sources
+        rules = relabels.read(connection, model.relabels)
+        if not (filters or rules or source == POOL):
+            # Only the blocks of this page need to be read.
+            numbers = numbers_in(examples.sizes(connection, *chosen).cumsum(axis=1).tolist())
+            wanted, total = _page_of(numbers, options, page)
+            span = (int(wanted[0]), int(wanted[-1]) + 1) if len(wanted) else (0, 0)
+            return _document(among(examples.read(connection, *chosen, *span), wanted), total, page)
+        parts = list(relabelled(examples.read(connection, *chosen), rules, retired=source == POOL))
+    parts = list(_filtered(service, name, parts, filters))
+    numbers = np.concatenate([np.empty(0, np.int64), *(part.numbers for part in parts)])
+    wanted, total = _page_of(numbers, options, page)
+    return _document(among(parts, wanted), total, page)
 
 
-def _objects(data: Dataset) -> list[Json]:
-    table = table_of(data)
-    return results_of(**{name: table.values(name) for name in table.names})
+def objects_of(part: Stored) -> list[Json]:
+    table = table_of(part.data)
+    cells = {name: table.values(name) for name in table.names}
+    return results_of(**{NUMBER_COLUMN: part.numbers.tolist()} | cells)
+
+
+def _document(parts: Iterable[Stored], total: int, page: Page) -> Json:
+    return page_document(
+        "examples", [row for part in parts for row in objects_of(part)], total, page
+    )
+
+
+def _page_of(numbers: Longs, options: Json, page: Page) -> tuple[Longs, int]:
+    """The page's example numbers, and how many rows it is drawn from."""
+    total = len(numbers)
+    if (count := options.get("sample")) is not None:
+        numbers = np.sort(np.random.default_rng(options["seed"]).permutation(numbers)[:count])
+    return numbers[page.offset : page.offset + page.limit], total
+
+
+def _filtered(service: Service, name: str, parts: list[Stored], filters: Json) -> Iterator[Stored]:
+    parts = [
+        own for part in parts for own in among([part], part.numbers[_matches(part.data, filters)])
+    ]
+    if not (wanted := {key: filters[key] for key in _WINNER_FILTERS if key in filters}):
+        yield from parts
+        return
+    with service.cache.reading(name) as loaded:
+        network = loaded.network
+        for key in wanted.keys() - network.Result().fields.keys():
+            raise Invalid(f"The rows of a {network.name} model have no {key}.")
+        for part in parts:
+            yield from among(
+                [part], part.numbers[_wins(network, part.data, wanted, service.config)]
+            )
+
+
+def _matches(data: Dataset, filters: Json) -> Flags:
+    flags, gaps = np.ones(len(data), np.bool_), [None] * len(data)
+    by_key: Json = {"id": data.ids, "label": data.labels}
+    for key, cells in by_key.items():
+        if key in filters:
+            spelled = (map(spelling, own) for own in label_sets(cells or gaps))
+            flags &= [not set(filters[key]).isdisjoint(own) for own in spelled]
+    if "contains" in filters:
+        piece, found = filters["contains"].casefold(), np.zeros(len(data), np.bool_)
+        for column in (*data.texts, *data.categories):
+            found |= [cell is not None and piece in cell.casefold() for cell in column]
+        flags &= found
+    return flags
+
+
+def _wins(network: Network, data: Dataset, wanted: Json, limits: Limits) -> Flags:
+    try:
+        data = conformed(data, network.features.columns, limits)
+    except Invalid:
+        return np.zeros(len(data), np.bool_)
+    results = network.winner(data, network.Options().load({}))
+    return np.array([wanted.items() <= result.items() for result in results])

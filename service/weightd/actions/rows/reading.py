@@ -1,19 +1,16 @@
-"""Reading rows to learn from, and putting stored rows together."""
+"""Reading rows to learn from, and giving stored rows the roles of other columns."""
 
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from weightd.core.arrays import Flags, Longs
 from weightd.core.dataset import Columns, Dataset
-from weightd.core.online.corrections import overruled
-from weightd.core.online.replay_buffer import Stored, joined
-from weightd.errors import Conflict, Invalid, listed, quoted
+from weightd.core.labels import Label
+from weightd.errors import Invalid, listed, quoted
 from weightd.formats.matching import match_columns, table_of
 from weightd.formats.options import RoleOptions
-from weightd.formats.roles import assign_roles
+from weightd.formats.roles import NUMBER_COLUMN, assign_roles
 from weightd.formats.table import Table
 from weightd.limits import Limits
 from weightd.schema import Json
@@ -30,14 +27,9 @@ class Batch:
     reading: Json
 
 
-@dataclass(frozen=True, eq=False)
-class TrainingRows:
-    """What a run trains on: rows, their example numbers, and which were taught."""
-
-    data: Dataset
-    examples: Longs
-    taught: Flags | None
-    warnings: list[str]
+def answer_columns(columns: Columns, labels: list[Label]) -> Columns:
+    """Weights that were set by hand can have labels, but never had a column of them."""
+    return replace(columns, label="label") if labels and not columns.label else columns
 
 
 def role_options(options: Json) -> Json:
@@ -45,13 +37,13 @@ def role_options(options: Json) -> Json:
 
 
 def read_new_set(
-    table: Table, options: Json, model: Row, stored: list[Row], limits: Limits
+    table: Table, options: Json, model: Row, replaced: Row | None, limits: Limits
 ) -> Batch:
-    """Without role options, those of the set that is replaced hold again if they fit."""
+    """Without role options, those of the `replaced` upload hold again if they fit."""
     input_type = model.input.get("type")
     given = role_options(options)
     assigned = None
-    if not given and stored and (earlier := stored[0].reading.get("options")):
+    if not given and replaced and (earlier := replaced.reading.get("options")):
         with suppress(Invalid):
             assigned, given = assign_roles(table, earlier, input_type), earlier
     columns, left_out = assigned or assign_roles(table, given, input_type)
@@ -59,17 +51,25 @@ def read_new_set(
     return batch if columns.id else replace(batch, data=replace(batch.data, ids=None))
 
 
-def read_addition(table: Table, options: Json, stored: list[Row], limits: Limits) -> Batch:
-    """More rows for a training set, in its columns' roles."""
-    columns = Columns(**stored[0].roles)
-    separator = stored[0].reading.get("options", {}).get("label_separator")
+def read_addition(
+    table: Table, options: Json, columns: Columns, reading: Json, limits: Limits
+) -> Batch:
+    """More rows for a set that has these columns, and whose first upload had this `reading`."""
+    separator = reading.get("options", {}).get("label_separator")
     given = ({"label_separator": separator} if separator else {}) | role_options(options)
     return _batch(table, columns, given, unused_columns(table, columns, given), limits)
 
 
 def unused_columns(table: Table, columns: Columns, options: Json) -> dict[str, str]:
     """The table's columns that have no role among `columns`, each with the reason."""
-    named = [*columns.inputs, *columns.targets, columns.label, columns.id, columns.group]
+    named = [
+        *columns.inputs,
+        *columns.targets,
+        columns.label,
+        columns.id,
+        columns.group,
+        NUMBER_COLUMN,
+    ]
     for option in ("text_column", "label_column", "target_column", "id_column"):
         given = options.get(option, [])
         named += [given] if isinstance(given, str) else given
@@ -113,43 +113,6 @@ def conformed(data: Dataset, columns: Columns, limits: Limits) -> Dataset:
         raise Invalid(f"They have none of the columns {listed(lacking)}.")
     table = Table(table.size, table.cells | {name: [None] * table.size for name in lacking})
     return in_roles(table, columns, {}, limits)
-
-
-def fitting(
-    stored: Iterable[Stored], columns: Columns, limits: Limits, warnings: list[str]
-) -> Iterator[Stored]:
-    """The rows that can take the roles of `columns`. Others stay stored, and get a warning."""
-    for part in stored:
-        try:
-            yield part._replace(data=conformed(part.data, columns, limits))
-        except Invalid as error:
-            warn_of_misfits(error, warnings)
-
-
-def warn_of_misfits(error: Exception, warnings: list[str]) -> None:
-    warning = f"Some taught rows do not fit this version, and stay stored but unused: {error}"
-    if warning not in warnings and len(warnings) < 50:
-        warnings.append(warning)
-
-
-def assemble(stored: Iterable[Stored], limits: Limits) -> TrainingRows:
-    """The rows that count, of a training set and the taught rows, given in order of arrival."""
-    if not (parts := list(stored)):
-        raise Conflict("The model has no stored examples to train on. Send data.")
-    columns = next((part for part in parts if not part.taught), parts[-1]).data.columns
-    warnings: list[str] = []
-    data, numbers, taught = joined(list(fitting(parts, columns, limits, warnings)))
-    if (data.ids or taught.any()) and (stale := overruled(data, taught)).any():
-        warnings.append(
-            f"Rows that a correction or a later row with the same id overrules: {stale.sum():,}."
-            + (
-                " If ids may repeat, name their column in `ignore` or `group_column`."
-                * bool(data.ids)
-            )
-        )
-        kept = np.flatnonzero(~stale)
-        data, numbers, taught = data.take(kept), numbers[kept], taught[kept]
-    return TrainingRows(data, numbers, taught if taught.any() else None, warnings)
 
 
 def _batch(

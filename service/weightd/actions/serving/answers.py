@@ -1,7 +1,8 @@
 """Predicting, finding winning units and evaluating."""
 
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 from marshmallow import Schema
 
@@ -9,12 +10,17 @@ from weightd.actions.context import Service
 from weightd.actions.data import load_options, required_table, with_ids
 from weightd.actions.documents import envelope
 from weightd.actions.metrics import count_answers
+from weightd.actions.versions.comparing import evaluate_on_test
+from weightd.core.network import Network
+from weightd.errors import Forbidden
 from weightd.formats.matching import match_columns
 from weightd.formats.options import FileOptions, RoleOptions
 from weightd.formats.reader import Upload
+from weightd.rights import Rights
+from weightd.runtime.cache import Loaded
 from weightd.schema import Json, choice, load, whole
 
-_FEW_ROWS = 8
+_FEW_ROWS, _BLOCK_ROWS = 8, 32_768
 
 
 class VersionOption(Schema):
@@ -29,26 +35,62 @@ EVALUATE_OPTIONS = (VersionOption, RoleOptions, FileOptions)
 ANSWER_OPTIONS = (FormatOption, *EVALUATE_OPTIONS)
 
 
+class Question(NamedTuple):
+    call: Literal["predict", "winner"]
+    upload: Upload
+    #: The options, not yet checked.
+    given: Json
+    rights: Rights
+
+
 def answer(
-    service: Service, name: str, call: Literal["predict", "winner"], upload: Upload, given: Json
+    service: Service, name: str, question: Question, write: Callable[[list[Json]], Any]
 ) -> Json:
-    """One result for each row, in order. `given` holds the options, not yet checked."""
-    with service.cache.reading(name, _version(given)) as loaded:
-        network = loaded.network
-        options = load_options(given, network.Options, *ANSWER_OPTIONS)
-        table = required_table(upload, options)
-        columns = network.features.columns
-        short = table.size <= _FEW_ROWS and network.features.encoder is None
-        with loaded.turn if short else nullcontext():
-            data = match_columns(table, columns, options, service.config, answers=False)
-            results = getattr(network, call)(data, options)
-        count_answers(service, loaded.head.model_id, results)
-        return envelope(name, loaded) | {"results": with_ids(results, data)}
+    """`results` has what `write` makes of each block of results.
+
+    Collecting or writing millions of results at once would hold the GIL for seconds.
+    """
+    with service.cache.reading(name, version_in(question.given)) as loaded:
+        return envelope(name, loaded) | {
+            "results": list(map(write, blocks_of_results(service, loaded, question)))
+        }
 
 
-def evaluate(service: Service, name: str, upload: Upload, given: Json) -> Json:
-    options = load_options(given, *EVALUATE_OPTIONS)
+def blocks_of_results(service: Service, loaded: Loaded, question: Question) -> Iterator[list[Json]]:
+    """One result for each row, in order."""
+    network, (call, upload, given, rights) = loaded.network, question
+    options = load_options(given, network.Options, *ANSWER_OPTIONS)
+    if given and not rights.includes("read"):
+        _refuse_revealing(network, options)
     table = required_table(upload, options)
+    network.require_answerable(table.size, options)
+    short = table.size <= _FEW_ROWS and network.features.encoder is None
+    with loaded.turn if short else nullcontext():
+        data = match_columns(
+            table, network.features.columns, options, service.config, answers=False
+        )
+        for start in range(0, len(data), _BLOCK_ROWS):
+            rows = (
+                data if len(data) <= _BLOCK_ROWS else data.take(slice(start, start + _BLOCK_ROWS))
+            )
+            results = getattr(network, call)(rows, options)
+            count_answers(service, loaded.head.model_id, results)
+            yield with_ids(results, rows)
+
+
+def _refuse_revealing(network: Network, options: Json) -> None:
+    for name, field in network.Options._declared_fields.items():
+        if options[name] and (scope := field.metadata.get("x-scope")):
+            raise Forbidden(
+                f"The option {name!r} gives stored values, so it needs a key of scope {scope!r}."
+            )
+
+
+def evaluate(service: Service, name: str, upload: Upload, given: Json, rights: Rights) -> Json:
+    """Without data, on the test set."""
+    options = load_options(given, *EVALUATE_OPTIONS)
+    if (table := upload.table(options)) is None:
+        return evaluate_on_test(service, name, options["version"], rights.includes("write"))
     with service.cache.reading(name, options["version"]) as loaded:
         network = loaded.network
         data = match_columns(table, network.features.columns, options, service.config)
@@ -57,7 +99,7 @@ def evaluate(service: Service, name: str, upload: Upload, given: Json) -> Json:
         return envelope(name, loaded) | {"rows": len(data)} | network.evaluate(data)
 
 
-def _version(given: Json) -> int | None:
+def version_in(given: Json) -> int | None:
     """Read before the other options, which depend on the kind."""
     if "version" not in given:
         return None

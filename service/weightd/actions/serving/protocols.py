@@ -1,26 +1,32 @@
 """`answer` in the shapes of the Open Inference Protocol and of Hugging Face."""
 
+from itertools import chain
+from typing import Literal
+
 import numpy as np
 
 from weightd.actions.context import Service
-from weightd.actions.data import load_options
-from weightd.actions.serving.answers import answer
+from weightd.actions.serving.answers import Question, blocks_of_results, version_in
 from weightd.core.dataset import Dataset
 from weightd.core.labels import spelling
 from weightd.core.network import Network
 from weightd.errors import Invalid, quoted, suggestion
 from weightd.formats.reader import Upload, open_document
 from weightd.formats.tensors import describe_inputs, read_tensors, write_tensor
+from weightd.rights import Rights
+from weightd.runtime.cache import Loaded
 from weightd.schema import Json
 
 #: What clients say about transport and scheduling. It has no bearing on an answer.
 _TRANSPORT = {"binary_data_output", "content_type", "headers", "priority", "timeout"}
 
 
-def active(service: Service, name: str, number: int | None) -> tuple[Network, int]:
-    """The network, for what no update changes, and its version's number."""
-    with service.cache.reading(name, number) as loaded:
-        return loaded.network, loaded.head.number
+def require_ready(service: Service, name: str, number: int | None) -> None:
+    service.cache.current(name, number)
+
+
+def _results(service: Service, loaded: Loaded, question: Question) -> list[Json]:
+    return list(chain.from_iterable(blocks_of_results(service, loaded, question)))
 
 
 def describe(service: Service, name: str, number: int | None) -> Json:
@@ -31,7 +37,7 @@ def describe(service: Service, name: str, number: int | None) -> Json:
         texts = [[""] for _ in columns.texts]
         numbers = np.zeros((1, len(columns.numbers)))
         row = Dataset(columns, numbers, texts, [[None] for _ in columns.categories])
-        results = network.predict(row, load_options({}, network.Options))
+        results = network.results(row)
     outputs = [
         {"name": tensor["name"], "datatype": tensor["datatype"]}
         | {"shape": [-1, *tensor["shape"][1:]]}
@@ -41,17 +47,21 @@ def describe(service: Service, name: str, number: int | None) -> Json:
     return head | {"inputs": describe_inputs(columns), "outputs": outputs}
 
 
-def infer(service: Service, name: str, number: int | None, request: Json, binary: bytes) -> Json:
-    network, _ = active(service, name, number)
-    table = read_tensors(request["inputs"], binary, network.features.columns, service.config)
+def infer(
+    service: Service, name: str, number: int | None, request: Json, binary: bytes, rights: Rights
+) -> Json:
     options = {key: value for key, value in request["parameters"].items() if key not in _TRANSPORT}
-    options |= {"version": number} if number else {}
     wanted = list(dict.fromkeys(output["name"] for output in request["outputs"]))
-    upload = Upload(lambda options: table)
-    answered = answer(service, name, "winner" if "unit" in wanted else "predict", upload, options)
-    reply = {"model_name": name, "model_version": str(answered["version"])}
+    call: Literal["predict", "winner"] = "winner" if "unit" in wanted else "predict"
+    with service.cache.reading(name, number or version_in(options)) as loaded:
+        network = loaded.network
+        table = read_tensors(request["inputs"], binary, network.features.columns, service.config)
+        results = _results(
+            service, loaded, Question(call, Upload(lambda _: table), options, rights)
+        )
+    reply = {"model_name": name, "model_version": str(loaded.head.number)}
     reply |= {"id": request["id"]} if "id" in request else {}
-    return reply | {"outputs": _outputs(network, answered["results"], wanted)}
+    return reply | {"outputs": _outputs(network, results, wanted)}
 
 
 def _outputs(network: Network, results: list[Json], wanted: list[str]) -> list[Json]:
@@ -65,9 +75,19 @@ def _outputs(network: Network, results: list[Json], wanted: list[str]) -> list[J
     return [write_tensor(name, declared.get(name), results) for name in wanted or available]
 
 
-def classify(service: Service, name: str, texts: list[str], parameters: Json) -> list[list[Json]]:
+def classify(
+    service: Service, name: str, texts: list[str], parameters: Json, rights: Rights
+) -> list[list[Json]]:
     """Each text's likeliest labels. A text that the model cannot answer gets an empty list."""
-    network, _ = active(service, name, None)
+    upload = open_document({"texts": texts}, service.config)
+    with service.cache.reading(name, version_in(parameters)) as loaded:
+        options = _classifying(name, loaded.network, parameters)
+        results = _results(service, loaded, Question("predict", upload, options, rights))
+    return list(map(_candidates, results))
+
+
+def _classifying(name: str, network: Network, parameters: Json) -> Json:
+    """The options of `predict` that stand for Hugging Face's parameters."""
     if not network.labels:
         raise Invalid(f"The model {name!r} has no labels, so it cannot classify. Call predict.")
     options = dict(parameters)
@@ -80,8 +100,7 @@ def classify(service: Service, name: str, texts: list[str], parameters: Json) ->
         raise Invalid(f"A {network.name} model gives its labels no probability. Call predict.")
     if "top" in results:
         options["top_k"] = len(network.labels) if most is None else most
-    upload = open_document({"texts": texts}, service.config)
-    return list(map(_candidates, answer(service, name, "predict", upload, options)["results"]))
+    return options
 
 
 def _candidates(result: Json) -> list[Json]:

@@ -8,27 +8,23 @@ from contextlib import contextmanager
 from typing import Any
 
 from weightd.actions.context import Service
-from weightd.actions.documents import summary_of
-from weightd.actions.learning.catch_up import CatchUp, pause
-from weightd.actions.rows.reading import assemble
-from weightd.actions.training.search import best_of, trial_job
-from weightd.actions.versions.gate import objections
-from weightd.core.kinds import KINDS
-from weightd.core.network import Epoch, Job, Network
-from weightd.core.online.replay_buffer import among
-from weightd.core.state import pack
-from weightd.core.training import train
+from weightd.actions.rows.erasure import finish_erasures
+from weightd.actions.training.ending import end_run
+from weightd.actions.training.fitting import fit_run
+from weightd.actions.training.publishing import Publisher
+from weightd.actions.versions.repair import WEIGHTS
+from weightd.core.network import Epoch
 from weightd.errors import DiskFull, NotFound, TooLarge, Unavailable, WeightdError
 from weightd.schema import Json
-from weightd.store import Connection, Row, examples, history, models, runs, snapshots, versions
-from weightd.store.packing import numbers_in
+from weightd.store import Connection, Row, history, models, runs, versions
 from weightd.store.runs import RunLost
-from weightd.store.snapshots import Snapshot
 
 log = logging.getLogger(__name__)
 
-#: From so many `learn` calls while a run waited, it trains on them: catching up is far slower.
-_BACKLOG = 100
+_DIED = (
+    f"The training process died {runs.MOST_INTERRUPTIONS + 1} times during this run, or lost the "
+    "database. The usual cause is a lack of memory."
+)
 
 
 def claim_run(service: Service, trainer: str, spare: bool = False) -> "Attempt | None":
@@ -38,7 +34,8 @@ def claim_run(service: Service, trainer: str, spare: bool = False) -> "Attempt |
         if not runs.has_work(connection, trainer, spare):
             return None
     with service.database.write() as connection:
-        runs.requeue_abandoned(connection, trainer)
+        for run_id in runs.requeue_abandoned(connection, trainer):
+            end_run(connection, run_id, "failed", error=_DIED, error_status=500)
         run = runs.claim(connection, trainer, service.config.lease_seconds, spare)
     return None if run is None else Attempt(service, run)
 
@@ -61,12 +58,7 @@ class Attempt:
     def execute(self) -> None:
         try:
             try:
-                if (made := self.run.version) is None:
-                    self._train()
-                else:
-                    self._finish(
-                        CatchUp(self.run.model, made, self._service.config, self._warnings)
-                    )
+                self._work()
             except DiskFull as error:
                 # Starting again would only fill it again.
                 self._fail(error)
@@ -116,42 +108,23 @@ class Attempt:
             del self._unsaved[: len(points)]
             self._renewed = time.monotonic()
 
-    def _train(self) -> None:
-        run, limits = self.run, self._service.config
-        sets = [run.training_set] + [examples.TAUGHT] * run.with_taught
-        with self._service.database.read() as connection:
-            self._steps_saved_before = history.count_of_run(connection, run.id)
-            waiting = examples.batches_of(
-                connection, run.model_id, examples.TAUGHT, run.end_example, _BACKLOG
-            )
-        fresh = run.with_taught and not run.replaces and not self._steps_saved_before
-        if fresh and len(waiting) == _BACKLOG:
-            run = self.run = self._with_backlog()
-        with self._service.database.read() as connection:
-            stored = examples.read(connection, run.model_id, sets, 0, run.end_example)
-            rows = assemble(
-                among(stored, numbers_in(run.replaces)) if run.replaces else stored, limits
-            )
-        self._warnings += rows.warnings
-        params, input = run.settings["params"], run.settings["input"]
-        job = Job(rows.data, params, input, limits, self._warnings, rows.taught)
-        outcome: Json = {}
-        if trials := run.settings.get("search"):
-            network, outcome["trials"] = best_of(KINDS[run.kind], job, trials, self._record)
-            job = trial_job(job, next(t["settings"] for t in outcome["trials"] if t["best"]))
-        else:
-            network = train(KINDS[run.kind], job, self._record)
-        recipe = {"params": job.params, "input": job.input}
-        self._publish(network, Snapshot(pack(network), rows.examples), recipe, outcome)
-
-    def _with_backlog(self) -> Row:
-        """The run, with the rows taught up to now or up to a later addition to its training set."""
-        run = self.run
-        with self._holding() as (connection, model):
-            added = examples.batches_of(connection, model.id, run.training_set, run.end_example, 1)
-            end = added[0].first_example if added else model.next_example
-            runs.change(connection, run.id, end_example=end)
-            return runs.get(connection, run.id)
+    def _work(self) -> None:
+        run, service = self.run, self._service
+        if run.version is None:
+            with service.database.read() as connection:
+                self._steps_saved_before = history.count_of_run(connection, run.id)
+                model = models.get(connection, run.model)
+                target = versions.get(connection, model, run.target) if run.target else None
+            fitted = None
+            if target is None or target.tainted == WEIGHTS:
+                fitted = fit_run(service, run, target, self._warnings, self._record)
+            if Publisher(service, run, self._holding, self._warnings).publish(fitted):
+                return
+        # Whoever sees a repair succeed must find no trace of the erased rows, or else be told.
+        if not finish_erasures(service):
+            self._warnings.append("The erased rows' bytes will leave the database's files later.")
+        with self._holding() as (connection, _):
+            end_run(connection, run.id, "succeeded", progress=1.0, warnings=self._warnings)
 
     def _record(self, epoch: Epoch) -> None:
         if self.lost:
@@ -165,75 +138,6 @@ class Attempt:
             point = history.point(self.run.id, self._steps, self._steps, time.time())
             self._unsaved.append(point | epoch.metrics)
 
-    def _publish(self, network: Network, snapshot: Snapshot, recipe: Json, outcome: Json) -> None:
-        """Stage the arrays in short transactions. The last makes the version of them."""
-        run, summary, snapshot_id = self.run, summary_of(network), 0
-
-        def stage(connection: Connection, portion: list[Json]) -> None:
-            nonlocal snapshot_id
-            snapshot_id = snapshot_id or snapshots.begin(connection, run.model_id, snapshot, run.id)
-            snapshots.add(connection, snapshot_id, portion)
-
-        *earlier, last = snapshots.portions(snapshot.state)
-        for portion in earlier:
-            with self._holding() as (connection, _):
-                stage(connection, portion)
-        with self._holding() as (connection, model):
-            stage(connection, last)
-            origin = {"run_id": run.id, "training_set": run.training_set, "seen": run.end_example}
-            version = versions.add(connection, model, snapshot_id, summary, recipe, "run", **origin)
-            settled = {"params": summary["params"], "input": summary["input"], **outcome}
-            made = {
-                "version": version.number,
-                "metrics": network.metrics,
-                "warnings": self._warnings,
-                "data": run.data | {"rows": len(snapshot.examples)},
-            }
-            runs.change(connection, run.id, settings=run.settings | settled, **made)
-            catch_up = CatchUp(model.name, version.number, self._service.config, self._warnings)
-            done = self._activate(connection, model, catch_up)
-        self._finish(catch_up, done)
-
-    def _finish(self, catch_up: CatchUp, done: bool = False) -> None:
-        while not done:
-            pause()
-            with self._holding() as (connection, model):
-                done = self._activate(connection, model, catch_up)
-        if self.run.replaces:
-            # Whoever sees this run succeed must find no trace of the erased rows.
-            self._service.database.reclaim(rewrite=True)
-            with self._holding() as (connection, _):
-                self._succeed(connection)
-
-    def _activate(self, connection: Connection, model: Row, catch_up: CatchUp) -> bool:
-        """Go on toward making the version active. True once it is, or once it will not be."""
-        run, number = self.run, catch_up.number
-        if run.activate and model.active_version != number:
-            if refusal := self._refusal(connection, model, number):
-                self._warnings.append(f"Version {number} is not active. {refusal}")
-            elif catch_up.advance(connection, model, drop=not run.with_taught):
-                models.activate(connection, model, number, run.id)
-            else:
-                return False
-        if run.replaces:
-            versions.purge_doomed(connection, run.id)
-        else:
-            self._succeed(connection)
-        return True
-
-    def _refusal(self, connection: Connection, model: Row, number: int) -> str | None:
-        if self.run.id <= model.overtaken_run:
-            return f"Version {model.active_version} was chosen after this run was asked for."
-        if not model.gate or self.run.replaces:
-            return None
-        active = model.active_version and versions.get(connection, model, model.active_version)
-        labels = active.summary["labels"] if active else []
-        found = objections(model.gate, versions.get(connection, model, number).summary, labels)
-        return f"The gate stopped it: {' '.join(found)}" if found else None
-
-    def _succeed(self, connection: Connection) -> None:
-        runs.end(connection, self.run.id, "succeeded", progress=1.0, warnings=self._warnings)
-
     def _fail(self, error: Exception) -> None:
         if isinstance(error, MemoryError):
             error = TooLarge("The run ran out of memory. Use less data or a smaller model.")
@@ -242,6 +146,4 @@ class Attempt:
             error = WeightdError("The run met an internal error. The server's log has the details.")
         with self._holding() as (connection, _):
             outcome = {"error": str(error), "error_status": error.status}
-            runs.end(connection, self.run.id, "failed", warnings=self._warnings, **outcome)
-        if self.run.replaces:
-            self._service.database.reclaim(rewrite=True)
+            end_run(connection, self.run.id, "failed", warnings=self._warnings, **outcome)

@@ -1,35 +1,44 @@
 """`train`: checking a call's rows, storing them and queueing a run."""
 
+from typing import Any
+
 import numpy as np
 
 from weightd.actions.context import Service
 from weightd.actions.data import load_options
 from weightd.actions.learning.catch_up import UpdatesOption
+from weightd.actions.retries import Retry, once
 from weightd.actions.rows.reading import (
     Batch,
-    assemble,
     left_out_warnings,
     read_addition,
     read_new_set,
     role_options,
 )
-from weightd.actions.settings import recipe_of, resolved_params
+from weightd.actions.rows.sets import assemble, recipe_of, stored_rows
+from weightd.actions.settings import resolved_settings
 from weightd.actions.training.runs import WaitOption
 from weightd.actions.training.search import Search, trial_job, trials_of
+from weightd.core.dataset import Columns
 from weightd.core.kinds import KINDS
 from weightd.core.network import Job
 from weightd.core.online.replay_buffer import Stored
-from weightd.errors import Conflict, Invalid, Unavailable, listed
+from weightd.errors import Conflict, Invalid, NotFound, Unavailable, listed
 from weightd.formats.options import FileOptions, RoleOptions
 from weightd.formats.reader import Upload
-from weightd.schema import Json, described, flag
-from weightd.store import Row, examples, models, receipts, runs
-from weightd.store.receipts import Retry as Retry
+from weightd.schema import Json, described, flag, whole
+from weightd.store import Connection, Row, examples, idempotency, models, runs, versions
+
+# An upload under this share of a training set of so many rows was probably meant as an addition.
+_TINY_SHARE, _GUARDED_ROWS = 0.25, 100
 
 
 class TrainOptions(WaitOption, UpdatesOption):
-    append = flag(False, "Add the data to the training set instead of replacing it.")
+    append = flag(
+        None, "Add the data to the training set. If false or absent, it replaces the set."
+    )
     activate = flag(True, "Make the new version the active one.")
+    from_run = whole(None, "Use the upload of this run again, instead of data.", low=1)
     search = Search(**described("Parameters or input settings to try, as lists of values."))
 
 
@@ -44,84 +53,178 @@ def request_run(
     Returns the run's id and the seconds to wait for it, so that the upload can be freed first.
     """
     options = load_options(given, *TRAIN_OPTIONS)
+    reply = once(service, retry, lambda: _request(service, name, upload, options, retry))
+    return reply["run"], options["wait"]
+
+
+def _request(
+    service: Service, name: str, upload: Upload, options: Json, retry: Retry | None
+) -> Json:
     with service.database.read() as connection:
         model = models.get(connection, name)
-        if earlier := receipts.find(connection, model.id, retry):
-            return earlier["run"], options["wait"]
-        if runs.count_queued(connection) >= service.config.max_queued_runs:
-            raise Unavailable("The queue of runs is full (WEIGHTD_MAX_QUEUED_RUNS). Try again.")
-        stored = examples.batches_of(connection, model.id, model.training_set)
-    batch, replaces = read_batch(service, model, stored, upload, options)
+        require_room(service, connection)
+        earlier, appended = _upload_of(connection, model, options["from_run"])
+        # The upload whose report the run shows, unless the call brings one.
+        shown = earlier or (
+            examples.batch(connection, model.uploads[-1]) if model.uploads else None
+        )
+    append = (appended or None) if options["append"] is None else options["append"]
+    batch = read_batch(service, model, upload, options | {"append": append})
+    if batch and earlier:
+        raise Invalid("Send data or `from_run`, not both.")
     search = options.get("search")
     trials = trials_of(search, model.kind, model.params, service.config) if search else []
-    count = check_rows(
-        service, model, batch, replaces, trials, with_taught=options["updates"] == "keep"
-    )
-    latest = batch or (stored[-1] if stored else None)
+    with_taught, added = options["updates"] == "keep", [earlier.id] if earlier else []
+    recipe = recipe_with(model, added, replaces=bool(batch or earlier) and not append)
+    with service.database.read() as connection:
+        if append is None and (batch or earlier):
+            size = len(batch.data) if batch else _size(connection, model, added)
+            _refuse_tiny(size, _size(connection, model, model.uploads))
+        parts = rows_with(connection, model, recipe, batch, with_taught)
+    count = check_rows(service, model.kind, recipe, parts, trials)
+    latest = batch or shown
     report = latest.reading.get("report", {}) if latest else {}
     with service.database.write() as connection:
-        current = models.lock(connection, model.id)
-        if earlier := receipts.find(connection, model.id, retry):
-            return earlier["run"], options["wait"]
-        if not replaces and current.training_set != model.training_set:
-            raise Conflict("Another call replaced the training set meanwhile. Send this again.")
-        training_set, end = current.training_set + replaces, current.next_example
+        model = models.lock(connection, model.id)
         if batch:
-            end += len(batch.data)
-            rows = Stored(batch.data, np.arange(current.next_example, end), taught=False)
-            examples.add(connection, model.id, training_set, [rows], batch.reading)
-            models.change(connection, current, training_set=training_set, next_example=end)
-        recipe = recipe_of(model.kind, model.params, model.input)
-        run_id = runs.create(
+            added = [store_upload(connection, model, batch)]
+            model = models.lock(connection, model.id)
+        elif earlier:
+            _upload_of(connection, model, options["from_run"])
+        recipe = recipe_with(model, added, replaces=bool(added) and not append)
+        warnings = left_out_warnings(report.get("left_out", {}))
+        if append or not added:
+            warnings += _unproven_rows(connection, model)
+        run_id = queue_run(
             connection,
-            model_id=model.id,
-            training_set=training_set,
-            end_example=end,
-            settings=recipe | ({"search": trials} if trials else {}),
+            model,
+            recipe,
+            settings=resolved_settings(model.kind, recipe) | ({"search": trials} if trials else {}),
             activate=options["activate"],
-            with_taught=options["updates"] == "keep",
+            with_taught=with_taught,
             data={"rows": count, **report},
-            warnings=left_out_warnings(report.get("left_out", {})),
+            warnings=warnings,
         )
-        receipts.add(connection, model.id, retry, {"run": run_id})
-    return run_id, options["wait"]
+        return idempotency.add(connection, retry, {"run": run_id})
 
 
-def read_batch(
-    service: Service, model: Row, stored: list[Row], upload: Upload, options: Json
-) -> tuple[Batch | None, bool]:
-    """The call's rows, if it has any, and whether they replace the training set."""
+def queue_run(connection: Connection, model: Row, recipe: Json, **values: Any) -> int:
+    """Give the locked model a new recipe, and queue the run whose failure would take that back."""
+    base = recipe_of(model)
+    if recipe != base:
+        models.change(connection, model, **recipe)
+    values = {"settings": resolved_settings(model.kind, recipe)} | values
+    place = {"model_id": model.id, "end_example": model.next_example}
+    return runs.create(connection, recipe=recipe, base=base, **place, **values)
+
+
+def store_upload(connection: Connection, model: Row, batch: Batch) -> int:
+    """The id of the locked model's new upload, which is in no recipe yet."""
+    end = model.next_example + len(batch.data)
+    rows = Stored(batch.data, np.arange(model.next_example, end), taught=False)
+    models.change(connection, model, 0, next_example=end)
+    return examples.add(connection, model.id, examples.UPLOADED, [rows], batch.reading)[0]
+
+
+def require_room(service: Service, connection: Connection) -> None:
+    if runs.count_queued(connection) >= service.config.max_queued_runs:
+        raise Unavailable("The queue of runs is full (WEIGHTD_MAX_QUEUED_RUNS). Try again.")
+
+
+def require_stored(model: Row) -> None:
+    if model.uploads is None:
+        raise Conflict(
+            "The rows that the active version learned from are not stored, so a run would lose "
+            "what it knows. Send new rows to `learn`, or a whole training set without `append`."
+        )
+
+
+def read_batch(service: Service, model: Row, upload: Upload, options: Json) -> Batch | None:
+    """The call's rows, if it has any."""
     if (table := upload.table(options)) is None:
         if unusable := role_options(options):
             raise Invalid(
                 f"The options {listed(unusable)} need data. Stored rows keep their roles."
             )
-        return None, False
-    if options["append"] and stored:
-        return read_addition(table, options, stored, service.config), False
-    return read_new_set(table, options, model, stored, service.config), True
+        return None
+    with service.database.read() as connection:
+        first = examples.batch(connection, model.uploads[0]) if model.uploads else None
+    if options["append"] and first:
+        return read_addition(table, options, Columns(**first.roles), first.reading, service.config)
+    return read_new_set(table, options, model, first, service.config)
+
+
+def rows_with(
+    connection: Connection, model: Row, recipe: Json, batch: Batch | None, with_taught: bool = True
+) -> list[Stored]:
+    """The recipe's rows, and then those of a batch that is not stored yet."""
+    parts = list(
+        stored_rows(connection, model.id, recipe, [examples.TAUGHT] if with_taught else [])
+    )
+    if batch:
+        parts.append(Stored(batch.data, model.next_example + np.arange(len(batch.data)), False))
+    return parts
 
 
 def check_rows(
-    service: Service,
-    model: Row,
-    batch: Batch | None,
-    replaces: bool,
-    trials: list[Json],
-    with_taught: bool,
+    service: Service, kind: str, recipe: Json, parts: list[Stored], trials: list[Json] | None = None
 ) -> int:
-    """Refuse rows that cannot train, with those that are stored. Returns how many count."""
-    sets = [examples.TAUGHT] * with_taught + [model.training_set] * (not replaces)
-    with service.database.read() as connection:
-        parts = list(examples.read(connection, model.id, sets, 0, model.next_example))
-    if batch:
-        parts.append(Stored(batch.data, model.next_example + np.arange(len(batch.data)), False))
+    """Refuse rows that cannot train. Returns how many count."""
     rows = assemble(parts, service.config)
-    params = resolved_params(model.kind, model.params)
-    job = Job(rows.data, params, model.input, service.config, taught=rows.taught)
+    job = Job(
+        rows.data, **resolved_settings(kind, recipe), limits=service.config, taught=rows.taught
+    )
     try:
         for trial in trials or [{}]:
-            KINDS[model.kind].check(trial_job(job, trial))
+            KINDS[kind].check(trial_job(job, trial))
     except Invalid as error:
         raise Invalid(" ".join([str(error), *rows.warnings])) from None
     return len(rows.data)
+
+
+def recipe_with(model: Row, added: list[int], replaces: bool) -> Json:
+    if replaces:
+        return recipe_of(model) | {"uploads": added}
+    require_stored(model)
+    return recipe_of(model) | {"uploads": list(dict.fromkeys(model.uploads + added))}
+
+
+def _upload_of(connection: Connection, model: Row, run_id: int | None) -> tuple[Row | None, bool]:
+    """The batch that a run brought, and whether that was appended."""
+    if run_id is None:
+        return None, False
+    if (run := runs.get(connection, run_id)).model_id != model.id:
+        raise NotFound(f"The model {model.name!r} has no run {run_id}.")
+    uploads = run.recipe["uploads"] if run.task == runs.TRAIN and run.recipe else None
+    if not uploads or uploads == run.base["uploads"]:
+        raise Conflict(f"Run {run_id} brought no upload.")
+    if (batch := examples.batch(connection, uploads[-1])) is None:
+        raise Conflict(f"The upload of run {run_id} was pruned. Send its data again.")
+    return batch, len(uploads) > 1
+
+
+def _size(connection: Connection, model: Row, uploads: list[int] | None) -> int:
+    return int(examples.sizes(connection, model.id, uploads)[:, 1].sum())
+
+
+def _refuse_tiny(rows: int, stored: int) -> None:
+    if stored >= _GUARDED_ROWS and rows < _TINY_SHARE * stored:
+        raise Conflict(
+            f"These {rows:,} rows would replace a training set of {stored:,}. Pass append=true to "
+            "add them, or append=false to replace it."
+        )
+
+
+def _unproven_rows(connection: Connection, model: Row) -> list[str]:
+    """Warns of uploads that only an inactive version has been trained on."""
+    if model.active_version is None:
+        return []
+    recipes = [run.recipe for run in runs.unpublished(connection, model.id)]
+    recipes.append(versions.get(connection, model, model.active_version).recipe)
+    known = {upload for recipe in recipes for upload in recipe["uploads"] or ()}
+    if known.issuperset(model.uploads):
+        return []
+    return [
+        "The training set has rows that the active version was not trained on. To go back to that "
+        f"version's, set `active_version` to {model.active_version}."
+    ]

@@ -6,9 +6,11 @@ from marshmallow import Schema
 
 from weightd.actions.context import Service
 from weightd.actions.documents import page_document, run_document
+from weightd.actions.retries import Retry, once
+from weightd.actions.training.ending import end_run
 from weightd.errors import Conflict, RunFailed
 from weightd.schema import Json, number
-from weightd.store import models, runs
+from weightd.store import Row, idempotency, models, runs
 from weightd.store.paging import Page
 
 
@@ -46,14 +48,28 @@ def list_runs(service: Service, name: str, page: Page) -> Json:
     return page_document("runs", list(map(run_document, rows)), total, page)
 
 
-def cancel_run(service: Service, run_id: int) -> Json:
+def cancel_run(service: Service, run_id: int, retry: Retry | None) -> Json:
     """Holds at once: whatever the trainer still computes, it can write nothing more."""
-    with service.database.write() as connection:
-        models.lock(connection, runs.get(connection, run_id).model_id)
-        runs.end(connection, run_id, "cancelled")
-        run = runs.get(connection, run_id)
-    if run.state != "cancelled":
-        raise Conflict(f"Run {run_id} has {run.state} already, and cannot be cancelled.")
-    if run.replaces:
-        service.database.reclaim(rewrite=True)
-    return run_document(run)
+
+    def cancel() -> Json:
+        with service.database.write() as connection:
+            model = models.lock(connection, runs.get(connection, run_id).model_id)
+            run = runs.get(connection, run_id)
+            if run.state != "cancelled":
+                _require_cancellable(model, run)
+            end_run(connection, run_id, "cancelled")
+            return idempotency.add(connection, retry, {})
+
+    once(service, retry, cancel)
+    return get_run(service, run_id)
+
+
+def _require_cancellable(model: Row, run: Row) -> None:
+    if run.state not in runs.OPEN_STATES or run.version is not None:
+        state = "failed" if run.state == "failed" else "succeeded"
+        raise Conflict(f"Run {run.id} has {state} already, and cannot be cancelled.")
+    if run.task == runs.REPAIR and run.target == model.active_version:
+        raise Conflict(
+            f"Run {run.id} takes rows out of the active version, which would otherwise keep them. "
+            "It can be cancelled once another version is active."
+        )

@@ -59,6 +59,11 @@ def trial_job(job: Job, trial: Json) -> Job:
     return replace(job, params=job.params | params, input=job.input | input, warnings=[])
 
 
+def with_trial(recipe: Json, trial: Json) -> Json:
+    params, input = _split(trial)
+    return recipe | {"params": recipe["params"] | params, "input": recipe["input"] | input}
+
+
 def best_of(
     kind: type[Network], job: Job, trials: list[Json], on_epoch: Callable[[Epoch], None]
 ) -> tuple[Network, list[Json]]:

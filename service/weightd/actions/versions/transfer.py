@@ -1,111 +1,141 @@
 """Exporting a version as one file, and importing such a file as a new model."""
 
-from copy import deepcopy
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from weightd.actions.context import Service
-from weightd.actions.data import load_options
-from weightd.actions.documents import model_document, summary_of
-from weightd.actions.settings import checked_settings, recipe_of
-from weightd.core.arrays import Longs
+from weightd.actions.documents import model_document
+from weightd.actions.retries import Retry, once, optimistically
+from weightd.actions.rows.sets import recipe_of
+from weightd.actions.settings import checked_settings
+from weightd.actions.versions.creation import NewVersion, create_version
+from weightd.actions.versions.gate import Gate
+from weightd.actions.versions.rollback import choose
 from weightd.core.dataset import Columns, dataset_from, dataset_state
 from weightd.core.kinds import KINDS
-from weightd.core.network import Network
+from weightd.core.labels import Label
 from weightd.core.online.replay_buffer import Stored
-from weightd.core.state import State, pack, unpack
+from weightd.core.state import State, unpack
 from weightd.errors import Invalid, WeightdError
 from weightd.formats.export import read_export, write_export
 from weightd.formats.matching import match_columns, table_of
 from weightd.formats.table import Table
 from weightd.limits import Limits
-from weightd.schema import Json
-from weightd.store import examples, models, snapshots, versions
+from weightd.runtime.version_state import VersionState
+from weightd.schema import Json, load
+from weightd.store import (
+    Connection,
+    Row,
+    examples,
+    idempotency,
+    models,
+    relabels,
+    versions,
+)
+from weightd.store.relabels import Relabel
+from weightd.store.snapshots import Outdated
 
 _NETWORK, _LEARNED = "network.", "learned_from"
-_TRAINING_SET = 1
 
 
 class _Imported(NamedTuple):
-    settings: Json
-    network: Network
-    learned: Longs
-    parts: list[Stored]
+    """`parts` has each part's source beside its rows."""
+
+    model: Json
+    version: NewVersion
+    parts: list[tuple[str, Stored]]
+    relabels: list[Relabel]
 
 
 def export_model(service: Service, name: str, number: int | None, with_examples: bool) -> bytes:
-    """A version with its updates applied. Its examples are its set's and the taught ones."""
-    with service.cache.reading(name, number) as loaded:
-        head, snapshot = loaded.head, loaded.snapshot()
-        # Copies, so that `learn` need not wait for the examples and the file.
-        arrays = {_NETWORK + key: array.copy() for key, array in snapshot.state.arrays.items()}
-        arrays[_LEARNED] = snapshot.examples.copy()
-        network = deepcopy(snapshot.state.meta)
+    """A version with its updates applied. Its examples are its uploads, taught and test rows."""
+    return optimistically(lambda _: _export(service, name, number, with_examples))
+
+
+def _export(service: Service, name: str, number: int | None, with_examples: bool) -> bytes:
     with service.database.read() as connection:
         model = models.get(connection, name)
-        recipe = versions.get(connection, model, head.number).recipe
-        sets = (head.training_set, examples.TAUGHT) if with_examples else ()
-        parts = list(examples.read(connection, head.model_id, sets, 0, model.next_example))
-    listed_parts = []
-    for place, part in enumerate(parts):
-        cells = dataset_state(part.data)
-        listed_parts.append(
-            {"taught": part.taught, "columns": asdict(part.data.columns), "cells": cells.meta}
-        )
-        named = cells.arrays | {"example": part.numbers}
-        arrays |= {f"examples.{place}.{key}": array for key, array in named.items()}
-    settings = {key: getattr(model, key) for key in ("kind", "params", "input", "gate")}
-    manifest = {
-        "name": name,
-        "version": head.number,
-        "updates": snapshot.updates,
-        "model": settings,
-        "recipe": recipe,
+    with service.cache.reading(name, number) as loaded:
+        head, snapshot = loaded.head, loaded.state.snapshot()
+        with service.database.read() as connection:
+            version = versions.get(connection, model, head.number)
+            seen = max(head.seen, int(snapshot.examples.max(initial=-1)) + 1)
+            # Rows that the active version is taught from now on are in neither half of the file.
+            end = seen if head.number == model.active_version else examples.END
+            parts = _examples(connection, model, version.recipe, end) if with_examples else []
+            rules = relabels.read(connection, version.recipe["relabels"] if with_examples else [])
+            if models.get(connection, name).removals != model.removals:
+                raise Outdated
+        arrays = {_NETWORK + key: array for key, array in snapshot.state.arrays.items()}
+        arrays[_LEARNED], listed_parts = snapshot.examples, []
+        for place, (source, part) in enumerate(parts):
+            cells = dataset_state(part.data)
+            about = {"taught": part.taught, "test": source == examples.TEST}
+            listed_parts.append(about | {"columns": asdict(part.data.columns), "cells": cells.meta})
+            named = cells.arrays | {"example": part.numbers}
+            arrays |= {f"examples.{place}.{key}": array for key, array in named.items()}
+        manifest = {
+            "name": name,
+            "version": head.number,
+            "updates": snapshot.updates,
+            "model": {key: getattr(model, key) for key in ("kind", "params", "input", "gate")},
+            "recipe": {key: version.recipe[key] for key in ("params", "input")},
+            "complete": with_examples and version.recipe["uploads"] is not None,
+            "skipped": [*version.skipped, [seen, end]] if end > seen else version.skipped,
+            "relabels": [rule._asdict() for rule in rules],
+            "network": snapshot.state.meta,
+            "examples": listed_parts,
+        }
+        return write_export(State(manifest, arrays))
+
+
+def _examples(
+    connection: Connection, model: Row, recipe: Json, end: int
+) -> list[tuple[str, Stored]]:
+    chosen = {
+        examples.UPLOADED: examples.read(connection, model.id, recipe["uploads"]),
+        examples.TAUGHT: examples.read(connection, model.id, [], [examples.TAUGHT], 0, end),
+        examples.TEST: examples.read(connection, model.id, [], [examples.TEST]),
     }
-    return write_export(State(manifest | {"network": network, "examples": listed_parts}, arrays))
+    return [(source, part) for source, parts in chosen.items() for part in parts]
 
 
-def import_model(service: Service, name: str, content: bytes) -> Json:
+def import_model(service: Service, name: str, content: bytes, retry: Retry | None) -> Json:
+    return once(service, retry, lambda: _import(service, name, content, retry))
+
+
+def _import(service: Service, name: str, content: bytes, retry: Retry | None) -> Json:
     file = read_export(content, service.config)
     try:
-        settings, network, learned, parts = _unpacked(file, service.config)
-        summary = summary_of(network)
-        asked = checked_settings(
-            settings["kind"], **file.meta["recipe"], gate=None, limits=service.config
-        )
-        recipe = recipe_of(asked["kind"], asked["params"], asked["input"])
+        settings, new, parts, rules = _unpacked(file, service.config)
     except (WeightdError, MemoryError):
         raise
     except Exception as error:
         raise Invalid(f"The file's content is damaged: {type(error).__name__}: {error}.") from None
-    end = (
-        max(int(numbers.max(initial=-1)) for numbers in (learned, *(p.numbers for p in parts))) + 1
-    )
-    training_set = _TRAINING_SET if any(not part.taught for part in parts) else 0
     with service.database.write() as connection:
-        model = models.create(
-            connection, name, **settings, training_set=training_set, next_example=end
-        )
-        for part in parts:
-            examples.add(connection, model.id, training_set, [part], {})
-        snapshot_id = snapshots.write(
-            connection, model.id, snapshots.Snapshot(pack(network), learned)
-        )
-        version = versions.add(
-            connection, model, snapshot_id, summary, recipe, "import", None, training_set, end
-        )
-        models.activate(connection, model, version.number)
-        return model_document(models.get(connection, name))
+        model = models.create(connection, name, **settings, next_example=new.seen)
+        uploads = []
+        for source, part in parts:
+            batch_ids = examples.add(connection, model.id, source, [part], {})
+            uploads += batch_ids if source == examples.UPLOADED else []
+        rows: Json = {"relabels": [relabels.add(connection, model.id, rule) for rule in rules]}
+        rows["uploads"] = None if new.recipe["uploads"] is None else uploads
+        version = create_version(connection, model, replace(new, recipe=new.recipe | rows))
+        choose(connection, model, version, recipe_of(model) | rows, None)
+        return idempotency.add(connection, retry, model_document(models.get(connection, name)))
 
 
 def _unpacked(file: State, limits: Limits) -> _Imported:
     """Check everything now, so that a file that was tampered with cannot fail a later call."""
-    given = file.meta["model"]
-    settings = checked_settings(
-        given["kind"], given["params"], given["input"], given["gate"], limits
-    )
+    given, asked = file.meta["model"], file.meta["recipe"]
+    settings = checked_settings(given["kind"], given["params"], given["input"], limits)
+    settings |= {
+        "kind": given["kind"],
+        "gate": given["gate"] and load(Gate(), given["gate"], "gate setting"),
+    }
+    recipe = checked_settings(given["kind"], asked["params"], asked["input"], limits)
     network = unpack(KINDS[given["kind"]], State(file.meta["network"], file.arrays), _NETWORK)
     limits.require(
         "max_weights", network.unit_count * network.features.width, "The number of weights"
@@ -113,7 +143,7 @@ def _unpacked(file: State, limits: Limits) -> _Imported:
     columns = network.features.columns
     cells = {name: [0] for name in columns.inputs}
     row = match_columns(Table(1, cells), columns, {}, limits)
-    network.predict(row, load_options({}, network.Options))
+    network.results(row)
     network.describe(range(min(1, network.unit_count)), 1)
     parts = []
     for place, listed in enumerate(file.meta["examples"]):
@@ -125,9 +155,30 @@ def _unpacked(file: State, limits: Limits) -> _Imported:
         if {len(arrays["example"]), *map(len, table.cells.values())} != {len(data)}:
             raise Invalid("The file's examples have columns of different lengths.")
         data = match_columns(table, data.columns, {}, limits)
-        parts.append(Stored(data, arrays["example"], bool(listed["taught"])))
+        source = examples.TAUGHT if listed["taught"] else examples.UPLOADED
+        source = examples.TEST if listed.get("test") else source
+        parts.append((source, Stored(data, arrays["example"], source == examples.TAUGHT)))
     learned = file.arrays[_LEARNED]
-    for numbers in (learned, np.concatenate([learned[:0], *(part.numbers for part in parts)])):
+    stored = np.sort(np.concatenate([learned[:0], *(part.numbers for _, part in parts)]))
+    for numbers in (learned, stored, *(part.numbers for _, part in parts)):
         if numbers.dtype != np.int64 or (np.diff(numbers, prepend=-1, append=2**53) <= 0).any():
             raise Invalid("The file's example numbers do not rise.")
-    return _Imported(settings, network, learned, parts)
+    end = int(max(learned.max(initial=-1), stored.max(initial=-1))) + 1
+    skipped = np.array(file.meta.get("skipped", []), np.int64).reshape(-1, 2).clip(0, end)
+    if (np.diff(skipped.ravel()) < 0).any():
+        raise Invalid("The file's skipped examples do not rise.")
+    # Format 1 does not say whether it has all the version's rows.
+    complete = file.meta.get("complete", bool(parts) and bool(np.isin(learned, stored).all()))
+    recipe["uploads"] = [] if complete else None
+    state = VersionState(network, learned)
+    new = NewVersion("import", state, recipe, end, skipped.tolist())
+    return _Imported(
+        settings, new, parts, [_relabel(rule, end) for rule in file.meta.get("relabels", [])]
+    )
+
+
+def _relabel(listed: Json, end: int) -> Relabel:
+    labels, before = dict(listed["labels"]), listed["before"]
+    if not all(new is None or isinstance(new, Label) for new in labels.values()):
+        raise Invalid("The file gives a label a new name that is no label.")
+    return Relabel(labels, end if before is None else min(max(int(before), 0), end))

@@ -1,21 +1,30 @@
 """Reading and setting weights."""
 
+from functools import partial
+
 import numpy as np
 
 from weightd.actions.context import Service
-from weightd.actions.documents import envelope, summary_of
-from weightd.actions.learning.catch_up import activate
-from weightd.actions.settings import recipe_of, resolved_params
+from weightd.actions.documents import envelope
+from weightd.actions.learning.catch_up import CatchUp
+from weightd.actions.retries import Retry, once, optimistically
+from weightd.actions.rows.sets import recipe_of
+from weightd.actions.settings import resolved_params
+from weightd.actions.training.runs import get_run
+from weightd.actions.versions.creation import NewVersion, create_version
 from weightd.actions.versions.listing import get_version
+from weightd.actions.versions.rollback import choose
 from weightd.core.kinds import KINDS
 from weightd.core.network import WeightTable
-from weightd.core.state import pack
-from weightd.errors import Invalid, TooLarge, quoted
+from weightd.core.online.network import OnlineNetwork
+from weightd.core.online.taught import TaughtAnswers
+from weightd.errors import Conflict, Invalid, TooLarge, quoted
 from weightd.formats.table import unique_names
 from weightd.formats.weights import weight_table_of
+from weightd.runtime.version_state import VersionState
 from weightd.schema import Json
-from weightd.store import Row, models, snapshots, versions
-from weightd.store.snapshots import Snapshot
+from weightd.store import Row, idempotency, models, versions
+from weightd.store.snapshots import Outdated
 
 
 def read_weights(service: Service, name: str, options: Json) -> Json:
@@ -52,27 +61,78 @@ def read_weights(service: Service, name: str, options: Json) -> Json:
         return document
 
 
-def set_weights(service: Service, name: str, given: Json, drop: bool) -> Json:
-    """Make the user's weights the active version."""
-    with service.database.read() as connection:
-        model = models.get(connection, name)
-        number = model.active_version
-        active = versions.get(connection, model, number).summary if number else None
+def set_weights(
+    service: Service, name: str, given: Json, drop: bool, wait: float, retry: Retry | None
+) -> Json:
+    """Make the user's weights the active version. The reply includes any run that this takes."""
     table = weight_table_of(given)
     service.config.require("max_weights", table.weights.size, "The number of weights")
     service.config.require("max_labels", len(table.labels or ()), "The number of labels")
-    network = KINDS[model.kind].from_weights(table, *_settings_for(table, model, active))
+    work = partial(_set, service, name, table, drop, retry)
+    made = once(service, retry, lambda: optimistically(work))
+    run = get_run(service, made["run"], wait, must_succeed=True) if made["run"] else None
+    warnings = made["warnings"] + (run["warnings"] if run else [])
+    reply = {"model": name, **get_version(service, name, made["version"]), "warnings": warnings}
+    return reply | {"activation": run} if run else reply
+
+
+def _set(
+    service: Service, name: str, table: WeightTable, drop: bool, retry: Retry | None, inline: bool
+) -> Json:
+    with service.database.read() as connection:
+        before = models.get(connection, name)
+        active = (
+            versions.get(connection, before, before.active_version)
+            if before.active_version
+            else None
+        )
+    warnings: list[str] = []
+    if not (new := active and _edited(service, before, active, table, drop)):
+        summary = active.summary if active else None
+        network = KINDS[before.kind].from_weights(table, *_settings_for(table, before, summary))
+        recipe = recipe_of(before) | {"uploads": before.uploads or None}
+        new = NewVersion("weights", VersionState(network, np.empty(0, np.int64)), recipe)
+        if (
+            summary
+            and summary["input"]["type"] == "text"
+            and summary["input"]["weighting"] != "counts"
+        ):
+            warnings.append(
+                "These are not the features and units of the version that was active, so the "
+                "weights apply to raw word counts."
+            )
+    catch_up = CatchUp.of_new(service, before, new, drop)
+    if inline:
+        catch_up.prepare()
     with service.database.write() as connection:
-        model = models.lock(connection, model.id)
-        snapshot_id = snapshots.write(
-            connection, model.id, Snapshot(pack(network), np.empty(0, np.int64))
-        )
-        recipe = recipe_of(model.kind, model.params, model.input)
-        version = versions.add(
-            connection, model, snapshot_id, summary_of(network), recipe, "weights"
-        )
-    warnings = activate(service, model, version.number, drop)
-    return {"model": name, **get_version(service, name, version.number), "warnings": warnings}
+        model = models.lock(connection, before.id)
+        if model.removals != before.removals or recipe_of(model) != recipe_of(before):
+            raise Outdated
+        version = create_version(connection, model, new)
+        # The model's next run trains on the version's rows, with the model's own settings.
+        recipe = new.recipe | {"params": model.params, "input": model.input}
+        run_id = choose(connection, model, version, recipe, catch_up)
+        reply = {"version": version.number, "run": run_id, "warnings": warnings + catch_up.warnings}
+        return idempotency.add(connection, retry, reply)
+
+
+def _edited(
+    service: Service, model: Row, active: Row, table: WeightTable, drop: bool
+) -> NewVersion | None:
+    """Weights for just the active version's features keep its weighting, scaling and rows."""
+    with service.cache.reading(model.name, active.number) as loaded:
+        own, state = loaded.network.weight_table().features, loaded.state
+        if len(own) != len(table.features) or list(own) != list(table.features):
+            return None
+        if active.tainted or active.stale_from:
+            raise Conflict(f"Version {active.number} is being repaired. Read its weights again.")
+        if (network := loaded.network.with_weights(table)) is None:
+            return None
+        edited = VersionState(network, state.examples.copy())
+    if drop and isinstance(network, OnlineNetwork):
+        network.taught = TaughtAnswers()
+    seen = max(loaded.head.seen, int(edited.examples.max(initial=-1)) + 1)
+    return NewVersion("weights", edited, active.recipe, seen, active.skipped)
 
 
 def _window(offset: int, limit: int | None, size: int) -> slice:

@@ -29,6 +29,7 @@ def keys_of(data: Dataset) -> Longs2D:
         keys[:, ANSWER] = list(map(_label_key, data.labels))
     elif data.targets is not None:
         keys[:, ANSWER] = [hash(row) | 1 for row in _row_bytes(data.targets)]
+        keys[np.isnan(data.targets).any(axis=1), ANSWER] = 0
     return keys
 
 
@@ -60,13 +61,20 @@ def _differ(answer: int, other: int) -> bool:
     return other != 0 and answer != 0 and answer != other
 
 
+@step
+def _replaces(keys: Longs2D, later: int, answer: int) -> bool:
+    """Whether the `later` row with an id, if any, replaces one that has this answer."""
+    return later >= 0 and (answer == 0 or keys[later, ANSWER] != 0)
+
+
 @kernel
 def overruled_after(earlier: Longs2D, keys: Longs2D, taught: Flags) -> Flags:
     """Flags for `earlier` rows and then for new ones, set where a new row overrules them.
 
     A taught answer overrules every other answer for its input, also from a later export that still
-    has the mistake. Otherwise a row overrules those before it with its id. What is overruled stays
-    so, and thus it does not matter whether rows are judged together or one by one.
+    has the mistake. Otherwise a row overrules those before it with its id, unless it lacks an
+    answer that they have. What is overruled stays so, and thus it does not matter whether rows are
+    judged together or one by one.
     """
     size = 256
     while size < 2 * len(keys):
@@ -88,13 +96,16 @@ def overruled_after(earlier: Longs2D, keys: Longs2D, taught: Flags) -> Flags:
             answers[slot] = _SEVERAL if corrected else keys[row, ANSWER]
         if keys[row, ID] and not stale[place]:
             slot = _slot(ids, keys, ID, keys[row, ID])
-            stale[place], ids[slot] = ids[slot] >= 0, row
+            stale[place] = _replaces(keys, ids[slot], keys[row, ANSWER])
+            if not stale[place]:
+                ids[slot] = row
         stale[place] |= corrected
     for row in range(len(earlier)):
         slot = _slot(lessons, keys, INPUT, earlier[row, INPUT])
         stale[row] = _differ(earlier[row, ANSWER], answers[slot])
         if earlier[row, ID]:
-            stale[row] |= ids[_slot(ids, keys, ID, earlier[row, ID])] >= 0
+            later = ids[_slot(ids, keys, ID, earlier[row, ID])]
+            stale[row] |= _replaces(keys, later, earlier[row, ANSWER])
     return stale
 
 

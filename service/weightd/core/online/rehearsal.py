@@ -1,62 +1,39 @@
 """The rows that take part in a lesson: its own, some stored ones, and those that it overrules."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from weightd.core.arrays import Flags, Longs
+from weightd.core.arrays import Longs
 from weightd.core.dataset import Dataset, concatenate
-from weightd.core.network import Lesson
-from weightd.core.online.corrections import overruled
-
-# A large lesson is a fair sample of rows itself, so it rehearses fewer for each.
-_ROWS_FULLY_REHEARSED, _BEYOND_THOSE = 32, 2
+from weightd.core.network import LearnBatch
 
 
 @dataclass(frozen=True, eq=False)
-class Roll:
-    """`data` starts with the lesson's rows, and `places` has each row's place in the memory."""
+class Rehearsal:
+    """`data` starts with the lesson's rows, and `places` has each row's place in the buffer."""
 
     data: Dataset
     places: Longs
-    #: Rows of `data`: the lesson's, without those that a later one of them overrules.
+    #: Rows of `data`: the lesson's that count, the `sampled` ones and the overruled ones.
     new: Longs
     rehearsed: Longs
     stale: Longs
 
     @classmethod
-    def call(
-        cls,
-        lesson: Lesson,
-        each: int = 0,
-        rng: np.random.Generator | None = None,
-        also: Longs | None = None,
-    ) -> "Roll":
-        """With about `each` stored rows for a new one, and `also` those of some places."""
-        data, memory, rows = lesson.data, lesson.memory, len(lesson.data)
-        new = np.arange(rows)
-        if rows > 1:
-            new = new[~overruled(data, np.ones(rows, np.bool_))]
-        stale = memory.overruled_by(data)
-        wanted = min(each * rows, each * _ROWS_FULLY_REHEARSED + _BEYOND_THOSE * rows)
-        drawn = set(memory.sample(wanted, rng).tolist()) if rng else set()
-        if also is not None:
-            drawn.update(memory.counting(also).tolist())
-        old = np.array([*sorted(drawn.difference(stale.tolist())), *stale], np.int64)
+    def of(
+        cls, lesson: LearnBatch, sampled: Longs | None = None, stale: Longs | None = None
+    ) -> Self:
+        """`stale` are the overruled places that take part; by default, all."""
+        data, rows = lesson.data, len(lesson.data)
+        old = stale = lesson.overruled if stale is None else stale
+        if sampled is not None:
+            old = np.concatenate([np.setdiff1d(sampled, stale) if len(stale) else sampled, stale])
         if len(old):
-            data = concatenate([data, memory.rows(old)])
+            data = concatenate([data, lesson.buffer.rows(old)])
         split = len(data) - len(stale)
-        places = np.concatenate([len(memory) + np.arange(rows), old])
-        rehearsed = rows + (rng.permutation if rng else np.arange)(split - rows)
-        return cls(data, places, new, rehearsed, np.arange(split, len(data)))
-
-    def only(self, kept: Flags) -> "Roll":
-        """Without some of the stored rows."""
-        moved_to = np.cumsum(kept) - 1
-        return replace(
-            self,
-            data=self.data.take(np.flatnonzero(kept)),
-            places=self.places[kept],
-            rehearsed=moved_to[self.rehearsed[kept[self.rehearsed]]],
-            stale=moved_to[self.stale[kept[self.stale]]],
+        places = np.concatenate([len(lesson.buffer) + np.arange(rows), old])
+        return cls(
+            data, places, lesson.counting, np.arange(rows, split), np.arange(split, len(data))
         )

@@ -27,7 +27,7 @@ class Calibration:
     power: float = 1.0
     #: Multi-label: the probability from which a label applies.
     threshold: float = 0.5
-    #: Multi-label: whether the likeliest label always applies, as every training row had one.
+    #: Multi-label: whether the likeliest label always applies, as nearly every row has one.
     at_least_one: bool = False
 
     def __post_init__(self) -> None:
@@ -92,6 +92,11 @@ class Calibration:
     def chances(self, scores: Doubles2D) -> Array:
         """The probability of every label, for labels that do not exclude each other."""
         return np.asarray(expit(scores * self.slopes + self.offsets))
+
+    def cuts(self) -> Doubles:
+        """Multi-label: the score from which each label applies."""
+        odds = math.log(self.threshold / (1 - self.threshold))
+        return (odds - self.offsets) / np.where(self.slopes > 0, self.slopes, 1)
 
     def ranked(self, scores: Doubles2D, count: int, exclusive: bool) -> tuple[Ints2D, Doubles2D]:
         """Each row's `count` likeliest labels and their probabilities."""

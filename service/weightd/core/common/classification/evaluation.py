@@ -8,12 +8,18 @@ from weightd.core.arrays import Array, Flags
 from weightd.core.common.classification.label_sets import label_rows, label_sets
 from weightd.core.dataset import Dataset
 from weightd.core.labels import Label, distinct_labels, label_codes
-from weightd.core.metrics import classification_metrics, label_scores, target_metrics
+from weightd.core.metrics import (
+    ANSWER_METRICS,
+    accuracy_of,
+    classification_metrics,
+    label_scores,
+    target_metrics,
+)
 from weightd.errors import Invalid
 from weightd.schema import Json
 
 _BINS, _MISTAKES, _EXCERPT = 15, 20, 200
-_SUMMARY = ("accuracy", "macro_f1", "micro_f1", "calibration_error", "rmse", "mae", "r2")
+_SUMMARY = (*ANSWER_METRICS, "accuracy_interval", "rmse_interval")
 # Every list of runs and versions carries the held-out confusion matrix, so it must be small.
 _MOST_CONFUSED_LABELS = 20
 _THRESHOLDS = (0.0, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -48,7 +54,7 @@ def multi_label(data: Dataset, results: list[Json]) -> Json:
     truth, given = (label_rows(rows, labels).scipy().astype(np.int64) for rows in sets)
     right, answered, support = (rows.sum(axis=0) for rows in (truth * given, given, truth))
     return {
-        "accuracy": float(np.mean(abs(truth - given).sum(axis=1) == 0)),
+        **accuracy_of(int(np.sum(abs(truth - given).sum(axis=1) == 0)), len(results)),
         "micro_f1": float(2 * right.sum() / (answered.sum() + support.sum())),
         **label_scores(labels, right, answered, support),
     }
@@ -71,12 +77,12 @@ def require_known(known: Flags) -> None:
         raise Invalid("No row has a feature that the model knows.")
 
 
-def summary(metrics: Json, held_out: bool) -> Json:
+def summary(metrics: Json, measured_on: str, rows: int) -> Json:
     """The few figures that a version keeps."""
     kept = {name: metrics[name] for name in _SUMMARY if name in metrics}
-    if held_out and "confusion" in metrics and len(metrics["per_label"]) <= _MOST_CONFUSED_LABELS:
-        kept["confusion"] = metrics["confusion"]
-    return kept
+    if measured_on != "training" and 0 < len(metrics.get("per_label", ())) <= _MOST_CONFUSED_LABELS:
+        kept |= {"confusion": metrics["confusion"]} if "confusion" in metrics else {}
+    return kept | {"measured_on": measured_on, "measured_rows": rows}
 
 
 def calibration_error(chances: Array, right: Array) -> float | None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import compress
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from marshmallow import fields
@@ -36,6 +36,8 @@ class MonitoredResult(ProjectionResult):
 @dataclass(kw_only=True, eq=False)
 class Monitored(Projection):
     """A projection with uncorrelated scores, which can tell rows that are unlike its own."""
+
+    metric_names: ClassVar[tuple[str, ...]] = ("error", "variance_explained", "t2_limit", "q_limit")
 
     #: Of each component's scores.
     variances: Doubles

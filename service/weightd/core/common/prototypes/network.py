@@ -1,25 +1,28 @@
 """A network whose units answer for the rows that they have won."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from marshmallow import Schema, fields
 
-from weightd.core.arrays import Array
+from weightd.core.arrays import Array, Floats2D, Hashes, Ints, require_indices
 from weightd.core.common.classification.schemas import label_field, number_field
-from weightd.core.common.prototypes.pins import Pins
+from weightd.core.common.prototypes.outcomes import outcome_metrics
 from weightd.core.common.prototypes.tally import Tally
 from weightd.core.dataset import Dataset
-from weightd.core.network import Network
-from weightd.schema import Json, described, flag, whole
+from weightd.core.labels import Label, label_codes
+from weightd.core.network import results_of
+from weightd.core.online.network import OnlineNetwork, TaughtResult
+from weightd.core.online.taught import TaughtAnswers
+from weightd.schema import Json, described, revealing, whole
 
 
 class PrototypeOptions(Schema):
-    explain = flag(False, "Name the columns or terms that make each row differ from its unit.")
+    explain = revealing("Name the columns or terms that make each row differ from its unit.")
     top_k = whole(5, "How many columns or terms `explain` names.", low=1, high=1000)
 
 
-class PrototypeResult(Schema):
+class PrototypeResult(TaughtResult):
     unit = fields.Integer(**described("The winning unit.", allow_none=True))
     novel = fields.Boolean(**described("Whether the row is unlike the training rows."))
     label = label_field("The unit's label, or the one taught for this very input.")
@@ -33,14 +36,29 @@ class PrototypeResult(Schema):
     reason = fields.String(**described("Why the row has no unit."))
 
 
+@dataclass(frozen=True, eq=False)
+class Format1Labels:
+    """Taught labels as format 1 stored them: fingerprints, and codes of which -1 withdraws."""
+
+    keys: Hashes
+    codes: Ints
+
+    def answers(self, labels: list[Label]) -> TaughtAnswers:
+        require_indices("codes", self.codes, -1, len(labels))
+        codes = self.codes.tolist()
+        return TaughtAnswers(self.keys, [{"label": labels[c]} if c >= 0 else None for c in codes])
+
+
 @dataclass(kw_only=True, eq=False)
-class Prototypes(Network):
+class Prototypes(OnlineNetwork):
     tally: Tally
-    pins: Pins = field(default_factory=Pins)
+    #: Moved into `taught` on loading.
+    pins: Format1Labels | None = None
 
     def __post_init__(self) -> None:
         self.tally.require_shapes(self.unit_count, self.labels, self.targets)
-        self.pins.require_shapes(len(self.labels))
+        if self.pins is not None:
+            self.taught, self.pins = self.pins.answers(self.labels), None
 
     @property
     def targets(self) -> list[str]:
@@ -48,6 +66,24 @@ class Prototypes(Network):
 
     def winner(self, data: Dataset, options: Json) -> list[Json]:
         return self.predict(data, options)
+
+    def taught_codes(self, data: Dataset) -> Ints | None:
+        """The code of the label that was taught for each row's input, or -1."""
+        if not self.taught.answers:
+            return None
+        return label_codes(((a or {}).get("label") for a in self.taught.find(data)), self.labels)
+
+    def _answer_metrics(self, data: Dataset, answers: Json) -> Json:
+        """How the columns from `Tally.answers` compare with the answers that `data` has."""
+        if not answers:
+            return {}
+        return outcome_metrics(data, self.taught.overlay(data, results_of(**answers)))
+
+    def _scaled(self, table: Array) -> Floats2D:
+        """The reverse of `_in_user_units`, as features × units."""
+        scaling, width = self.features.scaling, self.features.dense_width
+        dense = (table[:, :width] - scaling.offset) / scaling.spread
+        return np.ascontiguousarray(np.hstack([dense, table[:, width:]]).T, np.float32)
 
     def _in_user_units(self, table: Array) -> Array:
         """Units × features, with the scaling of the dense columns undone."""

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from weightd.core.common.classification.evaluation import regression
 from weightd.core.dataset import Dataset
 from weightd.core.labels import Label, distinct_labels
-from weightd.core.metrics import classification_metrics, target_metrics
+from weightd.core.metrics import classification_metrics
 from weightd.errors import Invalid
 from weightd.limits import Limits
 from weightd.schema import Json
@@ -29,14 +30,11 @@ def check_outcomes(data: Dataset, units: int, limits: Limits, known: Sequence[La
     limits.require("max_weights", units * count, "Units × labels")
 
 
-def outcome_metrics(data: Dataset, answers: Json, targets: Sequence[str]) -> Json:
-    """How the columns from `Tally.answers` compare with the labels and targets that `data` has."""
+def outcome_metrics(data: Dataset, results: list[Json]) -> Json:
+    """How results compare with the labels and targets that `data` has, where they give any."""
     metrics: Json = {}
-    if "label" in answers and has_labels(data):
-        metrics |= classification_metrics(data.labels or [], answers["label"])
-    if targets and has_targets(data):
-        means = answers.get("value") or [list(row.values()) for row in answers["values"]]
-        truth = np.asarray(data.targets).reshape(len(data), -1)
-        given = np.array(means, np.float64).reshape(truth.shape)
-        metrics |= target_metrics(targets, truth, given)
+    if "label" in results[0] and has_labels(data):
+        metrics |= classification_metrics(data.labels or [], [r["label"] for r in results])
+    if results[0].keys() & {"value", "values"} and has_targets(data):
+        metrics |= regression(data, data.columns.targets, results)
     return metrics

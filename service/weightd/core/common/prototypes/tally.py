@@ -66,18 +66,18 @@ class Tally:
         units: Array,
         labels: Sequence[Label],
         targets: Sequence[str],
-        pinned: Ints | None = None,
+        taught: Ints | None = None,
     ) -> Json:
         """Columns for `results_of`: `label` and `share`, and `value` or `values`, as they apply.
 
-        A row that has a code in `pinned` gets that label, whatever its unit's is.
+        A row that has a code in `taught` gets that label, whatever its unit's is.
         """
         columns: Json = {}
         if labels:
             votes = self.votes[units] * (units >= 0)[:, None]
             totals, choices = votes.sum(axis=1), [*labels, None]
             codes = np.where(totals > 0, votes.argmax(axis=1), -1)
-            codes = codes if pinned is None else np.where(pinned >= 0, pinned, codes)
+            codes = codes if taught is None else np.where(taught >= 0, taught, codes)
             columns["label"] = [choices[code] for code in codes.tolist()]
             columns["share"] = nullable(_ratio(votes[np.arange(len(votes)), codes], totals))
         if targets:

@@ -1,4 +1,4 @@
-"""What a lesson changes in the tally, the labels and the pins of a map or an ART network."""
+"""What a lesson changes in the tally and the labels of a map or an ART network."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,48 +6,46 @@ from typing import Self
 import numpy as np
 
 from weightd.core.arrays import Array, Doubles2D, Ints, Longs
-from weightd.core.common.prototypes.network import Prototypes
+from weightd.core.common.prototypes.network import Format1Labels, Prototypes
 from weightd.core.common.prototypes.outcomes import check_outcomes
-from weightd.core.common.prototypes.pins import Pins
 from weightd.core.common.prototypes.tally import Tally
 from weightd.core.labels import Label, label_codes, new_labels
-from weightd.core.network import Lesson
-from weightd.core.online.corrections import fingerprints
+from weightd.core.network import LearnBatch
 from weightd.core.online.growing import lengthened
-from weightd.core.online.rehearsal import Roll
+from weightd.core.online.rehearsal import Rehearsal
 from weightd.errors import Invalid
 from weightd.schema import Json
 
 
 @dataclass(frozen=True, eq=False)
-class Ballot:
+class LabelUpdate:
     """A lesson's own rows and those that it overrules, with their answers in the model's terms."""
 
-    roll: Roll
+    rehearsal: Rehearsal
     added: list[Label]
-    #: For each row of the roll.
+    #: For each row of the rehearsal.
     codes: Ints
     targets: Doubles2D
 
     @classmethod
-    def of(cls, network: Prototypes, lesson: Lesson) -> Self:
+    def of(cls, network: Prototypes, lesson: LearnBatch) -> Self:
         data, wanted = lesson.data, network.targets
         check_outcomes(data, network.unit_count, lesson.limits, network.labels)
         if data.targets is not None and data.columns.targets != wanted:
             raise Invalid("The model was not trained on these targets. Train it on them first.")
-        roll, added = Roll.call(lesson), new_labels(data.labels or (), network.labels)
-        rows = len(roll.data)
-        codes = label_codes(roll.data.labels or [None] * rows, network.labels + added)
+        rehearsal, added = Rehearsal.of(lesson), new_labels(data.labels or (), network.labels)
+        rows = len(rehearsal.data)
+        codes = label_codes(rehearsal.data.labels or [None] * rows, network.labels + added)
         targets = np.full((rows, len(wanted)), np.nan)
-        if roll.data.targets is not None and wanted:
-            targets[:] = roll.data.targets.reshape(rows, -1)
-        return cls(roll, added, codes, targets)
+        if rehearsal.data.targets is not None and wanted:
+            targets[:] = rehearsal.data.targets.reshape(rows, -1)
+        return cls(rehearsal, added, codes, targets)
 
     def withdrawable(self, tally: Tally, units: Array) -> Longs:
         """The stale rows whose units, as found now, do hold such a row. Units may have moved."""
         left: dict[tuple[int, int], int] = {}
         rows = []
-        for row in self.roll.stale.tolist():
+        for row in self.rehearsal.stale.tolist():
             unit, code = int(units[row]), int(self.codes[row])
             if unit < 0 or code >= tally.votes.shape[1]:
                 continue
@@ -62,7 +60,7 @@ class Ballot:
 
     def label_error(self, answers: Json, known: list[Label]) -> Json:
         """The share of the lesson's labelled rows that `answers` have wrong, as a metric."""
-        labelled = self.roll.new[self.codes[self.roll.new] >= 0]
+        labelled = self.rehearsal.new[self.codes[self.rehearsal.new] >= 0]
         if not len(labelled):
             return {}
         return {"label_error": float(self.missed(answers, known)[labelled].mean())}
@@ -72,17 +70,13 @@ class Ballot:
         return np.asarray((self.codes >= 0) & (given != self.codes))
 
     def cast(self, units: Array, withdrawn: Longs) -> "Votes":
-        """`units` has the unit of each row of the roll."""
-        roll = self.roll
-        placed = roll.new[units[roll.new] >= 0]
+        """`units` has the unit of each row of the rehearsal."""
+        rehearsal = self.rehearsal
+        placed = rehearsal.new[units[rehearsal.new] >= 0]
         rows = np.concatenate([withdrawn, placed])
         signs = np.repeat(np.array([-1, 1], np.int32), [len(withdrawn), len(placed)])
-        pinned = np.concatenate([roll.stale, roll.new])
-        pinned = pinned[self.codes[pinned] >= 0]
-        codes = np.where(np.isin(pinned, roll.stale), np.int32(-1), self.codes[pinned])
-        pins = Pins(fingerprints(roll.data.take(pinned)), codes)
         units = units[rows].astype(np.int32)
-        return Votes(self.added, units, signs, self.codes[rows], self.targets[rows], pins)
+        return Votes(self.added, units, signs, self.codes[rows], self.targets[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +88,7 @@ class Votes:
     signs: Ints
     codes: Ints
     targets: Doubles2D
-    pins: Pins
+    pins: Format1Labels | None = None
 
     def count(self, network: Prototypes, units: int) -> None:
         """Enter the votes in a network that now has this many `units`."""
@@ -107,4 +101,5 @@ class Votes:
         for sign in (-1, 1):
             if (rows := self.signs == sign).any():
                 tally.add(self.units[rows], self.codes[rows], self.targets[rows], sign)
-        network.pins.extend(self.pins)
+        if self.pins is not None:
+            network.taught.extend(self.pins.answers(network.labels))

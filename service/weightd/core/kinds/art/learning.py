@@ -7,14 +7,14 @@ import numpy as np
 
 from weightd.core.arrays import Array, Doubles, Floats, Floats2D, Ints, Longs
 from weightd.core.common.novelty import novelty_threshold
-from weightd.core.common.prototypes.voting import Ballot, Votes
+from weightd.core.common.prototypes.voting import LabelUpdate, Votes
 from weightd.core.features.growth import Excerpt, room_for_terms
 from weightd.core.features.vocabulary import NewTerms
 from weightd.core.kinds.art import engine, settings
 from weightd.core.kinds.art.checks import check_values
 from weightd.core.kinds.art.kernels import ART2A, FUZZY, Rows, Units
 from weightd.core.kinds.art.novelty import lengths_of
-from weightd.core.network import Lesson, Update
+from weightd.core.network import LearnBatch, Update
 from weightd.core.online import recent
 from weightd.core.online.growing import lengthened
 from weightd.core.state import pack
@@ -59,35 +59,35 @@ class Effects:
     by_vigilance: bool
 
 
-def plan(network: "Art", lesson: Lesson) -> Update:
+def plan(network: "Art", lesson: LearnBatch) -> Update:
     features, params, variant = network.features, network.params, network.rule.variant
     check_values(lesson.data, params["variant"], features.settings["scale"])
-    ballot, size, count = Ballot.of(network, lesson), len(lesson.data), network.unit_count
-    new, means = ballot.roll.new, features.scaling.mean
+    labelled, size, count = LabelUpdate.of(network, lesson), len(lesson.data), network.unit_count
+    new, means = labelled.rehearsal.new, features.scaling.mean
     per_feature = settings.weights_per_feature(params)
     most = params["max_units"] or settings.most_units(bool(lesson.data.texts), bool(network.labels))
-    expected = min(most, max(count, 2 * (len(lesson.memory) + size)))
+    expected = min(most, max(count, 2 * (len(lesson.buffer) + size)))
     room = room_for_terms(features, expected * per_feature, lesson.limits)
     excerpt = Excerpt.of(features, lesson.data, size, room)
     width = features.width + (0 if excerpt.new_terms is None else len(excerpt.new_terms.keys))
     most = min(most, lesson.limits.max_weights // (width * per_feature))
 
-    _, before = network.judge(ballot.roll.data, ballot.codes)
+    _, before = network.judge(labelled.rehearsal.data, labelled.codes)
     winners = np.where(before.taken >= 0, before.taken, before.nearest)
-    withdrawn = ballot.withdrawable(network.tally, winners)
+    withdrawn = labelled.withdrawable(network.tally, winners)
     # Rows of a batch meet units that earlier ones changed. With texts, only those that won before.
     chosen = np.arange(count)
     if size == 1 or features.vocabulary is not None:
         chosen = np.setdiff1d(np.concatenate([before.nearest, before.taken]), -1)
     votes = network.tally.votes[chosen]
-    voted = withdrawn[ballot.codes[withdrawn] >= 0]
-    np.subtract.at(votes, (np.searchsorted(chosen, winners[voted]), ballot.codes[voted]), 1)
+    voted = withdrawn[labelled.codes[withdrawn] >= 0]
+    np.subtract.at(votes, (np.searchsorted(chosen, winners[voted]), labelled.codes[voted]), 1)
     lows = _columns(network.weights, chosen, width)
     highs = _columns(network.highs, chosen, width * (variant == FUZZY))
     spare = min(len(new), max(0, most - count))
     own = engine.with_room(engine.units_of(lows, highs, variant, votes), len(chosen) + spare)
     learner = engine.Learner(own, network.rule, len(chosen) + spare, means, len(chosen))
-    rows = engine.rows_of(excerpt.whole(), variant, means, ballot.codes[:size])
+    rows = engine.rows_of(excerpt.whole(), variant, means, labelled.codes[:size])
     after = learner.learn(rows, new)
 
     units = np.concatenate([chosen, count + np.arange(learner.count - len(chosen))])
@@ -96,7 +96,7 @@ def plan(network: "Art", lesson: Lesson) -> Update:
     factors = (1 / np.maximum(own.sizes[learned], 1e-30)).astype(np.float32)
     unplaced = int(np.count_nonzero(after.taken[new] < 0))
     # Rows that outnumber all before them are better judged by the units that they find in turn.
-    gaps = (before if size <= len(lesson.memory) else after).errors[new]
+    gaps = (before if size <= len(lesson.buffer) else after).errors[new]
     gaps = gaps[np.isfinite(gaps)]
     gap, by_vigilance = _novelty(network, gaps, unplaced)
     effects = Effects(
@@ -105,7 +105,7 @@ def plan(network: "Art", lesson: Lesson) -> Update:
         highs=Cells.changed(highs, own.highs, units),
         learned=units[learned],
         factors=factors if variant == ART2A else None,
-        votes=ballot.cast(winners, withdrawn),
+        votes=labelled.cast(winners, withdrawn),
         new_terms=excerpt.new_terms,
         lengths=_mean_lengths(network, rows, winners[:size], units[learned]),
         gaps=gaps,
@@ -114,8 +114,8 @@ def plan(network: "Art", lesson: Lesson) -> Update:
     )
     error = float(np.nan_to_num(before.errors[new], nan=1).clip(0).mean()) if count else None
     metrics = {"error": error, "units": effects.count, "unplaced": unplaced}
-    answers = network.answers(ballot.roll.data, before) if count else {}
-    return Update(pack(effects), metrics | ballot.label_error(answers, network.labels))
+    answers = network.answers(labelled.rehearsal.data, before) if count else {}
+    return Update(pack(effects), metrics | labelled.label_error(answers, network.labels))
 
 
 def _columns(weights: Array, units: Array, width: int) -> Floats2D:

@@ -1,7 +1,7 @@
 """A trained ART network: what is stored, and how it answers."""
 
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -12,15 +12,15 @@ from weightd.core.common.classification.evaluation import require_known
 from weightd.core.common.novelty import without_unknown
 from weightd.core.common.prototypes.explanation import explanations, telling_terms
 from weightd.core.common.prototypes.network import PrototypeOptions, Prototypes
-from weightd.core.common.prototypes.outcomes import outcome_metrics
 from weightd.core.common.prototypes.tally import nullable
 from weightd.core.dataset import Dataset
 from weightd.core.features.matrix import Matrix
 from weightd.core.kinds.art import checks, engine, given_weights, learning, settings, training
 from weightd.core.kinds.art.kernels import ART2A, FUZZY, Rows, Rule, Units, Verdicts
 from weightd.core.kinds.art.novelty import Novelty
-from weightd.core.network import Epoch, Job, Lesson, Update, WeightTable, results_of
-from weightd.core.state import State, unpack
+from weightd.core.metrics import ANSWER_METRICS
+from weightd.core.network import Epoch, Job, LearnBatch, Update, WeightTable, results_of
+from weightd.core.state import State, cloned, unpack
 from weightd.errors import Invalid
 from weightd.schema import Json
 
@@ -32,6 +32,7 @@ class Art(Prototypes):
     Params = settings.Params
     Options = PrototypeOptions
     Result = settings.Result
+    metric_names = ("error", "label_error", "units", "moved", "epochs", "unplaced", *ANSWER_METRICS)
 
     #: Features × units: directions, bits, or the low corners of boxes.
     weights: Floats2D
@@ -61,15 +62,34 @@ class Art(Prototypes):
     def from_weights(cls, table: WeightTable, params: Json, input_type: str) -> Self:
         return cls(**given_weights.read(table, params, input_type))
 
+    def with_weights(self, table: WeightTable) -> Self | None:
+        own = self.weight_table()
+        if (len(table.weights), table.labels) != (self.unit_count, own.labels):
+            return None
+        if table.bias is not None:
+            return None
+        edited, width = replace(cloned(self), metrics={}), self.features.dense_width
+        if self.rule.variant == FUZZY:
+            edited.weights, edited.highs = map(self._scaled, np.hsplit(table.weights, 2))
+            return edited if (edited.weights <= edited.highs).all() else None
+        weights = edited.weights = self._scaled(table.weights)
+        if self.rule.variant != ART2A:
+            return edited if np.isin(weights, (0, 1)).all() else None
+        if width and self.features.settings["scale"] != "none":
+            # The table has a point along each direction, and directions have their own length.
+            weights[:width] *= _lengths(self.weights[:width]) / _lengths(weights[:width])
+        weights /= _lengths(weights)
+        return edited
+
     @classmethod
     def blank(cls, job: Job) -> Self:
         checks.check(job)
         return cls(**training.blank(job))
 
-    def plan(self, lesson: Lesson) -> Update:
+    def _plan(self, lesson: LearnBatch) -> Update:
         return learning.plan(self, lesson)
 
-    def apply(self, effects: State) -> None:
+    def _apply(self, effects: State) -> None:
         learning.replay(self, unpack(learning.Effects, effects))
         vars(self).pop("_mean_unit", None)
 
@@ -88,7 +108,7 @@ class Art(Prototypes):
     def predict(self, data: Dataset, options: Json) -> list[Json]:
         if not self.unit_count:
             empty = [dict.fromkeys(("unit", "match", "gap", "novel")) for _ in range(len(data))]
-            return without_unknown(empty, np.zeros(len(data), np.bool_))
+            return self.taught.overlay(data, without_unknown(empty, np.zeros(len(data), np.bool_)))
         rows, verdicts, novel = self._asked(data)
         columns = {
             "unit": verdicts.nearest.tolist(),
@@ -99,7 +119,8 @@ class Art(Prototypes):
         }
         if options["explain"]:
             columns["explanation"] = self._explain(rows, verdicts.nearest, options["top_k"])
-        return without_unknown(results_of(**columns), verdicts.nearest >= 0)
+        results = without_unknown(results_of(**columns), verdicts.nearest >= 0)
+        return self.taught.overlay(data, results)
 
     def evaluate(self, data: Dataset) -> Json:
         _, verdicts, novel = self._asked(data)
@@ -110,7 +131,7 @@ class Art(Prototypes):
             "match": float(self._matches(verdicts)[known].mean()),
             "novel_share": float(np.mean(novel | ~known)),
             "units_used": len(np.unique(verdicts.nearest[known])),
-            **outcome_metrics(data, self.answers(data, verdicts), self.targets),
+            **self._answer_metrics(data, self.answers(data, verdicts)),
         }
 
     def weight_table(self) -> WeightTable:
@@ -169,7 +190,7 @@ class Art(Prototypes):
 
     def answers(self, data: Dataset, verdicts: Verdicts) -> Json:
         """A unit that only unlabelled rows made takes its label from the nearest that has one."""
-        by_label = self.tally.answers(verdicts.labelled, self.labels, [], self.pins.find(data))
+        by_label = self.tally.answers(verdicts.labelled, self.labels, [], self.taught_codes(data))
         return by_label | self.tally.answers(verdicts.nearest, [], self.targets)
 
     def _points(self, units: Array) -> Array:
@@ -204,3 +225,7 @@ class Art(Prototypes):
             expected, expected_terms = self._points(units), self.weights[places]
         matrix = Matrix(rows.dense, terms)
         return explanations(self.features, matrix, expected, expected_terms, top)
+
+
+def _lengths(weights: Array) -> Array:
+    return np.asarray(np.maximum(np.linalg.norm(weights, axis=0), 1e-30))

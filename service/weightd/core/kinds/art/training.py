@@ -8,7 +8,6 @@ from weightd.core.arrays import Longs
 from weightd.core.common.classes import coded_labels
 from weightd.core.common.prototypes.inputs import affordable_width, known_rows
 from weightd.core.common.prototypes.outcomes import has_targets
-from weightd.core.common.prototypes.pins import Pins
 from weightd.core.common.prototypes.tally import Tally
 from weightd.core.features import Features
 from weightd.core.features.growth import require_scalable
@@ -19,6 +18,7 @@ from weightd.core.kinds.art.novelty import Novelty, held_out_gaps
 from weightd.core.kinds.art.order import presentation
 from weightd.core.labels import Label
 from weightd.core.network import Epoch, Job
+from weightd.core.online.taught import TaughtAnswers
 from weightd.core.training import finished
 from weightd.schema import Json
 
@@ -104,7 +104,7 @@ def fit(job: Job) -> Generator[Epoch, None, Json]:
         "weights": weights,
         "highs": learner.units.highs.take(kept, axis=1),
         "tally": Tally.of(winners, len(kept), data, rows.codes, len(labels)),
-        "pins": Pins.of(job, labels),
+        "taught": TaughtAnswers.of(job.data, job.taught, labels),
         "novelty": Novelty.fit(rows, rule.variant, held_out, winners, bool(unplaced), rate),
     }
 

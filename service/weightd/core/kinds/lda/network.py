@@ -11,6 +11,7 @@ from weightd.core.arrays import Array, Doubles, Doubles2D, Ints, require_shape, 
 from weightd.core.common.classes import check_labels, label_metrics
 from weightd.core.common.classification.answers import single_label
 from weightd.core.common.classification.calibration import Calibration
+from weightd.core.common.classification.evaluation import summary
 from weightd.core.common.classification.schemas import (
     Candidate,
     TopOption,
@@ -34,6 +35,7 @@ from weightd.core.common.projections.rows import (
 from weightd.core.dataset import Dataset
 from weightd.core.holdout import held_out
 from weightd.core.kinds.lda.fisher import Fisher, discriminants, log_odds
+from weightd.core.metrics import ANSWER_METRICS, accuracy_of
 from weightd.core.network import Epoch, Job
 from weightd.errors import Invalid
 from weightd.schema import Json, described, number, whole
@@ -52,7 +54,12 @@ class Params(ProjectionParams):
         "Wolf's estimate.",
         high=1,
     )
-    validation = number(0.0, "The share of rows on which a second fit is tested.", high=0.5)
+    validation = number(
+        None,
+        "The share of rows on which a second fit is tested. By default only "
+        "small data is measured, by cross-validation.",
+        high=0.5,
+    )
 
 
 class Result(ProjectionResult):
@@ -70,6 +77,7 @@ class Discriminants(Projection):
     Params = Params
     Options = TopOption
     Result = Result
+    metric_names = ("error", *ANSWER_METRICS)
 
     #: Labels × axes: the mean scores.
     centroids: Doubles2D
@@ -96,9 +104,7 @@ class Discriminants(Projection):
         _warn(job, found, min(len(labels) - 1, features.width))
         scores = rows @ found.axes.T
         errors = {"error": _error(found, scores, codes)} | _validated(job, rows, codes)
-        yield Epoch(1.0, {**errors})
-        if "validation_error" in errors:
-            errors["accuracy"] = 1 - errors["validation_error"]
+        yield Epoch(1.0, {name: errors[name] for name in errors if name.endswith("error")})
         sums = np.maximum(squares(scores.T), 1e-300)
         loadings = scores.T @ rows / sums[:, None]
         total = float(np.vdot(rows, rows)) / len(rows)
@@ -155,7 +161,7 @@ def _error(found: Fisher, scores: Array, codes: Ints) -> float:
     return int(np.count_nonzero(answers != codes)) / len(codes)
 
 
-def _validated(job: Job, rows: Array, codes: Ints) -> dict[str, float]:
+def _validated(job: Job, rows: Array, codes: Ints) -> Json:
     if not job.params["validation"]:
         return {}
     held = held_out(job.data, job.params["validation"], job.params["seed"], codes)
@@ -163,4 +169,6 @@ def _validated(job: Job, rows: Array, codes: Ints) -> dict[str, float]:
         job.warnings.append("There are too few rows to hold any out.")
         return {}
     found = discriminants(rows[~held], codes[~held], job.params["shrinkage"])
-    return {"validation_error": _error(found, rows[held] @ found.axes.T, codes[held])}
+    error, count = _error(found, rows[held] @ found.axes.T, codes[held]), int(held.sum())
+    measured = accuracy_of(round((1 - error) * count), count) | {"validation_error": error}
+    return summary(measured, "held_out", count)

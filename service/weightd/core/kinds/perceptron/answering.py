@@ -3,12 +3,15 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from weightd.core.arrays import Doubles2D
+import numpy as np
+
+from weightd.core.arrays import Doubles2D, Flags
 from weightd.core.common.classification import answers, evaluation
 from weightd.core.dataset import Dataset
 from weightd.core.features.matrix import Matrix
 from weightd.core.kinds.perceptron.explanation import explain
 from weightd.core.kinds.perceptron.tasks import MULTILABEL, REGRESSION, SCORING
+from weightd.core.labels import spelling
 from weightd.core.threads import in_parallel, spans
 from weightd.schema import Json
 
@@ -34,7 +37,22 @@ def results(network: "Perceptron", data: Dataset, options: Json, name_unit: bool
             parts = [matrix.take(span) for span in spans(len(rows), _SHARED_SCORES // units)]
             for part in in_parallel(answer, parts):
                 found += part
+    for result in network.taught.overlay(data, found):
+        if result["taught"]:
+            _make_certain(result)
     return found
+
+
+def _make_certain(result: Json) -> None:
+    """The weights' doubts do not apply to an answer that was taught."""
+    result["novel"] = False
+    if "label" in result:
+        result["probability"] = 1.0
+    if top := result.get("top"):
+        right = result["labels"] if "labels" in result else [result["label"]]
+        spelled = set(map(spelling, right))
+        others = [it | {"probability": 0.0} for it in top if spelling(it["label"]) not in spelled]
+        result["top"] = [*({"label": it, "probability": 1.0} for it in right), *others][: len(top)]
 
 
 def _answer(
@@ -46,7 +64,11 @@ def _answer(
 ) -> list[Json]:
     """Only explanations need the `rows`."""
     scores = network.scores(matrix)
-    answered, units = judged(network, matrix, scores, options)
+    if network.novelty:
+        novel = network.novelty.flags(matrix, scores, network.weights)
+    else:
+        novel = np.zeros(len(scores), np.bool_)
+    answered, units = judged(network, scores, matrix.known(), novel, options)
     if name_unit:
         for result, unit in zip(answered, units, strict=True):
             result["unit"] = unit
@@ -60,7 +82,7 @@ def _answer(
 
 
 def judged(
-    network: "Perceptron", matrix: Matrix, scores: Doubles2D, options: Json
+    network: "Perceptron", scores: Doubles2D, known: Flags, novel: Flags, options: Json
 ) -> tuple[list[Json], list[int | None]]:
     """Each row's result, and its winning unit if it has anything to go by."""
     if network.task == REGRESSION:
@@ -71,15 +93,10 @@ def judged(
     else:
         answer = answers.multi_label if network.task == MULTILABEL else answers.single_label
         results, winners = answer(scores, network.labels, network.calibration, options)
-    novel = (
-        network.novelty.flags(matrix, scores, network.weights).tolist()
-        if network.novelty
-        else [False] * len(scores)
-    )
     units: list[int | None] = list(winners)
-    for row, known in enumerate(matrix.known().tolist()):
-        if known:
-            results[row]["novel"] = novel[row]
+    for row, (is_known, is_novel) in enumerate(zip(known.tolist(), novel.tolist(), strict=True)):
+        if is_known:
+            results[row]["novel"] = is_novel
         else:
             results[row], units[row] = answers.blank(results[row]), None
     return results, units

@@ -1,6 +1,6 @@
 """What a lesson changed in a perceptron, and replaying that. The field names are stored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,11 +9,12 @@ from weightd.core.arrays import Array, Floats, Floats2D, Ints, Ints2D, Longs
 from weightd.core.common.classification.calibration import Calibration
 from weightd.core.compiled import kernel
 from weightd.core.features.vocabulary import NewTerms
-from weightd.core.kinds.perceptron.kernels import Layer, Steps
+from weightd.core.kinds.perceptron.kernels import DualCoef, Layer
 from weightd.core.kinds.perceptron.tasks import BINARY, MULTICLASS, MULTILABEL
 from weightd.core.kinds.perceptron.tracking import Tracked
 from weightd.core.labels import Label
-from weightd.core.online.growing import appended, lengthened
+from weightd.core.online.growing import lengthened
+from weightd.core.state import stored_as
 
 if TYPE_CHECKING:
     from weightd.core.kinds.perceptron.network import Perceptron
@@ -31,14 +32,12 @@ class Moves:
 
 
 @dataclass(frozen=True, eq=False)
-class Notes:
-    """The steps and the firmness that the rows at `places` now have."""
+class DualUpdate:
+    """The dual coefficients that the rows at `places` now have."""
 
     places: Longs
     units: Ints2D
     sizes: Floats2D
-    firmness: Floats
-    contested: Longs
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +46,6 @@ class Effects:
     start: int
     end: int
     moves: Moves
-    notes: Notes
     #: The units whose bias changed, and its new values.
     biased: Longs
     bias: Floats
@@ -55,8 +53,10 @@ class Effects:
     codes: Ints
     new_labels: list[Label]
     tracked: Tracked
+    dual: DualUpdate | None = field(default=None, metadata=stored_as("notes"))
     new_terms: NewTerms | None = None
     at_least_one: bool = False
+    unlabelled_rows: int = 0
 
 
 def task_with(task: str, labels: int) -> str:
@@ -76,16 +76,16 @@ def widened(layer: Layer, task: str, labels: int, margin: float) -> Layer:
     return Layer(_with_means(layer.weights, labels), _with_means(layer.bias[None], labels)[0])
 
 
-def restepped(steps: Steps, slots: int, splitting: bool) -> Steps:
-    """Steps with more slots. A split unit's step becomes one for each of its halves."""
-    if not (more := slots - steps.units.shape[1]):
-        return steps
+def widened_dual(dual: DualCoef, slots: int, splitting: bool) -> DualCoef:
+    """With more slots. A split unit's coefficient becomes one for each of its halves."""
+    if not (more := slots - dual.units.shape[1]):
+        return dual
     widths = (0, 0), (0, more)
-    units, sizes = np.pad(steps.units, widths), np.pad(steps.sizes, widths)
+    units, sizes = np.pad(dual.units, widths), np.pad(dual.sizes, widths)
     if splitting:
         units[:, 1], sizes[:, 1] = 1, sizes[:, 0]
         sizes[:, 0] *= -1
-    return Steps(units, sizes)
+    return DualCoef(units, sizes)
 
 
 def recalibrated(old: Calibration, units: int, splitting: bool) -> Calibration:
@@ -96,41 +96,33 @@ def recalibrated(old: Calibration, units: int, splitting: bool) -> Calibration:
 
 
 def replay(network: "Perceptron", effects: Effects) -> None:
-    practice, moves = network.practice, effects.moves
+    online, moves = network.online, effects.moves
     labels = network.labels + effects.new_labels
     splitting = task_with(network.task, len(labels)) != network.task
     if effects.new_labels:
         layer = Layer(network.weights, network.bias)
-        network.weights, network.bias = widened(layer, network.task, len(labels), practice.margin)
+        network.weights, network.bias = widened(layer, network.task, len(labels), online.margin)
         network.calibration = recalibrated(network.calibration, len(network.bias), splitting)
         network.labels, network.task = labels, task_with(network.task, len(labels))
-        practice.cost /= 1 + splitting
+        online.cost /= 1 + splitting
     if effects.new_terms is not None and network.features.vocabulary is not None:
         network.features.vocabulary.extend(effects.new_terms)
         network.weights = lengthened(network.weights, network.features.width)
     move(network.weights, moves.starts, moves.features, moves.values, moves.units, moves.sizes)
     network.bias[effects.biased] = effects.bias
-    practice.label_rows = lengthened(practice.label_rows, len(labels))
-    np.add.at(practice.label_rows, effects.codes, 1)
+    online.label_counts = lengthened(online.label_counts, len(labels))
+    np.add.at(online.label_counts, effects.codes, 1)
+    online.unlabelled_rows += effects.unlabelled_rows
     network.calibration.at_least_one = effects.at_least_one
     effects.tracked.replay(network)
-    _note(network, effects, splitting)
-
-
-def _note(network: "Perceptron", effects: Effects, splitting: bool) -> None:
-    practice, notes = network.practice, effects.notes
-    steps = network.steps_of(effects.start)
-    if steps is None:
-        steps = Steps(notes.units[:0].copy(), notes.sizes[:0].copy())
-        practice.inherited = True
-        practice.firmness, practice.contested = notes.firmness[:0].copy(), notes.places[:0].copy()
-    steps = restepped(steps, notes.units.shape[1], splitting)
-    units, sizes = (lengthened(part, effects.end) for part in steps)
-    units[notes.places], sizes[notes.places] = notes.units, notes.sizes
-    network.step_units, network.step_sizes = units, sizes
-    practice.firmness = lengthened(practice.firmness, effects.end)
-    practice.firmness[notes.places] = notes.firmness
-    practice.contested = appended(practice.contested, notes.contested)
+    dual, update = network.dual_of(effects.start), effects.dual
+    if dual is None or update is None:
+        network.keep_dual(None)
+        return
+    dual = widened_dual(dual, update.units.shape[1], splitting)
+    units, sizes = (lengthened(part, effects.end) for part in dual)
+    units[update.places], sizes[update.places] = update.units, update.sizes
+    network.keep_dual(DualCoef(units, sizes))
 
 
 def _padded(array: Array, size: int, value: float) -> Array:

@@ -5,7 +5,7 @@ import numpy as np
 from weightd.core.common.classification.calibration import Calibration
 from weightd.core.features import Features
 from weightd.core.features.numeric import LARGEST_SCALED
-from weightd.core.kinds.perceptron.practice import Practice, power_of_two
+from weightd.core.kinds.perceptron.online_state import OnlineState, power_of_two
 from weightd.core.kinds.perceptron.tasks import BINARY, MULTICLASS, SCORING
 from weightd.core.labels import distinct_labels
 from weightd.core.network import WeightTable
@@ -13,8 +13,7 @@ from weightd.errors import Invalid, quoted
 from weightd.schema import Json
 
 
-def read(table: WeightTable, params: Json, input_type: str) -> Json:
-    """The network's fields."""
+def check(table: WeightTable) -> None:
     units, labels = len(table.weights), table.labels or []
     bias = np.zeros(units) if table.bias is None else np.asarray(table.bias)
     if bias.shape != (units,):
@@ -23,6 +22,13 @@ def read(table: WeightTable, params: Json, input_type: str) -> Json:
         raise Invalid(f"`labels` names a label twice: {quoted(labels)}.")
     if max(np.abs(table.weights).max(initial=0), np.abs(bias).max(initial=0)) > LARGEST_SCALED:
         raise Invalid(f"Weights past {LARGEST_SCALED:g} are too large to compute with.")
+
+
+def read(table: WeightTable, params: Json, input_type: str) -> Json:
+    """The network's fields."""
+    check(table)
+    units, labels = len(table.weights), table.labels or []
+    bias = np.zeros(units) if table.bias is None else np.asarray(table.bias)
     if len(labels) == 1:
         raise Invalid("Give a row of weights for each label, one row for two, or no labels.")
     size = float(np.abs(table.weights).sum()) / max(1, int(np.count_nonzero(table.weights)))
@@ -34,5 +40,5 @@ def read(table: WeightTable, params: Json, input_type: str) -> Json:
         "weights": np.array(table.weights.T, np.float32, order="C"),
         "bias": bias.astype(np.float32),
         "calibration": Calibration.plain(units),
-        "practice": Practice(margin=power_of_two(4 * size), inherited=True),
+        "online": OnlineState(margin=power_of_two(4 * size), inherited=True),
     }

@@ -11,7 +11,7 @@ import numpy as np
 
 from weightd.core.arrays import Doubles, Doubles2D, Floats, Floats2D, Ints, Ints2D, Longs
 from weightd.core.compiled import kernel, prefetch, reordering_kernel, step
-from weightd.core.features.matrix import Sparse
+from weightd.core.features.matrix import Matrix, Sparse
 
 #: What the units are asked for: the largest names the label, each says yes or no, each is a number.
 ONE_OF, EACH, VALUES = range(3)
@@ -19,6 +19,8 @@ ONE_OF, EACH, VALUES = range(3)
 HINGE, LOGISTIC, SQUARED = range(3)
 # How many features before their turn weights are fetched from memory.
 _AHEAD = 12
+# Rounds the corner that the loss has where two rivals tie.
+_SMOOTHING = 0.1
 
 
 class Layer(NamedTuple):
@@ -28,17 +30,17 @@ class Layer(NamedTuple):
     bias: Floats
 
 
-class Lesson(NamedTuple):
+class Problem(NamedTuple):
     """Rows and their answers. `truth` lists a row's right units with 1, or each unit's target."""
 
     rows: Sparse
     truth: Sparse
-    importance: Floats
+    sample_weight: Floats
     goal: int
     loss: int
 
 
-class Steps(NamedTuple):
+class DualCoef(NamedTuple):
     """What `margin` has added so far: row `r` times `sizes[r, i]` to the unit `units[r, i]`."""
 
     units: Ints2D
@@ -77,6 +79,11 @@ def score_rows(
             for unit in range(len(bias)):
                 scores[row, unit] += value * weights[feature, unit]
     return scores
+
+
+def score_matrix(layer: Layer, matrix: Matrix, fill: Doubles) -> Doubles2D:
+    terms = matrix.terms or Sparse.empty(len(matrix))
+    return score_rows(layer.weights, layer.bias, matrix.dense, fill, *terms[:3])
 
 
 @reordering_kernel
@@ -199,29 +206,29 @@ def _judge(
 
 @step
 def _try(
-    layer: Layer, lesson: Lesson, row: int, scores: Floats, wanted: Floats
+    layer: Layer, problem: Problem, row: int, scores: Floats, wanted: Floats
 ) -> tuple[float, float]:
-    indices, values = _row(lesson.rows, row)
+    indices, values = _row(problem.rows, row)
     _score(layer.weights, layer.bias, indices, values, scores)
-    units, targets = _row(lesson.truth, row)
-    return _judge(scores, units, targets, lesson.goal, lesson.loss, wanted)
+    units, targets = _row(problem.truth, row)
+    return _judge(scores, units, targets, problem.goal, problem.loss, wanted)
 
 
 @step
-def _learn(layer: Layer, lesson: Lesson, row: int, sizes: Floats, bias_rate: float) -> None:
-    indices, values = _row(lesson.rows, row)
+def _learn(layer: Layer, problem: Problem, row: int, sizes: Floats, bias_rate: float) -> None:
+    indices, values = _row(problem.rows, row)
     _add(layer.weights, indices, values, sizes)
     for unit in range(len(sizes)):
         layer.bias[unit] += bias_rate * sizes[unit]
 
 
 @kernel
-def measure(layer: Layer, lesson: Lesson, order: Longs) -> tuple[float, float]:
+def measure(layer: Layer, problem: Problem, order: Longs) -> tuple[float, float]:
     """The sums of some rows' errors and losses."""
     scores, wanted = np.empty_like(layer.bias), np.empty_like(layer.bias)
     errors = losses = 0.0
     for row in order:
-        error, loss = _try(layer, lesson, row, scores, wanted)
+        error, loss = _try(layer, problem, row, scores, wanted)
         errors, losses = errors + error, losses + loss
     return errors, losses
 
@@ -287,9 +294,9 @@ def _look_ahead(rows: Sparse, truth: Sparse, later: int, soon: int) -> None:
 @kernel
 def margin_epoch(
     layer: Layer,
-    lesson: Lesson,
+    problem: Problem,
     order: Longs,
-    steps: Steps,
+    dual: DualCoef,
     lengths: Doubles,
     cost: float,
     bias_rate: float,
@@ -304,28 +311,28 @@ def margin_epoch(
     for place, row in enumerate(order):
         if place + 4 < len(order):
             later = order[place + 4]
-            _look_ahead(lesson.rows, lesson.truth, later, order[place + 2])
-            prefetch(steps.units, later * steps.units.shape[1])
-            prefetch(steps.sizes, later * steps.units.shape[1])
+            _look_ahead(problem.rows, problem.truth, later, order[place + 2])
+            prefetch(dual.units, later * dual.units.shape[1])
+            prefetch(dual.sizes, later * dual.units.shape[1])
             prefetch(lengths, later)
-            prefetch(lesson.importance, later)
-        error, loss = _try(layer, lesson, row, scores, wanted)
+            prefetch(problem.sample_weight, later)
+        error, loss = _try(layer, problem, row, scores, wanted)
         errors, losses = errors + error, losses + loss
-        units, sizes = steps.units[row], steps.sizes[row]
-        length, softness = lengths[row] + bias_rate, 0.5 / (cost * lesson.importance[row])
+        units, sizes = dual.units[row], dual.sizes[row]
+        length, softness = lengths[row] + bias_rate, 0.5 / (cost * problem.sample_weight[row])
         for slot in range(len(units)):
             scores[units[slot]] -= length * sizes[slot]
             change[units[slot]] -= sizes[slot]
             units[slot], sizes[slot] = 0, 0
-        if lesson.goal == ONE_OF:
-            right = lesson.truth.indices[lesson.truth.starts[row]]
+        if problem.goal == ONE_OF:
+            right = problem.truth.indices[problem.truth.starts[row]]
             _compete(scores, right, length, softness, units, sizes)
         else:
-            _correct(scores, wanted, lesson.goal == EACH, length + softness, units, sizes)
+            _correct(scores, wanted, problem.goal == EACH, length + softness, units, sizes)
         for slot in range(len(units)):
             change[units[slot]] += sizes[slot]
             total += abs(sizes[slot]) * softness
-        _learn(layer, lesson, row, change, bias_rate)
+        _learn(layer, problem, row, change, bias_rate)
         for unit in range(len(change)):
             moved += abs(change[unit]) * (length + softness)
             change[unit] = 0
@@ -333,50 +340,87 @@ def margin_epoch(
 
 
 @kernel
-def take_back(layer: Layer, lesson: Lesson, order: Longs, steps: Steps, bias_rate: float) -> None:
+def take_back(
+    layer: Layer, problem: Problem, order: Longs, dual: DualCoef, bias_rate: float
+) -> None:
     """Remove all that some rows have added."""
     for row in order:
         change = np.zeros_like(layer.bias)
-        for slot in range(steps.units.shape[1]):
-            change[steps.units[row, slot]] -= steps.sizes[row, slot]
-            steps.units[row, slot], steps.sizes[row, slot] = 0, 0
-        _learn(layer, lesson, row, change, bias_rate)
+        for slot in range(dual.units.shape[1]):
+            change[dual.units[row, slot]] -= dual.sizes[row, slot]
+            dual.units[row, slot], dual.sizes[row, slot] = 0, 0
+        _learn(layer, problem, row, change, bias_rate)
 
 
 @kernel
-def impute_steps(layer: Layer, lesson: Lesson, steps: Steps, cost: float) -> None:
-    """Give each row the step with which `margin` would leave these weights as they are."""
+def _resting_dual(
+    scores: Floats,
+    wanted: Floats,
+    right: int,
+    goal: int,
+    softness: float,
+    units: Ints,
+    sizes: Floats,
+) -> None:
+    """The coefficients with which `margin` would leave a row's scores as they are."""
+    if goal == ONE_OF:
+        _compete(scores, right, _SMOOTHING * softness, softness, units, sizes)
+    else:
+        _correct(scores, wanted, goal == EACH, softness, units, sizes)
+
+
+@kernel
+def impute_dual(layer: Layer, problem: Problem, dual: DualCoef, cost: float) -> None:
+    """Give each row its `_resting_dual`, for weights that another rule trained."""
     scores, wanted = np.empty_like(layer.bias), np.empty_like(layer.bias)
-    for row in range(len(steps.units)):
-        _try(layer, lesson, row, scores, wanted)
-        units, sizes = steps.units[row], steps.sizes[row]
-        softness = 0.5 / (cost * lesson.importance[row])
-        if lesson.goal == ONE_OF:
-            right = lesson.truth.indices[lesson.truth.starts[row]]
-            _compete(scores, right, 0.01 * softness, softness, units, sizes)
-        else:
-            _correct(scores, wanted, lesson.goal == EACH, softness, units, sizes)
+    for row in range(len(dual.units)):
+        _try(layer, problem, row, scores, wanted)
+        right = problem.truth.indices[problem.truth.starts[row]] if problem.goal == ONE_OF else 0
+        softness = 0.5 / (cost * problem.sample_weight[row])
+        _resting_dual(
+            scores, wanted, right, problem.goal, softness, dual.units[row], dual.sizes[row]
+        )
 
 
 @kernel
-def leads(layer: Layer, lesson: Lesson, order: Longs, cuts: Floats) -> Floats:
-    """How far each row is right: half its label's lead, or its least distance past the `cuts`."""
+def loss_slopes(scores: Floats2D, truth: Sparse, goal: int, slots: int) -> Floats2D:
+    """Rows × units: how fast the margin rule's loss falls as each score rises."""
+    slopes = np.zeros_like(scores)
+    own, wanted = np.empty(scores.shape[1], np.float32), np.empty(scores.shape[1], np.float32)
+    units, sizes = np.zeros(slots, np.int32), np.zeros(slots, np.float32)
+    for row in range(len(scores)):
+        for unit in range(len(own)):
+            own[unit], wanted[unit] = scores[row, unit], -1
+        right = 0
+        for cell in range(truth.starts[row], truth.starts[row + 1]):
+            right = truth.indices[cell]
+            wanted[right] = truth.values[cell]
+        _resting_dual(own, wanted, right, goal, 0.5, units, sizes)
+        for slot in range(slots):
+            slopes[row, units[slot]] += sizes[slot]
+            sizes[slot] = 0
+    return slopes
+
+
+@kernel
+def margins(layer: Layer, problem: Problem, order: Longs) -> Floats:
+    """How far each row is right: half its label's lead, or its least distance from zero."""
     scores, wanted = np.empty_like(layer.bias), np.empty_like(layer.bias)
     found = np.full(len(order), np.inf, np.float32)
     for place in range(len(order)):
-        _try(layer, lesson, order[place], scores, wanted)
-        if lesson.goal == ONE_OF:
-            right = lesson.truth.indices[lesson.truth.starts[order[place]]]
+        _try(layer, problem, order[place], scores, wanted)
+        if problem.goal == ONE_OF:
+            right = problem.truth.indices[problem.truth.starts[order[place]]]
             found[place] = (scores[right] - scores[_rival(scores, right)]) / 2
         else:
             for unit in range(len(scores)):
-                found[place] = min(found[place], (scores[unit] - cuts[unit]) * wanted[unit])
+                found[place] = min(found[place], scores[unit] * wanted[unit])
     return found
 
 
 @kernel
 def mistake_epoch(
-    layer: Layer, lesson: Lesson, order: Longs, rate: float, delayed: Layer, clock: int
+    layer: Layer, problem: Problem, order: Longs, rate: float, delayed: Layer, clock: int
 ) -> tuple[float, float, float]:
     """Rosenblatt's rule. Unless it is empty, `delayed` gets each step times the rows before it."""
     scores, wanted = np.empty_like(layer.bias), np.empty_like(layer.bias)
@@ -384,22 +428,22 @@ def mistake_epoch(
     errors = losses = 0.0
     for place in range(len(order)):
         row = order[place]
-        error, loss = _try(layer, lesson, row, scores, wanted)
+        error, loss = _try(layer, problem, row, scores, wanted)
         errors, losses = errors + error, losses + loss
         if not error:
             continue
-        size = rate * lesson.importance[row]
+        size = rate * problem.sample_weight[row]
         for unit in range(len(change)):
-            wrong = lesson.goal == EACH and scores[unit] * wanted[unit] <= 0
+            wrong = problem.goal == EACH and scores[unit] * wanted[unit] <= 0
             change[unit] = size * wanted[unit] * wrong
-        if lesson.goal == ONE_OF:
-            right = lesson.truth.indices[lesson.truth.starts[row]]
+        if problem.goal == ONE_OF:
+            right = problem.truth.indices[problem.truth.starts[row]]
             change[right], change[_rival(scores, right)] = size, -size
-        _learn(layer, lesson, row, change, 1.0)
+        _learn(layer, problem, row, change, 1.0)
         if len(delayed.bias):
             for unit in range(len(change)):
                 change[unit] *= clock + place
-            _learn(delayed, lesson, row, change, 1.0)
+            _learn(delayed, problem, row, change, 1.0)
     return errors, losses, 1.0 if errors else 0.0
 
 
@@ -428,7 +472,7 @@ def _descend(scores: Floats, wanted: Floats, goal: int, loss: int, rate: float) 
 
 @kernel
 def gradient_epoch(
-    layer: Layer, lesson: Lesson, order: Longs, rate: float, batch_size: int
+    layer: Layer, problem: Problem, order: Longs, rate: float, batch_size: int
 ) -> tuple[float, float, float]:
     """Steepest descent on each batch's mean loss."""
     changes, wanted = np.empty((batch_size, len(layer.bias)), np.float32), np.empty_like(layer.bias)
@@ -437,10 +481,10 @@ def gradient_epoch(
         size = min(batch_size, len(order) - start)
         for i in range(size):
             row = order[start + i]
-            error, loss = _try(layer, lesson, row, changes[i], wanted)
+            error, loss = _try(layer, problem, row, changes[i], wanted)
             errors, losses = errors + error, losses + loss
-            share = rate * lesson.importance[row] / size
-            _descend(changes[i], wanted, lesson.goal, lesson.loss, share)
+            share = rate * problem.sample_weight[row] / size
+            _descend(changes[i], wanted, problem.goal, problem.loss, share)
         for i in range(size):
-            _learn(layer, lesson, order[start + i], changes[i], 1.0)
+            _learn(layer, problem, order[start + i], changes[i], 1.0)
     return errors, losses, 1.0

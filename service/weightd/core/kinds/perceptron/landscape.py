@@ -10,7 +10,14 @@ import numpy as np
 
 from weightd.core.arrays import Array, Doubles, Doubles2D, Floats, Floats2D, require_shape, tidy
 from weightd.core.features.matrix import Sparse
-from weightd.core.kinds.perceptron.kernels import ONE_OF, VALUES, Layer, Lesson, measure, score_rows
+from weightd.core.kinds.perceptron.kernels import (
+    ONE_OF,
+    VALUES,
+    Layer,
+    Problem,
+    measure,
+    score_rows,
+)
 from weightd.schema import Json
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_SCORES = 100, 256, 20_000
@@ -50,11 +57,11 @@ class Landscape:
         # Row r has feature r alone, so a layer whose weights are the scores gives those scores.
         order, bias = np.arange(rows), np.zeros(units, np.float32)
         ones: Floats = np.ones(rows, np.float32)
-        lesson = Lesson(_one_each(order, rows), truth, ones, self.goal, self.loss)
+        problem = Problem(_one_each(order, rows), truth, ones, self.goal, self.loss)
 
         def at(x: float, y: float) -> tuple[float, float]:
             scores = self.trained + np.float32(x) * self.first + np.float32(y) * self.second
-            errors, losses = measure(Layer(scores, bias), lesson, order)
+            errors, losses = measure(Layer(scores, bias), problem, order)
             return (errors / rows) ** (0.5 if self.goal == VALUES else 1), losses / rows
 
         reach = np.abs(self.path[:, 1:]).max(axis=0)
@@ -72,11 +79,11 @@ class Landscape:
 class Trail:
     """Notes a sample's scores while training goes on."""
 
-    def __init__(self, lesson: Lesson, start: Layer) -> None:
-        count, units = len(lesson.importance), lesson.truth.width
+    def __init__(self, problem: Problem, start: Layer) -> None:
+        count, units = len(problem.sample_weight), problem.truth.width
         size = min(max(count // 20, _FEWEST_ROWS), _MOST_ROWS, max(_MOST_SCORES // units, 8), count)
         self._sample = np.random.default_rng(0).choice(count, size, replace=False)
-        self._lesson, self._rows = lesson, lesson.rows.take(self._sample)
+        self._lesson, self._rows = problem, problem.rows.take(self._sample)
         self._scores: dict[int, Array] = {}
         self.note(0, start)
 

@@ -1,29 +1,31 @@
 """Working out a lesson on a copy of the few weights that it touches.
 
 A step on the new rows alone would drag common features towards their labels, so stored rows are
-rehearsed with them. Where those are missing, the steps are cautious instead.
+rehearsed with them.
 """
 
-from itertools import chain
-from typing import TYPE_CHECKING
+from itertools import chain, compress
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import scipy.sparse
 
-from weightd.core import network as base
-from weightd.core.arrays import Array, Flags, Floats, Floats2D, Ints, Ints2D, Longs
+from weightd.core.arrays import Array, Floats, Floats2D, Ints, Ints2D, Longs
 from weightd.core.common.classification.label_sets import label_sets
 from weightd.core.compiled import kernel
 from weightd.core.dataset import Dataset
 from weightd.core.features.growth import Excerpt, room_for_terms, unseen_categories
-from weightd.core.kinds.perceptron import effects, kernels
-from weightd.core.kinds.perceptron.effects import Effects, Moves, Notes
-from weightd.core.kinds.perceptron.kernels import VALUES, Layer, Lesson, Steps
-from weightd.core.kinds.perceptron.practice import TAUGHT, Drill, cuts_of
-from weightd.core.kinds.perceptron.rules import no_steps, slots_for
+from weightd.core.features.matrix import Sparse
+from weightd.core.kinds.perceptron import effects, kernels, solvers
+from weightd.core.kinds.perceptron.effects import DualUpdate, Effects, Moves
+from weightd.core.kinds.perceptron.kernels import HINGE, VALUES, DualCoef, Layer, Problem
+from weightd.core.kinds.perceptron.online_state import RARELY_UNLABELLED
+from weightd.core.kinds.perceptron.rules import slots_for, zero_dual
 from weightd.core.kinds.perceptron.tasks import BINARY, GOALS, MULTILABEL, REGRESSION, SCORING, Task
 from weightd.core.kinds.perceptron.tracking import Tracked
 from weightd.core.labels import Label, new_labels
-from weightd.core.online.rehearsal import Roll
+from weightd.core.network import LearnBatch, Update
+from weightd.core.online.rehearsal import Rehearsal
 from weightd.core.state import pack
 from weightd.errors import Invalid
 from weightd.schema import Json
@@ -31,28 +33,23 @@ from weightd.schema import Json
 if TYPE_CHECKING:
     from weightd.core.kinds.perceptron.network import Perceptron
 
-# Stored rows for each new one. Rows without terms are cheap, and all pull at the same weights.
-_REHEARSED, _REHEARSED_DENSE, _CONTESTED, _PASSES = 16, 96, 4, 2
-# With a smaller share of its rows at hand, rehearsal does not speak for what the model knows.
-_ENOUGH_STORED = 0.8
-# Cautious steps: their margin, how much they favour rare terms, and cost × squared length.
-_CAUTIOUS_MARGIN, _RARITY_POWER, _CAUTIOUS_COST, _CAUTIOUS_COST_OF_VALUES = 0.125, 4, 8.0, 0.03
+# Stored rows for each new one, and the fewest that stand for all rows of a table.
+_REHEARSED, _FEWEST_SAMPLED = 16, 256
+# More stored rows for each that a lesson overrules.
+_RIVALS = 256
+# With a larger share of the rows missing, the others cannot make up for a dual step.
+_MOST_MISSING = 0.2
+# How many rows weights that were set stand for, and the share of rows that lie within the margin.
+_INHERITED_ROWS, _WITHIN_MARGIN = 50, 0.25
 
 
-def plan(network: "Perceptron", lesson: base.Lesson) -> base.Update:
-    draft = _Draft(network, lesson)
-    drill, roll = draft.drill, draft.roll
-    new, rehearsed = roll.new, roll.rehearsed
-    wrong = new[drill.leads(new) <= 0] if network.task != REGRESSION else new[:0]
-    metrics = draft.measured(wrong)
-    kernels.take_back(drill.layer, drill.lesson, roll.stale, drill.steps, drill.bias_rate)
-    drill.visit(np.concatenate([new, rehearsed] * _PASSES + [new]))
-    scarce = network.short_of_weights
-    raised = drill.insist(new if scarce else np.flatnonzero(draft.firmness), scarce)
-    draft.firmness[raised] = drill.lesson.importance[raised]
-    if network.task != REGRESSION:
-        metrics["unlearned"] = int(np.count_nonzero(drill.leads(new) <= 0))
-    return base.Update(pack(draft.effects(wrong)), metrics)
+def plan(network: "Perceptron", lesson: LearnBatch) -> Update:
+    usual = _REHEARSED * len(lesson.data)
+    update = _PendingUpdate(network, lesson, usual)
+    if (needed := _REHEARSED * update.surprise()) > 2 * usual:
+        update = _PendingUpdate(network, lesson, int(min(needed, len(lesson.buffer))))
+    metrics = update.metrics()
+    return Update(pack(update.effects()), metrics)
 
 
 def labels_in(data: Dataset, task: str) -> list[Label]:
@@ -74,12 +71,12 @@ def labels_in(data: Dataset, task: str) -> list[Label]:
     return data.labels
 
 
-class _Draft:
-    """The rows of a lesson and its rehearsal, with the network as it is once it has grown."""
+class _PendingUpdate:
+    """The rows of a lesson and its rehearsal, and the weights that they touch, in margins."""
 
-    def __init__(self, network: "Perceptron", lesson: base.Lesson) -> None:
+    def __init__(self, network: "Perceptron", lesson: LearnBatch, rehearsed: int) -> None:
         self.network, self.lesson = network, lesson
-        features, practice, memory = network.features, network.practice, lesson.memory
+        features, online, buffer = network.features, network.online, lesson.buffer
         self.added = new_labels(labels_in(lesson.data, network.task), network.labels)
         labels = network.labels + self.added
         name = effects.task_with(network.task, len(labels))
@@ -88,171 +85,212 @@ class _Draft:
         if self.added:
             lesson.limits.require("max_labels", len(labels), "The number of labels")
             lesson.limits.require("max_weights", units * features.width, "Units × features")
-
-        known_steps = network.steps_of(len(memory))
-        self.cautious = (
-            known_steps is None or practice.inherited or memory.stored_share() < _ENOUGH_STORED
-        )
-        rng = np.random.default_rng([network.params["seed"], len(memory)])
-        contested = practice.contested[: 0 if known_steps is None else None]
-        if len(contested) > _CONTESTED:
-            contested = contested[rng.integers(len(contested), size=_CONTESTED)]
-        each = _REHEARSED if features.vocabulary is not None else _REHEARSED_DENSE
-        self.roll = roll = Roll.call(lesson, each, rng, contested)
-        if known_steps is None or practice.inherited:
-            self.roll = roll = roll.only(self._answerable(roll.data, labels))
+        complete = buffer.missing() <= _MOST_MISSING * len(buffer)
+        self.dual = network.dual_of(len(buffer)) if complete else None
+        self.rng = np.random.default_rng([network.params["seed"], len(buffer)])
+        self.rehearsal = self._rehearsal(rehearsed)
         room = room_for_terms(features, units, lesson.limits)
-        self.excerpt = Excerpt.of(features, roll.data, len(lesson.data), room)
-        self.task = Task.over(roll.data, name, labels, network.origin)
-
-        slots = slots_for(GOALS[name], units)
-        self.before = no_steps(len(roll.data), slots)
-        self.firmness = np.zeros(len(roll.data), np.float32)
-        if known_steps is not None and not self.cautious:
-            places = roll.places[len(lesson.data) :]
-            own = Steps(known_steps.units[places], known_steps.sizes[places])
-            own = effects.restepped(own, slots, self.splitting)
-            for part, known in zip(self.before, own, strict=True):
-                part[len(lesson.data) :] = known
-        if known_steps is not None:
-            self.firmness[roll.rehearsed] = practice.firmness[roll.places[roll.rehearsed]]
-        self.firmness[roll.new] = TAUGHT
-        self._prepare(labels, units)
-
-    def _answerable(self, data: Dataset, labels: list[Label]) -> Array:
-        """Rows that were stored beside given weights may have other answers than those."""
-        cells = data.labels or [None] * len(data)
-        single = self.network.task != MULTILABEL
-        return np.array(
-            [
-                self.network.task == REGRESSION
-                or not (new_labels(found, labels) or (single and [cell] != found))
-                for cell, found in zip(cells, label_sets(cells), strict=True)
-            ]
-        )
-
-    def _prepare(self, labels: list[Label], units: int) -> None:
-        network, practice, places = self.network, self.network.practice, self.excerpt.places
-        goal = GOALS[self.task.name]
-        self.rows = rows = self.excerpt.matrix.sparse(network.features.scaling.mean)
-        self.margin, cost = practice.margin, practice.cost / (1 + self.splitting)
+        self.excerpt = Excerpt.of(features, self.rehearsal.data, len(lesson.data), room)
+        self.task = Task.over(self.rehearsal.data, name, labels, network.origin)
+        self.cost = online.cost / (1 + self.splitting)
+        places = self.excerpt.places
         weights = network.weights.take(places, axis=0, mode="clip")
         weights[places >= len(network.weights)] = 0
         layer = Layer(weights, network.bias.copy())
-        layer = effects.widened(layer, network.task, len(labels), practice.margin)
-        if self.cautious:
-            self.margin *= _CAUTIOUS_MARGIN if goal != VALUES and network.short_of_weights else 1
-            # Steps on stretched features move the plain weights by the square of the stretch.
-            stretch = self._rarity()
-            weights = layer.weights
-            weights /= stretch[:, None]
-            rows = rows._replace(values=rows.values * stretch[rows.indices])
-            self.rows = rows._replace(values=rows.values * stretch[rows.indices])
-        if self.margin != 1:
-            for part in layer:
-                part /= self.margin
-        lengths = kernels.squared_lengths(rows.starts, rows.values)
-        importance = np.maximum(self._importance(), self.firmness)
-        bias_rate = practice.bias_rate
-        if self.cautious:
-            bias_rate, cost = float(lengths.mean()) * 1e-3 or 1.0, 1.0
-            firm = _CAUTIOUS_COST_OF_VALUES if goal == VALUES else _CAUTIOUS_COST
-            importance = (firm / (lengths + bias_rate)).astype(np.float32)
-        cuts = np.zeros(units, np.float32)
-        if network.task == MULTILABEL:
-            cuts = cuts_of(effects.recalibrated(network.calibration, units, False), self.margin)
-        lesson = Lesson(rows, self.task.truth, importance, goal, kernels.HINGE)
-        steps = Steps(self.before.units.copy(), self.before.sizes.copy())
-        self.bias = layer.bias.copy()
-        self.drill = Drill(layer, lesson, steps, lengths, cost, bias_rate, cuts)
+        self.layer = effects.widened(layer, network.task, len(labels), online.margin)
+        if online.margin != 1:
+            self.layer = Layer(*(part / np.float32(online.margin) for part in self.layer))
 
-    def _rarity(self) -> Floats:
-        """From 1 for terms that few rows have down towards 0 for those that all have."""
-        features, stretch = self.network.features, np.ones(len(self.excerpt.places), np.float32)
-        if (vocabulary := features.vocabulary) is not None:
-            terms = self.excerpt.places - features.dense_width
-            known = (terms >= 0) & (terms < len(vocabulary))
-            share = vocabulary.idf[terms[known]] / vocabulary.unknown_idf
-            stretch[known] = share.clip(0.05, 1) ** (_RARITY_POWER / 2)
-        return stretch
+    def _rehearsal(self, wanted: int) -> Rehearsal:
+        lesson, network = self.lesson, self.network
+        if network.features.vocabulary is None:
+            wanted = max(wanted, _FEWEST_SAMPLED)
+        sampled = lesson.buffer.sample(wanted, self.rng)
+        if self.dual is not None and len(lesson.overruled):
+            sampled = np.union1d(sampled, self._rivals(self.dual))
+        if self.dual is not None or network.task == REGRESSION:
+            return Rehearsal.of(lesson, sampled)
+        return Rehearsal.of(lesson, self._answerable(sampled), self._answerable(lesson.overruled))
 
-    def _codes(self) -> Array:
+    def _rivals(self, dual: DualCoef) -> Longs:
+        """Rows that push on the same units as the overruled ones, and so had made up for those."""
+        overruled, buffer = self.lesson.overruled, self.lesson.buffer
+        units = dual.units[overruled][dual.sizes[overruled] != 0]
+        places = buffer.counting()
+        places = places[(np.isin(dual.units, units) & (dual.sizes != 0)).any(axis=1)[places]]
+        return self.rng.permutation(places)[: _RIVALS * len(overruled)]
+
+    def _answerable(self, places: Longs) -> Longs:
+        """Rows that were stored beside weights which were set may have other labels than those."""
+        if not len(places):
+            return places
+        sets = label_sets(self.lesson.buffer.rows(places).labels or [None] * len(places))
+        if not (unknown := new_labels(chain(*sets), self.network.labels)):
+            return places
+        return np.fromiter(compress(places, map(set(unknown).isdisjoint, sets)), np.int64)
+
+    def _codes(self) -> Ints:
         """The labels of the lesson's rows."""
         rows, task = len(self.lesson.data), self.task
         return task.codes[: task.truth.starts[rows] if task.classes is None else rows]
 
-    def _importance(self) -> Floats:
-        if (class_weight := self.network.params["class_weight"]) is None:
-            return self.task.importance(None)
-        counts = np.bincount(self._codes(), minlength=len(self.task.labels))
-        counts[: len(self.network.practice.label_rows)] += self.network.practice.label_rows
-        return self.task.importance(class_weight, counts)
+    def _problem(self, rows: Sparse) -> Problem:
+        counts, known = None, self.network.online.label_counts
+        if class_weight := self.network.params["class_weight"]:
+            counts = np.bincount(self._codes(), minlength=len(self.task.labels))
+            counts[: len(known)] += known
+        weights = self.task.sample_weight(class_weight or None, counts)
+        return Problem(rows, self.task.truth, weights, GOALS[self.task.name], HINGE)
 
-    def measured(self, wrong: Longs) -> Json:
-        """The lesson's metrics, before it is learned."""
-        drill, new, network = self.drill, self.roll.new, self.network
-        error = len(wrong) / len(new)
-        if network.task in (REGRESSION, MULTILABEL):
-            lesson = drill.lesson._replace(loss=kernels.SQUARED)
-            layer = Layer(drill.layer.weights, drill.layer.bias - drill.cuts)
-            error = kernels.measure(layer, lesson, new)[0] / len(new)
-            error = error**0.5 if network.task == REGRESSION else error
-        metrics: Json = {"error": error}
+    def surprise(self) -> float:
+        """How many ordinary rows' loss the lesson brings, where that calls for more rehearsal.
+
+        Columns and targets make every row pull at the same weights, so a few rehearsed rows cannot
+        absorb a large step. The labels of plain texts do not have that effect.
+        """
+        shared = self.network.features.column_width or self.network.task == REGRESSION
+        if self.dual is None or not shared or not self.dual.sizes.any():
+            return 0.0
+        own, goal = self.excerpt.matrix.take(slice(len(self.lesson.data))), GOALS[self.task.name]
+        scores = kernels.score_matrix(self.layer, own, self.network.features.scaling.mean)
+        slots = slots_for(goal, self.task.units)
+        slopes = kernels.loss_slopes(scores.astype(np.float32), self.task.truth, goal, slots)
+        ordinary = np.square(self.dual.sizes, dtype=np.float64).sum() / len(self.dual.sizes)
+        return float(np.square(self.cost * slopes, dtype=np.float64).sum() / ordinary)
+
+    def metrics(self) -> Json:
+        """Of the lesson's rows, before they are learned."""
+        network, new, layer = self.network, self.rehearsal.new, self.layer
+        own = self.excerpt.matrix.take(slice(len(self.lesson.data)))
+        if network.task == MULTILABEL:
+            calibration = effects.recalibrated(network.calibration, len(layer.bias), False)
+            cuts = (calibration.cuts() / network.online.margin).astype(np.float32)
+            layer = Layer(layer.weights, layer.bias - cuts)
+        problem = self._problem(own.sparse(network.features.scaling.mean))
+        error = kernels.measure(layer, problem._replace(loss=kernels.SQUARED), new)[0] / len(new)
+        metrics: Json = {"error": error**0.5 if network.task == REGRESSION else error}
         if unseen := unseen_categories(network.features, self.lesson.data):
             metrics["unseen_categories"] = unseen
         return metrics
 
-    def effects(self, wrong: Longs) -> Effects:
-        network, roll, steps = self.network, self.roll, self.drill.steps
-        start, rows = len(self.lesson.memory), len(self.lesson.data)
-        moved = ((steps.sizes != self.before.sizes) | (steps.units != self.before.units)).any(1)
-        noted = moved | (self.firmness > 0)
-        noted[roll.stale] = True
-        # Cautious steps are of another measure, and stay for good.
-        sizes = steps.sizes[noted] * np.float32(not self.cautious)
-        firmness = np.minimum(self.firmness, np.float32(TAUGHT)) if self.cautious else self.firmness
-        notes = Notes(
-            roll.places[noted], steps.units[noted], sizes, firmness[noted], roll.places[wrong]
-        )
-        biased = np.flatnonzero(np.abs(self.drill.layer.bias - self.bias) > 0)
-        bias = self.drill.layer.bias[biased] * np.float32(self.margin)
-        always = network.calibration.at_least_one and np.diff(self.task.truth.starts)[:rows].all()
+    def effects(self) -> Effects:
+        network, lesson, before = self.network, self.lesson, self.layer.bias.copy()
+        moves, dual = self._by_dual(self.dual) if self.dual else (self._by_primal(), None)
+        biased = np.flatnonzero(self.layer.bias != before)
+        start, rows = len(lesson.buffer), len(lesson.data)
+        unlabelled = int(self.task.unlabelled[:rows].sum())
+        rare = network.online.unlabelled_rows + unlabelled < RARELY_UNLABELLED * (start + rows)
         return Effects(
-            *(
-                start,
-                start + rows,
-                self._moves(moved),
-                notes,
-                biased,
-                bias,
-                self._codes(),
-            ),
+            start=start,
+            end=start + rows,
+            moves=moves,
+            biased=biased,
+            bias=self.layer.bias[biased] * np.float32(network.online.margin),
+            codes=self._codes(),
             new_labels=self.added,
+            tracked=Tracked.of(network, lesson, self.excerpt.matrix.dense[:rows]),
+            dual=dual,
             new_terms=self.excerpt.new_terms,
-            at_least_one=bool(always),
-            tracked=Tracked.of(network, self.lesson, self.excerpt.matrix.dense[:rows]),
+            at_least_one=network.calibration.at_least_one and rare,
+            unlabelled_rows=unlabelled,
         )
 
-    def _moves(self, flags: Flags) -> Moves:
-        moved = flags.nonzero()[0]
-        rows, before, after = self.rows.take(moved), self.before, self.drill.steps
-        units, sizes, changed = _differences(before, after, moved, self.margin, self.task.units)
-        places = self.excerpt.places.astype(np.int32)
+    def _by_dual(self, known: DualCoef) -> tuple[Moves, DualUpdate]:
+        rehearsal, online, size = self.rehearsal, self.network.online, len(self.lesson.data)
+        slots, places = slots_for(GOALS[self.task.name], self.task.units), rehearsal.places[size:]
+        before = zero_dual(len(rehearsal.data), slots)
+        before.units[size:], before.sizes[size:] = effects.widened_dual(
+            DualCoef(known.units[places], known.sizes[places]), slots, self.splitting
+        )
+        after = DualCoef(before.units.copy(), before.sizes.copy())
+        rows = self.excerpt.matrix.sparse(self.network.features.scaling.mean)
+        rates = self.cost, online.bias_rate
+        solvers.solve_dual(self.layer, self._problem(rows), rehearsal, after, rates, self.rng)
+        moved = np.flatnonzero(
+            ((after.sizes != before.sizes) | (after.units != before.units)).any(1)
+        )
+        update = DualUpdate(rehearsal.places[moved], after.units[moved], after.sizes[moved])
+        units, sizes, changed = _differences(before, after, moved, online.margin, self.task.units)
+        rows = rows.take(moved)
         if len(changed) * rows.width >= len(rows.values):
-            return Moves(rows.starts, places[rows.indices], rows.values, units, sizes)
-        # Dense rows are told more briefly by what they add up to in each unit.
+            features = self.excerpt.places.astype(np.int32)[rows.indices]
+            return Moves(rows.starts, features, rows.values, units, sizes), update
+        # Many rows are told more briefly by what they add up to in each unit.
         sums = np.zeros((rows.width, self.task.units), np.float32)
         effects.move(sums, *rows[:3], units, sizes)
-        starts, ones = np.arange(len(changed) + 1) * rows.width, np.ones(len(changed), np.float32)
-        values = sums.T[changed].ravel()
-        return Moves(starts, np.tile(places, len(changed)), values, changed[:, None], ones[:, None])
+        return self._moves_of(sums), update
+
+    def _by_primal(self) -> Moves:
+        network, rehearsal, buffer = self.network, self.rehearsal, self.lesson.buffer
+        rows = self._with_ones()
+        problem = self._problem(Sparse.empty(0))
+        stored = len(buffer.counting()) - len(self.lesson.overruled)
+        stands_for = stored / max(1, len(rehearsal.rehearsed))
+        squares = np.asarray((rows * rows).mean(axis=0))
+        # Weights that were set came with no cost, and their features with no scale.
+        cost = self.cost if network.online.bias_rate else 2 / float(squares.sum())
+        # Each row's weight in the objective before the lesson, and after it.
+        before, after = np.zeros((2, len(rehearsal.data)), np.float32)
+        before[rehearsal.rehearsed] = after[rehearsal.rehearsed] = stands_for
+        before[rehearsal.stale] = after[rehearsal.new] = 1
+        before, after = (side * problem.sample_weight * cost for side in (before, after))
+        scores = rows @ np.vstack(self.layer)
+        if self.task.name != BINARY and self.added:
+            scores[:, len(network.labels) :] = -1e9
+            scores[: len(self.lesson.data)] = 0
+        slots = slots_for(problem.goal, self.task.units)
+        pull = before[:, None] * kernels.loss_slopes(scores, problem.truth, problem.goal, slots)
+        stiffness = self._stiffness(squares, cost, stored)
+        problem = problem._replace(sample_weight=after)
+        change = solvers.solve_primal(self.layer, rows, problem, pull, stiffness)
+        return self._moves_of(change * np.float32(network.online.margin))
+
+    def _with_ones(self) -> Any:
+        """The rows, and a column of ones for the bias."""
+        matrix, fill = self.excerpt.matrix, self.network.features.scaling.mean
+        dense = np.where(np.isnan(matrix.dense), fill.astype(np.float32), matrix.dense)
+        ones = np.ones((len(matrix), 1), np.float32)
+        if matrix.terms is None:
+            return np.hstack([dense, ones])
+        blocks = map(scipy.sparse.csr_array, (dense, matrix.terms.scipy(), ones))
+        return scipy.sparse.hstack(list(blocks), "csr", np.float32)
+
+    def _stiffness(self, squares: Array, cost: float, stored: int) -> Floats:
+        """How firmly each weight is held: by the penalty, and by the rows that take no part.
+
+        `squares` has each feature's mean square in the rows that do.
+        """
+        network, sampled = self.network, len(self.rehearsal.rehearsed)
+        features, width = network.features, network.features.dense_width
+        # The fewer rows a sample has for each feature, the less it knows of the others.
+        absent = (stored - sampled) * len(squares) / (len(squares) + sampled)
+        absent += self.lesson.buffer.missing() + _INHERITED_ROWS * network.online.inherited
+        absent *= 1 if GOALS[self.task.name] == VALUES else _WITHIN_MARGIN
+        typical = np.full(len(squares), squares[:width].mean() if width else 0)
+        if (vocabulary := features.vocabulary) is not None and (rows := self.excerpt.matrix.terms):
+            terms = self.excerpt.places[width:] - width
+            known = terms < len(vocabulary)
+            # A term's idf is 1 less the logarithm of the share of rows that have it.
+            shares = np.exp(1 - vocabulary.idf[terms[known]]).clip(max=1)
+            typical[width:-1] = 0
+            typical[width:-1][known] = shares * np.mean(rows.values**2)
+        penalty = np.ones(len(squares))
+        typical[-1], penalty[-1] = 1, 1 / (network.online.bias_rate or 0.05 * squares.sum())
+        return np.asarray(penalty + 2 * cost * absent * typical, np.float32)
+
+    def _moves_of(self, change: Floats2D) -> Moves:
+        """From the change of the excerpt's weights: a sparse row for each unit."""
+        rows = Sparse.of(change.T)
+        units = np.arange(change.shape[1], dtype=np.int32)[:, None]
+        features = self.excerpt.places.astype(np.int32)[rows.indices]
+        return Moves(rows.starts, features, rows.values, units, np.ones(units.shape, np.float32))
 
 
 @kernel
 def _differences(
-    before: Steps, after: Steps, rows: Longs, margin: float, unit_count: int
+    before: DualCoef, after: DualCoef, rows: Longs, margin: float, unit_count: int
 ) -> tuple[Ints2D, Floats2D, Ints]:
-    """What some rows' steps gained, with each unit named once in a row, and all units that did."""
+    """What some rows' coefficients gained, with each unit once in a row, and all units that did."""
     units = np.zeros((len(rows), 2 * before.units.shape[1]), np.int32)
     sizes, gains = np.zeros(units.shape, np.float32), np.zeros(unit_count, np.float32)
     changed = np.zeros(unit_count, np.bool_)
@@ -261,8 +299,8 @@ def _differences(
             gains[before.units[row, slot]] -= before.sizes[row, slot]
             gains[after.units[row, slot]] += after.sizes[row, slot]
         filled = 0
-        for steps in (before, after):
-            for unit in steps.units[row]:
+        for dual in (before, after):
+            for unit in dual.units[row]:
                 if gains[unit] != 0:
                     units[place, filled], sizes[place, filled] = unit, gains[unit] * margin
                     gains[unit], changed[unit] = 0, True

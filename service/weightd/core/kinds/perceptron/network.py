@@ -1,12 +1,11 @@
 """The trained perceptron."""
 
-from collections.abc import Generator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
-from weightd.core import network as base
 from weightd.core.arrays import (
     Array,
     Doubles,
@@ -18,29 +17,31 @@ from weightd.core.arrays import (
     require_shape,
 )
 from weightd.core.common.classification.calibration import Calibration
-from weightd.core.common.classification.validation import validation_rows
+from weightd.core.common.classification.validation import split_rows
 from weightd.core.dataset import Dataset
 from weightd.core.features import Features
 from weightd.core.features.growth import require_scalable
-from weightd.core.features.matrix import Matrix, Sparse
+from weightd.core.features.matrix import Matrix
 from weightd.core.kinds.perceptron import (
     answering,
     given_weights,
     learning,
-    readiness,
     schemas,
     training,
 )
 from weightd.core.kinds.perceptron.effects import Effects, replay
 from weightd.core.kinds.perceptron.explanation import described
-from weightd.core.kinds.perceptron.kernels import Lesson, Steps, score_rows, squared_lengths
+from weightd.core.kinds.perceptron.kernels import (
+    DualCoef,
+    Layer,
+    score_matrix,
+)
 from weightd.core.kinds.perceptron.landscape import Landscape
 from weightd.core.kinds.perceptron.novelty import Novelty
-from weightd.core.kinds.perceptron.practice import Practice
-from weightd.core.kinds.perceptron.rules import loss_of, no_steps, slots_for
+from weightd.core.kinds.perceptron.online_state import OnlineState, cold_start, warm_start
+from weightd.core.kinds.perceptron.rules import slots_for, zero_dual
 from weightd.core.kinds.perceptron.tasks import (
     BINARY,
-    GOALS,
     MULTICLASS,
     MULTILABEL,
     REGRESSION,
@@ -48,8 +49,11 @@ from weightd.core.kinds.perceptron.tasks import (
     Task,
 )
 from weightd.core.kinds.perceptron.validation import validate
-from weightd.core.network import Epoch, Job, Network, Update, WeightTable
-from weightd.core.state import State, unpack
+from weightd.core.metrics import ANSWER_METRICS
+from weightd.core.network import Epoch, Job, LearnBatch, Update, WeightTable
+from weightd.core.online.network import OnlineNetwork
+from weightd.core.online.taught import TaughtAnswers
+from weightd.core.state import State, cloned, stored_as, unpack
 from weightd.errors import Conflict, Invalid
 from weightd.schema import Json
 
@@ -58,12 +62,13 @@ _BLANK_SLOPE = 3.0
 
 
 @dataclass(kw_only=True, eq=False)
-class Perceptron(Network):
+class Perceptron(OnlineNetwork):
     name = "perceptron"
     summary = "Classifies texts and rows of numbers, or predicts a number, with one linear layer."
     Params = schemas.Params
     Options = schemas.Options
     Result = schemas.Result
+    metric_names = ("error", "loss", "epochs", "validation_rows", *ANSWER_METRICS)
 
     task: str
     #: Features × units, over the scaled input.
@@ -73,12 +78,12 @@ class Perceptron(Network):
     #: A regression's scores, its bias included, are distances from these.
     origin: Doubles | None = None
     novelty: Novelty | None = None
-    #: The margin rule's `Steps`, with a row for each place in the memory, in margins.
-    step_units: Ints2D | None = None
-    step_sizes: Floats2D | None = None
-    practice: Practice = field(default_factory=Practice)
+    #: The margin rule's `DualCoef`, with a row for each place in the buffer. Only texts keep it.
+    dual_units: Ints2D | None = field(default=None, metadata=stored_as("step_units"))
+    dual_sizes: Floats2D | None = field(default=None, metadata=stored_as("step_sizes"))
+    online: OnlineState = field(default_factory=OnlineState, metadata=stored_as("practice"))
     #: As training left it. Lessons do not move it.
-    surroundings: Landscape | None = None
+    error_surface: Landscape | None = field(default=None, metadata=stored_as("surroundings"))
 
     def __post_init__(self) -> None:
         units, labels = len(self.bias), len(self.labels)
@@ -88,19 +93,17 @@ class Perceptron(Network):
             require_shape("origin", self.origin, units)
         if self.novelty is not None:
             require_shape("low", self.novelty.low, self.features.dense_width)
-        if self.step_units is not None and self.step_sizes is not None:
-            require_shape("step_sizes", self.step_sizes, *self.step_units.shape)
-            require_indices("step_units", self.step_units, 0, units)
-            require_shape("firmness", self.practice.firmness, len(self.step_units))
-            require_indices("contested", self.practice.contested, 0, len(self.step_units))
-        fitting = {
+        if self.dual_units is not None and self.dual_sizes is not None:
+            require_shape("step_sizes", self.dual_sizes, *self.dual_units.shape)
+            require_indices("step_units", self.dual_units, 0, units)
+        possible = {
             BINARY: units == 1 and labels in (1, 2),
             MULTICLASS: units == labels > 1,
             MULTILABEL: units == labels > 0,
             REGRESSION: units == len(self.features.columns.targets) > 0,
             SCORING: units > labels == 0,
         }
-        if not fitting.get(self.task):
+        if not possible.get(self.task):
             raise Invalid(
                 f"{units} rows of weights do not go with {labels} labels. Give a row for each "
                 "label, one row for two labels, or no labels."
@@ -109,85 +112,113 @@ class Perceptron(Network):
     @classmethod
     def check(cls, job: Job) -> None:
         task = Task.of(job.data)
-        task.importance(job.params["class_weight"])
+        task.sample_weight(job.params["class_weight"])
         training.check(job, task)
 
     @classmethod
     def fit(cls, job: Job) -> Generator[Epoch, None, Self]:
         task = Task.of(job.data)
-        held, share = validation_rows(job, task.units, task.strata())
-        classes = None if task.classes is None else np.where(held, np.int32(-1), task.classes)
-        affordable = job.limits.affordable_features(task.units)
-        features, matrix = Features.fit(job.data, job.input, affordable, classes=classes)
-        importance = task.importance(job.params["class_weight"])
-        lesson, lengths, unit_texts = _material(job, task, features, matrix, importance)
-        params = training.resolved(job, lesson, lengths, unit_texts) | {"validation": share}
+        split = split_rows(job, task.units, task.strata())
+        first = split.folds[0] if split.folds else None
+        rows = training.prepared(job, task, first.held if first else None)
+        params = training.resolved(job, *rows[2:]) | {"validation": split.share}
         trained = yield from training.run_epochs(
-            lesson, lengths, held, params, job.limits.max_epochs
+            rows.problem, rows.lengths, first, params, job.limits.max_epochs
         )
+        online, dual = warm_start(rows, task, params, trained.layer, trained.dual)
         network = cls(
-            features=features,
+            features=rows.features,
             params=params,
             labels=task.labels,
             metrics=trained.metrics,
-            surroundings=trained.landscape,
+            error_surface=trained.landscape,
             task=task.name,
-            weights=trained.probe.weights,
-            bias=trained.probe.bias,
+            weights=trained.layer.weights,
+            bias=trained.layer.bias,
             origin=task.origin,
             calibration=Calibration.plain(task.units),
-            practice=readiness.first_practice(lesson, lengths, params, unit_texts),
+            taught=TaughtAnswers.of(job.data, job.taught, task.labels),
+            online=online,
         )
-        validate(network, job.data, matrix, task, held, unit_texts)
-        network.weights, network.bias = trained.layer
-        readiness.settle(network, job, task, lesson, lengths, trained.steps)
+        network.keep_dual(dual)
+        validate(network, job, task, rows, split, trained.probe)
         return network
 
     @classmethod
     def blank(cls, job: Job) -> Self:
         task = Task.of(job.data, fewest_labels=1)
         training.check(job, task)
-        affordable = job.limits.affordable_features(task.units)
         require_scalable(job.data, job.input)
+        affordable = job.limits.affordable_features(task.units)
         features, matrix = Features.fit(job.data, job.input, affordable)
-        lesson, lengths, unit_texts = _material(job, task, features, matrix, task.importance(None))
-        steps = no_steps(0, slots_for(lesson.goal, task.units))
-        bias = np.full(task.units, -1 if task.name == MULTILABEL else 0, np.float32)
-        return cls(
+        unweighted = replace(job, params=job.params | {"class_weight": None})
+        rows = training.Prepared.of(unweighted, task, features, matrix)
+        network = cls(
             features=features,
             params=job.params,
             labels=task.labels,
             task=task.name,
             weights=np.zeros((features.width, task.units), np.float32),
-            bias=bias,
+            bias=np.full(task.units, -1 if task.name == MULTILABEL else 0, np.float32),
             origin=task.origin,
             calibration=Calibration.plain(task.units, _BLANK_SLOPE),
             novelty=Novelty.around(matrix.dense, features.column_width, task.classes is not None),
-            step_units=steps.units,
-            step_sizes=steps.sizes,
-            practice=readiness.first_practice(lesson, lengths, job.params, unit_texts),
+            online=cold_start(rows, job.params),
         )
+        network.keep_dual(zero_dual(0, slots_for(rows.problem.goal, task.units)))
+        return network
 
-    def plan(self, lesson: base.Lesson) -> Update:
+    @classmethod
+    def relabelled(cls, params: Json, rename: Callable[[str], str | None]) -> Json:
+        if not isinstance(weights := params.get("class_weight"), dict):
+            return params
+        # Where labels merge, the weight of the one that keeps its name comes last, and counts.
+        names = sorted(weights, key=lambda name: rename(name) == name)
+        renamed = {new: weights[name] for name in names if (new := rename(name)) is not None}
+        return params | {"class_weight": renamed}
+
+    def _plan(self, lesson: LearnBatch) -> Update:
         return learning.plan(self, lesson)
 
-    def apply(self, effects: State) -> None:
+    def _apply(self, effects: State) -> None:
         replay(self, unpack(Effects, effects))
 
-    def steps_of(self, places: int) -> Steps | None:
-        """The rows' steps, unless they belong to another memory than one of so many places."""
-        if self.step_units is None or self.step_sizes is None or len(self.step_units) != places:
+    def dual_of(self, places: int) -> DualCoef | None:
+        """The rows' coefficients, if they add up to the weights and are of so many places."""
+        if self.dual_units is None or self.dual_sizes is None or self.online.inherited:
             return None
-        return Steps(self.step_units, self.step_sizes)
+        usable = self.features.vocabulary is not None and len(self.dual_units) == places
+        return DualCoef(self.dual_units, self.dual_sizes) if usable else None
 
-    @property
-    def short_of_weights(self) -> bool:
-        """Whether rows must share their weights, so that one's gain can be many others' loss."""
-        return self.features.vocabulary is None or self.features.width < len(self.practice.firmness)
+    def keep_dual(self, dual: DualCoef | None) -> None:
+        useful = dual is not None and self.features.vocabulary is not None
+        self.dual_units, self.dual_sizes = dual if useful and dual else (None, None)
 
     @classmethod
     def from_weights(cls, table: WeightTable, params: Json, input_type: str) -> Self:
         return cls(**given_weights.read(table, params, input_type))
+
+    def with_weights(self, table: WeightTable) -> Self | None:
+        own, width = self.weight_table(), self.features.dense_width
+        if len(table.weights) != self.unit_count or len(table.labels or ()) != len(self.labels):
+            return None
+        given_weights.check(table)
+        edited = replace(cloned(self), metrics={}, error_surface=None)
+        bias = np.zeros(self.unit_count) if table.bias is None else table.bias
+        # Added as changes, so that weights which were not edited keep every bit.
+        change, scaling = (
+            table.weights.astype(own.weights.dtype) - own.weights,
+            self.features.scaling,
+        )
+        shift = bias - np.asarray(own.bias) + change[:, :width] @ scaling.offset
+        change[:, :width] *= scaling.spread
+        edited.weights += change.T.astype(np.float32)
+        edited.bias += shift.astype(np.float32)
+        if table.labels and table.labels != self.labels:
+            edited.labels, edited.taught = table.labels, TaughtAnswers()
+        if max(np.abs(change).max(), np.abs(shift).max()) > 1e-6 or edited.labels != self.labels:
+            edited.keep_dual(None)
+        return edited
 
     def predict(self, data: Dataset, options: Json) -> list[Json]:
         return answering.results(self, data, options, name_unit=False)
@@ -203,9 +234,9 @@ class Perceptron(Network):
         return answering.metrics(self, data, self.predict(data, answering.PLAIN))
 
     def landscape(self, size: int) -> Json:
-        if self.surroundings is None:
+        if self.error_surface is None:
             raise Conflict("These weights were set or taught, so no run led to them. Train first.")
-        return self.surroundings.grid(size)
+        return self.error_surface.grid(size)
 
     def weight_table(self) -> WeightTable:
         scaling, dense = self.features.scaling, self.features.dense_width
@@ -229,16 +260,4 @@ class Perceptron(Network):
         return [described(self, unit, terms) for unit in units]
 
     def scores(self, matrix: Matrix) -> Doubles2D:
-        terms = matrix.terms or Sparse.empty(len(matrix))
-        fill = self.features.scaling.mean
-        return score_rows(self.weights, self.bias, matrix.dense, fill, *terms[:3])
-
-
-def _material(
-    job: Job, task: Task, features: Features, matrix: Matrix, importance: Floats
-) -> tuple[Lesson, Doubles, bool]:
-    """The rows as kernels take them, their squared lengths, and whether texts have length 1."""
-    rows, goal = matrix.sparse(features.scaling.mean), GOALS[task.name]
-    lesson = Lesson(rows, task.truth, importance, goal, loss_of(job.params, goal))
-    unit_texts = bool(job.data.texts) and features.settings["weighting"] in ("tfidf", "entropy")
-    return lesson, squared_lengths(rows.starts, rows.values), unit_texts
+        return score_matrix(Layer(self.weights, self.bias), matrix, self.features.scaling.mean)

@@ -18,7 +18,6 @@ from weightd.core.arrays import (
     Longs,
     require_shape,
 )
-from weightd.core.common.classification.validation import least_ordinary
 from weightd.core.compiled import kernel
 from weightd.core.features.matrix import Matrix, Sparse
 from weightd.core.features.numeric import LARGEST_SCALED
@@ -49,10 +48,6 @@ class Novelty:
         leeway = _LEEWAY * (high - low)
         leeway[columns:] = LARGEST_SCALED
         return cls(low - leeway, high + leeway, by_winner)
-
-    def fit_texts(self, held: Sparse, scores: Doubles2D, weights: Floats2D) -> None:
-        """Set the threshold from held-out rows."""
-        self.least_familiarity = least_ordinary(self.familiarity(held, scores, weights))
 
     def flags(self, matrix: Matrix, scores: Doubles2D, weights: Floats2D) -> Flags:
         if self.least_familiarity is None or matrix.terms is None:

@@ -5,6 +5,7 @@ from typing import Any
 from marshmallow import Schema, ValidationError, fields
 
 from weightd.core.common.classification.schemas import LabelOptions, LabelResult, number_field
+from weightd.core.online.network import TaughtResult
 from weightd.schema import choice, described, flag, number, whole
 
 
@@ -54,7 +55,7 @@ class Params(Schema):
     validation = number(
         None,
         "The share of rows held out for metrics, calibration and `novel`; the final weights learn "
-        "from them too. By default 0.1, more for small data and less for large.",
+        "from them too. By default 0.1, less for large data; small data is cross-validated.",
         high=0.5,
     )
     shuffle = flag(True, "Visit the rows in a new random order in each epoch.")
@@ -83,7 +84,7 @@ class Explanation(Schema):
     bias = number_field("With the contributions and the rest, it adds up to the score.")
 
 
-class Result(LabelResult):
+class Result(LabelResult, TaughtResult):
     labels = fields.List(fields.Raw(), **described("Multi-label: all that apply, likeliest first."))
     value = number_field("Regression: the answer for the one target.")
     values = fields.Dict(**described("Regression: each target's answer.", allow_none=True))

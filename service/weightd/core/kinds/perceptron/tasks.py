@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from weightd.core.arrays import Array, Doubles, Floats, Ints
+from weightd.core.arrays import Array, Doubles, Flags, Floats, Ints
 from weightd.core.common.classification.label_sets import flagged, label_rows, label_sets
 from weightd.core.dataset import Dataset
 from weightd.core.features.matrix import Sparse
@@ -77,6 +77,11 @@ class Task:
             return self.classes
         return self.truth.indices[: None if self.labels else 0]
 
+    @property
+    def unlabelled(self) -> Flags:
+        """Multi-label: the rows to which no label applies."""
+        return np.asarray((np.diff(self.truth.starts) == 0) & (self.name == MULTILABEL))
+
     def strata(self) -> Array | None:
         """What a split spreads evenly: each row's label, or the rarest of its labels."""
         if self.name != MULTILABEL:
@@ -87,10 +92,10 @@ class Task:
         np.maximum.at(strata, self.truth.owners(), rarity[codes])
         return strata
 
-    def importance(self, class_weight: Any, label_rows: Array | None = None) -> Floats:
+    def sample_weight(self, class_weight: Any, label_counts: Array | None = None) -> Floats:
         """Each row's weight: that of its label, or the mean of its labels'.
 
-        If these rows are a few of many, `label_rows` counts the labels of all.
+        If these rows are a few of many, `label_counts` counts the labels of all.
         """
         rows = len(self.truth.starts) - 1
         if class_weight is None:
@@ -99,14 +104,14 @@ class Task:
             raise Invalid("`class_weight` weighs labels; these rows have targets.")
         codes = self.codes
         if class_weight == "balanced":
-            counts = np.bincount(codes) if label_rows is None else np.maximum(label_rows, 1)
+            counts = np.bincount(codes) if label_counts is None else np.maximum(label_counts, 1)
             weights = counts.sum() / (len(self.labels) * counts)
         else:
             names = list(map(spelling, self.labels))
-            for name in sorted(class_weight.keys() - set(names))[: label_rows is None]:
+            if label_counts is None and (unknown := sorted(class_weight.keys() - set(names))):
                 raise Invalid(
-                    f"`class_weight` names {quoted(name)}, which no row has as its label. "
-                    + suggestion(name, names)
+                    f"`class_weight` names {quoted(unknown[0])}, which no row has as its label. "
+                    + suggestion(unknown[0], names)
                 )
             weights = np.array([class_weight.get(name, 1.0) for name in names])
         if self.classes is not None:

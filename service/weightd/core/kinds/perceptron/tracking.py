@@ -1,4 +1,7 @@
-"""Keeping `novel` and the probabilities true to a perceptron that grows."""
+"""Keeping `novel` and the probabilities true to a perceptron that grows.
+
+Taught rows are mostly mistakes, so they move the probabilities only of a model that has no others.
+"""
 
 import math
 from dataclasses import dataclass
@@ -12,7 +15,7 @@ from weightd.core.common.classification.validation import least_ordinary
 from weightd.core.kinds.perceptron.novelty import Novelty
 from weightd.core.kinds.perceptron.tasks import BINARY, MULTICLASS
 from weightd.core.labels import label_codes
-from weightd.core.network import Lesson
+from weightd.core.network import LearnBatch
 from weightd.core.online import recent
 
 if TYPE_CHECKING:
@@ -34,27 +37,27 @@ class Tracked:
     evidence: float | None = None
 
     @classmethod
-    def of(cls, network: "Perceptron", lesson: Lesson, dense: Array) -> "Tracked":
-        tracked, novelty, practice = cls(), network.novelty, network.practice
+    def of(cls, network: "Perceptron", lesson: LearnBatch, dense: Array) -> "Tracked":
+        tracked, novelty, online = cls(), network.novelty, network.online
         if novelty is None:
             return tracked
         if dense.size:
             tracked._widen(novelty, dense, network.features.column_width)
         # Rows that outnumber all before them met quite another model than they leave.
-        if practice.familiarities is None or len(lesson.data) > len(lesson.memory):
+        if online.familiarities is None or len(lesson.data) > len(lesson.buffer):
             return tracked
         matrix = network.features.transform(lesson.data)
         scores, known = network.scores(matrix), matrix.known()
         if matrix.terms is not None:
             tracked.familiarities = novelty.familiarity(matrix.terms, scores, network.weights)
-            if len(telling := recent.telling(practice.familiarities, tracked.familiarities)):
+            if len(telling := recent.telling(online.familiarities, tracked.familiarities)):
                 tracked.least_familiarity = least_ordinary(telling)
         if network.task in (BINARY, MULTICLASS) and len(network.labels) > 1:
             codes = label_codes(lesson.data.labels or [], network.labels)
             known &= codes >= 0
-            uphill, evidence = _slope_evidence(network.calibration, scores[known], codes[known])
-            tracked.evidence = practice.evidence * _KEPT ** len(codes) + evidence
-            tracked.slope_factor = math.exp(np.clip(uphill / (_PRIOR + tracked.evidence), -1, 1))
+            gradient, evidence = _slope_evidence(network.calibration, scores[known], codes[known])
+            tracked.evidence = online.evidence * _KEPT ** len(codes) + evidence
+            tracked.slope_factor = math.exp(np.clip(gradient / (_PRIOR + tracked.evidence), -1, 1))
         return tracked
 
     def _widen(self, old: Novelty, dense: Array, columns: int) -> None:
@@ -66,16 +69,16 @@ class Tracked:
             self.low, self.high = wider.low, wider.high
 
     def replay(self, network: "Perceptron") -> None:
-        novelty, practice = network.novelty, network.practice
+        novelty, online = network.novelty, network.online
         if novelty is not None and self.low is not None and self.high is not None:
             novelty.low, novelty.high = self.low, self.high
         if novelty is not None and self.least_familiarity is not None:
             novelty.least_familiarity = self.least_familiarity
-        if practice.familiarities is not None and self.familiarities is not None:
-            practice.familiarities = recent.extended(practice.familiarities, self.familiarities)
+        if online.familiarities is not None and self.familiarities is not None:
+            online.familiarities = recent.extended(online.familiarities, self.familiarities)
         if self.evidence is not None:
             network.calibration.slopes = network.calibration.slopes * self.slope_factor
-            practice.evidence = self.evidence
+            online.evidence = self.evidence
 
 
 def _slope_evidence(
@@ -86,7 +89,9 @@ def _slope_evidence(
         scores = np.column_stack([np.zeros(len(scores)), scores])
     gaps = (scores.max(axis=1, keepdims=True) - scores) * calibration.slopes[0]
     odds = -np.minimum(gaps**calibration.power, 30)
-    chances = np.exp(odds)
-    chances /= chances.sum(axis=1, keepdims=True)
-    effects = calibration.power * (odds - (chances * odds).sum(axis=1, keepdims=True))
-    return float(effects[np.arange(len(codes)), codes].sum()), float((chances * effects**2).sum())
+    probabilities = np.exp(odds)
+    probabilities /= probabilities.sum(axis=1, keepdims=True)
+    effects = calibration.power * (odds - (probabilities * odds).sum(axis=1, keepdims=True))
+    return float(effects[np.arange(len(codes)), codes].sum()), float(
+        (probabilities * effects**2).sum()
+    )

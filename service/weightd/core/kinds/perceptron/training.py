@@ -7,17 +7,27 @@ but the held-out rows. What is measured on the probe is honest, and no row is lo
 import math
 from collections.abc import Generator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from weightd.core.arrays import Doubles, Flags, Longs
-from weightd.core.common.classification.validation import sample_rows
+from weightd.core.arrays import Doubles, Flags
+from weightd.core.common.classification.validation import Fold, sample_rows
+from weightd.core.features import Features
+from weightd.core.features.matrix import Matrix
 from weightd.core.features.numeric import column_width
 from weightd.core.features.vocabulary import LONGEST_PHRASE, LONGEST_PIECE
-from weightd.core.kinds.perceptron.kernels import VALUES, Layer, Lesson, Steps, measure
+from weightd.core.kinds.perceptron.kernels import (
+    VALUES,
+    DualCoef,
+    Layer,
+    Problem,
+    measure,
+    squared_lengths,
+)
 from weightd.core.kinds.perceptron.landscape import Landscape, Trail
-from weightd.core.kinds.perceptron.rules import RULES, Rosenblatt, Rule
-from weightd.core.kinds.perceptron.tasks import REGRESSION, Task
+from weightd.core.kinds.perceptron.rules import RULES, Rosenblatt, Rule, loss_of
+from weightd.core.kinds.perceptron.tasks import GOALS, REGRESSION, Task
 from weightd.core.network import Epoch, Job
 from weightd.core.threads import in_parallel
 from weightd.errors import Invalid
@@ -28,10 +38,28 @@ _MOST_EPOCHS, _PATIENCE = 100, 5
 _DIVERGED = 1e6
 
 
+class Prepared(NamedTuple):
+    features: Features
+    matrix: Matrix
+    problem: Problem
+    #: The rows' squared lengths.
+    lengths: Doubles
+    #: Whether the rows have texts, scaled to length 1.
+    unit_texts: bool
+
+    @classmethod
+    def of(cls, job: Job, task: Task, features: Features, matrix: Matrix) -> "Prepared":
+        rows, goal = matrix.sparse(features.scaling.mean), GOALS[task.name]
+        weights = task.sample_weight(job.params["class_weight"])
+        problem = Problem(rows, task.truth, weights, goal, loss_of(job.params, goal))
+        unit_texts = bool(job.data.texts) and features.settings["weighting"] in ("tfidf", "entropy")
+        return cls(features, matrix, problem, squared_lengths(rows.starts, rows.values), unit_texts)
+
+
 @dataclass(frozen=True, eq=False)
 class Trained:
     layer: Layer
-    steps: Steps | None
+    dual: DualCoef | None
     #: The weights that have not seen the held-out rows; the final ones if none are held out.
     probe: Layer
     metrics: Json
@@ -58,46 +86,56 @@ def check(job: Job, task: Task) -> None:
         raise Invalid("The loss 'logistic' needs labels. For targets use 'squared'.")
 
 
-def resolved(job: Job, lesson: Lesson, lengths: Doubles, unit_texts: bool) -> Json:
+def prepared(job: Job, task: Task, held: Flags | None = None) -> Prepared:
+    """The features, which see no label of the `held` rows, and the rows as kernels take them."""
+    classes = task.classes
+    if classes is not None and held is not None:
+        classes = np.where(held, np.int32(-1), classes)
+    affordable = job.limits.affordable_features(task.units)
+    return Prepared.of(job, task, *Features.fit(job.data, job.input, affordable, classes=classes))
+
+
+def resolved(job: Job, problem: Problem, lengths: Doubles, unit_texts: bool) -> Json:
     """The parameters with the rule's choices filled in."""
     rule = RULES[job.params["rule"]]
     for name in sorted({name for other in RULES.values() for name in other.reads} - {*rule.reads}):
         if job.params[name] is not None:
             job.warnings.append(f"The rule {job.params['rule']!r} does not use `{name}`.")
-    chosen = rule.defaults(lesson, lengths, job.params, unit_texts)
+    chosen = rule.defaults(problem, lengths, job.params, unit_texts)
     return job.params | {name: v for name, v in chosen.items() if job.params.get(name) is None}
 
 
 def run_epochs(
-    lesson: Lesson, lengths: Doubles, held: Flags, params: Json, epoch_limit: int
+    problem: Problem, lengths: Doubles, fold: Fold | None, params: Json, epoch_limit: int
 ) -> Generator[Epoch, None, Trained]:
     rule = RULES[params["rule"]]
-    final = rule(lesson, lengths, params)
-    probe = rule(lesson, lengths, params) if held.any() else final
+    final = rule(problem, lengths, params)
+    probe = rule(problem, lengths, params) if fold else final
     epochs = params["epochs"] or min(_MOST_EPOCHS, epoch_limit)
     # The margin rule has an optimum, and is better stopped by its distance from that.
     patient = params["epochs"] is None and rule.tolerance <= 0
     patience = params["patience"] or (_PATIENCE if patient else epochs)
     random = np.random.default_rng(params["seed"])
-    order, validation = np.arange(len(held)), np.flatnonzero(held)
-    ceiling = _DIVERGED * max(1.0, float(np.abs(lesson.truth.values).max(initial=0)) ** 2)
+    order = np.arange(len(lengths))
+    held, validation = fold[:2] if fold else (np.zeros(len(order), np.bool_), order[:0])
+    ceiling = _DIVERGED * max(1.0, float(np.abs(problem.truth.values).max(initial=0)) ** 2)
     # The loss is the smoother sign, but under the mistake rules it grows with the weights.
     watched = "validation_error" if issubclass(rule, Rosenblatt) else "validation_loss"
-    best, stale, trail = math.inf, 0, Trail(lesson, final.layer)
+    best, stale, trail = math.inf, 0, Trail(problem, final.layer)
 
     def advance(learner: Rule) -> tuple[float, ...]:
         if learner is final:
             return learner.epoch(order)
         learner.epoch(order[~held[order]])
-        return measure(learner.result(), lesson, validation)
+        return measure(learner.result(), problem, validation)
 
     for epoch in range(1, epochs + 1):
         if params["shuffle"]:
             random.shuffle(order)
         sums = in_parallel(advance, [final] if probe is final else [final, probe])
-        point = _means(lesson, sums[0], order, "") | {"validation_error": None}
+        point = mean_errors(problem, sums[0], len(order), "") | {"validation_error": None}
         if probe is not final:
-            point |= _means(lesson, sums[1], validation, "validation_")
+            point |= mean_errors(problem, sums[1], len(validation), "validation_")
         if _diverged(point["loss"], ceiling, params):
             yield Epoch(epoch / epochs, dict.fromkeys(point))
             raise _divergence(epoch, params)
@@ -112,19 +150,30 @@ def run_epochs(
             trail.note(epoch, final.result())
 
     layer, sample = final.result(), sample_rows(len(held))
-    on_sample = _means(lesson, measure(layer, lesson, sample), sample, "")
+    on_sample = mean_errors(problem, measure(layer, problem, sample), len(sample), "")
     if _diverged(on_sample["loss"], ceiling, params) or not np.isfinite(layer.weights).all():
         raise _divergence(epoch, params)
     metrics = point | {"epochs": epoch, "validation_rows": len(validation)}
     trail.note(epoch, layer)
     unseen = layer if probe is final else probe.result()
-    return Trained(layer, final.steps, unseen, metrics, trail.landscape())
+    return Trained(layer, final.dual, unseen, metrics, trail.landscape())
 
 
-def _means(lesson: Lesson, sums: tuple[float, ...], rows: Longs, prefix: str) -> Json:
+def fit_fold(problem: Problem, lengths: Doubles, held: Flags, params: Json, epochs: int) -> Layer:
+    """Weights that have not seen the `held` rows, after as many epochs as the final ones had."""
+    rule = RULES[params["rule"]](problem, lengths, params)
+    order, random = np.flatnonzero(~held), np.random.default_rng(params["seed"])
+    for _ in range(epochs):
+        if params["shuffle"]:
+            random.shuffle(order)
+        rule.epoch(order)
+    return rule.result()
+
+
+def mean_errors(problem: Problem, sums: tuple[float, ...], rows: int, prefix: str) -> Json:
     """The error is the share of wrong decisions, or for targets the root mean square."""
-    error, loss = sums[0] / len(rows), sums[1] / len(rows)
-    means = {"error": math.sqrt(error) if lesson.goal == VALUES else error, "loss": loss}
+    error, loss = sums[0] / rows, sums[1] / rows
+    means = {"error": math.sqrt(error) if problem.goal == VALUES else error, "loss": loss}
     return {prefix + name: mean if math.isfinite(mean) else None for name, mean in means.items()}
 
 

@@ -24,6 +24,7 @@ from weightd.core.common.projections.rows import (
 from weightd.core.dataset import Dataset
 from weightd.core.kinds.pls.training import USUAL_FOLDS, Targets, check_targets, fit_components
 from weightd.core.labels import spelling
+from weightd.core.metrics import ANSWER_METRICS, accuracy_of, normal_rmse_interval
 from weightd.core.network import Epoch, Job
 from weightd.errors import Invalid
 from weightd.schema import Json, described, whole
@@ -58,6 +59,7 @@ class PartialLeastSquares(Monitored):
     summary = "Partial least squares: predicts numbers or labels from many correlated columns."
     Params = Params
     Result = Result
+    metric_names = (*Monitored.metric_names, "target_variance_explained", *ANSWER_METRICS)
 
     #: Components × features: the unit weights of NIPALS, each for what the earlier ones leave.
     weights: Doubles2D
@@ -107,10 +109,13 @@ class PartialLeastSquares(Monitored):
             point = {name: curve[at] for name, curve in curves.items()}
             yield Epoch((at + 1) / tried, point | {"components": at + 1})
         metrics: Json = {name: curve[count - 1] for name, curve in curves.items()}
+        if validation:
+            metrics |= {"measured_on": "cross_validation", "measured_rows": len(rows)}
         if validation and targets.labels:
-            metrics["accuracy"] = 1 - metrics["validation_error"]
+            metrics |= accuracy_of(round((1 - metrics["validation_error"]) * len(rows)), len(rows))
         elif validation:
             metrics["rmse"] = metrics["validation_error"]
+            metrics["rmse_interval"] = normal_rmse_interval(metrics["rmse"], len(rows))
             each = tidy(np.sqrt(validation.squared[count - 1]) * targets.spread)
             metrics["rmse_by_target"] = dict(zip(features.columns.targets, each, strict=True))
         present = ~np.isnan(targets.values)

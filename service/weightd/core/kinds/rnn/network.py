@@ -13,13 +13,14 @@ from weightd.core.common.classification.schemas import LabelOptions
 from weightd.core.common.classification.validation import (
     least_ordinary,
     sample_rows,
-    validation_rows,
+    split_rows,
 )
 from weightd.core.dataset import Dataset
 from weightd.core.kinds.rnn import schemas, training
 from weightd.core.kinds.rnn.layers import Layers
 from weightd.core.kinds.rnn.sequences import Sequences, as_read
 from weightd.core.labels import label_codes
+from weightd.core.metrics import ANSWER_METRICS
 from weightd.core.network import Epoch, Job, Network, WeightTable
 from weightd.errors import Invalid
 from weightd.schema import Json
@@ -35,6 +36,7 @@ class Recurrent(Network):
     Params = schemas.Params
     Options = LabelOptions
     Result = schemas.Result
+    metric_names = ("error", "loss", "epochs", "validation_rows", *ANSWER_METRICS)
 
     layers: Layers
     calibration: Calibration
@@ -57,7 +59,8 @@ class Recurrent(Network):
     def fit(cls, job: Job) -> Generator[Epoch, None, Self]:
         labels = training.checked_labels(job.data)
         classes = label_codes(job.data.labels or [], labels)
-        held, share = validation_rows(job, len(labels), classes)
+        folds, share, _ = split_rows(job, len(labels), classes, cross_validate=False)
+        held = folds[0].held if folds else np.zeros(len(classes), np.bool_)
         params: Json = job.params | {"epochs": training.epochs_for(job), "validation": share}
         features, texts = training.read_texts(job)
         shape = features.width, int(params["hidden"]), str(params["cell"]), len(labels)
@@ -88,7 +91,9 @@ class Recurrent(Network):
         if known.any():
             results = self._answers(scores, known, _PLAIN)
             measured = evaluation.single_label(data, self.labels, results)
-            self.metrics |= evaluation.summary(measured, honest)
+            self.metrics |= evaluation.summary(
+                measured, "held_out" if honest else "training", len(data)
+            )
 
     def predict(self, data: Dataset, options: Json) -> list[Json]:
         assert self.features.vocabulary is not None

@@ -14,7 +14,6 @@ from weightd.core.common.prototypes.inputs import (
     planned_width,
 )
 from weightd.core.common.prototypes.outcomes import check_outcomes
-from weightd.core.common.prototypes.pins import Pins
 from weightd.core.common.prototypes.tally import Tally
 from weightd.core.features import Features, growth
 from weightd.core.features.matrix import Matrix
@@ -27,6 +26,7 @@ from weightd.core.kinds.som.lattice import Lattice
 from weightd.core.kinds.som.rules import WIDE, Trainer
 from weightd.core.kinds.som.start import first_weights, principal_axes
 from weightd.core.network import Epoch, Job
+from weightd.core.online.taught import TaughtAnswers
 from weightd.core.threads import one_blas_thread
 from weightd.errors import Invalid
 from weightd.limits import Limits
@@ -93,7 +93,7 @@ def fit(job: Job) -> Generator[Epoch, None, Json]:
         "metrics": errors | {"empty_units": int((tally.hits == 0).sum())},
         "weights": weights,
         "tally": tally,
-        "pins": Pins.of(job, labels),
+        "taught": TaughtAnswers.of(job.data, job.taught, labels),
         "clusters": clusters,
         "threshold": _threshold(trainer, book, match, random),
     }

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from weightd.core.arrays import Array, Flags, Floats, Floats2D, Ints, Longs
-from weightd.core.common.prototypes.voting import Ballot, Votes
+from weightd.core.common.prototypes.voting import LabelUpdate, Votes
 from weightd.core.dataset import concatenate
 from weightd.core.features.growth import Excerpt
 from weightd.core.features.matrix import Sparse
@@ -17,7 +17,7 @@ from weightd.core.features.vocabulary import NewTerms
 from weightd.core.kinds.som import fitting, kernels, moves
 from weightd.core.kinds.som.codebook import comparable
 from weightd.core.kinds.som.rules import LAST_RATE
-from weightd.core.network import Job, Lesson, Update
+from weightd.core.network import Job, LearnBatch, Update
 from weightd.core.online.growing import lengthened
 from weightd.core.state import pack
 from weightd.core.training import finished
@@ -47,39 +47,43 @@ class Effects:
     new_terms: NewTerms | None = None
 
 
-def plan(network: "SelfOrganizingMap", lesson: Lesson) -> Update:
-    ballot, rows = Ballot.of(network, lesson), len(lesson.data)
-    roll, features = ballot.roll, network.features
+def plan(network: "SelfOrganizingMap", lesson: LearnBatch) -> Update:
+    labelled, rows = LabelUpdate.of(network, lesson), len(lesson.data)
+    rehearsal, features = labelled.rehearsal, network.features
     room = fitting.room_for_terms(features, network.unit_count, lesson.limits)
     excerpt = Excerpt.of(features, lesson.data, rows, room)
-    matrix = comparable(features.transform(roll.data), network.codebook.distance)
+    matrix = comparable(features.transform(rehearsal.data), network.codebook.distance)
     match, known = network.codebook.match(matrix), matrix.known()
-    answers = network.answers(roll.data, matrix, np.where(known, match.first, -1))
-    errors = fitting.map_errors(match.take(roll.new), network.lattice)
+    answers = network.answers(rehearsal.data, matrix, np.where(known, match.first, -1))
+    errors = fitting.map_errors(match.take(rehearsal.new), network.lattice)
     metrics = {"error": errors["quantization_error"], **errors}
-    metrics |= ballot.label_error(answers, network.labels)
-    if (job := _fresh_start(network, lesson, ballot)) is not None:
+    metrics |= labelled.label_error(answers, network.labels)
+    if (job := _fresh_start(network, lesson, labelled)) is not None:
         fields = finished(fitting.fit(job))
         return Update(pack(type(network)(**fields, origin=network.origin)), metrics)
 
-    misplaced = ~known | network.novel(matrix, match) | ballot.missed(answers, network.labels)
-    withdrawn = ballot.withdrawable(network.tally, match.first)
+    misplaced = ~known | network.novel(matrix, match) | labelled.missed(answers, network.labels)
+    withdrawn = labelled.withdrawable(network.tally, match.first)
     winners = match.first.copy()
-    pulls = _pulls(network, winners, roll.new, rows, misplaced)
+    pulls = _pulls(network, winners, rehearsal.new, rows, misplaced)
     terms = excerpt.whole().terms or Sparse.empty(rows)
-    votes = ballot.cast(winners, withdrawn)
+    votes = labelled.cast(winners, withdrawn)
     effects = Effects(excerpt.matrix.dense, *terms[:3], *pulls, votes, excerpt.new_terms)
     return Update(pack(effects), metrics)
 
 
-def _fresh_start(network: "SelfOrganizingMap", lesson: Lesson, ballot: Ballot) -> Job | None:
+def _fresh_start(
+    network: "SelfOrganizingMap", lesson: LearnBatch, labelled: LabelUpdate
+) -> Job | None:
     """Training on all rows, if it is time for that."""
-    memory, roll, seen = lesson.memory, ballot.roll, len(lesson.memory)
+    buffer, rehearsal, seen = lesson.buffer, labelled.rehearsal, len(lesson.buffer)
     doubled = (seen + len(lesson.data)).bit_length() > seen.bit_length()
-    if network.origin is None or seen >= GROWN or not doubled or memory.stored_share() < 1:
+    if network.origin is None or seen >= GROWN or not doubled or buffer.missing():
         return None
-    places = np.setdiff1d(memory.counting(np.arange(seen)), roll.places[roll.stale])
-    data = concatenate([*([memory.rows(places)] if len(places) else []), roll.data.take(roll.new)])
+    places = np.setdiff1d(buffer.counting(), rehearsal.places[rehearsal.stale])
+    data = concatenate(
+        [*([buffer.rows(places)] if len(places) else []), rehearsal.data.take(rehearsal.new)]
+    )
     taught = np.ones(len(data), np.bool_)
     job = Job(data, network.origin["params"], network.origin["input"], lesson.limits, [], taught)
     fitting.check(job)

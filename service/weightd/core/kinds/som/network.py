@@ -12,8 +12,6 @@ from weightd.core.common.classification.evaluation import require_known
 from weightd.core.common.novelty import without_unknown
 from weightd.core.common.prototypes.explanation import explanations, telling_terms
 from weightd.core.common.prototypes.network import Prototypes
-from weightd.core.common.prototypes.outcomes import outcome_metrics
-from weightd.core.common.prototypes.pins import Pins
 from weightd.core.common.prototypes.tally import Tally
 from weightd.core.dataset import Dataset
 from weightd.core.features.matrix import Matrix
@@ -22,8 +20,9 @@ from weightd.core.kinds.som.codebook import Codebook, comparable
 from weightd.core.kinds.som.expectation import expected, filled_cells
 from weightd.core.kinds.som.kernels import Match
 from weightd.core.kinds.som.lattice import Lattice
-from weightd.core.network import Epoch, Job, Lesson, Update, WeightTable, results_of
-from weightd.core.state import State, unpack
+from weightd.core.metrics import ANSWER_METRICS
+from weightd.core.network import Epoch, Job, LearnBatch, Update, WeightTable, results_of
+from weightd.core.state import State, cloned, unpack
 from weightd.core.training import finished
 from weightd.errors import Invalid, TooLarge
 from weightd.schema import Json, load
@@ -38,6 +37,7 @@ class SelfOrganizingMap(Prototypes):
     Params = settings.Params
     Options = settings.Options
     Result = settings.Result
+    metric_names = ("quantization_error", "topographic_error", "empty_units", *ANSWER_METRICS)
 
     #: Features × units, scaled as the rows are.
     weights: Floats2D
@@ -70,18 +70,23 @@ class SelfOrganizingMap(Prototypes):
     def from_weights(cls, table: WeightTable, params: Json, input_type: str) -> Self:
         return cls(**given_weights.read(table, params, input_type))
 
+    def with_weights(self, table: WeightTable) -> Self | None:
+        if len(table.weights) != self.unit_count or table.labels or table.bias is not None:
+            return None
+        return replace(cloned(self), weights=self._scaled(table.weights), metrics={}, origin=None)
+
     @classmethod
     def blank(cls, job: Job) -> Self:
         fitting.check(job)
         fields = finished(fitting.fit(replace(job, params=job.params | {"epochs": 1})))
         tally = Tally.empty(len(fields["clusters"]), 0, len(job.data.columns.targets))
-        fields |= {"labels": [], "metrics": {}, "tally": tally, "pins": Pins(), "threshold": None}
+        fields |= {"labels": [], "metrics": {}, "tally": tally, "threshold": None}
         return cls(**fields, origin={"params": job.params, "input": job.input})
 
-    def plan(self, lesson: Lesson) -> Update:
+    def _plan(self, lesson: LearnBatch) -> Update:
         return learning.plan(self, lesson)
 
-    def apply(self, effects: State) -> None:
+    def _apply(self, effects: State) -> None:
         if "weights" in effects.arrays:
             # The lesson laid the map out afresh.
             self.__dict__ = vars(unpack(type(self), effects))
@@ -104,12 +109,13 @@ class SelfOrganizingMap(Prototypes):
     def codebook(self) -> Codebook:
         return Codebook(self.weights, self.features.dense_width, self.params["distance"])
 
-    def predict(self, data: Dataset, options: Json) -> list[Json]:
-        if options["activity"] and len(data) * self.unit_count > _MOST_ACTIVITY:
+    def require_answerable(self, rows: int, options: Json) -> None:
+        if options["activity"] and rows * self.unit_count > _MOST_ACTIVITY:
             most = _MOST_ACTIVITY // self.unit_count
-            raise TooLarge(
-                f"This map gives `activity` for {most:,} rows a call, not {len(data):,}."
-            )
+            raise TooLarge(f"This map gives `activity` for {most:,} rows a call, not {rows:,}.")
+
+    def predict(self, data: Dataset, options: Json) -> list[Json]:
+        self.require_answerable(len(data), options)
         scaled = self.features.transform(data)
         matrix = comparable(scaled, self.codebook.distance)
         match = self.codebook.match(matrix, activity=options["activity"])
@@ -131,7 +137,7 @@ class SelfOrganizingMap(Prototypes):
                 )
             if options["fill"]:
                 columns["filled"] = filled_cells(self.features, np.isnan(scaled.dense), cells)
-        return without_unknown(results_of(**columns), matrix.known())
+        return self.taught.overlay(data, without_unknown(results_of(**columns), matrix.known()))
 
     def evaluate(self, data: Dataset) -> Json:
         matrix = comparable(self.features.transform(data), self.codebook.distance)
@@ -139,7 +145,7 @@ class SelfOrganizingMap(Prototypes):
         require_known(known)
         answers = self.answers(data, matrix, np.where(known, match.first, -1))
         errors = fitting.map_errors(match.take(known), self.lattice)
-        return errors | outcome_metrics(data, answers, self.targets)
+        return errors | self._answer_metrics(data, answers)
 
     def weight_table(self) -> WeightTable:
         return WeightTable(self.features.names, self._in_user_units(self.weights.T))
@@ -194,4 +200,4 @@ class SelfOrganizingMap(Prototypes):
             rows = lost[start : start + block]
             distances = self.codebook.match(matrix.take(rows), activity=True).activity
             winners[rows] = units[distances[:, units].argmin(axis=1)]
-        return self.tally.answers(winners, self.labels, self.targets, self.pins.find(data))
+        return self.tally.answers(winners, self.labels, self.targets, self.taught_codes(data))

@@ -15,7 +15,7 @@ from weightd.core.dataset import Dataset
 from weightd.core.kinds.som.codebook import METRICS
 from weightd.core.kinds.som.rules import LAST_RATE
 from weightd.errors import Invalid
-from weightd.schema import Json, choice, described, flag, number, whole
+from weightd.schema import Json, choice, described, flag, number, revealing, whole
 
 # Smoothing and clustering take time in the square of the units.
 MOST_UNITS = 40_000
@@ -70,7 +70,7 @@ class Params(Schema):
 
 class Options(PrototypeOptions):
     activity = flag(False, "Add each row's output-activity map.")
-    fill = flag(False, "Add the winner's values for each row's missing cells.")
+    fill = revealing("Add the winner's values for each row's missing cells.")
 
 
 class Result(PrototypeResult):

@@ -1,0 +1,55 @@
+"""The rows of a `learn` call: reading them, and refusing labels that are probably slips."""
+
+from dataclasses import replace
+from typing import Any
+
+from weightd.actions.rows.reading import answer_columns, in_roles, left_out_warnings, unused_columns
+from weightd.core.common.classification.label_sets import label_sets
+from weightd.core.dataset import Dataset
+from weightd.core.labels import Label, spelling
+from weightd.core.network import Network
+from weightd.errors import Invalid, quoted, suggestion
+from weightd.formats.matching import label_key
+from weightd.formats.table import Table
+from weightd.limits import Limits
+from weightd.schema import Json
+
+
+def read_lesson(
+    network: Network, table: Table, options: Json, limits: Limits
+) -> tuple[Dataset, list[str]]:
+    """The rows in the network's columns, and warnings."""
+    columns = answer_columns(network.features.columns, network.labels)
+    left_out = unused_columns(table, columns, options)
+    if not columns.label and (label := table.find("label")):
+        left_out[label] = "the version was trained without labels"
+    data = in_roles(table, columns, options, limits)
+    return with_checked_labels(data, network.labels, options["new_labels"]), left_out_warnings(
+        left_out
+    )
+
+
+def with_checked_labels(data: Dataset, known: list[Label], policy: str) -> Dataset:
+    """The rows with their new labels trimmed. `policy` is the option `new_labels`."""
+    spelled = set(map(spelling, known))
+    if all(spelling(label) in spelled for cell in label_sets(data.labels or []) for label in cell):
+        return data
+    by_key = {label_key(label): label for label in spelled}
+
+    def checked(row: int, label: Any) -> Any:
+        if isinstance(label, list):
+            return list(dict.fromkeys(checked(row, each) for each in label))
+        if isinstance(label, str) and label not in spelled and not (label := label.strip()):
+            raise Invalid(f"Row {row}: the label is blank.")
+        if label is None or (name := spelling(label)) in spelled:
+            return label
+        new = f"Row {row}: the label {quoted(label)} is new"
+        if policy == "reject":
+            raise Invalid(f"{new}, and new_labels=reject. {suggestion(name, map(spelling, known))}")
+        if (near := by_key.setdefault(label_key(name), name)) != name and policy != "accept":
+            raise Invalid(
+                f"{new}, but looks like {quoted(near)}. Send that one, or pass new_labels=accept."
+            )
+        return label
+
+    return replace(data, labels=[checked(*cell) for cell in enumerate(data.labels or (), 1)])

@@ -1,0 +1,56 @@
+"""`relabel`: renaming, merging and retiring labels."""
+
+from weightd.actions.context import Service
+from weightd.actions.retries import Retry, once
+from weightd.actions.rows.sets import labels_of, new_name, recipe_of, relabelled, stored_rows
+from weightd.actions.training.queueing import check_rows, queue_run, require_room, require_stored
+from weightd.core.kinds import KINDS
+from weightd.core.labels import Label, spelling
+from weightd.errors import Invalid, quoted, suggestion
+from weightd.schema import Json
+from weightd.store import examples, idempotency, models, relabels
+from weightd.store.relabels import Relabel
+
+
+def relabel(
+    service: Service, name: str, labels: dict[str, Label | None], retry: Retry | None
+) -> int:
+    """The id of the run that makes the new version."""
+    rule = Relabel({old: _trimmed(old, new) for old, new in labels.items()})
+    return int(once(service, retry, lambda: _queue(service, name, rule, retry))["run"])
+
+
+def _trimmed(old: str, new: Label | None) -> Label | None:
+    if isinstance(new, str) and not (new := new.strip()):
+        raise Invalid(f"The new label for {quoted(old)} is blank. To retire a label, give null.")
+    return new
+
+
+def _queue(service: Service, name: str, rule: Relabel, retry: Retry | None) -> Json:
+    with service.database.read() as connection:
+        model = models.get(connection, name)
+        require_room(service, connection)
+        require_stored(model)
+        recipe = recipe_of(model)
+        parts = list(stored_rows(connection, model.id, recipe))
+        test = list(stored_rows(connection, model.id, recipe | {"uploads": []}, [examples.TEST]))
+    known = dict.fromkeys(map(spelling, labels_of(part.data for part in parts + test)))
+    for old in rule.labels:
+        if old not in known:
+            raise Invalid(f"No row has the label {quoted(old)}. {suggestion(old, known)}")
+
+    def renamed(params: Json) -> Json:
+        def rename(label: str) -> str | None:
+            return None if (new := new_name(label, [rule])) is None else spelling(new)
+
+        return KINDS[model.kind].relabelled(params, rename)
+
+    recipe["params"] = renamed(model.params)
+    count = check_rows(service, model.kind, recipe, list(relabelled(parts, [rule])))
+    with service.database.write() as connection:
+        model = models.lock(connection, model.id)
+        require_stored(model)
+        added = [*model.relabels, relabels.add(connection, model.id, rule)]
+        recipe = recipe_of(model) | {"params": renamed(model.params), "relabels": added}
+        run_id = queue_run(connection, model, recipe, data={"rows": count})
+        return idempotency.add(connection, retry, {"run": run_id})

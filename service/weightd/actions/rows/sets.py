@@ -1,0 +1,155 @@
+"""Recipes, and the stored rows that count under one.
+
+A recipe is what a version is trained from: `params`, `input`, the ids of its `uploads`, and the ids
+of the `relabels` that apply to its rows. `uploads` is None if the version's rows are not stored.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from weightd.actions.rows.reading import conformed
+from weightd.core.arrays import Flags, Longs
+from weightd.core.common.classification.label_sets import label_sets
+from weightd.core.dataset import Columns, Dataset
+from weightd.core.labels import Label, new_labels, spelling
+from weightd.core.online.corrections import overruled
+from weightd.core.online.replay_buffer import Stored, among, joined
+from weightd.errors import Conflict, Invalid, listed
+from weightd.limits import Limits
+from weightd.schema import Json
+from weightd.store import Connection, Row, examples, relabels
+from weightd.store.relabels import Relabel
+
+RECIPE_KEYS = ("params", "input", "uploads", "relabels")
+_MOST_WARNINGS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingRows:
+    """What a run trains on: rows, their example numbers, and which were taught."""
+
+    data: Dataset
+    examples: Longs
+    taught: Flags | None
+    warnings: list[str]
+
+
+def recipe_of(model: Row) -> Json:
+    """That of the model's next run."""
+    return {key: getattr(model, key) for key in RECIPE_KEYS}
+
+
+def stored_rows(
+    connection: Connection,
+    model_id: int,
+    recipe: Json,
+    sources: Sequence[str] = (examples.TAUGHT,),
+    start: int = 0,
+    end: int = examples.END,
+) -> Iterator[Stored]:
+    """The recipe's uploads and the rows of `sources`, relabelled, in order of arrival."""
+    parts = examples.read(connection, model_id, recipe["uploads"], sources, start, end)
+    return relabelled(parts, relabels.read(connection, recipe["relabels"]))
+
+
+def relabelled(
+    parts: Iterable[Stored], rules: Sequence[Relabel], retired: bool = False
+) -> Iterator[Stored]:
+    """The rows with their new labels, or else just the `retired` ones, which have none left."""
+    for part in parts:
+        cells, gone = part.data.labels, np.zeros(len(part.numbers), np.bool_)
+        if rules and cells is not None:
+            renamed = list(cells)
+            for rule in rules:
+                count = int(
+                    part.numbers.searchsorted(examples.END if rule.before is None else rule.before)
+                )
+                renamed[:count] = [_renamed(cell, rule) for cell in renamed[:count]]
+            gone[:] = [
+                new is None and old is not None for new, old in zip(renamed, cells, strict=True)
+            ]
+            part = part._replace(data=replace(part.data, labels=renamed))
+        if retired or gone.any():
+            yield from among([part], part.numbers[gone == retired])
+        else:
+            yield part
+
+
+def new_name(label: Label, rules: Sequence[Relabel]) -> Label | None:
+    """What the rules make of a label of rows that were there before them all."""
+    name: Label | None = label
+    for rule in rules:
+        name = None if name is None else rule.labels.get(spelling(name), name)
+    return name
+
+
+def _renamed(cell: Label | list[Label] | None, rule: Relabel) -> Label | list[Label] | None:
+    if not isinstance(cell, list):
+        return None if cell is None else new_name(cell, [rule])
+    names = (new_name(label, [rule]) for label in cell)
+    return list({spelling(name): name for name in names if name is not None}.values())
+
+
+def without_skipped(parts: Iterable[Stored], skipped: list[list[int]]) -> Iterator[Stored]:
+    """`skipped` has rising ranges of the taught rows to leave out."""
+    edges = np.array(skipped, np.int64).ravel()
+    for part in parts:
+        if part.taught and len(edges):
+            yield from among(
+                [part], part.numbers[edges.searchsorted(part.numbers, "right") % 2 == 0]
+            )
+        else:
+            yield part
+
+
+def conforming(
+    parts: Iterable[Stored], columns: Columns, limits: Limits, warnings: list[str]
+) -> Iterator[Stored]:
+    """The rows in the roles of `columns`. Taught ones that cannot take them get a warning."""
+    for part in parts:
+        try:
+            yield part._replace(data=conformed(part.data, columns, limits))
+        except Invalid as error:
+            if not part.taught:
+                raise Invalid(f"Some stored rows do not fit the others: {error}") from None
+            warn_of_misfits(error, warnings)
+
+
+def warn_of_misfits(error: Exception, warnings: list[str]) -> None:
+    warning = f"Some taught rows do not fit this version, and stay stored but unused: {error}"
+    if warning not in warnings and len(warnings) < _MOST_WARNINGS:
+        warnings.append(warning)
+
+
+def assemble(stored: Iterable[Stored], limits: Limits) -> TrainingRows:
+    """The rows that count, of a training set and the taught rows, given in order of arrival."""
+    if not (parts := list(stored)):
+        raise Conflict("The model has no stored examples to train on. Send data.")
+    columns = next((part for part in parts if not part.taught), parts[-1]).data.columns
+    warnings: list[str] = []
+    parts = list(conforming(parts, columns, limits, warnings))
+    data, numbers, taught = joined(parts)
+    if (data.ids or taught.any()) and (stale := overruled(data, taught)).any():
+        warning = (
+            f"Rows that a correction or a later row with the same id overrules: {stale.sum():,}."
+        )
+        if data.ids:
+            warning += " If ids may repeat, name their column in `ignore` or `group_column`."
+        warnings.append(warning)
+        kept = np.flatnonzero(~stale)
+        data, numbers, taught = data.take(kept), numbers[kept], taught[kept]
+    if taught.any() and (uploaded := labels_of(part.data for part in parts if not part.taught)):
+        lessons = labels_of([data.take(np.flatnonzero(taught))])
+        if only_taught := new_labels(lessons, uploaded):
+            warnings.append(
+                f"Only taught rows have the labels {listed(only_taught)}. If uploads call "
+                "them something else, `relabel` renames them."
+            )
+    return TrainingRows(data, numbers, taught if taught.any() else None, warnings)
+
+
+def labels_of(parts: Iterable[Dataset]) -> list[Label]:
+    """Every label of every row."""
+    return [label for data in parts for cell in label_sets(data.labels or []) for label in cell]

@@ -1,0 +1,168 @@
+"""The end of a run's work: catching up on lessons, the gate, and the version going live."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, suppress
+
+import numpy as np
+
+from weightd.actions.context import Service
+from weightd.actions.learning.catch_up import CatchUp
+from weightd.actions.learning.pauses import Paused, lessons_paused
+from weightd.actions.rows.sets import new_name
+from weightd.actions.rows.test_set import read_test_set
+from weightd.actions.training.ending import purge_tainted, take_back
+from weightd.actions.training.fitting import Fitted
+from weightd.actions.versions.activation import Candidate, offer
+from weightd.actions.versions.comparing import Scored, difference
+from weightd.actions.versions.creation import create_version
+from weightd.actions.versions.gate import objections
+from weightd.core.comparison import Difference
+from weightd.core.labels import Label
+from weightd.errors import Conflict, Invalid
+from weightd.runtime.version_state import VersionState
+from weightd.store import Connection, Row, erasures, models, relabels, runs, snapshots, versions
+from weightd.store.snapshots import Outdated, Snapshot
+
+#: A transaction with the locked model, which happens only while the trainer holds the run.
+Holding = Callable[[], AbstractContextManager[tuple[Connection, Row]]]
+
+
+class Publisher:
+    def __init__(self, service: Service, run: Row, holding: Holding, warnings: list[str]) -> None:
+        self._service, self._run, self._holding, self._warnings = service, run, holding, warnings
+
+    def publish(self, fitted: Fitted | None) -> bool:
+        """Make the fitted version, or else bring the run's target up to date, and end the run.
+
+        False if it stays open, because rows are still to be erased from the database's files.
+        """
+        staged = fitted and self._stage(fitted.version.state.snapshot())
+        while True:
+            with suppress(Outdated, Paused), ExitStack() as stack:
+                with self._service.database.read() as connection:
+                    model = models.get(connection, self._run.model)
+                    catch_up = self._catch_up(connection, model, fitted)
+                catch_up.advance(self._stage)
+                test = self._compare(model, fitted, catch_up) if fitted else None
+                catch_up.advance(self._stage)
+                with self._service.database.read() as connection:
+                    near = catch_up.is_near(connection)
+                if not near:
+                    seconds = self._service.config.lease_seconds
+                    stack.enter_context(lessons_paused(self._service, model.name, seconds))
+                    catch_up.advance(self._stage)
+                with self._holding() as (connection, current):
+                    if current.active_version != model.active_version:
+                        raise Outdated
+                    catch_up.finish(connection, current)
+                    return self._commit(connection, current, fitted, staged, catch_up, test)
+
+    def _catch_up(self, connection: Connection, model: Row, fitted: Fitted | None) -> CatchUp:
+        drop = not self._run.with_taught
+        if fitted:
+            return CatchUp.of_new(self._service, model, fitted.version, drop)
+        target = versions.get(connection, model, self._run.target)
+        return CatchUp.of_stored(self._service, connection, model, target, drop)
+
+    def _stage(self, snapshot: Snapshot) -> int:
+        """In short transactions."""
+        snapshot_id = 0
+        for portion in snapshots.portions(snapshot.state):
+            with self._holding() as (connection, model):
+                snapshot_id = snapshot_id or snapshots.begin(
+                    connection, model.id, snapshot, self._run.id
+                )
+                snapshots.add(connection, snapshot_id, portion)
+        return snapshot_id
+
+    def _compare(
+        self, model: Row, fitted: Fitted, catch_up: CatchUp
+    ) -> Difference | Invalid | None:
+        """With the active version on the test set, if the gate asks and that one can be scored."""
+        run, limits = self._run, self._service.config
+        asked = run.task == runs.TRAIN and run.activate and (model.gate or {}).get("no_worse", True)
+        if not asked or model.active_version is None:
+            return None
+        with self._service.database.read() as connection:
+            recipe = versions.get(connection, model, model.active_version).recipe
+            theirs = read_test_set(connection, model.id, recipe)
+            own = theirs and read_test_set(connection, model.id, fitted.version.recipe)
+            if theirs is None or own is None:
+                return None
+            head = versions.head(connection, model.name, model.active_version)
+            active = VersionState.load(connection, head, head.updates).network
+        try:
+            before = Scored.of(active, theirs, limits)
+            before = before.among(np.setdiff1d(theirs.numbers, fitted.seen_test_rows))
+        except (Invalid, Conflict):
+            return None
+        try:
+            return difference(before, Scored.of(catch_up.network, own, limits))
+        except Conflict:
+            return None
+        except Invalid as error:
+            return error
+
+    def _commit(
+        self,
+        connection: Connection,
+        model: Row,
+        fitted: Fitted | None,
+        staged: int | None,
+        catch_up: CatchUp,
+        test: Difference | Invalid | None,
+    ) -> bool:
+        run, outcome = self._run, {}
+        if fitted:
+            version = create_version(connection, model, fitted.version, staged)
+            outcome = {
+                "settings": run.settings | fitted.settings,
+                "data": run.data | {"rows": fitted.rows},
+            }
+            outcome["metrics"] = fitted.version.state.network.metrics
+        else:
+            version = versions.get(connection, model, run.target)
+        catch_up.store(connection, model, version)
+        self._warnings += catch_up.warnings
+        if fitted or run.task != runs.REPAIR:
+            self._offer(connection, model, version, catch_up, test)
+        runs.change(connection, run.id, version=version.number, warnings=self._warnings, **outcome)
+        purge_tainted(connection, model)
+        if run.task != runs.TRAIN and erasures.any_rewrite(connection):
+            return False
+        runs.end(connection, run.id, "succeeded", progress=1.0)
+        return True
+
+    def _offer(
+        self,
+        connection: Connection,
+        model: Row,
+        version: Row,
+        catch_up: CatchUp,
+        test: Difference | Invalid | None,
+    ) -> None:
+        run, found = self._run, []
+        if run.task == runs.TRAIN:
+            found = objections(
+                model.gate, catch_up.network, self._active_labels(connection, model, version), test
+            )
+        repair = run.task == runs.REPAIR
+        candidate = Candidate(run.id, run.activate, found, stand_in=repair, replaces=run.target)
+        decision = offer(connection, model, version, candidate)
+        if decision.reason:
+            self._warnings.append(f"Version {version.number} is not active. {decision.reason}")
+        if decision.held:
+            take_back(connection, model, runs.get(connection, run.id))
+        if run.task != runs.TRAIN and decision.live and model.params == run.recipe["params"]:
+            # A repair may have had to leave out a setting, which the next run would trip over.
+            models.change(connection, model, params=version.recipe["params"])
+
+    def _active_labels(self, connection: Connection, model: Row, version: Row) -> list[Label]:
+        """By the names that they have in `version`."""
+        if model.active_version is None:
+            return []
+        active = versions.get(connection, model, model.active_version)
+        since = [id for id in version.recipe["relabels"] if id not in active.recipe["relabels"]]
+        rules = relabels.read(connection, since)
+        names = (new_name(label, rules) for label in active.summary["labels"])
+        return [name for name in names if name is not None]

@@ -1,0 +1,121 @@
+"""Versions on the model's test set."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from weightd.actions.context import Service
+from weightd.actions.documents import envelope
+from weightd.actions.rows.listing import objects_of
+from weightd.actions.rows.test_set import for_network, no_test_set, read_test_set
+from weightd.core.arrays import Longs
+from weightd.core.common.classification.evaluation import summary
+from weightd.core.comparison import (
+    Difference,
+    answer_of,
+    paired_difference,
+    row_losses,
+    same_answer,
+)
+from weightd.core.network import Network
+from weightd.core.online.replay_buffer import Stored, among
+from weightd.errors import Conflict
+from weightd.formats.roles import NUMBER_COLUMN
+from weightd.limits import Limits
+from weightd.runtime.cache import Loaded
+from weightd.schema import Json
+from weightd.store import models, versions
+
+
+class Scored(NamedTuple):
+    """A network's results for the test rows that it was not taught."""
+
+    rows: Stored
+    results: list[Json]
+
+    @classmethod
+    def of(cls, network: Network, test: Stored, limits: Limits) -> "Scored":
+        rows = for_network(test, network, limits)
+        results = network.results(rows.data)
+        fair = [not result.get("taught") for result in results]
+        return cls(rows, results).among(rows.numbers[fair])
+
+    def among(self, numbers: Longs) -> "Scored":
+        if not len(places := np.flatnonzero(np.isin(self.rows.numbers, numbers))):
+            raise Conflict(
+                "Every test row was taught or trained on, so none is left to measure on."
+            )
+        (rows,) = among([self.rows], numbers)
+        return Scored(rows, [self.results[place] for place in places])
+
+
+def difference(first: Scored, second: Scored) -> Difference | None:
+    """On the rows that both have. None if they do not answer in the same way."""
+    sides = first.among(second.rows.numbers), second.among(first.rows.numbers)
+    labelled = [side.rows.data.labels is not None for side in sides]
+    if labelled[0] != labelled[1]:
+        return None
+    before, after = (row_losses(side.rows.data, side.results) for side in sides)
+    return paired_difference(before, after, labelled[0])
+
+
+def evaluate_on_test(service: Service, name: str, number: int | None, with_rows: bool) -> Json:
+    with service.cache.reading(name, number) as loaded:
+        rows = _scored(service, name, loaded).rows
+        metrics = loaded.network.evaluate(rows.data)
+    for mistake in metrics.get("mistakes", ()):
+        mistake[NUMBER_COLUMN] = int(rows.numbers[mistake["row"] - 1])
+        for key in () if with_rows else ("text", "id"):
+            mistake.pop(key, None)
+    return envelope(name, loaded) | {"rows": len(rows.data), "measured_on": "test"} | metrics
+
+
+def compare(
+    service: Service, name: str, numbers: Sequence[int], limit: int, with_rows: bool
+) -> Json:
+    """Without `with_rows`, the rows on which the versions differ are only named."""
+    with (
+        service.cache.reading(name, numbers[0]) as one,
+        service.cache.reading(name, numbers[1]) as other,
+    ):
+        first, second = (_scored(service, name, loaded) for loaded in (one, other))
+        first, second = first.among(second.rows.numbers), second.among(first.rows.numbers)
+        sides = [
+            {"version": loaded.head.number, "updates": loaded.state.updates}
+            | {"metrics": _figures(loaded.network, scored.rows)}
+            for loaded, scored in ((one, first), (other, second))
+        ]
+    answers = list(zip(*(map(answer_of, side.results) for side in (first, second)), strict=True))
+    differing = [place for place, pair in enumerate(answers) if not same_answer(*pair)]
+    shown = among([second.rows], second.rows.numbers[differing[:limit]])
+    rows = [row for part in shown for row in objects_of(part)]
+    found = difference(first, second)
+    return {
+        "model": name,
+        "measured_on": "test",
+        "rows": len(answers),
+        "versions": sides,
+        "difference": found and found._asdict(),
+        "differing": len(differing),
+        "examples": [
+            (row if with_rows else {NUMBER_COLUMN: row[NUMBER_COLUMN]})
+            | {"_answers": answers[place]}
+            for row, place in zip(rows, differing, strict=False)
+        ],
+    }
+
+
+def _figures(network: Network, rows: Stored) -> Json:
+    metrics = network.evaluate(rows.data)
+    numbers = {name: value for name, value in metrics.items() if isinstance(value, int | float)}
+    return numbers | summary(metrics, "test", len(rows.data))
+
+
+def _scored(service: Service, name: str, loaded: Loaded) -> Scored:
+    with service.database.read() as connection:
+        version = versions.get(connection, models.get(connection, name), loaded.head.number)
+        test = read_test_set(connection, loaded.head.model_id, version.recipe)
+    if test is None:
+        raise Conflict(no_test_set(name))
+    return Scored.of(loaded.network, test, service.config)

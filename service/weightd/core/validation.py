@@ -1,0 +1,84 @@
+"""Honest figures for a trained network of any kind: by cross-validation, or on a test set."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from weightd.core.arrays import Flags
+from weightd.core.common.classification.evaluation import summary
+from weightd.core.common.classification.validation import SMALL_DATA, split_rows
+from weightd.core.common.prototypes.outcomes import has_labels, has_targets, outcome_metrics
+from weightd.core.dataset import Dataset
+from weightd.core.labels import label_codes, new_labels
+from weightd.core.metrics import ANSWER_METRICS
+from weightd.core.network import Job, Network
+from weightd.core.online.corrections import INPUT, keys_of
+from weightd.core.training import train
+from weightd.errors import Invalid
+from weightd.schema import Json
+
+# Some inputs repeat in any traffic. A test set with more repeats is a copy of the training rows.
+_NATURAL_REPEATS = 0.25
+_REPLACED = {*ANSWER_METRICS, "accuracy_interval", "rmse_interval", "rmse_by_target", "confusion"}
+
+
+def cross_validate(network: Network, job: Job) -> None:
+    """Replace figures from the training rows, if the data is small enough to train again."""
+    kind, data = type(network), job.data
+    answers = "accuracy" in kind.metric_names and (has_labels(data) or has_targets(data))
+    if network.metrics["measured_on"] != "training" or not answers:
+        return
+    if len(data) >= SMALL_DATA or job.params.get("validation") == 0:
+        return
+    strata = None
+    if has_labels(data) and not data.columns.multi_label:
+        strata = label_codes(data.labels or [], network.labels)
+    split, results = (
+        split_rows(replace(job, params=job.params | {"validation": None}), 1, strata),
+        [],
+    )
+    try:
+        for fold in split.folds:
+            kept = np.flatnonzero(~fold.held)
+            other = train(kind, replace(job, data=data.take(kept), warnings=[], taught=None))
+            results += other.results(data.take(fold.measured))
+        if not results:
+            raise Invalid("All rows are alike.")
+        rows = data.take(np.concatenate([fold.measured for fold in split.folds]))
+        measured = outcome_metrics(rows, results)
+    except Invalid:
+        job.warnings.append(
+            "There are too few distinct rows to hold some out, so the metrics are measured on the "
+            "training rows."
+        )
+        return
+    error = 1 - measured["accuracy"] if "accuracy" in measured else measured.get("rmse")
+    _replace(network, summary(measured | {"validation_error": error}, split.measured_on, len(rows)))
+
+
+def measure_on_test(network: Network, job: Job, test: Dataset) -> Flags:
+    """Replace the figures by those on the test rows that the network has not seen. Flags those."""
+    inputs, trained = keys_of(test)[:, INPUT], keys_of(job.data)[:, INPUT]
+    seen = np.isin(inputs, trained)
+    if seen.mean() <= _NATURAL_REPEATS:
+        seen = np.isin(inputs, trained[job.taught] if job.taught is not None else [])
+    if seen.any():
+        job.warnings.append(
+            f"{seen.sum():,} of the {len(test):,} test rows were trained on or taught too, and so "
+            "are left out of the metrics."
+        )
+    if not seen.all():
+        measured = network.evaluate(rows := test.take(np.flatnonzero(~seen)))
+        if new_labels((row["label"] for row in measured.get("per_label", ())), network.labels):
+            # No version may keep a label that only test rows have, or `forget` would miss it.
+            measured.pop("confusion", None)
+        own = {name: measured[name] for name in network.metric_names if name in measured}
+        _replace(network, own | summary(measured, "test", len(rows)))
+    return ~seen
+
+
+def _replace(network: Network, figures: Json) -> None:
+    """`validation_error` and `validation_loss` belong to the history, and stay unless given."""
+    old = network.metrics
+    kept = {k: v for k, v in old.items() if k not in _REPLACED or k.startswith("validation_")}
+    network.metrics = kept | figures
