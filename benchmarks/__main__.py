@@ -13,6 +13,7 @@ NAMES = [
     "recurrent",
     "learning",
     "corrections",
+    "live",
     "over_http",
     "history",
     "serving",

@@ -1,4 +1,4 @@
-"""A plain account of a model: which rows count, what each version has learned, and which is live."""
+"""A plain account of a model: which rows count, what each version learned, and which is live."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple

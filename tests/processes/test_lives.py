@@ -143,7 +143,7 @@ class Life:
             )
 
     def after_racing_forget(self, queued, replaced):
-        """The queued rows must be live, whether their own version was repaired or the one before."""
+        """The queued rows must be live, whichever version was repaired."""
         self.api.get(f"/v1/runs/{queued[0]['id']}", wait=120)
         self.oracle.active = self.api.get(self.model)["active_version"]
         self.oracle.add_version(self.oracle.active, queued[1])

@@ -23,7 +23,7 @@ def spelling(label: Label) -> str:
 def distinct_labels(labels: Iterable[Label | None]) -> list[Label]:
     """Each label once, as first sent: plain digits by number, then the others by spelling."""
     sent = list(labels)[::-1]
-    spelled: dict[Any, Any] = dict(zip(_spellings(sent), sent, strict=True))
+    spelled: dict[Any, Any] = dict(zip(spellings(sent), sent, strict=True))
     first: dict[str, Label] = {text: label for text, label in spelled.items() if text is not None}
     order = sorted(first, key=lambda text: (0, len(text), text) if text.isdigit() else (1, 0, text))
     return [first[text] for text in order]
@@ -31,17 +31,18 @@ def distinct_labels(labels: Iterable[Label | None]) -> list[Label]:
 
 def label_codes(labels: Iterable[Label | None], known: Sequence[Label]) -> Ints:
     """Each label's place in `known`; -1 for a missing or an unknown one."""
-    places = dict(zip(_spellings(known), count()))
-    return np.fromiter(map(places.get, _spellings(list(labels)), repeat(-1)), np.int32)
+    places = dict(zip(spellings(known), count()))
+    return np.fromiter(map(places.get, spellings(list(labels)), repeat(-1)), np.int32)
 
 
 def new_labels(labels: Iterable[Label | None], known: Sequence[Label]) -> list[Label]:
     """Those of `labels` that are not among `known`, each once."""
-    spelled = set(_spellings(known))
+    spelled = set(spellings(known))
     return [label for label in distinct_labels(labels) if spelling(label) not in spelled]
 
 
-def _spellings(labels: Sequence[Label | None]) -> Sequence[Label | None]:
+def spellings(labels: Sequence[Label | None]) -> Sequence[Any]:
+    """The `spelling` of each, or None. Quick where all are strings."""
     if {str}.issuperset(map(type, labels)):
         return labels
     return [None if label is None else spelling(label) for label in labels]

@@ -1,11 +1,12 @@
-"""A large JSON body of `vectors`, read a piece at a time.
+"""A large JSON body of `vectors`, `texts` or `rows`, read a piece at a time.
 
 Parsed whole, every number would be a Python object at once, which takes several times the memory
-of the array and keeps the garbage collector busy.
+of the array and keeps the garbage collector busy. And one long parse stops every other thread.
 """
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,12 @@ from weightd.limits import Limits
 
 PIECE = 1 << 16
 _START = re.compile(r'"vectors"\s*+:\s*+\[(?=\s*+\[)')
+_LONG = 64 * PIECE
+_LIST = re.compile(r'"(texts|rows)"\s*+:\s*+\[')
+_BETWEEN_ITEMS = {
+    "texts": re.compile(r'(?<!\\)"\s*+,(?=\s*+")'),
+    "rows": re.compile(r"\}\s*+,(?=\s*+\{)"),
+}
 _END = re.compile(r"\]\s*+\]")
 _BETWEEN_ROWS = re.compile(r"\]\s*+,(?=\s*+\[)")
 
@@ -29,7 +36,27 @@ def parse_document(text: str, limits: Limits) -> Any:
             return _with_array(text, start.end(), limits)
         except (ValueError, Invalid, Unreadable):
             pass  # Anything but a plain matrix: the usual way reads it, or names the fault.
+    elif _LONG < len(text) <= limits.max_cells and (start := _LIST.search(text, 0, PIECE)):
+        with suppress(ValueError, Unreadable):
+            return _with_list(text, start[1], start.end(), limits)
     return parse_json(text, limits)
+
+
+def _with_list(text: str, key: str, start: int, limits: Limits) -> Any:
+    """A piece that parses was cut between two items. From the first that does not, all is one."""
+    head, items = text[:start], []
+    if parse_json(f"{head}]}}", limits).get(key) != []:
+        raise ValueError("not the document's own list")
+    # Two brackets make the depth that of the document.
+    with suppress(Unreadable, ValueError):
+        while gap := _BETWEEN_ITEMS[key].search(text, start + PIECE):
+            (piece,) = parse_json(f"[[{text[start : gap.start() + 1]}]]", limits)
+            items += piece
+            start = gap.end()
+    document = parse_json(head + (rest := text[start:]), limits)
+    if f'"{key}"' in rest:
+        raise ValueError("perhaps the key stands twice")
+    return document | {key: items + document[key]}
 
 
 def _with_array(text: str, start: int, limits: Limits) -> Any:

@@ -10,7 +10,7 @@ from weightd.core.network import Network
 from weightd.errors import Unavailable
 from weightd.runtime.cached_version import CachedVersion
 from weightd.runtime.version_state import VersionState
-from weightd.store import Connection, versions
+from weightd.store import versions
 from weightd.store.database import Database
 from weightd.store.snapshots import Outdated
 from weightd.store.versions import Head
@@ -61,15 +61,14 @@ class VersionCache:
         raise Unavailable("The model keeps changing while it is loaded. Try again.")
 
     @contextmanager
-    def writing(self, connection: Connection, head: Head) -> Iterator[CachedVersion]:
-        """The active version exactly as of `head`, for a transaction that has locked its model."""
+    def writing(self, head: Head) -> Iterator[CachedVersion]:
+        """The active version, for a transaction that has locked its model and read `head`."""
         with self._lock:
             # The cache is ahead only if the database went back, as in a failover.
             if (cached := self._entries.get(head.token)) and cached.revision > head.revision:
                 del self._entries[head.token]
         cached = self._entry(head)
         with cached.writing:
-            cached.refresh(connection, head)
             yield cached
         self.trim()
 

@@ -63,26 +63,32 @@ class CachedVersion:
                     self._readers_changed.notify()
 
     def refresh(self, connection: Connection, head: Head) -> None:
-        """Follow the journal from the newest copy that it still leads on from."""
-        if self.revision >= head.revision:
-            return
+        if self.revision < head.revision:
+            state, added = self.take_latest(connection, head)
+            self.publish(state, head.revision, added)
+
+    def take_latest(
+        self, connection: Connection, head: Head
+    ) -> tuple[VersionState, list[Entry] | None]:
+        """A private state as of `head`, and the updates that lead to it from `live`, if any do."""
         for start in (self.live, self._standby) if self.revision >= 0 else ():
-            if start is None:
-                continue
             with suppress(Outdated):
-                place = start.updates, start.revision, head.updates
-                entries = list(journal.entries(connection, head.version_id, *place))
-                if start is self.live and not entries:
-                    self.revision = head.revision
-                    return
-                follows_live = start is self.live
-                state = self.take_copy(start.updates)
-                assert state is not None
-                for entry in entries:
-                    state.apply(entry)
-                self.publish(state, head.revision, entries if follows_live else None)
-                return
-        self.publish(VersionState.load(connection, head, head.updates), head.revision)
+                if start is None:
+                    break
+                entries = []
+                if self.revision != head.revision:
+                    place = start.updates, start.revision, head.updates
+                    entries = list(journal.entries(connection, head.version_id, *place))
+                if state := self.take_copy(start.updates):
+                    for entry in entries:
+                        state.apply(entry)
+                    return state, entries if start is self.live else None
+        return VersionState.load(connection, head, head.updates), None
+
+    def level(self) -> None:
+        """Bring the standby up to `live` now, so that a transaction need not."""
+        if self._lag and self._standby is not None:
+            self._standby, self._lag = self.take_copy(self.live.updates), ()
 
     def take_copy(self, last: int) -> VersionState | None:
         """A state after update `last` that no other thread sees, if a copy leads there."""

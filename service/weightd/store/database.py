@@ -199,8 +199,12 @@ class Database:
             connection.exec_driver_sql("VACUUM")
 
     def reclaim(self) -> bool:
-        """Give a SQLite file's free pages back and empty its log. False if a reader prevents it."""
+        """Free deleted weights' space, and empty SQLite's log. False if a reader prevents it."""
         with self.read() as connection:
+            if not self.is_sqlite:
+                # Autovacuum comes by once a minute, in which lessons can write hundreds of MB.
+                connection.exec_driver_sql("VACUUM (SKIP_LOCKED) updates, chunks")
+                return True
             file: Any = connection.connection.driver_connection
             # Only a script steps this pragma to its end. What it cannot free stays free for reuse.
             with suppress(sqlite3.OperationalError):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, case, delete, func, insert, select, update
+from sqlalchemy import bindparam, case, delete, func, insert, select
 
 from weightd.core.arrays import Longs
 from weightd.store import Connection, Row
@@ -118,7 +118,9 @@ def truncate(connection: Connection, version_id: int, kept: int) -> None:
     )
 
 
-def compact(connection: Connection, version_id: int, last: int) -> None:
-    own = updates.c.version_id == version_id, updates.c.number <= last
-    filled = func.length(updates.c.payload) > 0
-    connection.execute(update(updates).where(*own, filled).values(payload=COMPACTED))
+def compact(connection: Connection, version_id: int, after: int, last: int) -> None:
+    """Empty the payloads of some updates. Rows that only shrank would keep a page each."""
+    own = updates.c.version_id == version_id, updates.c.number > after, updates.c.number <= last
+    kept = updates.c["version_id", "number", "revision", "batch_id", "examples"]
+    if rows := connection.execute(delete(updates).where(*own).returning(*kept)).mappings().all():
+        connection.execute(_APPEND, [{**row, "payload": COMPACTED} for row in rows])

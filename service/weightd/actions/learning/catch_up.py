@@ -5,7 +5,6 @@ storing need the model's lock.
 """
 
 from collections.abc import Callable, Collection, Iterator
-from functools import cached_property
 from typing import NamedTuple, Self
 
 from marshmallow import Schema
@@ -91,6 +90,8 @@ class CatchUp:
         self._kept, self._next = 0, version.seen
         self._end = version.seen if drop else examples.END
         self._without: Collection[int] = ()
+        self._state: VersionState | None = None
+        self._buffer: ReplayBuffer | None = None
         self._entries: dict[int, Entry] = {}
         self._checkpoint: tuple[int, int] | None = None
 
@@ -121,19 +122,24 @@ class CatchUp:
             self._next = redone[0].first_example
         return self
 
-    @cached_property
+    @property
     def state(self) -> VersionState:
-        return self._load()
+        # Not a cached_property, whose lock in Python 3.11 would make all models load in turn.
+        self._state = self._state or self._load()
+        return self._state
 
-    @cached_property
+    @property
     def buffer(self) -> ReplayBuffer:
-        return ReplayBuffer(self.state.examples)
+        if self._buffer is None:
+            self._buffer = ReplayBuffer(self.state.examples)
+        return self._buffer
 
     @property
     def network(self) -> Network:
         """As far as it has learned. A new version's is not copied just for this."""
-        untouched = isinstance(self._version, NewVersion) and "state" not in vars(self)
-        return (self._version if untouched else self).state.network
+        if isinstance(self._version, NewVersion) and self._state is None:
+            return self._version.state.network
+        return self.state.network
 
     @property
     def _rewinds(self) -> bool:
@@ -187,7 +193,7 @@ class CatchUp:
     def is_near(self, connection: Connection) -> bool:
         """Whether `finish` would be short."""
         pending = self._pending_rows(connection, _LOCKED_ROWS)
-        return not pending or (pending <= _LOCKED_ROWS and "buffer" in vars(self))
+        return not pending or (pending <= _LOCKED_ROWS and self._buffer is not None)
 
     def finish(self, connection: Connection, model: Row) -> None:
         """Learn the last lessons of the locked model. Raises `Outdated` if it cannot be stored."""
@@ -228,7 +234,7 @@ class CatchUp:
             if self._checkpoint:
                 snapshot_id, values["checkpointed"] = self._checkpoint
                 snapshots.attach(connection, snapshot_id, version.id, revision)
-                journal.compact(connection, version.id, self._kept)
+                journal.compact(connection, version.id, version.checkpointed, self._kept)
         if version.tainted == UPDATES:
             values["tainted"] = None
             erasures.add(connection, rewrite=True)

@@ -7,7 +7,7 @@ from weightd.actions.context import Service
 from weightd.actions.documents import summary_of
 from weightd.errors import Conflict, NotFound
 from weightd.runtime.version_state import VersionState
-from weightd.store import Row, erasures, journal, models, snapshots, versions
+from weightd.store import Row, journal, models, snapshots, versions
 
 # Saving holds up learning, so it waits for a pause, or until the journal outweighs the weights.
 _PAUSE_SECONDS, _OUTWEIGHS, _LEAST_BYTES = 2.0, 2, 4 * 2**20
@@ -44,11 +44,13 @@ def _compact(service: Service, due: Row, kept: int) -> None:
         list(journal.entries(connection, due.id, last, snapshot.revision, last))
         if version.checkpointed < last:
             snapshots.discard_checkpoints(connection, due.id)
-            journal.compact(connection, due.id, last)
+            journal.compact(connection, due.id, version.checkpointed, last)
             snapshot_id = snapshots.write(connection, head.model_id, snapshot)
             snapshots.attach(connection, snapshot_id, due.id, snapshot.revision)
             versions.change(connection, due.id, checkpointed=last)
-            erasures.add(connection, rewrite=False)
+    # A SQLite file reuses its free pages, so it shrinks only once the lessons pause.
+    if paused or not service.database.is_sqlite:
+        service.database.reclaim()
 
 
 def _refresh_summary(service: Service, due: Row) -> None:

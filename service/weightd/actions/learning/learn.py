@@ -53,7 +53,7 @@ class LearnOptions(Schema):
 
 LEARN_OPTIONS = (LearnOptions, RoleOptions, FileOptions)
 # Calls share a transaction up to so many rows and seconds. A larger call is learned outside it.
-_SHARED_ROWS, _SHARED_SECONDS = 64, 0.02
+_SHARED_ROWS, _SHARED_SECONDS = 64, 0.04
 # So many rows are fetched for a buffer while other writers wait.
 _FETCHED_WHILE_LOCKED = 256
 
@@ -92,6 +92,8 @@ def _load(service: Service, name: str) -> bool:
         head, cached = service.cache.current(name)
     except versions.Untrained:
         return False
+    with cached.writing:
+        cached.level()
     with cached.reading() as state:
         if (
             cached.buffer is None
@@ -139,10 +141,9 @@ def _learn_together(service: Service, name: str, queue: Sequence[QueuedCall[Call
                 if model.active_version is None:
                     raise Outdated
                 head = versions.head(connection, name)
-                cached = until_published.enter_context(service.cache.writing(connection, head))
+                cached = until_published.enter_context(service.cache.writing(head))
                 until_published.enter_context(_dropping_on_failure(cached))
-                state = cached.take_copy(head.updates)
-                assert state is not None
+                state, added = cached.take_latest(connection, head)
                 buffer = _buffer(service, connection, head, cached, state)
                 group = GroupCommit(connection, model, head, state, buffer)
                 for queued in _group(queue):
@@ -154,7 +155,7 @@ def _learn_together(service: Service, name: str, queue: Sequence[QueuedCall[Call
                     except (Invalid, TooLarge) as refusal:
                         queued.outcome.set_exception(refusal)
                 group.save()
-            cached.publish(state, group.revision, group.entries)
+            cached.publish(state, group.revision, None if added is None else added + group.entries)
     except Exception as error:
         # They must not simply go on waiting: a commit that fails may yet have happened.
         for queued in replies:

@@ -6,7 +6,7 @@ from typing import Any
 from weightd.actions.rows.reading import answer_columns, in_roles, left_out_warnings, unused_columns
 from weightd.core.common.classification.label_sets import label_sets
 from weightd.core.dataset import Dataset
-from weightd.core.labels import Label, spelling
+from weightd.core.labels import Label, spelling, spellings
 from weightd.core.network import Network
 from weightd.errors import Invalid, quoted, suggestion
 from weightd.formats.matching import label_key
@@ -31,7 +31,7 @@ def read_lesson(
 
 def with_checked_labels(data: Dataset, known: list[Label], policy: str) -> Dataset:
     """The rows with their new labels trimmed. `policy` is the option `new_labels`."""
-    spelled = set(map(spelling, known))
+    spelled = set(spellings(known))
     if all(spelling(label) in spelled for cell in label_sets(data.labels or []) for label in cell):
         return data
     by_key = {label_key(label): label for label in spelled}

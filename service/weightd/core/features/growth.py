@@ -9,7 +9,7 @@ from weightd.core.compiled import kernel
 from weightd.core.dataset import Dataset
 from weightd.core.features import DEFAULTS, Features, terms
 from weightd.core.features.matrix import Matrix, Sparse
-from weightd.core.features.vocabulary import NewTerms, count, row_by_row
+from weightd.core.features.vocabulary import ROOM_FOR_RARE_TERMS, NewTerms, count, row_by_row
 from weightd.core.features.weighting import weigh
 from weightd.errors import Invalid
 from weightd.limits import Limits
@@ -36,6 +36,8 @@ class Excerpt:
             counts = count(row_by_row(data.texts), features.settings)
             found, unknown_idf = vocabulary.find(counts.keys), vocabulary.unknown_idf
             brought = counts.terms[: counts.starts[taught * len(data.texts)]]
+            if np.count_nonzero(found < 0) > ROOM_FOR_RARE_TERMS:
+                brought = _without_rare(counts, brought, taught * len(data.texts))
             own, kept, idf, new = _admit(found, brought, vocabulary.idf, unknown_idf, room)
             weighting = unknown_idf, features.settings["weighting"], len(data.texts)
             excerpt = cls(
@@ -61,6 +63,14 @@ class Excerpt:
         own = (self.places[dense.shape[1] :] - dense.shape[1]).astype(np.int32)
         width = int(own.max(initial=0)) + 1
         return Matrix(dense, rows._replace(indices=own[rows.indices], width=width))
+
+
+def _without_rare(counts: terms.Counts, brought: Ints, texts: int) -> Ints:
+    """As in a run, very many terms lose those of a single text. Each text keeps its first."""
+    kept = counts.facts[brought, terms.TEXTS] > 1
+    firsts = counts.starts[:texts]
+    kept[firsts[firsts < len(kept)]] = True
+    return brought[kept]
 
 
 @kernel

@@ -24,7 +24,7 @@ LONGEST_PHRASE, LONGEST_PIECE = 5, 8
 # Characters in a batch: enough to pay for a thread, few enough for its tables to stay in cache.
 _SMALLEST_BATCH, _LARGEST_BATCH = 30_000, 2_000_000
 # Past this size, terms that occur in one text cost memory and time and add no accuracy.
-_ROOM_FOR_RARE_TERMS = 1 << 18
+ROOM_FOR_RARE_TERMS = 1 << 18
 _PIECE = re.compile(r"\[(\S+)\]")
 
 
@@ -78,7 +78,7 @@ class Vocabulary:
         in_batch = np.concatenate([batch.facts[:, terms.TEXTS] for batch in batches])
         frequency = np.bincount(firsts, in_batch, len(keys))
         if not settings.get("max_features"):
-            most = min(most, max(_ROOM_FOR_RARE_TERMS, int(np.count_nonzero(frequency > 1))))
+            most = min(most, max(ROOM_FOR_RARE_TERMS, int(np.count_nonzero(frequency > 1))))
         kept = _most_widespread(frequency, keys, most)
         places = np.full(len(keys), -1, np.int32)
         places[kept] = np.arange(len(kept))

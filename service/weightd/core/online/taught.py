@@ -13,7 +13,7 @@ import numpy as np
 
 from weightd.core.arrays import Flags, Hashes, require_shape
 from weightd.core.dataset import Dataset
-from weightd.core.labels import Label, spelling
+from weightd.core.labels import Label, spelling, spellings
 from weightd.core.online.corrections import fingerprints
 from weightd.core.online.growing import appended
 from weightd.schema import Json
@@ -72,7 +72,7 @@ class TaughtAnswers:
 
 def _answers(data: Dataset, labels: Sequence[Label]) -> list[Json]:
     answers: list[Json] = [{} for _ in range(len(data))]
-    known = dict(zip(map(spelling, labels), labels, strict=True))
+    known = dict(zip(spellings(labels), labels, strict=True))
     for answer, cell in zip(answers, data.labels or (), strict=False):
         if isinstance(cell, list):
             answer["labels"] = [known.setdefault(spelling(label), label) for label in cell]

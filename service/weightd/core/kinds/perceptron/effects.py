@@ -32,6 +32,14 @@ class Moves:
 
 
 @dataclass(frozen=True, eq=False)
+class Block:
+    """What is added to the weights of some features, in every unit."""
+
+    features: Longs
+    change: Floats2D
+
+
+@dataclass(frozen=True, eq=False)
 class DualUpdate:
     """The dual coefficients that the rows at `places` now have."""
 
@@ -45,7 +53,8 @@ class Effects:
     #: The lesson's rows take the places from `start` to before `end`.
     start: int
     end: int
-    moves: Moves
+    #: The change of the weights is one of `moves` and `block`.
+    moves: Moves | None
     #: The units whose bias changed, and its new values.
     biased: Longs
     bias: Floats
@@ -57,6 +66,7 @@ class Effects:
     new_terms: NewTerms | None = None
     at_least_one: bool = False
     unlabelled_rows: int = 0
+    block: Block | None = None
 
 
 def task_with(task: str, labels: int) -> str:
@@ -108,7 +118,10 @@ def replay(network: "Perceptron", effects: Effects) -> None:
     if effects.new_terms is not None and network.features.vocabulary is not None:
         network.features.vocabulary.extend(effects.new_terms)
         network.weights = lengthened(network.weights, network.features.width)
-    move(network.weights, moves.starts, moves.features, moves.values, moves.units, moves.sizes)
+    if moves is not None:
+        move(network.weights, moves.starts, moves.features, moves.values, moves.units, moves.sizes)
+    if effects.block is not None:
+        _add_block(network.weights, effects.block.features, effects.block.change)
     network.bias[effects.biased] = effects.bias
     online.label_counts = lengthened(online.label_counts, len(labels))
     np.add.at(online.label_counts, effects.codes, 1)
@@ -141,6 +154,13 @@ def _with_means(weights: Floats2D, units: int) -> Floats2D:
         for unit in range(known, units):
             wider[feature, unit] = total / known
     return wider
+
+
+@kernel
+def _add_block(weights: Floats2D, features: Longs, change: Floats2D) -> None:
+    for row, feature in enumerate(features):
+        for unit in range(change.shape[1]):
+            weights[feature, unit] += change[row, unit]
 
 
 @kernel

@@ -17,7 +17,7 @@ from weightd.core.dataset import Dataset
 from weightd.core.features.growth import Excerpt, room_for_terms, unseen_categories
 from weightd.core.features.matrix import Sparse
 from weightd.core.kinds.perceptron import effects, kernels, solvers
-from weightd.core.kinds.perceptron.effects import DualUpdate, Effects, Moves
+from weightd.core.kinds.perceptron.effects import Block, DualUpdate, Effects, Moves
 from weightd.core.kinds.perceptron.kernels import HINGE, VALUES, DualCoef, Layer, Problem
 from weightd.core.kinds.perceptron.online_state import RARELY_UNLABELLED
 from weightd.core.kinds.perceptron.rules import slots_for, zero_dual
@@ -37,6 +37,8 @@ if TYPE_CHECKING:
 _REHEARSED, _FEWEST_SAMPLED = 16, 256
 # More stored rows for each that a lesson overrules.
 _RIVALS = 256
+# As a share of a typical dual coefficient.
+_LEAST_MOVE = 0.1
 # With a larger share of the rows missing, the others cannot make up for a dual step.
 _MOST_MISSING = 0.2
 # How many rows weights that were set stand for, and the share of rows that lie within the margin.
@@ -175,7 +177,7 @@ class _PendingUpdate:
 
     def effects(self) -> Effects:
         network, lesson, before = self.network, self.lesson, self.layer.bias.copy()
-        moves, dual = self._by_dual(self.dual) if self.dual else (self._by_primal(), None)
+        change, dual = self._by_dual(self.dual) if self.dual else (self._by_primal(), None)
         biased = np.flatnonzero(self.layer.bias != before)
         start, rows = len(lesson.buffer), len(lesson.data)
         unlabelled = int(self.task.unlabelled[:rows].sum())
@@ -183,7 +185,8 @@ class _PendingUpdate:
         return Effects(
             start=start,
             end=start + rows,
-            moves=moves,
+            moves=change if isinstance(change, Moves) else None,
+            block=change if isinstance(change, Block) else None,
             biased=biased,
             bias=self.layer.bias[biased] * np.float32(network.online.margin),
             codes=self._codes(),
@@ -195,7 +198,7 @@ class _PendingUpdate:
             unlabelled_rows=unlabelled,
         )
 
-    def _by_dual(self, known: DualCoef) -> tuple[Moves, DualUpdate]:
+    def _by_dual(self, known: DualCoef) -> tuple[Moves | Block, DualUpdate]:
         rehearsal, online, size = self.rehearsal, self.network.online, len(self.lesson.data)
         slots, places = slots_for(GOALS[self.task.name], self.task.units), rehearsal.places[size:]
         before = zero_dual(len(rehearsal.data), slots)
@@ -205,22 +208,28 @@ class _PendingUpdate:
         after = DualCoef(before.units.copy(), before.sizes.copy())
         rows = self.excerpt.matrix.sparse(self.network.features.scaling.mean)
         rates = self.cost, online.bias_rate
+        bias = self.layer.bias.copy()
         solvers.solve_dual(self.layer, self._problem(rows), rehearsal, after, rates, self.rng)
-        moved = np.flatnonzero(
-            ((after.sizes != before.sizes) | (after.units != before.units)).any(1)
-        )
+        units, sizes = _differences(before, after, self.task.units)
+        # Most rehearsed rows hardly move. They stay as they were, which halves the journal.
+        least = np.zeros(len(sizes))
+        least[rehearsal.rehearsed] = _LEAST_MOVE * np.abs(after.sizes).max(axis=1).mean()
+        moved = np.flatnonzero(np.abs(sizes).max(axis=1) > least)
         update = DualUpdate(rehearsal.places[moved], after.units[moved], after.sizes[moved])
-        units, sizes, changed = _differences(before, after, moved, online.margin, self.task.units)
+        units, sizes = units[moved], sizes[moved]
+        gains = np.bincount(units.ravel(), sizes.ravel(), self.task.units)
+        self.layer.bias[:] = bias + online.bias_rate * gains
+        sizes *= np.float32(online.margin)
         rows = rows.take(moved)
-        if len(changed) * rows.width >= len(rows.values):
+        if self.task.units * rows.width >= 2 * len(rows.values):
             features = self.excerpt.places.astype(np.int32)[rows.indices]
             return Moves(rows.starts, features, rows.values, units, sizes), update
         # Many rows are told more briefly by what they add up to in each unit.
         sums = np.zeros((rows.width, self.task.units), np.float32)
         effects.move(sums, *rows[:3], units, sizes)
-        return self._moves_of(sums), update
+        return Block(self.excerpt.places, sums), update
 
-    def _by_primal(self) -> Moves:
+    def _by_primal(self) -> Block:
         network, rehearsal, buffer = self.network, self.rehearsal, self.lesson.buffer
         rows = self._with_ones()
         problem = self._problem(Sparse.empty(0))
@@ -243,7 +252,7 @@ class _PendingUpdate:
         stiffness = self._stiffness(squares, cost, stored)
         problem = problem._replace(sample_weight=after)
         change = solvers.solve_primal(self.layer, rows, problem, pull, stiffness)
-        return self._moves_of(change * np.float32(network.online.margin))
+        return Block(self.excerpt.places, change * np.float32(network.online.margin))
 
     def _with_ones(self) -> Any:
         """The rows, and a column of ones for the bias."""
@@ -278,23 +287,13 @@ class _PendingUpdate:
         typical[-1], penalty[-1] = 1, 1 / (network.online.bias_rate or 0.05 * squares.sum())
         return np.asarray(penalty + 2 * cost * absent * typical, np.float32)
 
-    def _moves_of(self, change: Floats2D) -> Moves:
-        """From the change of the excerpt's weights: a sparse row for each unit."""
-        rows = Sparse.of(change.T)
-        units = np.arange(change.shape[1], dtype=np.int32)[:, None]
-        features = self.excerpt.places.astype(np.int32)[rows.indices]
-        return Moves(rows.starts, features, rows.values, units, np.ones(units.shape, np.float32))
-
 
 @kernel
-def _differences(
-    before: DualCoef, after: DualCoef, rows: Longs, margin: float, unit_count: int
-) -> tuple[Ints2D, Floats2D, Ints]:
-    """What some rows' coefficients gained, with each unit once in a row, and all units that did."""
-    units = np.zeros((len(rows), 2 * before.units.shape[1]), np.int32)
+def _differences(before: DualCoef, after: DualCoef, unit_count: int) -> tuple[Ints2D, Floats2D]:
+    """What each row's coefficients gained, with each unit named once in a row."""
+    units = np.zeros((len(before.units), 2 * before.units.shape[1]), np.int32)
     sizes, gains = np.zeros(units.shape, np.float32), np.zeros(unit_count, np.float32)
-    changed = np.zeros(unit_count, np.bool_)
-    for place, row in enumerate(rows):
+    for row in range(len(units)):
         for slot in range(before.units.shape[1]):
             gains[before.units[row, slot]] -= before.sizes[row, slot]
             gains[after.units[row, slot]] += after.sizes[row, slot]
@@ -302,7 +301,7 @@ def _differences(
         for dual in (before, after):
             for unit in dual.units[row]:
                 if gains[unit] != 0:
-                    units[place, filled], sizes[place, filled] = unit, gains[unit] * margin
-                    gains[unit], changed[unit] = 0, True
+                    units[row, filled], sizes[row, filled] = unit, gains[unit]
+                    gains[unit] = 0
                     filled += 1
-    return units, sizes, np.flatnonzero(changed).astype(np.int32)
+    return units, sizes
