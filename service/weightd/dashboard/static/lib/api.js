@@ -26,7 +26,7 @@ export async function send(method, path, body, options) {
     const reason = key ? detail : "This service needs a key. It is kept until this tab closes.";
     if (storedKey() !== key || (await askForKey(reason))) return send(method, path, body, options);
   }
-  throw new Error(detail);
+  throw Object.assign(new Error(detail), { status: response.status });
 }
 
 export const get = async (path, options) => (await send("GET", path, null, options)).json();
@@ -50,16 +50,9 @@ export async function newest(path, key, limit = 100) {
   return page[key].reverse();
 }
 
-/** Stored rows from all over the training set, which may be sorted by label. */
-export async function storedRows(path, most) {
-  const { total } = await get(`${path}/examples`, { limit: 1 });
-  const pieces = total > most ? 20 : 1;
-  const piece = (_, i) =>
-    get(`${path}/examples`, { limit: most / pieces, offset: Math.floor((i * total) / pieces) });
-  return (await Promise.all(Array.from({ length: pieces }, piece))).flatMap(
-    (page) => page.examples,
-  );
-}
+/** A random sample of the stored rows, the same each time. */
+export const storedRows = async (path, most) =>
+  (await get(`${path}/examples`, { sample: most, seed: 0 })).examples;
 
 /** Call `step` after `delay` ms, and again after as many as it returns, until `signal` fires. */
 export async function poll(signal, delay, step) {

@@ -45,7 +45,9 @@ export const time = (iso) =>
 /** The `[name, value]` of a reply's plain numbers, the most telling first. */
 export function figures(metrics) {
   const rank = (name) => (LEADING.includes(name) ? LEADING.indexOf(name) : LEADING.length);
-  const numbers = Object.entries(metrics ?? {}).filter(([, value]) => typeof value === "number");
+  const numbers = Object.entries(metrics ?? {}).filter(
+    ([name, value]) => typeof value === "number" && name !== "measured_rows",
+  );
   return numbers.sort(([a], [b]) => rank(a) - rank(b));
 }
 

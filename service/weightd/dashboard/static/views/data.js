@@ -1,6 +1,6 @@
 // Dropping a file, confirming its columns, and training on it.
 import { get, post } from "../lib/api.js";
-import { action, card, checkbox, h, note, outlet, problem, select } from "../lib/dom.js";
+import { action, ask, card, checkbox, h, note, outlet, problem, select } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { dropzone } from "../parts/dropzone.js";
 import { table } from "../parts/figures.js";
@@ -22,7 +22,8 @@ async function fileOptionFields() {
 }
 
 function storedCard({ examples, total }) {
-  const names = [...new Set(examples.flatMap(Object.keys))].slice(0, 12);
+  // The first key is `_number`.
+  const names = [...new Set(examples.flatMap(Object.keys))].slice(1, 13);
   const cell = (value) =>
     h("bdi.excerpt", {}, typeof value === "number" ? format.number(value) : format.label(value));
   return card(
@@ -88,7 +89,16 @@ export async function dataView({ path, model }) {
     };
     const status = outlet();
     const train = async () => {
-      await post(`${path}/train`, chosen, options);
+      const start = (append) => post(`${path}/train`, chosen, { ...options, append });
+      try {
+        await start(options.append || undefined);
+      } catch (error) {
+        // Without `append`, the service refuses to replace many rows by few.
+        if (error.status !== 409 || options.append) throw error;
+        const loss = `This file has ${format.count(report.rows, "row")}, far fewer than are stored.`;
+        if (!(await ask("Replace the stored rows?", note(loss), "Replace", "danger"))) return;
+        await start(false);
+      }
       location.hash = `#/models/${model.name}/training`;
     };
     return card(

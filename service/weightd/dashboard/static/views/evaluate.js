@@ -7,6 +7,12 @@ import { dropzone } from "../parts/dropzone.js";
 import { choices, table, tiles } from "../parts/figures.js";
 
 const MOST_LABELS = 30;
+const MEASURED = {
+  test: "of the test set",
+  held_out: "held out from learning",
+  cross_validation: "held out from learning in turn",
+  taught: "that were taught, and held out from learning",
+};
 const sum = (counts) => counts.reduce((a, b) => a + b, 0);
 
 function confusionCard({ labels, matrix }) {
@@ -104,7 +110,7 @@ export function evaluateView({ path, version: { metrics } }) {
   const heldOut = () =>
     report(
       note(
-        `Measured in training, on ${format.count(metrics.validation_rows, "row")} held out from learning.`,
+        `Measured in training, on ${format.count(metrics.measured_rows ?? metrics.validation_rows, "row")} ${MEASURED[metrics.measured_on]}.`,
       ),
       { accuracy, macro_f1, calibration_error, confusion },
     );
@@ -118,7 +124,7 @@ export function evaluateView({ path, version: { metrics } }) {
     return rows.length > 0 && report(about, await post(`${path}/evaluate`, { rows }));
   };
   const sources = [
-    ...(confusion && metrics.validation_rows ? [["Held-out rows", heldOut]] : []),
+    ...(confusion && MEASURED[metrics.measured_on] ? [["Held-out rows", heldOut]] : []),
     ["Stored rows", stored],
   ];
   const switcher = choices(

@@ -35,7 +35,7 @@ export function tryView(context) {
 
   function corrections(row, result) {
     const likely = (result.top ?? []).map((entry) => entry.label);
-    // A version does not list the labels that it was taught later.
+    // Other clients may have taught labels since this page was opened.
     const offered = labels.length > MOST_BUTTONS ? likely : [...new Set([...labels, ...likely])];
     const button = (label) =>
       action([swatch(colorOf(label)), format.label(label)], status, () =>
