@@ -21,3 +21,5 @@ def maintain(service: Service) -> None:
     if expired:
         with service.database.write() as connection:
             idempotency.remove(connection, expired)
+    if service.database.is_idle_with_free_space():
+        service.database.reclaim()

@@ -17,6 +17,8 @@ from weightd.limits import Limits
 
 #: A list of JSON values, an Arrow array or a numpy vector.
 Column = Any
+# Arrow holds the GIL while it makes Python values, so other requests get a turn in between.
+_CELLS_AT_ONCE = 2**15
 _GAPS = re.compile(r"[\s_-]+")
 _PLACE = re.compile(r"x(0|[1-9][0-9]{0,8})")
 
@@ -118,7 +120,9 @@ class Table:
             return column
         if isinstance(column, np.ndarray):
             return [plain_number(value) for value in column.tolist()]
-        values: list[Any] = column.to_pylist()
+        values: list[Any] = []
+        for start in range(0, len(column), _CELLS_AT_ONCE):
+            values += column[start : start + _CELLS_AT_ONCE].to_pylist()
         return values
 
     def last(self, name: str) -> Any:

@@ -27,6 +27,9 @@ from weightd.store import Connection
 _LOCK_WAIT_SECONDS = 30
 _DIRECT_CONNECTIONS = 2
 _CHECKPOINT_MILLISECONDS, _CHECKPOINT_TRIES = 50, 10
+# SQLite's log starts over at 1,000 pages. A lower limit would make it grow anew each time.
+_LOG_BYTES = 17 * 2**20
+_IDLE_SECONDS = 2.0
 # A server that vanishes without a word is otherwise noticed only after many minutes.
 _POSTGRES_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
 _BUSY = "The database is busy. Try again."
@@ -217,6 +220,17 @@ class Database:
                     time.sleep(_CHECKPOINT_MILLISECONDS / 1000)
         return False
 
+    def is_idle_with_free_space(self) -> bool:
+        """Whether a SQLite file is worth shrinking. While writes go on, they reuse its pages."""
+        if not self.is_sqlite:
+            return False
+        with self.read() as connection:
+            pages = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
+            free: int = connection.exec_driver_sql(pages).scalar_one()
+            files = connection.exec_driver_sql("PRAGMA database_list").all()
+            log = Path(f"{files[0].file}-wal").stat()
+        return free + log.st_size > _LOG_BYTES and log.st_mtime < time.time() - _IDLE_SECONDS
+
     def close(self) -> None:
         for _ in range(_DIRECT_CONNECTIONS):
             if direct := self._direct.get():
@@ -274,7 +288,7 @@ def _busy_timeout(file: Any, milliseconds: int) -> Iterator[None]:
 def _tune_sqlite(connection: Any, record: Any) -> None:
     connection.executescript(
         "PRAGMA foreign_keys=ON; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; "
-        "PRAGMA journal_size_limit=67108864; PRAGMA cache_size=-768"
+        f"PRAGMA journal_size_limit={_LOG_BYTES}; PRAGMA cache_size=-768"
     )
 
 

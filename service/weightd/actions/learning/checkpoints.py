@@ -10,7 +10,7 @@ from weightd.runtime.version_state import VersionState
 from weightd.store import Row, journal, models, snapshots, versions
 
 # Saving holds up learning, so it waits for a pause, or until the journal outweighs the weights.
-_PAUSE_SECONDS, _OUTWEIGHS, _LEAST_BYTES = 2.0, 2, 4 * 2**20
+_PAUSE_SECONDS, _LEAST_BYTES = 2.0, 4 * 2**20
 # This share of `checkpoint_updates` stays in the journal, so that undoing them is exact and quick.
 _KEPT_SHARE = 0.2
 
@@ -30,7 +30,7 @@ def compact_journals(service: Service) -> None:
 def _compact(service: Service, due: Row, kept: int) -> None:
     paused = due.changed < time.time() - _PAUSE_SECONDS
     with service.database.read() as connection:
-        limit = max(_OUTWEIGHS * snapshots.nbytes(connection, due.id), _LEAST_BYTES)
+        limit = max(snapshots.nbytes(connection, due.id), _LEAST_BYTES)
         if not paused and journal.payload_bytes(connection, due.id, due.checkpointed) < limit:
             return
         head = versions.head(connection, due.name, due.number)
@@ -48,8 +48,8 @@ def _compact(service: Service, due: Row, kept: int) -> None:
             snapshot_id = snapshots.write(connection, head.model_id, snapshot)
             snapshots.attach(connection, snapshot_id, due.id, snapshot.revision)
             versions.change(connection, due.id, checkpointed=last)
-    # A SQLite file reuses its free pages, so it shrinks only once the lessons pause.
-    if paused or not service.database.is_sqlite:
+    # Postgres reuses the payloads' space only after a vacuum.
+    if not service.database.is_sqlite:
         service.database.reclaim()
 
 

@@ -1,6 +1,7 @@
 """Listing, searching and downloading the stored examples."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -105,7 +106,8 @@ def _matches(data: Dataset, filters: Json) -> Flags:
             flags &= [not set(filters[key]).isdisjoint(own) for own in spelled]
     if "contains" in filters:
         piece, found = filters["contains"].casefold(), np.zeros(len(data), np.bool_)
-        for column in (*data.texts, *data.categories):
+        columns: list[Any] = [*data.texts, *data.categories]
+        for column in columns:
             found |= [cell is not None and piece in cell.casefold() for cell in column]
         flags &= found
     return flags

@@ -70,7 +70,7 @@ def _without_rare(counts: terms.Counts, brought: Ints, texts: int) -> Ints:
     kept = counts.facts[brought, terms.TEXTS] > 1
     firsts = counts.starts[:texts]
     kept[firsts[firsts < len(kept)]] = True
-    return brought[kept]
+    return brought.compress(kept)
 
 
 @kernel

@@ -89,6 +89,8 @@ class _PendingUpdate:
             lesson.limits.require("max_weights", units * features.width, "Units × features")
         complete = buffer.missing() <= _MOST_MISSING * len(buffer)
         self.dual = network.dual_of(len(buffer)) if complete else None
+        # Columns and targets make every row pull at the same weights. Plain texts' labels do not.
+        self.shared = bool(features.column_width) or network.task == REGRESSION
         self.rng = np.random.default_rng([network.params["seed"], len(buffer)])
         self.rehearsal = self._rehearsal(rehearsed)
         room = room_for_terms(features, units, lesson.limits)
@@ -147,11 +149,9 @@ class _PendingUpdate:
     def surprise(self) -> float:
         """How many ordinary rows' loss the lesson brings, where that calls for more rehearsal.
 
-        Columns and targets make every row pull at the same weights, so a few rehearsed rows cannot
-        absorb a large step. The labels of plain texts do not have that effect.
+        Where rows share weights, a few rehearsed ones cannot absorb a large step.
         """
-        shared = self.network.features.column_width or self.network.task == REGRESSION
-        if self.dual is None or not shared or not self.dual.sizes.any():
+        if self.dual is None or not self.shared or not self.dual.sizes.any():
             return 0.0
         own, goal = self.excerpt.matrix.take(slice(len(self.lesson.data))), GOALS[self.task.name]
         scores = kernels.score_matrix(self.layer, own, self.network.features.scaling.mean)
@@ -211,9 +211,10 @@ class _PendingUpdate:
         bias = self.layer.bias.copy()
         solvers.solve_dual(self.layer, self._problem(rows), rehearsal, after, rates, self.rng)
         units, sizes = _differences(before, after, self.task.units)
-        # Most rehearsed rows hardly move. They stay as they were, which halves the journal.
+        # Leaving out small moves halves the journal, but on shared weights they add up.
         least = np.zeros(len(sizes))
-        least[rehearsal.rehearsed] = _LEAST_MOVE * np.abs(after.sizes).max(axis=1).mean()
+        if not self.shared:
+            least[rehearsal.rehearsed] = _LEAST_MOVE * np.abs(after.sizes).max(axis=1).mean()
         moved = np.flatnonzero(np.abs(sizes).max(axis=1) > least)
         update = DualUpdate(rehearsal.places[moved], after.units[moved], after.sizes[moved])
         units, sizes = units[moved], sizes[moved]
@@ -276,6 +277,8 @@ class _PendingUpdate:
         absent += self.lesson.buffer.missing() + _INHERITED_ROWS * network.online.inherited
         absent *= 1 if GOALS[self.task.name] == VALUES else _WITHIN_MARGIN
         typical = np.full(len(squares), squares[:width].mean() if width else 0)
+        if not features.columns.texts and features.settings.get("scale") == "standard":
+            typical[: len(features.columns.numbers)] = 1
         if (vocabulary := features.vocabulary) is not None and (rows := self.excerpt.matrix.terms):
             terms = self.excerpt.places[width:] - width
             known = terms < len(vocabulary)
