@@ -25,7 +25,7 @@ def test_demos_come_once_and_leave_a_users_model_alone(new_database):
         with ThreadPoolExecutor(4) as copies:
             list(copies.map(add_demo_models, [config] * 4))
         assert runs_by_model() == {"demo-machines": 1, "demo-messages": 1, "demo-weather": 0}
-        models.delete_model(service, "demo-messages")
+        models.delete_model(service, "demo-messages", None)
         add_demo_models(config)
         assert runs_by_model() == {"demo-machines": 1, "demo-weather": 0}
         assert models.get_model(service, "demo-weather") == own
