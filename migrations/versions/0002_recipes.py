@@ -128,22 +128,28 @@ def _move_model(model: Any) -> None:
     current = uploads(model.training_set) or active
     _update("models", model.id, uploads=None if current is None else json.dumps(current))
     doomed = [version.number for version in versions if version.doomed_by]
+    earlier: list[int] = []
     for run in runs.values():
-        if run.state in ("queued", "running"):
-            settings = json.loads(run.settings)
-            recipe = {key: settings[key] for key in ("params", "input")} | {"relabels": []}
-            recipe["uploads"] = uploads(run.training_set, run.end_example)
-            _move_open_run(run, recipe, recipes, doomed)
+        settings = json.loads(run.settings)
+        recipe = {key: settings[key] for key in ("params", "input")} | {"relabels": []}
+        recipe["uploads"] = uploads(run.training_set, run.end_example)
+        is_open = run.state in ("queued", "running")
+        base = recipe | {"uploads": earlier or (active if is_open else [])}
+        _update("runs", run.id, recipe=json.dumps(recipe), base=json.dumps(base))
+        if is_open:
+            _move_open_run(run, recipes, doomed)
+        earlier = recipe["uploads"]
 
 
-def _move_open_run(run: Any, recipe: Any, recipes: dict[int, Any], doomed: list[int]) -> None:
-    task, target, made = "train", None, run.version
+def _move_open_run(run: Any, recipes: dict[int, Any], doomed: list[int]) -> None:
     if run.replaces and doomed:
-        task, target, made = "repair", doomed[-1], None
-    elif made in recipes and run.activate:
-        task, target, made = "activate", made, None
-    recipe = json.dumps(recipes.get(target or 0, recipe))
-    _update("runs", run.id, task=task, target=target, version=made, recipe=recipe, base=recipe)
+        task, target = "repair", doomed[-1]
+    elif run.version in recipes and run.activate:
+        task, target = "activate", run.version
+    else:
+        return
+    recipe = json.dumps(recipes[target])
+    _update("runs", run.id, task=task, target=target, version=None, recipe=recipe, base=recipe)
 
 
 def _is_stored(model: Any, ranges: list[list[int]]) -> bool:

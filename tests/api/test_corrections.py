@@ -169,3 +169,19 @@ def test_an_export_during_lessons_has_learned_every_row_that_it_holds(api):
             held = np.concatenate([file[f"examples.{part}.example"] for part in parts])
             assert held.tolist() == file["learned_from"].tolist()
         teaching.result()
+
+
+def test_an_undo_that_leaves_too_few_rows_says_so_and_keeps_the_rest(api):
+    model = api.create()
+    for rows in (blobs(6), blobs(1, 2)):
+        api.post(f"{model}/learn", rows)
+    reply = api.post(f"{model}/undo?update=1")
+    assert (reply["version"], reply["run"]["state"]) == (None, "failed")
+    assert api.post(f"{model}/learn", blobs(6, 3))["updates"] == 2
+
+
+def test_a_lesson_with_too_many_targets_is_refused(api):
+    vectors = blobs(30)["vectors"]
+    model = api.trained({"vectors": vectors, "targets": [sum(row) for row in vectors]})
+    refusal = api.post(f"{model}/learn", {"vectors": vectors[:1], "targets": [[1, 2]]}, 422)
+    assert "rows have more" in refusal["detail"]

@@ -70,7 +70,7 @@ def test_rows_that_were_learned_do_not_pass_for_test_rows(api):
     api.call("PUT", f"{model}/test", texts())
     run = api.train(model)
     assert run["metrics"]["measured_on"] == "cross_validation"
-    assert "90 of the 90 test rows were trained on" in run["warnings"][-1]
+    assert "90 of the 90 test rows were trained on" in " ".join(run["warnings"])
     api.call("PUT", f"{model}/test", test)
     api.post(f"{model}/learn", {key: cells[:10] for key, cells in test.items()})
     assert (
@@ -107,3 +107,20 @@ def test_targets_are_compared_by_their_rmse(api):
     compared = api.get(f"{model}/compare", versions="1,2")
     before, after = (side["metrics"]["rmse"] for side in compared["versions"])
     assert compared["difference"]["value"] == pytest.approx(after - before)
+
+
+def test_a_version_that_was_trained_on_the_whole_test_set_is_neither_live_nor_scored(api):
+    model, test = api.trained(texts(300)), texts(100, 7)
+    api.call("PUT", f"{model}/test", test)
+    assert "Every test row" in api.train(model, test)["warnings"][-1]
+    assert api.get(model)["active_version"] == 1
+    assert "Every test row" in api.post(f"{model}/evaluate?version=2", status=409)["detail"]
+    assert api.send("GET", f"{model}/compare?versions=1,2").status_code == 409
+
+
+def test_a_renamed_label_is_no_other_answer(api):
+    model = api.trained(texts(300))
+    api.call("PUT", f"{model}/test", texts(60, 7))
+    api.post(f"{model}/relabel", {"labels": {"food": "sport", "sport": "food"}})
+    for pair in ("1,2", "2,1"):
+        assert api.get(f"{model}/compare", versions=pair)["differing"] == 0

@@ -67,3 +67,11 @@ def test_keys_expire(tmp_path):
         eventually(
             lambda: server.post(f"{model}/learn", texts(1), headers=key)["updates"] == 2, pause=0.2
         )
+
+
+def test_a_late_retry_does_not_delete_a_later_model_of_that_name(api):
+    model = f"/v1/models/{(name := uuid4().hex)}"
+    for key in ("first", "second", "first"):
+        api.post("/v1/models", {"name": name, "kind": "som"}, 201)
+        assert api.send("DELETE", model, headers={"Idempotency-Key": key}).status_code == 204
+    assert api.get(model)["name"] == name

@@ -1,7 +1,7 @@
 """Versions own their rows and settings, so no slip loses rows."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from threading import Barrier
 
 import numpy as np
@@ -9,6 +9,10 @@ import pytest
 
 from tests.samples import blobs, texts
 from tests.server import Client, Server, Worker
+from weightd.actions.context import Service
+from weightd.actions.training.execution import claim_run
+from weightd.actions.training.publishing import Publisher
+from weightd.config import Config
 
 
 def rows_of(api, model):
@@ -175,3 +179,83 @@ def test_queued_runs_with_cancel_and_forget(idle):
     assert idle.get(retrained)["active_version"] == new_rows["version"]
     assert idle.get(chosen)["active_version"] == replacement["version"] == 2
     assert [version["version"] for version in idle.get(f"{chosen}/versions")["versions"]] == [2]
+
+
+@pytest.fixture
+def far_behind(idle):
+    """A model whose version 1 needs a run to become active again."""
+    with training(idle):
+        model = idle.trained(texts(200))
+        idle.train(model, texts(250, 1))
+        idle.post(f"{model}/learn", texts(300, 2))
+    return model
+
+
+def queue_rollback(server, model, **changes):
+    return server.call("PATCH", f"{model}?wait=0", {"active_version": 1} | changes, 202)["run"]
+
+
+def test_a_long_rollback_keeps_the_params_sent_with_it(idle, far_behind):
+    run = queue_rollback(idle, far_behind, params={"rule": "averaged"})
+    with training(idle) as finished:
+        assert finished(run)["state"] == "succeeded"
+    assert idle.get(far_behind)["params"] == {"rule": "averaged"}
+
+
+def test_forget_repairs_a_version_whose_long_rollback_was_overtaken(idle, far_behind):
+    queue_rollback(idle, far_behind)
+    idle.call("PATCH", f"{far_behind}?updates=drop", {"active_version": 1})
+    run = idle.post(f"{far_behind}/forget?wait=0", {"numbers": [0]}, 202)
+    with training(idle) as finished:
+        assert finished(run)["version"] == idle.get(far_behind)["active_version"] == 3
+
+
+def test_a_cancelled_rollback_overtakes_no_run(idle, far_behind):
+    wrong = idle.train(far_behind, texts(150, 9), 202, wait=0)
+    for run in (queue_rollback(idle, far_behind), wrong):
+        idle.post(f"/v1/runs/{run['id']}/cancel")
+    assert rows_of(idle, far_behind) == 250
+
+
+@pytest.mark.parametrize(("append", "rows"), [(True, 420), (False, 20)])
+def test_cancelling_a_rollback_to_a_version_without_uploads(idle, append, rows):
+    with training(idle):
+        idle.post(f"{(model := idle.create())}/learn", texts(10, 3))
+        idle.train(model, texts(400))
+        idle.post(f"{model}/learn", texts(300, 2))
+    rollback = queue_rollback(idle, model)
+    later = idle.train(model, texts(20, 9), 202, wait=0, append=append)
+    idle.post(f"/v1/runs/{rollback['id']}/cancel")
+    assert rows_of(idle, model) == rows
+    idle.post(f"/v1/runs/{later['id']}/cancel")
+
+
+def test_weights_that_are_put_do_not_adopt_a_queued_upload(idle, far_behind):
+    wrong = idle.train(far_behind, texts(150, 9), 202, wait=0)
+    table = {"features": ["a", "b"], "weights": [[1, 2], [2, 1]], "labels": ["x", "y"]}
+    idle.call("PUT", f"{far_behind}/weights?updates=drop", table)
+    idle.post(f"/v1/runs/{wrong['id']}/cancel")
+    assert rows_of(idle, far_behind) == 250
+
+
+def test_a_run_survives_the_repair_of_the_version_that_it_is_compared_with(
+    new_database, monkeypatch
+):
+    with Server(new_database(), trainers=0) as server:
+        with training(server):
+            model = server.trained(texts(200))
+        run = server.train(model, texts(300, 1), 202, wait=0)
+        server.post(f"{model}/forget?wait=0", {"numbers": [0]}, 202)
+        service, compare = Service(Config(database_url=server.database_url)), Publisher._compare
+        with closing(service.database):
+            own, repair = claim_run(service, "one"), claim_run(service, "other")
+
+            def after_the_repair(*arguments):
+                monkeypatch.undo()
+                repair.execute()
+                return compare(*arguments)
+
+            monkeypatch.setattr(Publisher, "_compare", after_the_repair)
+            own.execute()
+        assert server.get(f"/v1/runs/{run['id']}")["error"] is None
+        assert (server.get(model)["active_version"], rows_of(server, model)) == (3, 300)

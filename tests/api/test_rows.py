@@ -141,3 +141,48 @@ def test_a_run_warns_of_labels_that_only_taught_rows_have(api):
     assert "Only taught rows have the labels 'food'" in api.train(model, renamed)["warnings"][-1]
     assert api.post(f"{model}/relabel", {"labels": {"food": "meal"}})["warnings"] == []
     assert labels_of(api, model) == ["meal", "sport", "travel"]
+
+
+def test_a_body_cannot_switch_off_the_dry_run_of_the_query_string(api):
+    model, body = api.trained(DATA), {"numbers": [0], "dry_run": False}
+    assert "'dry_run'" in api.post(f"{model}/forget?dry_run=true", body, 422)["detail"]
+    assert len(found(api, model)) == 90
+
+
+def test_relabel_does_not_put_an_inactive_versions_upload_live(api):
+    model = api.trained(DATA)
+    api.train(model, texts(60, 1), activate=False)
+    refusal = api.post(f"{model}/relabel", {"labels": {"food": "meals"}}, 409)
+    assert "`active_version`" in refusal["detail"]
+
+
+def test_forgotten_labels_leave_the_relabellings_and_a_replaced_test_set_leaves_the_file(tmp_path):
+    with Server(f"sqlite:///{tmp_path}/weightd.db") as server:
+        model = server.trained(DATA)
+        server.post(f"{model}/learn", {"text": "hello", "label": f"{MARKER}a", "id": 1})
+        for labels in ({f"{MARKER}a": f"{MARKER}b", "food": "meals"}, {f"{MARKER}b": "sport"}):
+            server.post(f"{model}/relabel", {"labels": labels})
+        assert server.post(f"{model}/forget", {"ids": [1]})["erasure"] == "done"
+        assert labels_of(server, model) == ["meals", "sport", "travel"]
+        for text in (MARKER, "soup"):
+            server.call("PUT", f"{model}/test", {"text": text, "label": "meals"})
+        assert not any(MARKER.encode() in file.read_bytes() for file in tmp_path.iterdir())
+
+
+def test_a_version_with_undone_lessons_is_not_exported(api):
+    model = api.trained(DATA)
+    api.train(model)
+    api.post(f"{model}/learn", {"text": "hello", "label": "greeting"})
+    api.call("PATCH", model, {"active_version": 1})
+    api.post(f"{model}/undo")
+    assert api.send("GET", f"{model}/export?version=2").status_code == 409
+
+
+def test_a_copy_splits_labels_as_the_original_does(api):
+    model = api.create()
+    rows = "".join(f"w{row % 2} x{row % 3},a{row % 2}#b{row % 3}\n" for row in range(60))
+    api.train(model, f"text,label\n{rows}", label_separator="#")
+    content = api.send("GET", f"{model}/export?examples=true").content
+    api.post("/v1/models/import?name=separated", status=201, data=content)
+    api.train(copy := "/v1/models/separated", "text,label\nw1 x1 z,a1#b1\n", append=True)
+    assert labels_of(api, copy) == labels_of(api, model)

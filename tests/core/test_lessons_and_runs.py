@@ -73,3 +73,14 @@ def test_one_empty_list_of_labels_leaves_goemotions_its_labels(data_folder):
     teach(network, buffer_of(data), text_data(["nothing to feel here"], [[]]))
     results = network.results(text_data(read_texts(data_folder, "goemotions.test")[0]))
     assert all(result["labels"] or "reason" in result for result in results)
+
+
+@pytest.mark.parametrize("factor", [10, 1000])
+def test_a_misplaced_decimal_point_does_no_harm(factor):
+    data = corrections.made_up_labels(300)
+    data = replace(data, numbers=data.numbers + 10)
+    for row in range(6):
+        network, slip = fitted("perceptron", data), data.take(slice(row, row + 1))
+        slip = replace(slip, numbers=slip.numbers * np.where(np.arange(8) == 7, factor, 1))
+        teach(network, buffer_of(data), slip)
+        assert network.evaluate(data)["accuracy"] > 0.9

@@ -96,6 +96,11 @@ def test_a_past_of_format_1_can_be_rolled_back_and_forgotten(new_database, tmp_p
         for number, rows in ((1, 30), (2, 39)):
             server.call("PATCH", model, {"active_version": number})
             assert server.get(f"{model}/examples", source="train")["total"] == rows
+        newest = server.get(f"{model}/versions/2")["run"]
+        server.call("PATCH", model, {"active_version": 1})
+        server.train(model, from_run=newest, activate=False)
+        assert server.get(f"{model}/examples", source="train")["total"] == 39
+        server.call("PATCH", model, {"active_version": 2})
         replacement = server.post(f"{model}/forget", {"numbers": [0]})["version"]
         labels = server.get(f"{model}/versions/{replacement}")["labels"]
         assert {"tulip", "comet", "violin", "harp"} == set(labels) - {"food", "sport", "travel"}

@@ -75,9 +75,16 @@ def options_anywhere(schema: Schema) -> Json:
     """For a call without data: options from the query string and from an optional JSON body."""
     body = read_body()
     document = _document(body) if body.content else {}
-    return load(
-        schema, _query_options() | document if isinstance(document, dict) else document, "option"
-    )
+    return load(schema, _with_query(document) if isinstance(document, dict) else document, "option")
+
+
+def _with_query(options: Json) -> Json:
+    """Neither side may silently win: one of them could be `dry_run`."""
+    queried = _query_options()
+    for name in queried.keys() & options.keys():
+        if str(queried[name]).lower() != str(options[name]).lower():
+            raise Invalid(f"The query string and the body differ in the option {quoted(name)}.")
+    return queried | options
 
 
 def _document(body: Body) -> Any:
@@ -90,7 +97,7 @@ def upload(body: Body | None = None) -> tuple[Upload, Json]:
     """The call's data, and its options from the query string and the body, not yet checked."""
     body = body or read_body()
     opened = open_body(body, service().config)
-    return opened, _query_options() | body.fields | opened.options
+    return opened, _with_query(body.fields | opened.options)
 
 
 def retryable_upload(name: str) -> tuple[Upload, Json, Retry | None]:

@@ -63,6 +63,7 @@ class Run(Open):
     data = fields.Dict(**described("How the data was read: rows, columns, left_out, notes."))
     params = fields.Dict()
     input = fields.Dict()
+    append = fields.Boolean(**described("True if its data was added to the training set."))
     trials = fields.List(fields.Dict(), **described("What became of each setting of a `search`."))
     attempt = fields.Integer()
     created = _time()

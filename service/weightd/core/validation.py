@@ -1,5 +1,6 @@
 """Honest figures for a trained network of any kind: by cross-validation, or on a test set."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -56,12 +57,22 @@ def cross_validate(network: Network, job: Job) -> None:
     _replace(network, summary(measured | {"validation_error": error}, split.measured_on, len(rows)))
 
 
+def _repeats(test: Dataset, others: Iterable[Dataset]) -> Flags:
+    keys = [keys_of(data)[:, INPUT] for data in others]
+    return np.isin(keys_of(test)[:, INPUT], np.concatenate(keys) if keys else [])
+
+
+def copied_from(test: Dataset, trained: Iterable[Dataset]) -> Flags:
+    """The test rows that were trained on, unless they are as few as in any traffic."""
+    seen = _repeats(test, trained)
+    return seen if seen.mean() > _NATURAL_REPEATS else np.zeros_like(seen)
+
+
 def measure_on_test(network: Network, job: Job, test: Dataset) -> Flags:
     """Replace the figures by those on the test rows that the network has not seen. Flags those."""
-    inputs, trained = keys_of(test)[:, INPUT], keys_of(job.data)[:, INPUT]
-    seen = np.isin(inputs, trained)
-    if seen.mean() <= _NATURAL_REPEATS:
-        seen = np.isin(inputs, trained[job.taught] if job.taught is not None else [])
+    seen = copied_from(test, [job.data])
+    if job.taught is not None:
+        seen |= _repeats(test, [job.data.take(np.flatnonzero(job.taught))])
     if seen.any():
         job.warnings.append(
             f"{seen.sum():,} of the {len(test):,} test rows were trained on or taught too, and so "

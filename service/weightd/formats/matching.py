@@ -151,6 +151,8 @@ def _target_names(table: Table, columns: Columns, options: Json) -> list[str]:
     numbered = [f"target{place}" for place in range(count)]
     for names in (given, columns.targets, numbered, ["target"]):
         if len(found := list(filter(None, map(table.find, names)))) == count:
+            if count and found == numbered and table.find(f"target{count}"):
+                raise Invalid(f"The model has {count} targets, and these rows have more.")
             return found
     return []
 

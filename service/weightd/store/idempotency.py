@@ -55,7 +55,8 @@ def strip_results(connection: Connection, model: str) -> None:
 
 
 def remove_all(connection: Connection, model: str) -> None:
-    connection.execute(delete(keys).where(keys.c.model == model))
+    """Empty replies stay, or a late retry of a DELETE would hit a new model of that name."""
+    connection.execute(delete(keys).where(keys.c.model == model, keys.c.reply != {}))
 
 
 def older_than(connection: Connection, moment: float) -> list[int]:

@@ -31,6 +31,16 @@ def read(connection: Connection, ids: Sequence[int]) -> list[Relabel]:
     return list(map(Relabel._make, connection.execute(query.order_by(relabels.c.id))))
 
 
+def of_model(connection: Connection, model_id: int) -> list[Row]:
+    """Each one's `id` and `labels`, oldest first."""
+    query = select(relabels.c.id, relabels.c.labels).where(relabels.c.model_id == model_id)
+    return list(connection.execute(query.order_by(relabels.c.id)))
+
+
+def change(connection: Connection, relabel_id: int, labels: dict[str, Label | None]) -> None:
+    connection.execute(update(relabels).where(relabels.c.id == relabel_id).values(labels=labels))
+
+
 def close(connection: Connection, model: Row, ids: Sequence[int]) -> None:
     """Rows that arrive from now on are in the new labels' terms."""
     if ids:

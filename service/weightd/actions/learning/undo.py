@@ -24,7 +24,8 @@ def undo(service: Service, name: str, options: Json, retry: Retry | None) -> Jso
     reply = once(service, retry, lambda: optimistically(work))
     if "run" not in reply:
         return reply
-    run = get_run(service, reply["run"], options["wait"], must_succeed=True)
+    # The rows are undone even if the rest cannot train, so that is no refusal.
+    run = get_run(service, reply["run"], options["wait"])
     with service.database.read() as connection:
         return _active(connection, name) | {"run": run}
 

@@ -9,6 +9,7 @@ from weightd.actions.context import Service
 from weightd.actions.retries import Retry, once, optimistically
 from weightd.actions.rows.erasure import finish_erasures
 from weightd.actions.rows.listing import objects_of
+from weightd.actions.rows.relabelling import drop_unused_names
 from weightd.actions.training.ending import rows_removed
 from weightd.actions.training.runs import get_run
 from weightd.actions.versions.repair import UPDATES, WEIGHTS, request_repair
@@ -130,6 +131,7 @@ def _erase(service: Service, name: str, options: Json, retry: Retry | None) -> J
         reply, erased = found.report(name), found.numbers()
         effects = _effects(connection, model, found)
         examples.erase(connection, model.id, erased)
+        drop_unused_names(connection, model.id)
         rows_removed(connection, model, int(erased[0]))
         idempotency.strip_results(connection, name)
         runs.scrub(connection, model.id)

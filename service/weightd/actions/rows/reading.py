@@ -75,6 +75,7 @@ def unused_columns(table: Table, columns: Columns, options: Json) -> dict[str, s
         named += [given] if isinstance(given, str) else given
     if table.cells.keys() <= set(named):
         return {}
+    named += [f"target{place}" for place in range(len(columns.targets))]
     used = {table.find(name) for name in (*filter(None, named), "text", "label", "target", "id")}
     return {name: "the model has no such column" for name in table.cells if name not in used}
 

@@ -3,12 +3,18 @@
 from weightd.actions.context import Service
 from weightd.actions.retries import Retry, once
 from weightd.actions.rows.sets import labels_of, new_name, recipe_of, relabelled, stored_rows
-from weightd.actions.training.queueing import check_rows, queue_run, require_room, require_stored
+from weightd.actions.training.queueing import (
+    check_rows,
+    queue_run,
+    require_room,
+    require_stored,
+    unproven_rows,
+)
 from weightd.core.kinds import KINDS
 from weightd.core.labels import Label, spelling
-from weightd.errors import Invalid, quoted, suggestion
+from weightd.errors import Conflict, Invalid, quoted, suggestion
 from weightd.schema import Json
-from weightd.store import examples, idempotency, models, relabels
+from weightd.store import Connection, examples, idempotency, models, relabels
 from weightd.store.relabels import Relabel
 
 
@@ -46,11 +52,28 @@ def _queue(service: Service, name: str, rule: Relabel, retry: Retry | None) -> J
         return KINDS[model.kind].relabelled(params, rename)
 
     recipe["params"] = renamed(model.params)
-    count = check_rows(service, model.kind, recipe, list(relabelled(parts, [rule])))
+    if not (left := list(relabelled(parts, [rule]))):
+        raise Invalid("This would leave no row to train on.")
+    count = check_rows(service, model.kind, recipe, left)
     with service.database.write() as connection:
         model = models.lock(connection, model.id)
         require_stored(model)
+        if unproven := unproven_rows(connection, model):
+            raise Conflict(f"{unproven[0]} Or activate the version that has them.")
         added = [*model.relabels, relabels.add(connection, model.id, rule)]
         recipe = recipe_of(model) | {"params": renamed(model.params), "relabels": added}
         run_id = queue_run(connection, model, recipe, data={"rows": count})
         return idempotency.add(connection, retry, {"run": run_id})
+
+
+def drop_unused_names(connection: Connection, model_id: int) -> None:
+    """A rule must not keep a label that only erased rows had, nor what it became."""
+    if not (rules := relabels.of_model(connection, model_id)):
+        return
+    blocks = (block.data for _, block in examples.every_block(connection, model_id, 0))
+    known = set(map(spelling, labels_of(blocks)))
+    for rule_id, labels in rules:
+        used = {old: new for old, new in labels.items() if old in known}
+        known |= {spelling(new) for new in used.values() if new is not None}
+        if used != labels:
+            relabels.change(connection, rule_id, used)

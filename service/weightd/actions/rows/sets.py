@@ -61,16 +61,16 @@ def relabelled(
     for part in parts:
         cells, gone = part.data.labels, np.zeros(len(part.numbers), np.bool_)
         if rules and cells is not None:
-            renamed = list(cells)
+            names = list(cells)
             for rule in rules:
                 count = int(
                     part.numbers.searchsorted(examples.END if rule.before is None else rule.before)
                 )
-                renamed[:count] = [_renamed(cell, rule) for cell in renamed[:count]]
+                names[:count] = [renamed(cell, [rule]) for cell in names[:count]]
             gone[:] = [
-                new is None and old is not None for new, old in zip(renamed, cells, strict=True)
+                new is None and old is not None for new, old in zip(names, cells, strict=True)
             ]
-            part = part._replace(data=replace(part.data, labels=renamed))
+            part = part._replace(data=replace(part.data, labels=names))
         if retired or gone.any():
             yield from among([part], part.numbers[gone == retired])
         else:
@@ -85,10 +85,14 @@ def new_name(label: Label, rules: Sequence[Relabel]) -> Label | None:
     return name
 
 
-def _renamed(cell: Label | list[Label] | None, rule: Relabel) -> Label | list[Label] | None:
+def renamed(
+    cell: Label | list[Label] | None, rules: Sequence[Relabel]
+) -> Label | list[Label] | None:
+    if not rules or cell is None:
+        return cell
     if not isinstance(cell, list):
-        return None if cell is None else new_name(cell, [rule])
-    names = (new_name(label, [rule]) for label in cell)
+        return new_name(cell, rules)
+    names = (new_name(label, rules) for label in cell)
     return list({spelling(name): name for name in names if name is not None}.values())
 
 

@@ -34,7 +34,9 @@ def put_test_set(
 ) -> Json:
     """Replaces the one before, if any."""
     options = load_options(given, *TEST_OPTIONS)
-    return once(service, retry, lambda: _put(service, name, upload, options, retry))
+    reply = once(service, retry, lambda: _put(service, name, upload, options, retry))
+    finish_erasures(service)
+    return reply
 
 
 def _put(service: Service, name: str, upload: Upload, options: Json, retry: Retry | None) -> Json:
@@ -61,7 +63,8 @@ def _put(service: Service, name: str, upload: Upload, options: Json, retry: Retr
         warnings.append(f"The active version does not know the labels {listed(unknown)}.")
     with service.database.write() as connection:
         model = models.lock(connection, model.id)
-        examples.remove(connection, model.id, examples.TEST)
+        if examples.remove(connection, model.id, examples.TEST):
+            erasures.add(connection, rewrite=False)
         end = model.next_example + len(data)
         rows = Stored(data, np.arange(model.next_example, end), taught=False)
         examples.add(connection, model.id, examples.TEST, [rows], {})

@@ -1,5 +1,6 @@
 """Ending and restarting runs, with what that means for the model's rows and versions."""
 
+from functools import partial
 from typing import Any
 
 from weightd.actions.rows.sets import recipe_of
@@ -44,23 +45,34 @@ def take_back(connection: Connection, model: Row, run: Row) -> None:
         base = base | {"uploads": run.recipe["uploads"]}
     if base == run.recipe:
         return
-    models.change(connection, model, **_rebased(recipe_of(model), run.recipe, base))
-    for later in runs.unpublished(connection, model.id):
-        if later.id > run.id and later.base is not None:
-            runs.change(connection, later.id, base=_rebased(later.base, run.recipe, base))
-            recipe = _rebased(later.recipe, run.recipe, base)
-            if later.task == runs.TRAIN and recipe != later.recipe:
-                settings = later.settings | resolved_settings(model.kind, recipe)
-                runs.restart(connection, later.id, recipe=recipe, settings=settings)
+    later = [
+        other
+        for other in runs.unpublished(connection, model.id)
+        if other.id > run.id and other.base is not None
+    ]
+    uploading = (it for it in later if it.recipe["uploads"] != it.base["uploads"])
+    appended = next((it.settings.get("append", False) for it in uploading), False)
+    rebased = partial(_rebased, old=run.recipe, new=base, appended=appended)
+    models.change(connection, model, **rebased(recipe_of(model)))
+    for other in later:
+        runs.change(connection, other.id, base=rebased(other.base))
+        if other.task == runs.TRAIN and (recipe := rebased(other.recipe)) != other.recipe:
+            settings = other.settings | resolved_settings(model.kind, recipe)
+            runs.restart(connection, other.id, recipe=recipe, settings=settings)
 
 
-def _rebased(recipe: Json, old: Json, new: Json) -> Json:
-    """`recipe` with what it has from `old` replaced by that of `new`."""
+def _rebased(recipe: Json, old: Json, new: Json, appended: bool) -> Json:
+    """`recipe` with what it has from `old` replaced by that of `new`.
+
+    If `old` has no uploads, only `appended` tells whether those of `recipe` were added to them.
+    """
     rebased = {}
     for key, own in recipe.items():
         if own == old[key]:
             rebased[key] = new[key]
-        elif isinstance(own, list) and old[key] and own[: len(old[key])] == old[key]:
+        elif isinstance(own, list) and own[: len(old[key] or ())] == old[key]:
+            if key == "uploads" and not (old[key] or appended):
+                continue
             added = own[len(old[key]) :]
             rebased[key] = None if new[key] is None else list(dict.fromkeys(new[key] + added))
     return recipe | rebased

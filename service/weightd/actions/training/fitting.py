@@ -47,8 +47,13 @@ def fit_run(
     seen, skipped = run.end_example, [] if replaced is None else replaced.skipped
     if not run.with_taught:
         seen = 0 if replaced is None else replaced.seen
-    if replaced is None and recipe["uploads"] is None:
-        raise Invalid("The upload that this run added to was taken back. Send both again.")
+    if recipe["uploads"] is None:
+        if replaced is None:
+            raise Invalid("The upload that this run added to was taken back. Send both again.")
+        warnings.append(
+            f"The rows behind version {replaced.number} are not stored, so its replacement knows "
+            "only the taught rows. Activate an earlier version, or import or train it again."
+        )
     with service.database.read() as connection:
         stored = list(stored_rows(connection, run.model_id, recipe, end=run.end_example))
         test = read_test_set(connection, run.model_id, recipe)

@@ -18,7 +18,7 @@ from weightd.actions.versions.creation import create_version
 from weightd.actions.versions.gate import objections
 from weightd.core.comparison import Difference
 from weightd.core.labels import Label
-from weightd.errors import Conflict, Invalid
+from weightd.errors import Conflict, Invalid, NotFound
 from weightd.runtime.version_state import VersionState
 from weightd.store import Connection, Row, erasures, models, relabels, runs, snapshots, versions
 from weightd.store.snapshots import Outdated, Snapshot
@@ -58,11 +58,15 @@ class Publisher:
                     return self._commit(connection, current, fitted, staged, catch_up, test)
 
     def _catch_up(self, connection: Connection, model: Row, fitted: Fitted | None) -> CatchUp:
-        drop = not self._run.with_taught
+        # A later choice has made the target active, and has settled what it skips.
+        drop = not self._run.with_taught and not self._targets_active(model)
         if fitted:
             return CatchUp.of_new(self._service, model, fitted.version, drop)
         target = versions.get(connection, model, self._run.target)
         return CatchUp.of_stored(self._service, connection, model, target, drop)
+
+    def _targets_active(self, model: Row) -> bool:
+        return self._run.target is not None and self._run.target == model.active_version
 
     def _stage(self, snapshot: Snapshot) -> int:
         """In short transactions."""
@@ -83,25 +87,25 @@ class Publisher:
         asked = run.task == runs.TRAIN and run.activate and (model.gate or {}).get("no_worse", True)
         if not asked or model.active_version is None:
             return None
-        with self._service.database.read() as connection:
-            recipe = versions.get(connection, model, model.active_version).recipe
-            theirs = read_test_set(connection, model.id, recipe)
-            own = theirs and read_test_set(connection, model.id, fitted.version.recipe)
-            if theirs is None or own is None:
-                return None
-            head = versions.head(connection, model.name, model.active_version)
-            active = VersionState.load(connection, head, head.updates).network
         try:
+            with self._service.database.read() as connection:
+                recipe = versions.get(connection, model, model.active_version).recipe
+                theirs = read_test_set(connection, model.id, recipe)
+                own = theirs and read_test_set(connection, model.id, fitted.version.recipe)
+                if theirs is None or own is None:
+                    return None
+                head = versions.head(connection, model.name, model.active_version)
+                active = VersionState.load(connection, head, head.updates).network
             before = Scored.of(active, theirs, limits)
-            before = before.among(np.setdiff1d(theirs.numbers, fitted.seen_test_rows))
+        except NotFound:
+            raise Outdated from None
         except (Invalid, Conflict):
             return None
         try:
+            before = before.among(np.setdiff1d(theirs.numbers, fitted.seen_test_rows))
             return difference(before, Scored.of(catch_up.network, own, limits))
-        except Conflict:
-            return None
-        except Invalid as error:
-            return error
+        except (Invalid, Conflict) as error:
+            return Invalid(str(error))
 
     def _commit(
         self,
@@ -146,14 +150,15 @@ class Publisher:
             found = objections(
                 model.gate, catch_up.network, self._active_labels(connection, model, version), test
             )
-        repair = run.task == runs.REPAIR
+        repair = run.task == runs.REPAIR or self._targets_active(model)
         candidate = Candidate(run.id, run.activate, found, stand_in=repair, replaces=run.target)
         decision = offer(connection, model, version, candidate)
         if decision.reason:
             self._warnings.append(f"Version {version.number} is not active. {decision.reason}")
         if decision.held:
             take_back(connection, model, runs.get(connection, run.id))
-        if run.task != runs.TRAIN and decision.live and model.params == run.recipe["params"]:
+        target = run.target and versions.get(connection, model, run.target)
+        if target and decision.live and model.params == target.recipe["params"]:
             # A repair may have had to leave out a setting, which the next run would trip over.
             models.change(connection, model, params=version.recipe["params"])
 

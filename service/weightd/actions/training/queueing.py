@@ -94,12 +94,13 @@ def _request(
         recipe = recipe_with(model, added, replaces=bool(added) and not append)
         warnings = left_out_warnings(report.get("left_out", {}))
         if append or not added:
-            warnings += _unproven_rows(connection, model)
+            warnings += unproven_rows(connection, model)
+        asked = {key: it for key, it in {"search": trials, "append": append}.items() if it}
         run_id = queue_run(
             connection,
             model,
             recipe,
-            settings=resolved_settings(model.kind, recipe) | ({"search": trials} if trials else {}),
+            settings=resolved_settings(model.kind, recipe) | asked,
             activate=options["activate"],
             with_taught=with_taught,
             data={"rows": count, **report},
@@ -215,7 +216,7 @@ def _refuse_tiny(rows: int, stored: int) -> None:
         )
 
 
-def _unproven_rows(connection: Connection, model: Row) -> list[str]:
+def unproven_rows(connection: Connection, model: Row) -> list[str]:
     """Warns of uploads that only an inactive version has been trained on."""
     if model.active_version is None:
         return []

@@ -44,7 +44,10 @@ def decide(candidate: Candidate, active: int | None, overtaken_run: int) -> Deci
 
 def offer(connection: Connection, model: Row, version: Row, candidate: Candidate) -> Decision:
     """Make a version of the locked model active if `decide` says so. It must have caught up."""
-    decision = decide(candidate, model.active_version, model.overtaken_run)
+    # A choice that a run is still carrying out counts for as long as that run is open.
+    pending = (run for run in runs.unpublished(connection, model.id) if run.task == runs.ACTIVATE)
+    overtaken = max([model.overtaken_run, *(run.id - 1 for run in pending)])
+    decision = decide(candidate, model.active_version, overtaken)
     if decision.live:
         values = {"active_version": version.number}
         if not candidate.stand_in:

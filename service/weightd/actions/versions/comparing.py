@@ -8,6 +8,7 @@ import numpy as np
 from weightd.actions.context import Service
 from weightd.actions.documents import envelope
 from weightd.actions.rows.listing import objects_of
+from weightd.actions.rows.sets import conforming, renamed, stored_rows
 from weightd.actions.rows.test_set import for_network, no_test_set, read_test_set
 from weightd.core.arrays import Longs
 from weightd.core.common.classification.evaluation import summary
@@ -20,12 +21,14 @@ from weightd.core.comparison import (
 )
 from weightd.core.network import Network
 from weightd.core.online.replay_buffer import Stored, among
+from weightd.core.validation import copied_from
 from weightd.errors import Conflict
 from weightd.formats.roles import NUMBER_COLUMN
 from weightd.limits import Limits
 from weightd.runtime.cache import Loaded
 from weightd.schema import Json
-from weightd.store import models, versions
+from weightd.store import models, relabels, versions
+from weightd.store.relabels import Relabel
 
 
 class Scored(NamedTuple):
@@ -87,7 +90,10 @@ def compare(
             for loaded, scored in ((one, first), (other, second))
         ]
     answers = list(zip(*(map(answer_of, side.results) for side in (first, second)), strict=True))
-    differing = [place for place, pair in enumerate(answers) if not same_answer(*pair)]
+    rules = _missing_relabels(service, name, numbers)
+    differing = [
+        place for place, pair in enumerate(answers) if not same_answer(*map(renamed, pair, rules))
+    ]
     shown = among([second.rows], second.rows.numbers[differing[:limit]])
     rows = [row for part in shown for row in objects_of(part)]
     found = difference(first, second)
@@ -113,9 +119,22 @@ def _figures(network: Network, rows: Stored) -> Json:
 
 
 def _scored(service: Service, name: str, loaded: Loaded) -> Scored:
+    """Without the rows that the version was trained on, by the same rule as in its run."""
+    model_id, limits = loaded.head.model_id, service.config
     with service.database.read() as connection:
-        version = versions.get(connection, models.get(connection, name), loaded.head.number)
-        test = read_test_set(connection, loaded.head.model_id, version.recipe)
-    if test is None:
-        raise Conflict(no_test_set(name))
-    return Scored.of(loaded.network, test, service.config)
+        recipe = versions.get(connection, models.get(connection, name), loaded.head.number).recipe
+        if (test := read_test_set(connection, model_id, recipe)) is None:
+            raise Conflict(no_test_set(name))
+        uploaded = list(stored_rows(connection, model_id, recipe, sources=[]))
+    test = for_network(test, loaded.network, limits)
+    trained = conforming(among(uploaded, loaded.state.examples), test.data.columns, limits, [])
+    copied = copied_from(test.data, (part.data for part in trained))
+    return Scored.of(loaded.network, test, limits).among(test.numbers[~copied])
+
+
+def _missing_relabels(service: Service, name: str, numbers: Sequence[int]) -> list[list[Relabel]]:
+    """For each of two versions, the relabellings that only the other has."""
+    with service.database.read() as connection:
+        model = models.get(connection, name)
+        one, other = (set(versions.get(connection, model, n).recipe["relabels"]) for n in numbers)
+        return [relabels.read(connection, list(ids)) for ids in (other - one, one - other)]

@@ -17,7 +17,7 @@ def choose(
     prepare, a run does both, and its id is returned.
     """
     if catch_up is not None and not catch_up.prepared:
-        run_id = queue_run(
+        return queue_run(
             connection,
             model,
             recipe,
@@ -26,8 +26,6 @@ def choose(
             with_taught=not catch_up.drop,
             settings=resolved_settings(model.kind, version.recipe),
         )
-        models.change(connection, model, overtaken_run=run_id - 1)
-        return run_id
     if catch_up is not None:
         catch_up.finish(connection, model)
         catch_up.store(connection, model, version)

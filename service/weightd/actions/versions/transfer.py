@@ -18,9 +18,10 @@ from weightd.core.kinds import KINDS
 from weightd.core.labels import Label
 from weightd.core.online.replay_buffer import Stored
 from weightd.core.state import State, unpack
-from weightd.errors import Invalid, WeightdError
+from weightd.errors import Conflict, Invalid, WeightdError
 from weightd.formats.export import read_export, write_export
 from weightd.formats.matching import match_columns, table_of
+from weightd.formats.options import RoleOptions
 from weightd.formats.table import Table
 from weightd.limits import Limits
 from weightd.runtime.version_state import VersionState
@@ -47,6 +48,7 @@ class _Imported(NamedTuple):
     version: NewVersion
     parts: list[tuple[str, Stored]]
     relabels: list[Relabel]
+    reading: Json
 
 
 def export_model(service: Service, name: str, number: int | None, with_examples: bool) -> bytes:
@@ -61,6 +63,13 @@ def _export(service: Service, name: str, number: int | None, with_examples: bool
         head, snapshot = loaded.head, loaded.state.snapshot()
         with service.database.read() as connection:
             version = versions.get(connection, model, head.number)
+            if version.tainted or version.stale_from:
+                raise Conflict(
+                    f"Version {head.number} still holds rows that were undone or forgotten. "
+                    "Activate it, or wait for its run, and try again."
+                )
+            uploads = version.recipe["uploads"] if with_examples else None
+            first = examples.batch(connection, uploads[0]) if uploads else None
             seen = max(head.seen, int(snapshot.examples.max(initial=-1)) + 1)
             # Rows that the active version is taught from now on are in neither half of the file.
             end = seen if head.number == model.active_version else examples.END
@@ -85,6 +94,7 @@ def _export(service: Service, name: str, number: int | None, with_examples: bool
             "complete": with_examples and version.recipe["uploads"] is not None,
             "skipped": [*version.skipped, [seen, end]] if end > seen else version.skipped,
             "relabels": [rule._asdict() for rule in rules],
+            "label_separator": first and first.reading.get("options", {}).get("label_separator"),
             "network": snapshot.state.meta,
             "examples": listed_parts,
         }
@@ -109,7 +119,7 @@ def import_model(service: Service, name: str, content: bytes, retry: Retry | Non
 def _import(service: Service, name: str, content: bytes, retry: Retry | None) -> Json:
     file = read_export(content, service.config)
     try:
-        settings, new, parts, rules = _unpacked(file, service.config)
+        settings, new, parts, rules, reading = _unpacked(file, service.config)
     except (WeightdError, MemoryError):
         raise
     except Exception as error:
@@ -118,7 +128,7 @@ def _import(service: Service, name: str, content: bytes, retry: Retry | None) ->
         model = models.create(connection, name, **settings, next_example=new.seen)
         uploads = []
         for source, part in parts:
-            batch_ids = examples.add(connection, model.id, source, [part], {})
+            batch_ids = examples.add(connection, model.id, source, [part], reading)
             uploads += batch_ids if source == examples.UPLOADED else []
         rows: Json = {"relabels": [relabels.add(connection, model.id, rule) for rule in rules]}
         rows["uploads"] = None if new.recipe["uploads"] is None else uploads
@@ -172,9 +182,11 @@ def _unpacked(file: State, limits: Limits) -> _Imported:
     recipe["uploads"] = [] if complete else None
     state = VersionState(network, learned)
     new = NewVersion("import", state, recipe, end, skipped.tolist())
-    return _Imported(
-        settings, new, parts, [_relabel(rule, end) for rule in file.meta.get("relabels", [])]
-    )
+    rules = [_relabel(rule, end) for rule in file.meta.get("relabels", [])]
+    reading = {}
+    if separator := file.meta.get("label_separator"):
+        reading["options"] = load(RoleOptions(), {"label_separator": separator}, "option")
+    return _Imported(settings, new, parts, rules, reading)
 
 
 def _relabel(listed: Json, end: int) -> Relabel:

@@ -90,7 +90,11 @@ def _set(
     if not (new := active and _edited(service, before, active, table, drop)):
         summary = active.summary if active else None
         network = KINDS[before.kind].from_weights(table, *_settings_for(table, before, summary))
-        recipe = recipe_of(before) | {"uploads": before.uploads or None}
+        rows = active.recipe if active else recipe_of(before)
+        recipe = recipe_of(before) | {
+            "uploads": rows["uploads"] or None,
+            "relabels": rows["relabels"],
+        }
         new = NewVersion("weights", VersionState(network, np.empty(0, np.int64)), recipe)
         if (
             summary

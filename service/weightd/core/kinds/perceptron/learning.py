@@ -39,6 +39,8 @@ _REHEARSED, _FEWEST_SAMPLED = 16, 256
 _RIVALS = 256
 # As a share of a typical dual coefficient.
 _LEAST_MOVE = 0.1
+# An outlier's squared length, in medians.
+_OUTLYING = 16
 # With a larger share of the rows missing, the others cannot make up for a dual step.
 _MOST_MISSING = 0.2
 # How many rows weights that were set stand for, and the share of rows that lie within the margin.
@@ -63,7 +65,8 @@ def labels_in(data: Dataset, task: str) -> list[Label]:
             raise Invalid("This model learns numbers: send `targets` and no `labels`.")
         return []
     if data.labels is None or data.targets is not None:
-        raise Invalid("This model learns labels: send `labels` and no `targets`.")
+        instead = "" if data.targets is None else " and no `targets`"
+        raise Invalid(f"This model learns labels: send `labels`{instead}.")
     if task == MULTILABEL:
         return list(chain(*label_sets(data.labels)))
     for row, label in enumerate(data.labels):
@@ -243,7 +246,8 @@ class _PendingUpdate:
         before, after = np.zeros((2, len(rehearsal.data)), np.float32)
         before[rehearsal.rehearsed] = after[rehearsal.rehearsed] = stands_for
         before[rehearsal.stale] = after[rehearsal.new] = 1
-        before, after = (side * problem.sample_weight * cost for side in (before, after))
+        weight = problem.sample_weight * cost * _outlier_weights(rows)
+        before, after = before * weight, after * weight
         scores = rows @ np.vstack(self.layer)
         if self.task.name != BINARY and self.added:
             scores[:, len(network.labels) :] = -1e9
@@ -289,6 +293,15 @@ class _PendingUpdate:
         penalty = np.ones(len(squares))
         typical[-1], penalty[-1] = 1, 1 / (network.online.bias_rate or 0.05 * squares.sum())
         return np.asarray(penalty + 2 * cost * absent * typical, np.float32)
+
+
+def _outlier_weights(rows: Any) -> Floats:
+    """1 for all but outliers, as in Mallows's estimator.
+
+    A run would take its scaling from an outlier too, and so shrink it. A lesson keeps the scaling.
+    """
+    lengths = np.asarray((rows * rows).sum(axis=1))
+    return np.asarray(np.minimum(1, _OUTLYING * np.median(lengths) / lengths), np.float32)
 
 
 @kernel
