@@ -114,8 +114,10 @@ def _has_bare_quotes(text: str, delimiter: str, width: int) -> bool:
         return False
     inside = rf"[^{delimiter}\r\n]"
     cell = f"(?<!{inside}){_quoted_cell(delimiter)}"
-    sound = re.match(rf'(?:[^"]++|{cell}|(?<={inside})")*+', text)
-    end = sound.end() if sound else 0
+    # In pieces, because a match holds the GIL.
+    piece, end = re.compile(rf'(?:[^"]{{1,4096}}+|{cell}|(?<={inside})"){{1,1024}}+'), 0
+    while sound := piece.match(text, end):
+        end = sound.end()
     if delimiter == "\t":
         # Where every line is a whole row, quotes on two lines do not enclose one cell.
         whole = width > 1 and all(s.count("\t") == width - 1 for s in text.split("\n") if s.strip())
@@ -143,7 +145,8 @@ def _parse(text: str, offset: int, delimiter: str, width: int, unquoted: bool) -
         ragged.append(row)
         return "error"
 
-    data = text[offset:].encode() or b"\n"
+    # A slice of the text would be a copy.
+    data = memoryview(text.encode())[len(text[:offset].encode()) :] or b"\n"
     columns = list(map(str, range(width)))
     try:
         return pyarrow.csv.read_csv(
