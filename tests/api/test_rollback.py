@@ -2,13 +2,13 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from threading import Barrier
+from threading import Barrier, Event
 
 import numpy as np
 import pytest
 
 from tests.samples import blobs, texts
-from tests.server import Client, Server, Worker
+from tests.server import Client, Server
 from weightd.actions.context import Service
 from weightd.actions.training.execution import claim_run
 from weightd.actions.training.publishing import Publisher
@@ -32,8 +32,21 @@ def idle(new_database):
 
 @contextmanager
 def training(server):
-    with Worker(server.database_url):
-        yield lambda run: server.get(f"/v1/runs/{run['id']}", wait=120)
+    """A trainer on a thread, as a process takes seconds to start."""
+    service, stop = Service(Config(database_url=server.database_url)), Event()
+
+    def work():
+        while not stop.wait(0.01):
+            if attempt := claim_run(service, "thread"):
+                attempt.execute()
+
+    with closing(service.database), ThreadPoolExecutor(1) as pool:
+        trainer = pool.submit(work)
+        try:
+            yield lambda run: server.get(f"/v1/runs/{run['id']}", wait=120)
+        finally:
+            stop.set()
+        trainer.result()
 
 
 def test_a_tiny_upload_needs_append_either_way_and_a_rollback_brings_the_rows_back(api):

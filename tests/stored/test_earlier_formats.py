@@ -68,8 +68,11 @@ def test_the_current_format_is_recorded():
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
-def test_a_database_opens_answers_learns_and_trains(folder, new_database, tmp_path):
-    with Server(restored(folder, new_database(), tmp_path)) as server:
+def test_a_database_opens_answers_learns_and_trains(folder, new_database, on_demand, tmp_path):
+    url = new_database()
+    if folder.name == f"format{FORMAT}":
+        on_demand("postgres", url)
+    with Server(restored(folder, url, tmp_path)) as server:
         for expected in json.loads(unpacked(folder, "expected.json")):
             model, question = f"/v1/models/{expected['name']}", expected["question"]
             assert server.get(f"{model}/history")["total"] == expected["points"]
