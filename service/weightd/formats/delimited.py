@@ -20,7 +20,7 @@ from weightd.limits import Limits
 from weightd.schema import Json
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|"}
-_HEAD = 1 << 21
+_HEAD, _PIECE = 1 << 21, 1 << 20
 
 csv.field_size_limit(_HEAD + 1)
 
@@ -145,8 +145,9 @@ def _parse(text: str, offset: int, delimiter: str, width: int, unquoted: bool) -
         ragged.append(row)
         return "error"
 
-    # A slice of the text would be a copy.
-    data = memoryview(text.encode())[len(text[:offset].encode()) :] or b"\n"
+    # In pieces, because encoding holds the GIL.
+    starts = range(offset, len(text), _PIECE)
+    data = b"".join([text[start : start + _PIECE].encode() for start in starts]) or b"\n"
     columns = list(map(str, range(width)))
     try:
         return pyarrow.csv.read_csv(
