@@ -108,6 +108,9 @@ class Life:
         renamed = {
             old: self.rng.choice([None, labels[0]]) if old == "extra" else f"name{next(self.ids)}"
         }
+        if set(oracle.recipe.uploaded) - set(oracle.versions[oracle.active].recipe.uploaded):
+            self.api.post(f"{self.model}/relabel", {"labels": renamed}, 409)
+            return
         run = self.post("relabel", {"labels": renamed})
         oracle.recipe = oracle.recipe._replace(
             relabels=(*oracle.recipe.relabels, (renamed, next(self.ids)))
