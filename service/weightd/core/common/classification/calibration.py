@@ -39,7 +39,11 @@ class Calibration:
 
     @classmethod
     def exclusive(cls, scores: Doubles2D, classes: Ints) -> "Calibration":
-        """The slope and power under which the right labels are likeliest, by Fisher scoring."""
+        """The slope and power that best predict whether the winner is right, by Fisher scoring.
+
+        Fitting the probabilities of all labels instead leaves the winner's up to 10 points off
+        where labels are many, and thresholds act on the winner's.
+        """
         units = scores.shape[1]
         if units == 1:
             scores = np.column_stack([np.zeros(len(scores)), scores])
@@ -49,18 +53,19 @@ class Calibration:
         logs = np.log(np.maximum(gaps / spread, 1e-30)).astype(np.float32)
         # As if one more row had gone wrong: rows that are all right would ask for certainty.
         doubt = 1 / (len(scores) + 2)
-        wanted = np.full_like(logs, doubt / logs.shape[1])
-        wanted[np.arange(len(logs)), classes] += 1 - doubt
+        right = (scores.argmax(axis=1) == classes) * (1 - doubt) + doubt / logs.shape[1]
         fitted = _START.copy()
         for _ in range(30):
             odds = -np.exp(np.clip(float(fitted[0]) + float(fitted[1]) * logs, -20, 4))
-            chances = np.exp(odds)
-            chances /= chances.sum(axis=1, keepdims=True)
-            effects = np.stack([odds, odds * logs])
-            effects -= np.einsum("pij,ij->pi", effects, chances)[..., None]
-            effects = effects.reshape(2, -1)
-            uphill = effects @ wanted.ravel() - _PULL * (fitted - _START)
-            move = np.linalg.solve((effects * chances.ravel()) @ effects.T + np.diag(_PULL), uphill)
+            exponentials = np.exp(odds)
+            totals = exponentials.sum(axis=1, dtype=np.float64)
+            winner = np.minimum(1 / totals, 1 - 1e-9)
+            # The derivatives of the winner's log-probability by the two parameters.
+            weighted = odds * exponentials
+            jacobian = -np.stack([weighted.sum(axis=1), (weighted * logs).sum(axis=1)]) / totals
+            gradient = jacobian @ ((right - winner) / (1 - winner)) - _PULL * (fitted - _START)
+            fisher = (jacobian * winner / (1 - winner)) @ jacobian.T + np.diag(_PULL)
+            move = np.linalg.solve(fisher, gradient)
             fitted += move / max(1, 4 * np.abs(move).max())
             fitted[1] = np.clip(fitted[1], 0.4, 1.5)
             if np.abs(move).max() < 0.01:
