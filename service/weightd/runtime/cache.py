@@ -29,6 +29,11 @@ class Loaded(NamedTuple):
     def network(self) -> Network:
         return self.state.network
 
+    @property
+    def seen(self) -> int:
+        """It has learned the taught examples below this number."""
+        return max(self.head.seen, int(self.state.examples.max(initial=-1)) + 1)
+
 
 class VersionCache:
     def __init__(self, database: Database, budget: int) -> None:

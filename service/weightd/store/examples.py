@@ -120,6 +120,11 @@ def batch(connection: Connection, batch_id: int) -> Row | None:
     return connection.execute(select(batches).where(batches.c.id == batch_id)).first()
 
 
+def first_upload(connection: Connection, uploads: Sequence[int] | None) -> Row | None:
+    """The batch whose columns a training set has."""
+    return batch(connection, uploads[0]) if uploads else None
+
+
 def read(
     connection: Connection,
     model_id: int,

@@ -21,12 +21,11 @@ from weightd.actions.learning.pauses import (
     wait_until_unpaused,
 )
 from weightd.actions.retries import Retry, once
-from weightd.actions.rows.reading import read_addition, read_new_set
+from weightd.actions.rows.reading import read_appended
 from weightd.actions.rows.sets import recipe_of
 from weightd.actions.settings import resolved_settings
 from weightd.actions.versions.activation import Candidate, offer
 from weightd.actions.versions.creation import NewVersion, create_version
-from weightd.core.dataset import Columns
 from weightd.core.kinds import KINDS
 from weightd.core.network import Job
 from weightd.core.online.replay_buffer import ReplayBuffer
@@ -206,13 +205,8 @@ def _start(service: Service, name: str, call: Call) -> Json:
             raise Conflict(
                 f"No version is active. Set `active_version`, for instance to {waiting[-1].number}."
             )
-        first = examples.batch(connection, model.uploads[0]) if model.uploads else None
-    if first is None:
-        data = read_new_set(call.table, call.options, model, None, limits).data
-    else:
-        data = read_addition(
-            call.table, call.options, Columns(**first.roles), first.reading, limits
-        ).data
+        first = examples.first_upload(connection, model.uploads)
+    data = read_appended(call.table, call.options, model, first, limits).data
     policy = "accept" if call.options["new_labels"] == "accept" else "distinct"
     data = with_checked_labels(data, [], policy)
     recipe: Json = recipe_of(model) | {"uploads": []}

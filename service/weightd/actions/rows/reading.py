@@ -52,12 +52,25 @@ def read_new_set(
 
 
 def read_addition(
-    table: Table, options: Json, columns: Columns, reading: Json, limits: Limits
+    table: Table, options: Json, columns: Columns, separator: str | None, limits: Limits
 ) -> Batch:
-    """More rows for a set that has these columns, and whose first upload had this `reading`."""
-    separator = reading.get("options", {}).get("label_separator")
+    """More rows for a set that has these columns, and whose labels had this separator."""
     given = ({"label_separator": separator} if separator else {}) | role_options(options)
     return _batch(table, columns, given, unused_columns(table, columns, given), limits)
+
+
+def read_appended(
+    table: Table, options: Json, model: Row, first: Row | None, limits: Limits
+) -> Batch:
+    """More rows for the training set that has this `first` upload, or its first rows."""
+    if first is None:
+        return read_new_set(table, options, model, None, limits)
+    return read_addition(table, options, Columns(**first.roles), label_separator_of(first), limits)
+
+
+def label_separator_of(upload: Row) -> str | None:
+    separator: str | None = upload.reading.get("options", {}).get("label_separator")
+    return separator
 
 
 def unused_columns(table: Table, columns: Columns, options: Json) -> dict[str, str]:

@@ -11,7 +11,7 @@ from weightd.actions.rows.reading import (
     conformed,
     left_out_warnings,
     read_addition,
-    read_new_set,
+    read_appended,
 )
 from weightd.actions.rows.sets import labels_of, stored_rows
 from weightd.core.common.prototypes.outcomes import has_labels, has_targets
@@ -43,16 +43,14 @@ def _put(service: Service, name: str, upload: Upload, options: Json, retry: Retr
     table = required_table(upload, options)
     with service.database.read() as connection:
         model = models.get(connection, name)
-        first = examples.batch(connection, model.uploads[0]) if model.uploads else None
+        first = examples.first_upload(connection, model.uploads)
         number = model.active_version
         active = versions.get(connection, model, number).summary if number else None
-    if first is not None:
-        batch = read_addition(table, options, Columns(**first.roles), first.reading, service.config)
-    elif active is not None:
+    if first is None and active is not None:
         columns = answer_columns(Columns(**active["columns"]), active["labels"])
-        batch = read_addition(table, options, columns, {}, service.config)
+        batch = read_addition(table, options, columns, None, service.config)
     else:
-        batch = read_new_set(table, options, model, None, service.config)
+        batch = read_appended(table, options, model, first, service.config)
     data, report = batch.data, batch.reading["report"]
     if data.columns.label and not has_labels(data) and not has_targets(data):
         raise Invalid(f"Test rows need their labels, in the column {data.columns.label!r}.")

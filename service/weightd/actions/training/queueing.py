@@ -11,7 +11,7 @@ from weightd.actions.retries import Retry, once
 from weightd.actions.rows.reading import (
     Batch,
     left_out_warnings,
-    read_addition,
+    read_appended,
     read_new_set,
     role_options,
 )
@@ -19,7 +19,6 @@ from weightd.actions.rows.sets import assemble, recipe_of, stored_rows
 from weightd.actions.settings import resolved_settings
 from weightd.actions.training.runs import WaitOption
 from weightd.actions.training.search import Search, trial_job, trials_of
-from weightd.core.dataset import Columns
 from weightd.core.kinds import KINDS
 from weightd.core.network import Job
 from weightd.core.online.replay_buffer import Stored
@@ -149,10 +148,9 @@ def read_batch(service: Service, model: Row, upload: Upload, options: Json) -> B
             )
         return None
     with service.database.read() as connection:
-        first = examples.batch(connection, model.uploads[0]) if model.uploads else None
-    if options["append"] and first:
-        return read_addition(table, options, Columns(**first.roles), first.reading, service.config)
-    return read_new_set(table, options, model, first, service.config)
+        first = examples.first_upload(connection, model.uploads)
+    read = read_appended if options["append"] else read_new_set
+    return read(table, options, model, first, service.config)
 
 
 def rows_with(

@@ -8,6 +8,7 @@ import numpy as np
 from weightd.actions.context import Service
 from weightd.actions.documents import model_document
 from weightd.actions.retries import Retry, once, optimistically
+from weightd.actions.rows.reading import label_separator_of
 from weightd.actions.rows.sets import recipe_of
 from weightd.actions.settings import checked_settings
 from weightd.actions.versions.creation import NewVersion, create_version
@@ -69,8 +70,8 @@ def _export(service: Service, name: str, number: int | None, with_examples: bool
                     "Activate it, or wait for its run, and try again."
                 )
             uploads = version.recipe["uploads"] if with_examples else None
-            first = examples.batch(connection, uploads[0]) if uploads else None
-            seen = max(head.seen, int(snapshot.examples.max(initial=-1)) + 1)
+            first = examples.first_upload(connection, uploads)
+            seen = loaded.seen
             # Rows that the active version is taught from now on are in neither half of the file.
             end = seen if head.number == model.active_version else examples.END
             parts = _examples(connection, model, version.recipe, end) if with_examples else []
@@ -94,7 +95,7 @@ def _export(service: Service, name: str, number: int | None, with_examples: bool
             "complete": with_examples and version.recipe["uploads"] is not None,
             "skipped": [*version.skipped, [seen, end]] if end > seen else version.skipped,
             "relabels": [rule._asdict() for rule in rules],
-            "label_separator": first and first.reading.get("options", {}).get("label_separator"),
+            "label_separator": first and label_separator_of(first),
             "network": snapshot.state.meta,
             "examples": listed_parts,
         }

@@ -132,10 +132,9 @@ def _edited(
             raise Conflict(f"Version {active.number} is being repaired. Read its weights again.")
         if (network := loaded.network.with_weights(table)) is None:
             return None
-        edited = VersionState(network, state.examples.copy())
+        edited, seen = VersionState(network, state.examples.copy()), loaded.seen
     if drop and isinstance(network, OnlineNetwork):
         network.taught = TaughtAnswers()
-    seen = max(loaded.head.seen, int(edited.examples.max(initial=-1)) + 1)
     return NewVersion("weights", edited, active.recipe, seen, active.skipped)
 
 
