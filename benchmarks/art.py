@@ -13,7 +13,6 @@ from weightd.core.dataset import Columns, Dataset
 from weightd.schema import Json
 
 ALPHA = 0.001
-OPTIONS = {"explain": False, "top_k": 5}
 COMPARED_ROWS = 500
 
 
@@ -60,7 +59,7 @@ def compare(numbers: Array, labels: Array | None, vigilance: float) -> Json:
     peer_seconds, peer = timed(fit_peer, patience=0.7)
     peer_units = peer if labels is None else peer.module_a
     weights = np.vstack([network.weights, 1 - network.highs]).T
-    results = network.predict(data.take(slice(COMPARED_ROWS)), OPTIONS)
+    results = network.results(data.take(slice(COMPARED_ROWS)))
     answers = [result["unit" if labels is None else "label"] for result in results]
     same_units = np.array_equal(weights, peer_units.W) and np.array_equal(
         network.tally.hits, np.bincount(peer_units.labels_)

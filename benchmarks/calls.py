@@ -41,7 +41,7 @@ def life_cycle(server: Server, kind: str, body: bytes, data: Dataset) -> Json | 
     seconds, network = timed(lambda: fitted(kind, data), patience=1)
     row: Json = {"train": training, "(core)": 1000 * seconds}
     row["predict"] = _call(server, "POST", f"{model}/predict", body)
-    row["(core) "] = _milliseconds(lambda: network.predict(data, network.Options().load({})))
+    row["(core) "] = _milliseconds(lambda: network.predict(data, network.Options.defaults()))
     row |= {call: _call(server, "POST", f"{model}/{call}", body) for call in ("winner", "evaluate")}
     for call in ("history", "units", "weights", "export"):
         row[call] = _call(server, "GET", f"{model}/{call}")

@@ -9,8 +9,8 @@ import numpy as np
 from benchmarks.datasets import numeric_data, read_rows, read_texts, text_data, with_targets
 from benchmarks.measure import buffer_of, fitted, print_table, teach
 from weightd.core.dataset import Columns, Dataset, concatenate
+from weightd.core.jobs import make_job
 from weightd.core.kinds import KINDS
-from weightd.core.network import Job
 from weightd.core.state import cloned
 from weightd.core.training import train
 from weightd.schema import Json
@@ -106,10 +106,10 @@ def after_mistakes(data: Dataset, seed: int = 0) -> Json:
     order = np.random.default_rng(seed).permutation(len(data))
     first, later, unseen = map(data.take, np.split(order, [500, 3500]))
     kind = KINDS["perceptron"]
-    results = fitted("perceptron", first).predict(later, kind.Options().load({}))
+    results = fitted("perceptron", first).predict(later, kind.Options.defaults())
     wrong = [result["label"] != label for result, label in zip(results, later.labels, strict=True)]
     both = concatenate([first, later.take(np.flatnonzero(wrong))])
-    network = train(kind, Job(both, kind.Params().load({}), taught=np.arange(len(both)) >= 500))
+    network = train(kind, make_job(kind.name, both, taught=np.arange(len(both)) >= 500))
     measured = network.evaluate(unseen)
     return {
         "reported %": 100 * network.metrics["accuracy"],

@@ -7,19 +7,19 @@ from typing import Any, TypeVar
 import numpy as np
 
 from weightd.core.dataset import Dataset
+from weightd.core.jobs import make_job
 from weightd.core.kinds import KINDS
-from weightd.core.network import Job, LearnBatch, Network, Update
+from weightd.core.network import LearnBatch, Network, Update
 from weightd.core.online.replay_buffer import ReplayBuffer, Stored
 from weightd.core.training import train
-from weightd.schema import Json, load
+from weightd.schema import Json
 
 T = TypeVar("T")
 
 
 def fitted(kind: str, data: Dataset, input: Json | None = None, **params: Any) -> Any:
     """A network trained in process, features included."""
-    resolved = load(KINDS[kind].Params(), params, "parameter")
-    return train(KINDS[kind], Job(data, resolved, input or {}))
+    return train(KINDS[kind], make_job(kind, data, params, input))
 
 
 def timed(work: Callable[[], T], repeats: int = 3, patience: float = 5.0) -> tuple[float, T]:

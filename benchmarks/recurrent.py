@@ -12,6 +12,7 @@ from benchmarks.measure import fitted, print_table, timed
 from weightd.core.arrays import Array
 from weightd.core.kinds.rnn.layers import SMOOTHING, Layers
 from weightd.core.kinds.rnn.sequences import UNKNOWN, Sequences, as_read
+from weightd.core.kinds.rnn.settings import ResolvedParams
 from weightd.core.labels import label_codes
 from weightd.core.threads import CORES
 from weightd.schema import Json
@@ -38,7 +39,7 @@ def order_task(count: int, seed: int) -> Rows:
 class TorchTwin:
     """The same layers, start, dropout, clipping and optimiser. It is handed its tokens."""
 
-    def __init__(self, start: Layers, params: Json) -> None:
+    def __init__(self, start: Layers, params: ResolvedParams) -> None:
         import torch
         from torch import nn
 
@@ -47,7 +48,7 @@ class TorchTwin:
         table = torch.tensor(np.vstack([start.embeddings, np.zeros((1, hidden), np.float32)]))
         self.blank = len(start.embeddings)
         self.embed = nn.Embedding.from_pretrained(table, False, self.blank, sparse=True)
-        self.cell = (nn.GRU if params["cell"] == "gated" else nn.RNN)(hidden, hidden)
+        self.cell = (nn.GRU if params.cell == "gated" else nn.RNN)(hidden, hidden)
         self.output = nn.Linear(*start.output.shape)
         self.cell.bias_hh_l0.requires_grad_(False).zero_()
         self.dense = [self.cell.weight_ih_l0, self.cell.bias_ih_l0, self.cell.weight_hh_l0]
@@ -65,35 +66,35 @@ class TorchTwin:
         padded[inside] = np.where(texts.words == UNKNOWN, self.blank, texts.words)
         words = torch.tensor(padded.T)
         if training:
-            words[torch.rand(words.shape) < self.params["word_dropout"]] = self.blank
+            words[torch.rand(words.shape) < self.params.word_dropout] = self.blank
         # On a CPU, padding trains faster than packed sequences do.
-        states, _ = self.cell(dropout(self.embed(words), self.params["dropout"], training))
+        states, _ = self.cell(dropout(self.embed(words), self.params.dropout, training))
         peaks = states.masked_fill(torch.tensor(~inside.T)[..., None], -1).max(dim=0).values
         return self.output(peaks)
 
     def fit(self, texts: Sequences, classes: Array) -> "TorchTwin":
         import torch
 
-        params, size = self.params, self.params["batch_size"]
-        torch.manual_seed(params["seed"])
-        random, truth = np.random.default_rng(params["seed"]), torch.tensor(classes).long()
+        params, size = self.params, self.params.batch_size
+        torch.manual_seed(params.seed)
+        random, truth = np.random.default_rng(params.seed), torch.tensor(classes).long()
         sparse = torch.optim.SparseAdam([self.embed.weight])
         optimisers = [sparse, torch.optim.Adam(self.dense, fused=True)]
         loss = torch.nn.CrossEntropyLoss(label_smoothing=SMOOTHING)
-        step, steps = 0, params["epochs"] * math.ceil(len(texts) / size)
-        for _ in range(params["epochs"]):
-            order = random.permutation(len(texts)) if params["shuffle"] else np.arange(len(texts))
+        step, steps = 0, params.epochs * math.ceil(len(texts) / size)
+        for _ in range(params.epochs):
+            order = random.permutation(len(texts)) if params.shuffle else np.arange(len(texts))
             for start in range(0, len(texts), size):
                 rows = order[start : start + size]
                 scores = self.scores(texts.take(rows), training=True)
                 loss(scores, truth[rows]).backward()
                 self.embed.weight.grad = self.embed.weight.grad.coalesce()
                 parts = [self.embed.weight.grad.values(), *(tensor.grad for tensor in self.dense)]
-                if (length := float(torch.nn.utils.get_total_norm(parts))) > params["clip"]:
+                if (length := float(torch.nn.utils.get_total_norm(parts))) > params.clip:
                     for part in parts:
-                        part *= params["clip"] / length
+                        part *= params.clip / length
                 for optimiser in optimisers:
-                    optimiser.param_groups[0]["lr"] = params["learning_rate"] * (1 - step / steps)
+                    optimiser.param_groups[0]["lr"] = params.learning_rate * (1 - step / steps)
                     optimiser.step()
                     optimiser.zero_grad()
                 step += 1
@@ -108,13 +109,13 @@ class TorchTwin:
 def twin_of(network: Any, rows: Rows) -> TorchTwin:
     """Trained on the rows and with the settings that `network` was."""
     params = network.params
-    shape = network.features.width, params["hidden"], params["cell"], len(network.labels)
-    twin = TorchTwin(Layers.drawn(*shape, params["seed"]), params)
+    shape = network.features.width, params.hidden, params.cell, len(network.labels)
+    twin = TorchTwin(Layers.drawn(*shape, params.seed), params)
     return twin.fit(tokens_for(network, rows[0]), label_codes(rows[1], network.labels))
 
 
 def tokens_for(network: Any, texts: Sequence[str]) -> Sequences:
-    data, _ = as_read(text_data(texts), network.params["max_tokens"])
+    data, _ = as_read(text_data(texts), network.params.max_tokens)
     return Sequences.of(data.texts[0], network.features.vocabulary)
 
 

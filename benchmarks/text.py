@@ -194,7 +194,7 @@ def latency(folder: Path, calls: int = 500) -> list[Json]:
     train, texts = read_texts(folder, "banking77.train"), read_texts(folder, "banking77.test")[0]
     texts = texts[:: len(texts) // calls][:calls]
     network, pipeline = fitted("perceptron", text_data(*train)), train_sklearn(*train)
-    options, singles = network.Options().load({}), [text_data([text]) for text in texts]
+    options, singles = network.Options.defaults(), [text_data([text]) for text in texts]
     seconds = {
         "weightd": timed(lambda: [network.predict(one, options) for one in singles])[0],
         "scikit-learn": timed(lambda: [pipeline([text]) for text in texts], repeats=1)[0],

@@ -70,10 +70,10 @@ def reference():
     parts = ["# Reference", "`make docs` writes this page from the code's declarations."]
     for name, kind in KINDS.items():
         results = json_schema(kind.Result)["properties"].items()
-        parts += [f"## `{name}`", kind.summary, settings_table(kind.Params, "Parameter")]
-        parts.append(settings_table(kind.Options, "Option of `predict` and `winner`"))
+        parts += [f"## `{name}`", kind.summary, settings_table(kind.Params.schema, "Parameter")]
+        parts.append(settings_table(kind.Options.schema, "Option of `predict` and `winner`"))
         parts.append(table(["Result", "Meaning"], [[code(n), meaning(f)] for n, f in results]))
-    parts += ["## `input`", settings_table(InputSettings, "Setting")]
+    parts += ["## `input`", settings_table(InputSettings.schema, "Setting")]
     parts += ["## `gate`", settings_table(Gate, "Setting"), "## Options"]
     for title, schema in OPTIONS.items():
         parts += [f"### {title}", settings_table(schema, "Option")]

@@ -3,8 +3,8 @@
 import numpy as np
 
 from benchmarks.datasets import numeric_data
+from weightd.core.jobs import make_job
 from weightd.core.kinds import KINDS
-from weightd.core.network import Job
 from weightd.core.training import train
 
 
@@ -21,12 +21,12 @@ def with_gaps(numbers, share=0.1):
 
 
 def column(network, numbers, field):
-    results = network.predict(numeric_data(numbers), network.Options().load({}))
+    results = network.predict(numeric_data(numbers), network.Options.defaults())
     return np.array([result[field] for result in results])
 
 
 def warned(kind, data, **params):
-    job = Job(data, KINDS[kind].Params().load(params))
+    job = make_job(kind, data, params)
     return train(KINDS[kind], job), " ".join(job.warnings)
 
 

@@ -8,13 +8,13 @@ from benchmarks import art as benchmark
 from benchmarks.datasets import numeric_data, text_data
 from benchmarks.measure import fitted
 from weightd.core.dataset import Columns, Dataset
+from weightd.core.jobs import make_job
 from weightd.core.kinds.art import KIND, vigilance
 from weightd.core.network import Job, WeightTable
 from weightd.core.state import pack, unpack
 from weightd.core.training import train
 from weightd.errors import Invalid, TooLarge
 from weightd.limits import Limits
-from weightd.schema import load
 
 VARIANTS = ["fuzzy", "art2a", "art1"]
 TOPICS = {
@@ -25,7 +25,7 @@ TOPICS = {
 
 
 def params_of(**params):
-    return load(KIND.Params(), params, "parameter")
+    return KIND.Params.load(params)
 
 
 def run(data, limits=None, **params):
@@ -37,7 +37,7 @@ def run(data, limits=None, **params):
 
 def ask(network, rows, **options):
     data = rows if isinstance(rows, Dataset) else numeric_data(rows)
-    results = network.winner(data, load(KIND.Options(), options, "option"))
+    results = network.winner(data, KIND.Options.load(options))
     assert all(result.keys() <= KIND.Result().fields.keys() for result in results)
     return json.loads(json.dumps(results, allow_nan=False))
 
@@ -96,7 +96,8 @@ def test_tiny_and_constant_data_trains(variant, rows, labelled):
     assert None not in column(ask(network, rows, explain=True), "unit")
     described = network.describe(range(network.unit_count), 5)
     json.dumps(
-        [network.metrics, network.params, network.evaluate(data), described], allow_nan=False
+        [network.metrics, network.params.to_json(), network.evaluate(data), described],
+        allow_nan=False,
     )
 
 
@@ -113,7 +114,7 @@ def test_groups_are_found_and_the_reported_settings_repeat_the_run(variant, para
     network = fitted("art", numeric_data(points), variant=variant, **params)
     units = column(ask(network, points), "unit")
     assert network.unit_count == len(set(zip(units, groups, strict=True))) == 4
-    again = fitted("art", numeric_data(points), **network.params | {"units": None})
+    again = fitted("art", numeric_data(points), **network.params.to_json() | {"units": None})
     np.testing.assert_array_equal(again.weights, network.weights)
 
 
@@ -208,7 +209,7 @@ def test_texts_are_classified_described_and_stored(variant):
 
 def test_texts_fall_into_topics_and_explain_names_the_stray_word():
     network = fitted("art", text_data(topics()[0]), units=3)
-    assert network.params["variant"] == "art2a"
+    assert network.params.variant == "art2a"
     assert network.tally.hits.tolist() == [30, 30, 30]
     (result,) = ask(network, text_data(["egg ham jam comet"]), explain=True)
     assert (result["novel"], result["explanation"][0]["feature"]) == (True, "comet")
@@ -279,7 +280,7 @@ def test_wrong_weights_are_refused(table, variant, message):
 )
 def test_what_cannot_train_is_refused(params, settings, message):
     with pytest.raises(Invalid, match=message):
-        KIND.check(Job(numeric_data([[0], [2]]), params_of(**params), settings))
+        KIND.check(make_job("art", numeric_data([[0], [2]]), params, settings))
 
 
 def test_empty_cells_limits_and_damaged_arrays_are_refused():
@@ -327,7 +328,7 @@ def test_overlapping_labels_end_the_run_unless_epochs_are_given():
     rows = random.normal(size=(5000, 10))
     data = numeric_data(rows, rows[:, 0] + random.normal(size=len(rows)) > 0)
     network, history, warnings = run(data)
-    assert len(history) == network.params["epochs"] <= 4
+    assert len(history) == network.params.epochs <= 4
     assert "overlap" in warnings[0]
     assert len(run(data, epochs=5)[1]) == 5
 

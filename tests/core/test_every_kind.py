@@ -12,8 +12,8 @@ from marshmallow import ValidationError
 from benchmarks.datasets import numeric_data, text_data
 from benchmarks.measure import fitted
 from tests import samples
+from weightd.core.jobs import make_job
 from weightd.core.kinds import KINDS
-from weightd.core.network import Job
 from weightd.core.state import State, pack, unpack
 from weightd.core.training import train
 from weightd.errors import Invalid, TooLarge
@@ -37,7 +37,7 @@ def trained(kind, form):
 
 
 def predict(network, data):
-    return network.predict(data, network.Options().load({}))
+    return network.predict(data, network.Options.defaults())
 
 
 def assert_same_state(one, other):
@@ -76,6 +76,19 @@ def test_a_state_with_a_short_array_is_refused(kind, form):
         unpack(KINDS[kind], State(state.meta, state.arrays | {name: state.arrays[name][:-1, :-1]}))
 
 
+@pytest.mark.parametrize("damage", [{"seed": "x"}, {"seed": None}, {"unheard_of": 1}])
+def test_a_state_with_damaged_params_is_refused(kind, form, damage):
+    state = pack(trained(kind, form))
+    meta = state.meta | {"params": state.meta["params"] | damage}
+    with pytest.raises(Invalid, match=next(iter(damage))):
+        unpack(KINDS[kind], State(meta, state.arrays))
+
+
+def test_epochs_past_the_limit_are_refused(kind, form):
+    with pytest.raises(TooLarge, match="WEIGHTD_MAX_EPOCHS"):
+        make_job(kind, DATA[form], {"epochs": 11}, limits=Limits(max_epochs=10))
+
+
 def test_a_batch_is_answered_like_its_rows(kind, form):
     network, data = trained(kind, form), DATA[form]
     for row, together in enumerate(predict(network, data)[:10]):
@@ -101,7 +114,7 @@ def test_a_row_with_nothing_known_gets_a_reason(kind, form):
 
 def test_every_epoch_reports_an_error_and_progress(kind, form):
     epochs = []
-    train(KINDS[kind], Job(DATA[form], KINDS[kind].Params().load({})), epochs.append)
+    train(KINDS[kind], make_job(kind, DATA[form]), epochs.append)
     assert all(epoch.metrics["error"] >= 0 for epoch in epochs if epoch.metrics)
     assert epochs[-1].metrics
     progress = [epoch.progress for epoch in epochs]
@@ -119,6 +132,6 @@ def test_weights_and_units_agree_in_number(kind, form):
 
 
 def test_a_model_past_the_limit_on_weights_is_refused(kind, form):
-    job = Job(DATA[form], KINDS[kind].Params().load({}), limits=Limits(max_weights=2))
+    job = make_job(kind, DATA[form], limits=Limits(max_weights=2))
     with pytest.raises(TooLarge, match="WEIGHTD_MAX_WEIGHTS"):
         train(KINDS[kind], job)

@@ -9,8 +9,9 @@ import pytest
 from benchmarks.datasets import numeric_data, text_data
 from benchmarks.measure import buffer_of, fitted, teach
 from tests import samples
+from weightd.core.jobs import make_job
 from weightd.core.kinds import KINDS
-from weightd.core.network import Job, LearnBatch, Network
+from weightd.core.network import LearnBatch, Network
 from weightd.core.state import pack, unpack
 from weightd.core.training import train
 from weightd.errors import Invalid, TooLarge
@@ -31,7 +32,7 @@ pytestmark = [pytest.mark.parametrize("kind", LEARNERS), pytest.mark.parametrize
 
 
 def job_of(kind, data, **more):
-    return Job(data, KINDS[kind].Params().load({}), **more)
+    return make_job(kind, data, **more)
 
 
 def started(kind, form, stored=True):
@@ -40,7 +41,7 @@ def started(kind, form, stored=True):
 
 
 def answers(network, data, field="label"):
-    return [result[field] for result in network.predict(data, network.Options().load({}))]
+    return [result[field] for result in network.predict(data, network.Options.defaults())]
 
 
 def one_by_one(data):
@@ -63,7 +64,7 @@ def test_planning_is_pure_and_a_stored_journal_replays_to_the_same_bits(kind, fo
         assert to_bytes(teach(network, buffer, data).effects) == planned
         replica.apply(from_bytes(planned))
         assert to_bytes(pack(replica)) == to_bytes(pack(network))
-        replica, options = reloaded(replica), network.Options().load({})
+        replica, options = reloaded(replica), network.Options.defaults()
         assert replica.predict(data, options) == network.predict(data, options)
         units = range(network.unit_count)
         assert replica.describe(units, 3) == network.describe(units, 3)

@@ -9,6 +9,7 @@ from benchmarks.datasets import numeric_data, text_data
 from benchmarks.measure import buffer_of, fitted, teach
 from tests import samples
 from tests.core.test_learning import MAKE, STRANGE, answers, one_by_one, reloaded
+from weightd.core.features.settings import InputSettings
 from weightd.core.kinds import KINDS
 from weightd.core.network import Job, WeightTable
 
@@ -52,7 +53,7 @@ def test_a_regression_learns_a_column_that_did_not_vary_in_training(rule):
 @pytest.mark.parametrize("kind", ["perceptron", "som", "art"])
 def test_weights_that_were_set_go_on_learning(kind):
     labels = None if kind == "som" else ["food", "sport"]
-    params = KINDS[kind].Params().load({"rows": 1} if kind == "som" else {})
+    params = KINDS[kind].Params.load({"rows": 1} if kind == "som" else {})
     table = WeightTable(["soup", "goal"], np.eye(2), labels)
     network = KINDS[kind].from_weights(table, params, "text")
     known = text_data(["soup", "goal"], ["food", "sport"])
@@ -65,8 +66,8 @@ def test_weights_that_were_set_go_on_learning(kind):
 
 def test_art_opens_units_as_in_the_textbook_and_counts_rows_that_find_no_room():
     data = numeric_data([[0], [1], [0.5]])
-    params = KINDS["art"].Params().load({"vigilance": 0.5, "max_units": 2})
-    network = KINDS["art"].blank(Job(data.take(slice(1)), params, {"scale": "none"}))
+    params = KINDS["art"].Params.load({"vigilance": 0.5, "max_units": 2})
+    network = KINDS["art"].blank(Job(data.take(slice(1)), params, InputSettings(scale="none")))
     buffer = buffer_of(data.take(slice(0)))
     assert answers(network, data, "unit") == [None] * 3
     assert [teach(network, buffer, row).metrics["units"] for row in one_by_one(data)] == [1, 2, 2]
@@ -89,7 +90,7 @@ def test_unlabelled_texts_leave_nothing_stale_in_what_is_derived(kind, params):
     network, buffer = fitted(kind, data, **params), buffer_of(data)
     for lesson in (STRANGE["texts"], *one_by_one(MAKE["texts"](5, 1))):
         teach(network, buffer, replace(lesson, labels=None))
-    options = network.Options().load({})
+    options = network.Options.defaults()
     assert network.predict(data, options) == reloaded(network).predict(data, options)
     assert network.tally.hits.sum() == len(buffer)
     assert None not in answers(network, STRANGE["texts"], "unit")

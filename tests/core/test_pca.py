@@ -9,6 +9,7 @@ from benchmarks.datasets import numeric_data
 from benchmarks.measure import fitted
 from tests.core.projecting import assert_same_axes, column, mixtures, warned, with_gaps
 from weightd.core.common.projections.principal import nipals
+from weightd.core.features.settings import InputSettings
 from weightd.core.features.spectra import filtered
 from weightd.errors import Invalid
 
@@ -78,7 +79,9 @@ def test_a_rank_that_runs_out_gives_fewer_components_and_no_false_alarm():
 
 @pytest.mark.parametrize("derivative", [0, 1, 2])
 def test_filters_agree_with_scipy(derivative):
-    settings = {"snv": True, "savgol_window": 7, "savgol_order": 3, "savgol_derivative": derivative}
+    settings = InputSettings(
+        snv=True, savgol_window=7, savgol_order=3, savgol_derivative=derivative
+    )
     scaled = (NUMBERS.T - NUMBERS.mean(axis=1)) / NUMBERS.std(axis=1, ddof=1)
     expected = savgol_filter(scaled.T, 7, 3, derivative)
     assert filtered(numeric_data(NUMBERS), settings).numbers == pytest.approx(expected, abs=1e-9)

@@ -10,6 +10,7 @@ import pytest
 from benchmarks.datasets import numeric_data, read_texts, text_data
 from benchmarks.measure import buffer_of, fitted, teach
 from weightd.core.dataset import Columns, Dataset
+from weightd.core.features.settings import InputSettings
 from weightd.core.kinds.perceptron import KIND
 from weightd.core.network import Job, WeightTable
 from weightd.core.state import pack, unpack
@@ -35,14 +36,14 @@ def corpus(rows=300, seed=0, topics=TOPICS):
 def ask(network, data, call="predict", **options):
     if isinstance(data, list):
         data = text_data(data) if isinstance(data[0], str) else numeric_data(data)
-    results = getattr(network, call)(data, KIND.Options().load(options))
+    results = getattr(network, call)(data, KIND.Options.load(options))
     assert KIND.Result(many=True).validate(orjson.loads(orjson.dumps(results))) == {}
     return results
 
 
 def given(features, weights, labels=None, bias=None, input_type="numeric"):
     table = WeightTable(features, np.array(weights, float), labels, bias and np.array(bias))
-    return KIND.from_weights(table, KIND.Params().load({}), input_type)
+    return KIND.from_weights(table, KIND.Params.load({}), input_type)
 
 
 def targeted(data, targets, names=("y",)):
@@ -276,16 +277,16 @@ def test_regression_on_texts():
 )
 def test_check_refuses(data, params, message):
     with pytest.raises(Invalid, match=message):
-        KIND.check(Job(data, KIND.Params().load(params)))
+        KIND.check(Job(data, KIND.Params.load(params)))
 
 
 def test_limits():
-    data, params = text_data(*corpus()), KIND.Params().load({})
+    data, params = text_data(*corpus()), KIND.Params.load({})
     with pytest.raises(TooLarge, match="WEIGHTD_MAX_LABELS"):
         KIND.check(Job(data, params, limits=Limits(max_labels=2)))
     with pytest.raises(TooLarge, match="WEIGHTD_MAX_WEIGHTS"):
-        KIND.check(Job(data, params, {"max_features": 10**9}, Limits(max_weights=1000)))
-    KIND.check(Job(data, params, {"max_features": 10**9}))
+        KIND.check(Job(data, params, InputSettings(max_features=10**9), Limits(max_weights=1000)))
+    KIND.check(Job(data, params, InputSettings(max_features=10**9)))
 
 
 @pytest.mark.parametrize(("name", "least"), [("banking77", 0.91), ("sms_spam", 0.99)])
@@ -311,7 +312,7 @@ ODD_DATA = {
 def test_odd_data_gives_a_finite_model(name, rule):
     data = ODD_DATA[name]
     network = fitted("perceptron", data, {"scale": "none"}, rule=rule)
-    answers = network.predict(data, KIND.Options().load({"explain": True}))
+    answers = network.predict(data, KIND.Options.load({"explain": True}))
     json.dumps([pack(network).meta, answers, network.evaluate(data)], allow_nan=False)
 
 
@@ -331,13 +332,13 @@ def test_an_offset_in_the_target_costs_no_digits(rule):
 def test_lessons_move_a_value_by_less_than_float32_can_tell_at_its_offset():
     rows, offset = np.random.default_rng(0).normal(size=(100, 3)), 1.7e9
     data = targeted(numeric_data(rows), rows @ [1, 2, 3] + offset)
-    network, memory = KIND.blank(Job(data, KIND.Params().load({}))), buffer_of(data.take(slice(0)))
+    network, memory = KIND.blank(Job(data, KIND.Params.load({}))), buffer_of(data.take(slice(0)))
     for start in range(0, len(data), 10):
         teach(network, memory, data.take(slice(start, start + 10)))
     assert network.evaluate(data)["rmse"] < 0.1
 
 
 def test_too_few_rows_warn_that_novel_is_unreliable():
-    job = Job(text_data(*corpus(6)), KIND.Params().load({}))
+    job = Job(text_data(*corpus(6)), KIND.Params.load({}))
     list(KIND.fit(job))
     assert "`novel` is unreliable" in job.warnings[0]

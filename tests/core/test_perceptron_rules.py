@@ -91,7 +91,7 @@ def test_gradient_descent(task, loss, batch):
 @pytest.mark.parametrize("task", TASKS)
 def test_margin_reaches_the_least_of_its_objective(task):
     network, weights = learned(task, epochs=300, cost=0.3, validation=0)
-    wanted, bias_rate = TASKS[task][1], network.params["bias_rate"]
+    wanted, bias_rate = TASKS[task][1], network.params.bias_rate
     start = np.zeros_like(weights)
     start[-1] = wanted.mean(axis=0) if task == "multilabel" else 0
 
@@ -134,7 +134,7 @@ def test_steps_take_a_few_slots_however_many_labels(multi_label):
 
 
 def history(task, **params):
-    points, job = [], Job(TASKS[task][0], KIND.Params().load(params))
+    points, job = [], Job(TASKS[task][0], KIND.Params.load(params))
     try:
         train(KIND, job, lambda epoch: points.append(epoch.metrics))
     except Invalid as error:

@@ -95,7 +95,7 @@ def test_a_large_offset_changes_no_digit_in_the_users_units(kind):
         data = Dataset(Columns(numbers=["a", "b"], targets=["y"]), rows, targets=rows[:, :1])
         network = fitted(kind, data)
         far = replace(data.take(slice(1)), numbers=np.array([[1.75, 0.5]]) + offset)
-        (result,) = network.predict(far, network.Options().load({"explain": True}))
+        (result,) = network.predict(far, network.Options.load({"explain": True}))
         cause, unit = result["explanation"][0], network.describe(range(1), 0)[0]
         points = [unit["prototype"], *unit.get("box", {}).values()]
         cells = [result["value"], cause["value"], cause["expected"], *(p["a"] for p in points)]

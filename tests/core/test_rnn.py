@@ -9,12 +9,11 @@ from benchmarks.measure import fitted
 from benchmarks.recurrent import order_task
 from tests import samples
 from weightd.core.dataset import Columns
+from weightd.core.jobs import make_job
 from weightd.core.kinds.rnn import KIND
-from weightd.core.network import Job
 from weightd.core.state import State, pack, unpack
 from weightd.core.training import train
 from weightd.errors import Invalid, TooLarge
-from weightd.limits import Limits
 
 TOPICS = text_data(*samples.texts(300).values())
 
@@ -25,11 +24,11 @@ def network():
 
 
 def job_of(data, input=None, limits=None, **params):
-    return Job(data, KIND.Params().load(params), input or {}, limits or Limits())
+    return make_job("rnn", data, params, input, limits)
 
 
 def predict(network, texts, **options):
-    return network.predict(text_data(texts), network.Options().load(options))
+    return network.predict(text_data(texts), network.Options.load(options))
 
 
 def test_it_learns_the_order_of_distant_words_which_a_perceptron_cannot():

@@ -86,17 +86,17 @@ def test_an_exploding_gradient_leaves_finite_weights(cell):
     layers = drawn(cell, 64)
     layers.recurrent *= 30
     texts = sequences(np.random.default_rng(0).integers(WORDS, size=(4, 2000)).tolist())
-    Learner(layers, texts, CLASSES, np.arange(4), KIND.Params().load({"epochs": 1})).epoch()
+    Learner(layers, texts, CLASSES, np.arange(4), KIND.Params.load({"epochs": 1})).epoch()
     assert all(np.isfinite(matrix).all() for matrix in layers.matrices)
 
 
 def test_training_follows_the_benchmarks_network_in_pytorch(cell):
     pytest.importorskip("torch")
     settings = {"epochs": 5, "batch_size": 2, "dropout": 0, "word_dropout": 0, "shuffle": False}
-    params = KIND.Params().load(settings | {"cell": cell, "clip": 0.5})
+    params = KIND.Params.load(settings | {"cell": cell, "clip": 0.5})
     layers, texts = drawn(cell), sequences([row or [5, 1] for row in ROWS])
     twin = TorchTwin(copy.deepcopy(layers), params).fit(texts, CLASSES)
     learner = Learner(layers, texts, CLASSES, np.arange(len(texts)), params)
-    for _ in range(params["epochs"]):
+    for _ in range(params.epochs):
         learner.epoch()
     np.testing.assert_allclose(layers.scores(texts), twin.scores(texts, False).detach(), atol=1e-4)

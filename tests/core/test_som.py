@@ -12,13 +12,13 @@ from benchmarks.datasets import numeric_data, read_numbers, text_data
 from benchmarks.measure import fitted
 from benchmarks.som import accuracy, labelled
 from weightd.core.dataset import Columns, Dataset
+from weightd.core.jobs import make_job
 from weightd.core.kinds.som import KIND
 from weightd.core.network import Job, WeightTable
 from weightd.core.state import pack, unpack
 from weightd.core.training import train
 from weightd.errors import Invalid, TooLarge
 from weightd.limits import Limits
-from weightd.schema import load
 
 RAW = {"scale": "none"}
 MODES = ["batch", "online"]
@@ -26,12 +26,12 @@ TOPICS = {"fruit": "apple pear plum fig lime", "tools": "saw drill nail file awl
 
 
 def params(**given):
-    return load(KIND.Params(), given, "parameter")
+    return KIND.Params.load(given)
 
 
 def ask(som, data, **options):
     data = data if isinstance(data, Dataset) else numeric_data(data)
-    results = som.predict(data, load(KIND.Options(), options, "option"))
+    results = som.predict(data, KIND.Options.load(options))
     assert orjson.loads(orjson.dumps(results)) == results
     assert all(result.keys() <= KIND.Result().fields.keys() for result in results)
     return results
@@ -74,7 +74,7 @@ def test_every_variant_separates_groups_and_repeats(mode, settings):
     som, again = (fitted("som", data, mode=mode, **settings) for _ in range(2))
     np.testing.assert_equal(som.weights, again.weights)
     assert som.evaluate(numeric_data(*blobs(seed=1)))["accuracy"] > 0.98
-    assert None not in som.params.values()
+    assert None not in som.params.to_json().values()
     assert ask(unpack(KIND, pack(som)), data) == ask(som, data)
 
 
@@ -82,13 +82,13 @@ def test_every_variant_separates_groups_and_repeats(mode, settings):
 @pytest.mark.parametrize("width", [4, 120])
 def test_history_ends_at_the_errors_of_the_weights(mode, width):
     rows, epochs = blobs()[0] @ np.random.default_rng(1).normal(size=(4, width)), []
-    job = Job(numeric_data(rows), params(mode=mode, epochs=5), RAW)
+    job = make_job("som", numeric_data(rows), {"mode": mode, "epochs": 5}, RAW)
     som = train(KIND, job, epochs.append)
     distances = cdist(rows, som.weight_table().weights)
     errors = [epoch.metrics["error"] for epoch in epochs]
     assert len(errors) == 5
     assert errors[0] > errors[-1] == pytest.approx(distances.min(axis=1).mean(), rel=1e-5)
-    steps = np.diff(np.divmod(distances.argsort(axis=1)[:, :2], som.params["cols"]))
+    steps = np.diff(np.divmod(distances.argsort(axis=1)[:, :2], som.params.cols))
     assert som.metrics["topographic_error"] == pytest.approx((abs(steps).max(axis=0) > 1).mean())
     assert som.evaluate(job.data)["quantization_error"] == pytest.approx(errors[-1], rel=1e-5)
 
@@ -101,7 +101,7 @@ def test_given_weights_answer_in_raw_values():
     assert result["activity"] == [[5, 4, 5], [3, 0, 3]]
     assert som.weight_table().weights.tolist() == weights
     assert som.describe(range(1), 0)[0]["u_matrix"] == 4
-    assert given(weights, rows=3).params["cols"] == 2
+    assert given(weights, rows=3).params.cols == 2
     with pytest.raises(Invalid, match="takes 4 rows of weights, not 6"):
         given(weights, rows=2, cols=2)
 
@@ -157,12 +157,12 @@ def test_a_pca_start_lays_the_long_side_on_the_first_component(shape):
 def test_large_offsets_change_no_winner(mode):
     rows = blobs()[0].round(2)
     near, far = (fitted("som", numeric_data(rows + by), RAW, mode=mode) for by in (0, 1e9))
-    assert far.features.settings["scale"] == "none"
+    assert far.features.settings.scale == "none"
     assert far.metrics["quantization_error"] == pytest.approx(
         near.metrics["quantization_error"], 0.01
     )
     weights = far.weight_table().weights
-    for som in (far, given(weights, rows=far.params["rows"])):
+    for som in (far, given(weights, rows=far.params.rows)):
         assert column(ask(som, rows + 1e9), "unit") == cdist(rows + 1e9, weights).argmin(1).tolist()
 
 
@@ -184,7 +184,7 @@ def test_missing_cells_are_skipped_and_filled(mode):
 def test_clusters_are_found_or_given():
     rows, groups = blobs()
     som = fitted("som", numeric_data(rows), RAW)
-    assert som.params["clusters"] == 3
+    assert som.params.clusters == 3
     assert len(set(zip(groups, column(ask(som, rows), "cluster"), strict=True))) == 3
     assert len(set(fitted("som", numeric_data(rows), clusters=5).clusters)) == 5
 
@@ -259,9 +259,9 @@ def test_empty_rows_are_refused(data):
 def test_stored_shapes_are_checked():
     som = given([[0], [1]], rows=1)
     with pytest.raises(Invalid, match="weights"):
-        replace(som, params=som.params | {"cols": 3})
+        replace(som, params=replace(som.params, cols=3))
     with pytest.raises(Invalid, match="rows"):
-        replace(som, params=som.params | {"rows": None})
+        replace(som, params=replace(som.params, rows=None))
 
 
 def test_quality_on_mnist(data_folder):

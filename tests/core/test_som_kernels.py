@@ -11,6 +11,7 @@ from weightd.core.kinds.som.clusters import merge
 from weightd.core.kinds.som.codebook import METRICS, Codebook, Sketch, comparable
 from weightd.core.kinds.som.lattice import Lattice
 from weightd.core.kinds.som.rules import Trainer, follow_block
+from weightd.core.kinds.som.settings import Params
 from weightd.core.kinds.som.start import principal_axes
 
 LATTICES = [
@@ -105,7 +106,7 @@ def test_bounds_lose_no_winner(units, noise, gap):
 def test_batch_step_gives_weighted_means(columns, terms, missing):
     rows, matrix = sample(columns, terms, missing)
     lattice, winners = Lattice(4, 5, hexagonal=True), np.arange(40, dtype=np.int32) % 18 - 1
-    trainer = Trainer(matrix, lattice, {"distance": "euclidean"}, None)
+    trainer = Trainer(matrix, lattice, Params(distance="euclidean"), None)
     book = trainer.batch_step(trainer.codebook(normal(columns + terms, 20)), winners, 1.2)
     pulls = neighborhood(lattice, 1.2)[winners] * (winners >= 0)[:, None]
     expected = np.nan_to_num(rows).T @ pulls / (~np.isnan(rows).T @ pulls)

@@ -7,9 +7,9 @@ import numpy as np
 from weightd.actions import demo_data
 from weightd.actions.rows.reading import read_new_set
 from weightd.actions.rows.sets import recipe_of
-from weightd.actions.settings import checked_settings
 from weightd.actions.training.queueing import queue_run, store_upload
 from weightd.config import Config
+from weightd.core.jobs import checked_settings
 from weightd.errors import Conflict, TooLarge
 from weightd.formats.reader import open_document
 from weightd.schema import Json

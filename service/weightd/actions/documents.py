@@ -44,8 +44,8 @@ def summary_of(network: Network) -> Json:
     """What lists show of a version without loading its weights."""
     return {
         "format": FORMAT,
-        "params": network.params,
-        "input": network.features.settings,
+        "params": network.params.to_json(),
+        "input": network.features.settings.to_json(),
         "columns": vars(network.features.columns),
         "labels": list(network.labels),
         "units": network.unit_count,

@@ -8,10 +8,10 @@ from weightd.actions.learning.catch_up import CatchUp
 from weightd.actions.retries import Retry, once, optimistically
 from weightd.actions.rows.erasure import finish_erasures
 from weightd.actions.rows.sets import recipe_of
-from weightd.actions.settings import checked_settings
 from weightd.actions.training.runs import get_run
 from weightd.actions.versions.gate import checked_gate
 from weightd.actions.versions.rollback import choose
+from weightd.core.jobs import checked_settings
 from weightd.core.kinds import KINDS
 from weightd.errors import Conflict
 from weightd.schema import Json

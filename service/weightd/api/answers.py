@@ -16,7 +16,7 @@ from weightd.core.kinds import KINDS
 routes = Routes("answers", __name__, url_prefix="/v1/models", description="Asking a model.")
 
 _OPTIONS: tuple[type[Schema], ...] = (
-    *dict.fromkeys(kind.Options for kind in KINDS.values()),
+    *dict.fromkeys(kind.Options.schema for kind in KINDS.values()),
     *answers.ANSWER_OPTIONS,
 )
 

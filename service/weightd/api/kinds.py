@@ -35,10 +35,10 @@ def list_kinds() -> Response:
             "name": name,
             "summary": kind.summary,
             "calls": kind.optional_calls(),
-            "params": json_schema(kind.Params),
-            "options": json_schema(kind.Options),
+            "params": json_schema(kind.Params.schema),
+            "options": json_schema(kind.Options.schema),
             "result": json_schema(kind.Result),
         }
         for name, kind in KINDS.items()
     ]
-    return reply({"kinds": described, "input": json_schema(InputSettings)})
+    return reply({"kinds": described, "input": json_schema(InputSettings.schema)})

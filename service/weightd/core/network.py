@@ -1,10 +1,10 @@
 """What a kind of model declares. Validation, storage, the API and its docs derive from this."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
-from typing import Any, ClassVar, Self
+from functools import cached_property
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 from marshmallow import Schema
@@ -12,9 +12,11 @@ from marshmallow import Schema
 from weightd.core.arrays import Array, Flags, Longs
 from weightd.core.dataset import Dataset
 from weightd.core.features import Features
+from weightd.core.features.settings import InputSettings
 from weightd.core.labels import Label
 from weightd.core.online.corrections import overruled
 from weightd.core.online.replay_buffer import ReplayBuffer
+from weightd.core.settings import KindOptions, KindParams
 from weightd.core.state import State
 from weightd.errors import Invalid
 from weightd.limits import Limits
@@ -22,18 +24,23 @@ from weightd.schema import Json
 
 NOTHING_KNOWN = "The row has no feature that the model knows."
 
+P = TypeVar("P", bound=KindParams, covariant=True)
+
 
 @dataclass(frozen=True, eq=False)
-class Job:
-    """What a run trains on. `params` has defaults filled in; `input` only what the user gave."""
+class Job(Generic[P]):
+    """What a run trains on, with the `Params` of its kind. `jobs.make_job` builds one from JSON."""
 
     data: Dataset
-    params: Json
-    input: Json = field(default_factory=dict)
+    params: P
+    input: InputSettings = field(default_factory=InputSettings)
     limits: Limits = field(default_factory=Limits)
     warnings: list[str] = field(default_factory=list)
     #: Which rows were taught by `learn`. Most were picked as mistakes, so they measure nothing.
     taught: Flags | None = None
+
+    def __post_init__(self) -> None:
+        self.params.check_limits(self.limits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,13 +103,14 @@ class Network(ABC):
 
     The dataclass fields are what is stored (see `state`); derive all else with `cached_property`,
     and check shapes in `__post_init__`. Answering never changes a field, and runs on many threads.
+    Where a signature here has `Any`, a kind names its own `Params` or `Options`.
     """
 
     name: ClassVar[str]
     summary: ClassVar[str]
-    Params: ClassVar[type[Schema]]
+    Params: ClassVar[type[KindParams]]
     #: Options of `predict` and `winner`.
-    Options: ClassVar[type[Schema]]
+    Options: ClassVar[type[KindOptions]]
     #: Every field that a result can hold.
     Result: ClassVar[type[Schema]]
     #: Every number that a run's `metrics` can hold.
@@ -110,22 +118,22 @@ class Network(ABC):
 
     features: Features
     #: The settings in force, with everything that was chosen from the data.
-    params: Json
+    params: KindParams
     labels: list[Label] = field(default_factory=list)
     metrics: Json = field(default_factory=dict)
 
     @classmethod
     @abstractmethod
-    def check(cls, job: Job) -> None:
+    def check(cls, job: Job[Any]) -> None:
         """Refuse, quickly and without training, a job that cannot train or is past a limit."""
 
     @classmethod
     @abstractmethod
-    def fit(cls, job: Job) -> Generator[Epoch, None, Self]:
+    def fit(cls, job: Job[Any]) -> Generator[Epoch, None, Self]:
         """Train on a checked job, yield after each epoch, and return the network."""
 
     @classmethod
-    def from_weights(cls, table: WeightTable, params: Json, input_type: str) -> Self:
+    def from_weights(cls, table: WeightTable, params: Any, input_type: str) -> Self:
         """A network with the user's weights, which are finite and as wide as their features."""
         raise Invalid(f"The weights of a {cls.name} model come from training and cannot be set.")
 
@@ -134,12 +142,7 @@ class Network(ABC):
         return None
 
     @classmethod
-    def relabelled(cls, params: Json, rename: Callable[[str], str | None]) -> Json:
-        """`params` with the labels that they name renamed, or left out where that gives None."""
-        return params
-
-    @classmethod
-    def blank(cls, job: Job) -> Self:
+    def blank(cls, job: Job[Any]) -> Self:
         """A network that has learned nothing, fit to take the job's rows as its first lesson."""
         raise cls._cannot_learn()
 
@@ -158,18 +161,18 @@ class Network(ABC):
         )
 
     @abstractmethod
-    def predict(self, data: Dataset, options: Json) -> list[Json]:
-        """One result for each row. `options` has the defaults of `Options` filled in."""
+    def predict(self, data: Dataset, options: Any) -> list[Json]:
+        """One result for each row."""
 
     def results(self, data: Dataset) -> list[Json]:
         """`predict` with the default options."""
-        return self.predict(data, _defaults(self.Options))
+        return self.predict(data, self.Options.defaults())
 
-    def require_answerable(self, rows: int, options: Json) -> None:
+    def require_answerable(self, rows: int, options: Any) -> None:
         """Refuse options that would make the reply for so many rows too large."""
         return
 
-    def winner(self, data: Dataset, options: Json) -> list[Json]:
+    def winner(self, data: Dataset, options: Any) -> list[Json]:
         """One result for each row, which names its winning `unit`."""
         raise Invalid(f"The units of a {self.name} model do not compete. Call predict instead.")
 
@@ -198,12 +201,6 @@ class Network(ABC):
     @abstractmethod
     def describe(self, units: range, terms: int) -> list[Json]:
         """What each of `units` stands for, with at most `terms` top terms each."""
-
-
-@cache
-def _defaults(options: type[Schema]) -> Json:
-    defaults: Json = options().load({})
-    return defaults
 
 
 def results_of(**columns: Sequence[Any]) -> list[Json]:

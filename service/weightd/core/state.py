@@ -13,6 +13,7 @@ import numpy as np
 import orjson
 
 from weightd.core.arrays import Array, Layout
+from weightd.core.settings import Settings
 from weightd.errors import Invalid
 from weightd.schema import Json
 
@@ -44,7 +45,7 @@ def stored_as(name: str) -> dict[str, str]:
 
 
 def pack(stored: Any, prefix: str = "") -> State:
-    """The state of a dataclass whose fields are arrays, JSON values or such dataclasses."""
+    """The state of a dataclass whose fields are arrays, JSON, settings or such dataclasses."""
     arrays: dict[str, Array] = {}
     return State(_meta_of(stored, prefix, arrays), arrays)
 
@@ -55,6 +56,8 @@ def _meta_of(stored: Any, prefix: str, arrays: dict[str, Array]) -> Json:
         value = getattr(stored, attribute)
         if isinstance(value, np.ndarray):
             arrays[prefix + name] = np.ascontiguousarray(value)
+        elif isinstance(value, Settings):
+            meta[name] = value.to_json()
         elif inner and value is not None:
             meta[name] = _meta_of(value, f"{prefix}{name}.", arrays)
         else:
@@ -63,12 +66,14 @@ def _meta_of(stored: Any, prefix: str, arrays: dict[str, Array]) -> Json:
 
 
 def unpack(cls: Callable[..., T], state: State, prefix: str = "") -> T:
-    """The dataclass that `pack` took apart, with its arrays' types checked."""
+    """The dataclass that `pack` took apart, with its settings and its arrays' types checked."""
     values: Json = {}
     for attribute, name, inner, layout in _stored_fields(cls):
         path = prefix + name
         if path in state.arrays:
             values[attribute] = _checked(path, state.arrays[path], layout)
+        elif inner and issubclass(inner, Settings):
+            values[attribute] = inner.load(state.meta[name])
         elif inner and state.meta.get(name) is not None:
             values[attribute] = unpack(inner, State(state.meta[name], state.arrays), f"{path}.")
         elif name in state.meta:

@@ -4,12 +4,15 @@ from collections.abc import Callable, Generator
 from typing import TypeVar
 
 from weightd.core.network import Epoch, Job, Network
+from weightd.core.settings import KindParams
 
 T = TypeVar("T")
 
 
 def train(
-    kind: type[Network], job: Job, on_epoch: Callable[[Epoch], object] = lambda epoch: None
+    kind: type[Network],
+    job: Job[KindParams],
+    on_epoch: Callable[[Epoch], object] = lambda epoch: None,
 ) -> Network:
     """Check the job and fit it. `on_epoch` may raise to stop the run."""
     kind.check(job)

@@ -14,6 +14,7 @@ from weightd.core.labels import label_codes, new_labels
 from weightd.core.metrics import ANSWER_METRICS
 from weightd.core.network import Job, Network
 from weightd.core.online.corrections import INPUT, keys_of
+from weightd.core.settings import HoldoutParams, KindParams
 from weightd.core.training import train
 from weightd.errors import Invalid
 from weightd.schema import Json
@@ -23,21 +24,19 @@ _NATURAL_REPEATS = 0.25
 _REPLACED = {*ANSWER_METRICS, "accuracy_interval", "rmse_interval", "rmse_by_target", "confusion"}
 
 
-def cross_validate(network: Network, job: Job) -> None:
+def cross_validate(network: Network, job: Job[KindParams]) -> None:
     """Replace figures from the training rows, if the data is small enough to train again."""
     kind, data = type(network), job.data
     answers = "accuracy" in kind.metric_names and (has_labels(data) or has_targets(data))
     if network.metrics["measured_on"] != "training" or not answers:
         return
-    if len(data) >= SMALL_DATA or job.params.get("validation") == 0:
+    switched_off = isinstance(job.params, HoldoutParams) and job.params.validation == 0
+    if len(data) >= SMALL_DATA or switched_off:
         return
     strata = None
     if has_labels(data) and not data.columns.multi_label:
         strata = label_codes(data.labels or [], network.labels)
-    split, results = (
-        split_rows(replace(job, params=job.params | {"validation": None}), 1, strata),
-        [],
-    )
+    split, results = split_rows(job, None, 1, strata), []
     try:
         for fold in split.folds:
             kept = np.flatnonzero(~fold.held)
@@ -68,7 +67,7 @@ def copied_from(test: Dataset, trained: Iterable[Dataset]) -> Flags:
     return seen if seen.mean() > _NATURAL_REPEATS else np.zeros_like(seen)
 
 
-def measure_on_test(network: Network, job: Job, test: Dataset) -> Flags:
+def measure_on_test(network: Network, job: Job[KindParams], test: Dataset) -> Flags:
     """Replace the figures by those on the test rows that the network has not seen. Flags those."""
     seen = copied_from(test, [job.data])
     if job.taught is not None:

@@ -41,7 +41,7 @@ def python(code):
 
 
 def answers(network, data, **options):
-    return network.predict(data, network.Options().load(options))
+    return network.predict(data, network.Options.load(options))
 
 
 def test_an_embedding_does_not_depend_on_its_batch(minilm):

@@ -6,6 +6,7 @@ from weightd.core.arrays import tidy
 from weightd.core.dataset import Columns, Dataset
 from weightd.core.features import Features
 from weightd.core.features.numeric import Scaling
+from weightd.core.features.settings import InputSettings
 from weightd.errors import Invalid
 
 
@@ -55,7 +56,7 @@ def test_beside_texts_only_columns_that_say_nothing_are_shrunk():
     numbers = rng.normal(size=(300, 2)) + classes[:, None] * [0, 2]
     columns = Columns(["text"], ["idle", "telling"], ["channel"])
     data = Dataset(columns, numbers, [["hello"] * 300], [["chat", "mail"] * 150])
-    _, matrix = Features.fit(data, {}, 100, classes=classes)
+    _, matrix = Features.fit(data, InputSettings(), 100, classes=classes)
     np.testing.assert_allclose(matrix.dense.std(axis=0), [0.1, 1, 0.05, 0.05], rtol=1e-4)
-    _, matrix = Features.fit(data, {"scale": "standard"}, 100, classes=classes)
+    _, matrix = Features.fit(data, InputSettings(scale="standard"), 100, classes=classes)
     np.testing.assert_allclose(matrix.dense.std(axis=0), [1, 1, 0.5, 0.5], rtol=1e-4)

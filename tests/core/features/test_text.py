@@ -12,6 +12,7 @@ from benchmarks.datasets import text_data
 from weightd.core import threads
 from weightd.core.dataset import Columns, Dataset
 from weightd.core.features import Features, vocabulary
+from weightd.core.features.settings import InputSettings
 from weightd.core.features.terms import keys_of
 from weightd.core.features.tokens import normalised, source_spans, words_of
 from weightd.core.state import pack, unpack
@@ -40,7 +41,7 @@ def named_rows(features, matrix):
 
 
 def fit(texts, **settings):
-    return Features.fit(text_data(texts), settings, 10**6)
+    return Features.fit(text_data(texts), InputSettings(**settings), 10**6)
 
 
 @pytest.mark.parametrize(
@@ -100,7 +101,9 @@ def test_tfidf_matches_the_formula_and_unknown_terms_count_in_the_length():
 def test_entropy_weighting_matches_the_formula_and_ignores_hidden_rows():
     texts, classes = ["the cat", "the cat", "the dog", "a dog", "dog owl"], [0, 0, 1, 1, -1]
     settings = {"word_ngrams": [1, 1], "char_ngrams": None}
-    features, _ = Features.fit(text_data(texts), settings, 99, classes=np.array(classes, np.int32))
+    features, _ = Features.fit(
+        text_data(texts), InputSettings(**settings), 99, classes=np.array(classes, np.int32)
+    )
     factors = features.vocabulary.idf / fit(texts, **settings)[0].vocabulary.idf
 
     def factor(*counts, scale=5 / 5.08):
@@ -111,8 +114,8 @@ def test_entropy_weighting_matches_the_formula_and_ignores_hidden_rows():
     assert list(features.names) == ["the", "cat", "dog", "a", "owl"]
     expected = [factor(2, 1), factor(2, 0), factor(0, 2), factor(0, 1), factor(1, 0, scale=1)]
     np.testing.assert_allclose(factors, expected, rtol=1e-5)
-    assert features.settings["weighting"] == "entropy"
-    assert fit(texts, weighting="entropy")[0].settings["weighting"] == "tfidf"
+    assert features.settings.weighting == "entropy"
+    assert fit(texts, weighting="entropy")[0].settings.weighting == "tfidf"
 
 
 def two_columns(first, second):
@@ -124,10 +127,10 @@ def test_batches_give_what_one_pass_gives(monkeypatch):
     words = np.random.default_rng(0).integers(0, 300, (2, 201, 5))
     data = two_columns(*([" ".join(f"w{n}" for n in row) for row in column] for column in words))
     classes = np.arange(201, dtype=np.int32) % 3
-    whole, matrix = Features.fit(data, {}, 900, classes=classes)
+    whole, matrix = Features.fit(data, InputSettings(), 900, classes=classes)
     monkeypatch.setattr(vocabulary, "_SMALLEST_BATCH", 100)
     monkeypatch.setattr(vocabulary, "_LARGEST_BATCH", 1000)
-    cut, cut_matrix = Features.fit(data, {}, 900, classes=classes)
+    cut, cut_matrix = Features.fit(data, InputSettings(), 900, classes=classes)
     assert whole.width == 900
     np.testing.assert_equal(pack(cut).arrays, pack(whole).arrays)
     np.testing.assert_equal(tuple(cut_matrix.terms), tuple(matrix.terms))
@@ -136,13 +139,15 @@ def test_batches_give_what_one_pass_gives(monkeypatch):
 
 def test_text_columns_share_terms_and_are_scaled_apart():
     data = two_columns(["late parcel", ""], ["my parcel is very very late", "late"])
-    features, matrix = Features.fit(data, {}, 999)
-    apart = [features.vocabulary.transform([texts], features.settings) for texts in data.texts]
+    features, matrix = Features.fit(data, InputSettings(), 999)
+    apart = [
+        features.vocabulary.transform([texts], features.settings.terms) for texts in data.texts
+    ]
     expected = (apart[0].scipy() + apart[1].scipy()).toarray()
     np.testing.assert_allclose(matrix.terms.scipy().toarray(), expected)
     assert len(matrix.terms.values) == np.count_nonzero(expected)
     assert features.names[0] == "size"
-    assert set(Features.fit(data, {"weighting": "binary"}, 999)[1].terms.values) == {1}
+    assert set(Features.fit(data, InputSettings(weighting="binary"), 999)[1].terms.values) == {1}
 
 
 def test_max_features_keeps_the_most_widespread_terms():
@@ -214,7 +219,7 @@ def test_fitting_holds_no_second_copy_of_the_rows(monkeypatch):
     )
     data = text_data([" ".join(row) for row in words.tolist()])
     tracemalloc.start()
-    terms = Features.fit(data, {"char_ngrams": [2, 6]}, 10**6)[1].terms
+    terms = Features.fit(data, InputSettings(char_ngrams=[2, 6]), 10**6)[1].terms
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2.5 * (terms.indices.nbytes + terms.values.nbytes)

@@ -23,11 +23,10 @@ from weightd.actions.learning.pauses import (
 from weightd.actions.retries import Retry, once
 from weightd.actions.rows.reading import read_appended
 from weightd.actions.rows.sets import recipe_of
-from weightd.actions.settings import resolved_settings
 from weightd.actions.versions.activation import Candidate, offer
 from weightd.actions.versions.creation import NewVersion, create_version
+from weightd.core.jobs import make_job
 from weightd.core.kinds import KINDS
-from weightd.core.network import Job
 from weightd.core.online.replay_buffer import ReplayBuffer
 from weightd.errors import Conflict, Invalid, TooLarge
 from weightd.formats.options import FileOptions, RoleOptions
@@ -211,7 +210,7 @@ def _start(service: Service, name: str, call: Call) -> Json:
     data = with_checked_labels(data, [], policy)
     recipe: Json = recipe_of(model) | {"uploads": []}
     network = KINDS[model.kind].blank(
-        Job(data, **resolved_settings(model.kind, recipe), limits=limits)
+        make_job(model.kind, data, recipe["params"], recipe["input"], limits)
     )
     new = NewVersion("learn", VersionState(network, np.empty(0, np.int64)), recipe)
     catch_up = CatchUp.of_new(service, model, new)

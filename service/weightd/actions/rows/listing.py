@@ -118,5 +118,5 @@ def _wins(network: Network, data: Dataset, wanted: Json, limits: Limits) -> Flag
         data = conformed(data, network.features.columns, limits)
     except Invalid:
         return np.zeros(len(data), np.bool_)
-    results = network.winner(data, network.Options().load({}))
+    results = network.winner(data, network.Options.defaults())
     return np.array([wanted.items() <= result.items() for result in results])

@@ -10,7 +10,7 @@ from weightd.actions.training.queueing import (
     require_stored,
     unproven_rows,
 )
-from weightd.core.kinds import KINDS
+from weightd.core.jobs import relabelled_params
 from weightd.core.labels import Label, spelling
 from weightd.errors import Conflict, Invalid, quoted, suggestion
 from weightd.schema import Json
@@ -49,7 +49,7 @@ def _queue(service: Service, name: str, rule: Relabel, retry: Retry | None) -> J
         def rename(label: str) -> str | None:
             return None if (new := new_name(label, [rule])) is None else spelling(new)
 
-        return KINDS[model.kind].relabelled(params, rename)
+        return relabelled_params(model.kind, params, rename)
 
     recipe["params"] = renamed(model.params)
     if not (left := list(relabelled(parts, [rule]))):

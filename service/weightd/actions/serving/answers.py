@@ -59,11 +59,12 @@ def answer(
 def blocks_of_results(service: Service, loaded: Loaded, question: Question) -> Iterator[list[Json]]:
     """One result for each row, in order."""
     network, (call, upload, given, rights) = loaded.network, question
-    options = load_options(given, network.Options, *ANSWER_OPTIONS)
+    options = load_options(given, network.Options.schema, *ANSWER_OPTIONS)
+    own_options = network.Options.pick(options) if given else network.Options.defaults()
     if given and not rights.includes("read"):
         _refuse_revealing(network, options)
     table = required_table(upload, options)
-    network.require_answerable(table.size, options)
+    network.require_answerable(table.size, own_options)
     short = table.size <= _FEW_ROWS and network.features.encoder is None
     with loaded.turn if short else nullcontext():
         data = match_columns(
@@ -73,13 +74,13 @@ def blocks_of_results(service: Service, loaded: Loaded, question: Question) -> I
             rows = (
                 data if len(data) <= _BLOCK_ROWS else data.take(slice(start, start + _BLOCK_ROWS))
             )
-            results = getattr(network, call)(rows, options)
+            results = getattr(network, call)(rows, own_options)
             count_answers(service, loaded.head.model_id, results)
             yield with_ids(results, rows)
 
 
 def _refuse_revealing(network: Network, options: Json) -> None:
-    for name, field in network.Options._declared_fields.items():
+    for name, field in network.Options.schema._declared_fields.items():
         if options[name] and (scope := field.metadata.get("x-scope")):
             raise Forbidden(
                 f"The option {name!r} gives stored values, so it needs a key of scope {scope!r}."

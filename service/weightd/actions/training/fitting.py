@@ -12,13 +12,14 @@ from weightd.actions.rows.sets import (
     without_skipped,
 )
 from weightd.actions.rows.test_set import for_network, read_test_set
-from weightd.actions.settings import resolved_params
 from weightd.actions.training.search import best_of, trial_job, with_trial
 from weightd.actions.versions.creation import NewVersion
 from weightd.core.arrays import Longs
+from weightd.core.jobs import make_job, relabelled_params, resolved_params
 from weightd.core.kinds import KINDS
 from weightd.core.labels import spelling
 from weightd.core.network import Epoch, Job, Network
+from weightd.core.settings import KindParams
 from weightd.core.training import train
 from weightd.core.validation import cross_validate, measure_on_test
 from weightd.errors import Invalid
@@ -59,13 +60,14 @@ def fit_run(
         test = read_test_set(connection, run.model_id, recipe)
     rows = assemble(without_skipped(stored, [*skipped, [seen, examples.END]]), limits)
     warnings += rows.warnings
-    job = Job(
+    job = make_job(
+        run.kind,
         rows.data,
-        resolved_params(run.kind, recipe["params"]),
+        recipe["params"],
         recipe["input"],
         limits,
-        warnings,
-        rows.taught,
+        taught=rows.taught,
+        warnings=warnings,
     )
     if replaced is not None:
         network, recipe, job = _refit(kind, job, recipe, on_epoch)
@@ -87,19 +89,24 @@ def fit_run(
         except Invalid as error:
             warnings.append(f"The run is not scored on the test set. {error}")
     version = NewVersion(source, state, recipe, seen, skipped, run.id)
-    settled = {"params": network.params, "input": network.features.settings} | outcome
+    settled = {
+        "params": network.params.to_json(),
+        "input": network.features.settings.to_json(),
+    } | outcome
     return Fitted(version, settled, len(rows.data), repeated)
 
 
 def _refit(
-    kind: type[Network], job: Job, recipe: Json, on_epoch: OnEpoch
-) -> tuple[Network, Json, Job]:
+    kind: type[Network], job: Job[KindParams], recipe: Json, on_epoch: OnEpoch
+) -> tuple[Network, Json, Job[KindParams]]:
     """A model must go on answering, so settings that the remaining rows do not allow give way.
 
     If taught rows are too few for any run, the network is blank, and has no metrics.
     """
     known = set(map(spelling, labels_of([job.data])))
-    own = kind.relabelled(recipe["params"], lambda label: label if label in known else None)
+    own = relabelled_params(
+        kind.name, recipe["params"], lambda label: label if label in known else None
+    )
     refusals = []
     for params in (own, {}) if own else (own,):
         job = replace(job, params=resolved_params(kind.name, params))

@@ -16,11 +16,10 @@ from weightd.actions.rows.reading import (
     role_options,
 )
 from weightd.actions.rows.sets import assemble, recipe_of, stored_rows
-from weightd.actions.settings import resolved_settings
 from weightd.actions.training.runs import WaitOption
 from weightd.actions.training.search import Search, trial_job, trials_of
+from weightd.core.jobs import make_job, resolved_settings
 from weightd.core.kinds import KINDS
-from weightd.core.network import Job
 from weightd.core.online.replay_buffer import Stored
 from weightd.errors import Conflict, Invalid, NotFound, Unavailable, listed
 from weightd.formats.options import FileOptions, RoleOptions
@@ -170,8 +169,8 @@ def check_rows(
 ) -> int:
     """Refuse rows that cannot train. Returns how many count."""
     rows = assemble(parts, service.config)
-    job = Job(
-        rows.data, **resolved_settings(kind, recipe), limits=service.config, taught=rows.taught
+    job = make_job(
+        kind, rows.data, recipe["params"], recipe["input"], service.config, taught=rows.taught
     )
     try:
         for trial in trials or [{}]:

@@ -8,16 +8,17 @@ from typing import Any
 
 from marshmallow import ValidationError, fields
 
-from weightd.actions.settings import checked_input, checked_params, resolved_params
 from weightd.config import Config
 from weightd.core.features.settings import InputSettings
+from weightd.core.jobs import checked_input, checked_params, resolved_params
 from weightd.core.network import Epoch, Job, Network
+from weightd.core.settings import HoldoutParams, KindParams
 from weightd.core.training import train
 from weightd.errors import Invalid, TooLarge, Unreadable
 from weightd.formats.json_text import parse_json
 from weightd.schema import Json
 
-_INPUT_NAMES = frozenset(InputSettings().fields) - {"type"}
+_INPUT_NAMES = frozenset(InputSettings.schema().fields) - {"type"}
 
 
 class Search(fields.Raw):
@@ -44,7 +45,7 @@ def trials_of(search: Json | list[Json], kind: str, params: Json, config: Config
     config.require("max_trials", count, "The number of trials")
     if isinstance(search, dict):
         search = [dict(zip(search, values, strict=True)) for values in product(*search.values())]
-    holds_out = "validation" in resolved_params(kind, params)
+    holds_out = isinstance(resolved_params(kind, params), HoldoutParams)
     trials = []
     for trial in search:
         if holds_out and not {"seed", "validation"}.isdisjoint(trial):
@@ -54,9 +55,11 @@ def trials_of(search: Json | list[Json], kind: str, params: Json, config: Config
     return trials
 
 
-def trial_job(job: Job, trial: Json) -> Job:
+def trial_job(job: Job[KindParams], trial: Json) -> Job[KindParams]:
     params, input = _split(trial)
-    return replace(job, params=job.params | params, input=job.input | input, warnings=[])
+    return replace(
+        job, params=replace(job.params, **params), input=replace(job.input, **input), warnings=[]
+    )
 
 
 def with_trial(recipe: Json, trial: Json) -> Json:
@@ -65,11 +68,11 @@ def with_trial(recipe: Json, trial: Json) -> Json:
 
 
 def best_of(
-    kind: type[Network], job: Job, trials: list[Json], on_epoch: Callable[[Epoch], None]
+    kind: type[Network], job: Job[KindParams], trials: list[Json], on_epoch: Callable[[Epoch], None]
 ) -> tuple[Network, list[Json]]:
     """The network with the least validation error, and what became of each trial."""
     outcomes: list[Json] = []
-    best: tuple[tuple[bool, float], Network, Json, Job] | None = None
+    best: tuple[tuple[bool, float], Network, Json, Job[KindParams]] | None = None
     for place, trial in enumerate(trials):
         errors: list[Any] = []
 

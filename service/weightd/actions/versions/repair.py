@@ -1,6 +1,6 @@
 """Asking a trainer to take rows out of a version that has learned them."""
 
-from weightd.actions.settings import resolved_settings
+from weightd.core.jobs import resolved_settings
 from weightd.store import Connection, Row, runs, versions
 
 #: What holds rows that must go. Updates are learned again, and weights are trained again.

@@ -1,9 +1,9 @@
 """A user's choice of a version, which brings its training set and settings back."""
 
 from weightd.actions.learning.catch_up import CatchUp
-from weightd.actions.settings import resolved_settings
 from weightd.actions.training.queueing import queue_run
 from weightd.actions.versions.activation import Candidate, offer
+from weightd.core.jobs import resolved_settings
 from weightd.schema import Json
 from weightd.store import Connection, Row, models, runs
 

@@ -10,11 +10,11 @@ from weightd.actions.documents import model_document
 from weightd.actions.retries import Retry, once, optimistically
 from weightd.actions.rows.reading import label_separator_of
 from weightd.actions.rows.sets import recipe_of
-from weightd.actions.settings import checked_settings
 from weightd.actions.versions.creation import NewVersion, create_version
 from weightd.actions.versions.gate import Gate
 from weightd.actions.versions.rollback import choose
 from weightd.core.dataset import Columns, dataset_from, dataset_state
+from weightd.core.jobs import checked_settings
 from weightd.core.kinds import KINDS
 from weightd.core.labels import Label
 from weightd.core.online.replay_buffer import Stored

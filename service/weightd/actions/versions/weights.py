@@ -1,5 +1,6 @@
 """Reading and setting weights."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,15 +10,16 @@ from weightd.actions.documents import envelope
 from weightd.actions.learning.catch_up import CatchUp
 from weightd.actions.retries import Retry, once, optimistically
 from weightd.actions.rows.sets import recipe_of
-from weightd.actions.settings import resolved_params
 from weightd.actions.training.runs import get_run
 from weightd.actions.versions.creation import NewVersion, create_version
 from weightd.actions.versions.listing import get_version
 from weightd.actions.versions.rollback import choose
+from weightd.core.jobs import resolved_params
 from weightd.core.kinds import KINDS
 from weightd.core.network import WeightTable
 from weightd.core.online.network import OnlineNetwork
 from weightd.core.online.taught import TaughtAnswers
+from weightd.core.settings import KindParams
 from weightd.errors import Conflict, Invalid, TooLarge, quoted
 from weightd.formats.table import unique_names
 from weightd.formats.weights import weight_table_of
@@ -142,14 +144,15 @@ def _window(offset: int, limit: int | None, size: int) -> slice:
     return slice(min(offset, size), size if limit is None else min(offset + limit, size))
 
 
-def _settings_for(table: WeightTable, model: Row, active: Json | None) -> tuple[Json, str]:
+def _settings_for(table: WeightTable, model: Row, active: Json | None) -> tuple[KindParams, str]:
     """Parameters and input type. What the user left open stays as the active version has it."""
     params = resolved_params(model.kind, model.params)
     input_type = model.input.get("type") or (active["input"]["type"] if active else "numeric")
     if input_type == "numeric":
         unique_names(table.features)
     if active and active["units"] == len(table.weights):
-        params |= {key: active["params"].get(key) for key in params if params[key] is None}
+        left_open = [key for key, value in params.to_json().items() if value is None]
+        params = replace(params, **{key: active["params"].get(key) for key in left_open})
     for column in active["columns"]["categories"] if active else ():
         if any(feature.startswith(f"{column}=") for feature in table.features):
             raise Invalid(f"Weights cannot be set for the categories of {quoted(column)}.")

@@ -7,6 +7,7 @@ from weightd.core.dataset import Dataset
 from weightd.core.labels import Label, distinct_labels, label_codes
 from weightd.core.metrics import classification_metrics
 from weightd.core.network import Job
+from weightd.core.settings import KindParams
 from weightd.errors import Invalid
 from weightd.schema import Json
 
@@ -29,7 +30,7 @@ def _typed(data: Dataset) -> list[tuple[Label | None, type]]:
     return list(zip(cells, map(type, cells), strict=True))
 
 
-def check_labels(job: Job, kind: str) -> int:
+def check_labels(job: Job[KindParams], kind: str) -> int:
     """Refuse labels that cannot be told apart, and count them."""
     if job.data.columns.multi_label:
         raise Invalid(f"The kind {kind} gives a row one label. For several, train a perceptron.")

@@ -1,7 +1,7 @@
 """Texts and tables to matrices."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,17 +11,11 @@ from weightd.core.dataset import Columns, Dataset
 from weightd.core.features.encoder import Encoder
 from weightd.core.features.matrix import Matrix
 from weightd.core.features.numeric import Scaling
+from weightd.core.features.settings import DEFAULT_SCALE, InputSettings
 from weightd.core.features.spectra import check_filters, filtered
 from weightd.core.features.vocabulary import Vocabulary, is_piece
 from weightd.errors import Invalid
 from weightd.schema import Json
-
-DEFAULTS: Json = {
-    "weighting": "tfidf",
-    "word_ngrams": [1, 2],
-    "char_ngrams": [3, 4],
-    "scale": "standard",
-}
 
 
 @dataclass(eq=False)
@@ -32,7 +26,7 @@ class Features:
     """
 
     columns: Columns
-    settings: Json
+    settings: InputSettings
     scaling: Scaling
     dtype: str = "float32"
     vocabulary: Vocabulary | None = None
@@ -47,7 +41,7 @@ class Features:
     def fit(
         cls,
         data: Dataset,
-        settings: Json,
+        settings: InputSettings,
         affordable: int,
         dtype: str = "float32",
         classes: Ints | None = None,
@@ -58,26 +52,28 @@ class Features:
         `classes` numbers each row's label (-1 to leave it out) for the weighting `entropy`, which
         is then the default, and without them is plain `tfidf`.
         """
-        given = {k: v for k, v in settings.items() if v is not None or k.endswith("_ngrams")}
-        settings = DEFAULTS | given | {"type": data.columns.input_type}
-        if given.get("weighting", "entropy") == "entropy":
-            settings["weighting"] = "tfidf" if classes is None else "entropy"
+        given, scale = settings, settings.scale or DEFAULT_SCALE
+        settings = replace(given.with_terms(given.terms), type=data.columns.input_type, scale=scale)
+        if given.weighting in (None, "entropy"):
+            settings = replace(settings, weighting="tfidf" if classes is None else "entropy")
         check_filters(data.numbers.shape[1], settings)
         data = filtered(data, settings)
-        scaling = Scaling.fit(data, settings["scale"])
-        unit_texts = data.texts and settings["weighting"] in ("tfidf", "entropy")
-        if unit_texts and classes is not None and "scale" not in given:
+        scaling = Scaling.fit(data, scale)
+        unit_texts = data.texts and settings.weighting in ("tfidf", "entropy")
+        if unit_texts and classes is not None and given.scale is None:
             scaling = scaling.by_relevance(data, classes)
         vocabulary = terms = encoder = vectors = None
-        if data.texts and settings.get("encoder"):
-            encoder = Encoder.named(settings["encoder"])
+        if data.texts and settings.encoder:
+            encoder = Encoder.named(settings.encoder)
             vectors = encoder.transform(data.texts)
             scaling = scaling.with_embedding(vectors)
-        elif settings.get("encoder"):
+        elif settings.encoder:
             raise Invalid("An `encoder` reads texts, and the data has no text column.")
         if data.texts:
-            most = settings.get("max_features") or max(1, affordable - len(scaling.offset))
-            vocabulary, terms = Vocabulary.fit(data.texts, settings, most, classes)
+            most = settings.max_features or max(1, affordable - len(scaling.offset))
+            vocabulary, terms = Vocabulary.fit(
+                data.texts, settings.terms, most, classes, keep_rare=bool(settings.max_features)
+            )
             if not len(vocabulary) + len(scaling.offset):
                 raise Invalid(
                     "The texts give no terms: they are empty, or too short for `word_ngrams` and "
@@ -91,11 +87,11 @@ class Features:
         """The input as it comes, for weights that a user gives: raw values or raw word counts."""
         if input_type == "mixed":
             raise Invalid("Weights can be set for `text` or `numeric` input, not for `mixed`.")
-        settings = {"type": input_type, "scale": "none"}
+        settings = InputSettings(type=input_type, scale="none")
         if input_type == "numeric":
             return cls(Columns(numbers=names), settings, Scaling.identity(len(names)), dtype)
-        vocabulary, ngrams = Vocabulary.of(names)
-        settings |= {"weighting": "counts"} | ngrams
+        vocabulary, term_settings = Vocabulary.of(names)
+        settings = settings.with_terms(term_settings)
         return cls(Columns(texts=["text"]), settings, Scaling.identity(0), dtype, vocabulary)
 
     @property
@@ -120,7 +116,7 @@ class Features:
     def transform(self, data: Dataset) -> Matrix:
         if self.vocabulary is None:
             return Matrix(self.dense(data))
-        return Matrix(self.dense(data), self.vocabulary.transform(data.texts, self.settings))
+        return Matrix(self.dense(data), self.vocabulary.transform(data.texts, self.settings.terms))
 
     def dense(self, data: Dataset) -> Array:
         data = filtered(data, self.settings)
@@ -154,7 +150,7 @@ class Features:
             if len(top) == count:
                 break
             name = self.vocabulary.name(term)
-            if not (self.settings["word_ngrams"] and is_piece(name)):
+            if not (self.settings.terms.word_ngrams and is_piece(name)):
                 top.append({"term": name, "weight": tidy(weights[term])})
         return top
 

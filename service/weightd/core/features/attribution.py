@@ -5,6 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from weightd.core.arrays import Array
+from weightd.core.features.settings import TermSettings
 from weightd.core.features.terms import END_PIECE, FIRST_PIECE, LENGTH, OFFSET, TOKEN
 from weightd.core.features.tokens import MARKERS_END, decoded, source_spans
 from weightd.core.features.vocabulary import Vocabulary, count
@@ -12,7 +13,7 @@ from weightd.schema import Json
 
 
 def attribute(
-    text: str, vocabulary: Vocabulary, settings: Json, weights: Array, most: int
+    text: str, vocabulary: Vocabulary, settings: TermSettings, weights: Array, most: int
 ) -> list[Json]:
     """The `most` largest contributions, each with its `feature` and its `spans` in the text.
 

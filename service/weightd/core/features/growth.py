@@ -7,13 +7,13 @@ import numpy as np
 from weightd.core.arrays import Floats, Ints, Longs
 from weightd.core.compiled import kernel
 from weightd.core.dataset import Dataset
-from weightd.core.features import DEFAULTS, Features, terms
+from weightd.core.features import Features, terms
 from weightd.core.features.matrix import Matrix, Sparse
+from weightd.core.features.settings import DEFAULT_SCALE, InputSettings
 from weightd.core.features.vocabulary import ROOM_FOR_RARE_TERMS, NewTerms, count, row_by_row
 from weightd.core.features.weighting import weigh
 from weightd.errors import Invalid
 from weightd.limits import Limits
-from weightd.schema import Json
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +33,13 @@ class Excerpt:
         dense, places = features.dense(data), np.arange(features.dense_width)
         excerpt = cls(Matrix(dense), places)
         if (vocabulary := features.vocabulary) is not None:
-            counts = count(row_by_row(data.texts), features.settings)
+            counts = count(row_by_row(data.texts), features.settings.terms)
             found, unknown_idf = vocabulary.find(counts.keys), vocabulary.unknown_idf
             brought = counts.terms[: counts.starts[taught * len(data.texts)]]
             if np.count_nonzero(found < 0) > ROOM_FOR_RARE_TERMS:
                 brought = _without_rare(counts, brought, taught * len(data.texts))
             own, kept, idf, new = _admit(found, brought, vocabulary.idf, unknown_idf, room)
-            weighting = unknown_idf, features.settings["weighting"], len(data.texts)
+            weighting = unknown_idf, features.settings.terms.weighting, len(data.texts)
             excerpt = cls(
                 Matrix(dense, Sparse(*weigh(counts, own, idf, *weighting), len(kept))),
                 np.concatenate([places, features.dense_width + kept]),
@@ -103,14 +103,14 @@ def _admit(
 def room_for_terms(features: Features, units: int, limits: Limits) -> int:
     """How many more terms a model of `units` units may take."""
     most = limits.affordable_features(max(1, units))
-    if given := features.settings.get("max_features"):
+    if given := features.settings.max_features:
         most = features.dense_width + given
     return max(0, min(most, limits.max_weights // max(1, units)) - features.width)
 
 
-def require_scalable(data: Dataset, settings: Json) -> None:
+def require_scalable(data: Dataset, settings: InputSettings) -> None:
     """Refuse a first lesson whose rows are too few to scale numbers by."""
-    scale = settings.get("scale") or DEFAULTS["scale"]
+    scale = settings.scale or DEFAULT_SCALE
     numbers = data.numbers
     varies = np.fmax.reduce(numbers, axis=0) > np.fmin.reduce(numbers, axis=0)
     if numbers.shape[1] and scale != "none" and not varies.any():

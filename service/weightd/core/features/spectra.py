@@ -8,19 +8,17 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from weightd.core.arrays import Array
 from weightd.core.dataset import Dataset
+from weightd.core.features.settings import HIGHEST_ORDER, WIDEST_WINDOW, InputSettings
 from weightd.errors import Invalid
-from weightd.schema import Json
-
-WIDEST_WINDOW, HIGHEST_ORDER = 1001, 6
 
 
-def check_filters(width: int, settings: Json) -> None:
+def check_filters(width: int, settings: InputSettings) -> None:
     """Refuse filters that do not suit each other, or rows of `width` numbers."""
     window, order, derivative = _savgol_settings(settings)
-    if settings.get("snv") and width < 3:
+    if settings.snv and width < 3:
         raise Invalid(f"`snv` needs a spectrum of 3 numbers or more, and the rows have {width}.")
     if not window:
-        if derivative or settings.get("savgol_order") is not None:
+        if derivative or settings.savgol_order is not None:
             raise Invalid("`savgol_order` and `savgol_derivative` need a `savgol_window`.")
     elif window % 2 == 0 or window > min(width, WIDEST_WINDOW):
         raise Invalid(
@@ -33,24 +31,24 @@ def check_filters(width: int, settings: Json) -> None:
         )
 
 
-def filtered(data: Dataset, settings: Json) -> Dataset:
+def filtered(data: Dataset, settings: InputSettings) -> Dataset:
     """The rows after standard normal variate scaling, then Savitzky–Golay. Gaps stay gaps."""
-    if not (settings.get("snv") or settings.get("savgol_window")):
+    if not (settings.snv or settings.savgol_window):
         return data
     check_filters(data.numbers.shape[1], settings)
     gaps = np.isnan(data.numbers)
     spectra = _bridged(data.numbers, gaps)
-    if settings.get("snv"):
+    if settings.snv:
         spectra = _standard_normal_variate(spectra)
-    if settings.get("savgol_window"):
+    if settings.savgol_window:
         spectra = _savitzky_golay(spectra, *_savgol_settings(settings))
     spectra[gaps] = np.nan
     return replace(data, numbers=spectra)
 
 
-def _savgol_settings(settings: Json) -> tuple[int, int, int]:
-    window, order = settings.get("savgol_window") or 0, settings.get("savgol_order")
-    return window, 2 if order is None else order, settings.get("savgol_derivative") or 0
+def _savgol_settings(settings: InputSettings) -> tuple[int, int, int]:
+    window, order = settings.savgol_window or 0, settings.savgol_order
+    return window, 2 if order is None else order, settings.savgol_derivative or 0
 
 
 def _bridged(numbers: Array, gaps: Array) -> Array:

@@ -12,15 +12,14 @@ from weightd.core.arrays import Array, Bytes, CodePoints, Floats, Hashes, Ints, 
 from weightd.core.features import terms
 from weightd.core.features.entropy import emphasis
 from weightd.core.features.matrix import Sparse
+from weightd.core.features.settings import LONGEST_PHRASE, LONGEST_PIECE, TermSettings
 from weightd.core.features.terms import Counts
 from weightd.core.features.tokens import CLOSING, OPENING, TOKENIZER, decoded, words_of
 from weightd.core.features.weighting import inverse_frequency, weigh
 from weightd.core.online.growing import appended
 from weightd.core.threads import CORES, in_parallel, in_waves
 from weightd.errors import Invalid, quoted
-from weightd.schema import Json
 
-LONGEST_PHRASE, LONGEST_PIECE = 5, 8
 # Characters in a batch: enough to pay for a thread, few enough for its tables to stay in cache.
 _SMALLEST_BATCH, _LARGEST_BATCH = 30_000, 2_000_000
 # Past this size, terms that occur in one text cost memory and time and add no accuracy.
@@ -69,15 +68,23 @@ class Vocabulary:
 
     @classmethod
     def fit(
-        cls, texts: list[list[str]], settings: Json, most: int, classes: Ints | None
+        cls,
+        texts: list[list[str]],
+        settings: TermSettings,
+        most: int,
+        classes: Ints | None,
+        keep_rare: bool,
     ) -> tuple["Vocabulary", Sparse]:
-        """The `most` most widespread terms in columns of texts, and the rows over them."""
+        """The `most` most widespread terms in columns of texts, and the rows over them.
+
+        Unless `keep_rare`, a very large vocabulary loses terms that only one text has.
+        """
         batches, indices, tallies = _counted(texts, settings)
         keys = np.concatenate([batch.keys for batch in batches])
         firsts = terms.insert(terms.empty_table(len(keys)), keys, 0)
         in_batch = np.concatenate([batch.facts[:, terms.TEXTS] for batch in batches])
         frequency = np.bincount(firsts, in_batch, len(keys))
-        if not settings.get("max_features"):
+        if not keep_rare:
             most = min(most, max(ROOM_FOR_RARE_TERMS, int(np.count_nonzero(frequency > 1))))
         kept = _most_widespread(frequency, keys, most)
         places = np.full(len(keys), -1, np.int32)
@@ -90,7 +97,7 @@ class Vocabulary:
         names = in_parallel(lambda pair: terms.spell(*pair), spelled)
         total = len(texts) * len(texts[0])
         idf, unknown = inverse_frequency(frequency[kept], total), float(inverse_frequency(1, total))
-        if classes is not None and settings["weighting"] == "entropy":
+        if classes is not None and settings.weighting == "entropy":
             factors, rare = emphasis(placed, np.repeat(classes, len(texts)), len(kept))
             idf, unknown = idf * factors, unknown * rare
         spellings = _packed("".join(decoded(codes) for codes, _ in names), [n for _, n in names])
@@ -100,7 +107,7 @@ class Vocabulary:
         return vocabulary, Sparse.written(rows, indices, tallies.view(np.float32), len(vocabulary))
 
     @classmethod
-    def of(cls, names: Sequence[str]) -> tuple["Vocabulary", Json]:
+    def of(cls, names: Sequence[str]) -> tuple["Vocabulary", TermSettings]:
         """Exactly the terms that a user names, and the settings under which all can occur."""
         spelled = [_canonical(name) for name in names]
         keys = terms.keys_of(spelled)
@@ -111,10 +118,11 @@ class Vocabulary:
                 f"same term, {quoted(spelled[place])}."
             )
         pieces = [len(name) - 2 for name in spelled if is_piece(name)]
-        settings = {
-            "word_ngrams": [1, 1 + max((name.count(" ") for name in spelled), default=0)],
-            "char_ngrams": [min(pieces), max(pieces)] if pieces else None,
-        }
+        settings = TermSettings(
+            "counts",
+            [1, 1 + max((name.count(" ") for name in spelled), default=0)],
+            [min(pieces), max(pieces)] if pieces else None,
+        )
         sizes = np.array([len(name.encode()) for name in spelled], np.int64)
         idf = np.ones(len(keys), np.float32)
         return cls(keys, idf, *_packed("".join(spelled), [sizes]), 1.0), settings
@@ -146,11 +154,13 @@ class Vocabulary:
         """Each key's term, or -1."""
         return terms.find(self._table, self.keys, keys)
 
-    def rows(self, counts: Counts, places: Ints, settings: Json, columns: int = 1) -> Sparse:
-        rows = weigh(counts, places, self.idf, self.unknown_idf, settings["weighting"], columns)
+    def rows(
+        self, counts: Counts, places: Ints, settings: TermSettings, columns: int = 1
+    ) -> Sparse:
+        rows = weigh(counts, places, self.idf, self.unknown_idf, settings.weighting, columns)
         return Sparse(*rows, len(self.keys))
 
-    def transform(self, texts: list[list[str]], settings: Json) -> Sparse:
+    def transform(self, texts: list[list[str]], settings: TermSettings) -> Sparse:
         def rows(batch: list[str]) -> Sparse:
             counts = count(batch, settings)
             return self.rows(counts, self.find(counts.keys), settings, len(texts))
@@ -158,11 +168,11 @@ class Vocabulary:
         return Sparse.stacked(in_parallel(rows, _batches(texts)))
 
 
-def count(texts: Sequence[str], settings: Json) -> Counts:
-    return terms.count_terms(texts, settings["word_ngrams"], settings["char_ngrams"])
+def count(texts: Sequence[str], settings: TermSettings) -> Counts:
+    return terms.count_terms(texts, settings.word_ngrams, settings.char_ngrams)
 
 
-def _counted(texts: list[list[str]], settings: Json) -> tuple[list[Counts], Ints, Ints]:
+def _counted(texts: list[list[str]], settings: TermSettings) -> tuple[list[Counts], Ints, Ints]:
     """Counted batches, and two arrays as long as all their `terms`.
 
     Where that saves memory, the batches' `terms` and `counts` are views of those arrays.

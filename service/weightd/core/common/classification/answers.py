@@ -14,9 +14,13 @@ Answers = tuple[list[Json], list[int]]
 
 
 def single_label(
-    scores: Doubles2D, labels: list[Label], calibration: Calibration, options: Json
+    scores: Doubles2D,
+    labels: list[Label],
+    calibration: Calibration,
+    top_k: int,
+    min_probability: float | None = None,
 ) -> Answers:
-    listed, least = options["top_k"], options["min_probability"] or 0
+    listed, least = top_k, min_probability or 0
     ranking, chances = calibration.ranked(scores, max(1, listed), exclusive=True)
     if len(labels) == 1:
         ranking, chances = np.zeros_like(ranking[:, :1]), np.ones_like(chances[:, :1])
@@ -39,9 +43,13 @@ def single_label(
 
 
 def multi_label(
-    scores: Doubles2D, labels: list[Label], calibration: Calibration, options: Json
+    scores: Doubles2D,
+    labels: list[Label],
+    calibration: Calibration,
+    top_k: int,
+    min_probability: float | None = None,
 ) -> Answers:
-    listed, least, fewest = options["top_k"], options["min_probability"], 0
+    listed, least, fewest = top_k, min_probability, 0
     if least is None:
         least, fewest = calibration.threshold, int(calibration.at_least_one)
     counts = np.maximum((calibration.chances(scores) >= least).sum(axis=1), fewest)

@@ -2,6 +2,7 @@
 
 from marshmallow import Schema, fields
 
+from weightd.core.settings import KindOptions, setting
 from weightd.schema import described, number, whole
 
 
@@ -18,16 +19,18 @@ class Candidate(Schema):
     probability = number_field("Its probability.")
 
 
-class TopOption(Schema):
-    top_k = whole(3, "How many of the likeliest labels `top` lists.")
+class TopOption(KindOptions):
+    top_k: int = setting(whole(3, "How many of the likeliest labels `top` lists."))
 
 
 class LabelOptions(TopOption):
-    min_probability = number(
-        None,
-        "Give no label that is less likely than this. For multi-label rows it replaces the "
-        "fitted threshold.",
-        high=1,
+    min_probability: float | None = setting(
+        number(
+            None,
+            "Give no label that is less likely than this. For multi-label rows it replaces the "
+            "fitted threshold.",
+            high=1,
+        )
     )
 
 

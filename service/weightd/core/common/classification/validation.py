@@ -7,6 +7,7 @@ import numpy as np
 from weightd.core.arrays import Array, Doubles, Flags, Longs
 from weightd.core.holdout import families, folds_of, held_out
 from weightd.core.network import Job
+from weightd.core.settings import KindParams
 
 #: Fewer rows measure nothing that a gate or a threshold could rest on.
 FEWEST_MEASURED = 10
@@ -37,14 +38,23 @@ class Split(NamedTuple):
     measured_on: str
 
 
-def split_rows(job: Job, units: int, strata: Array | None, cross_validate: bool = True) -> Split:
-    """Taught rows were picked for being hard, so they are measured only for lack of others."""
+def split_rows(
+    job: Job[KindParams],
+    share: float | None,
+    units: int,
+    strata: Array | None,
+    cross_validate: bool = True,
+) -> Split:
+    """Hold out a `share` of the rows, or without one as many as suit the data.
+
+    Taught rows were picked for being hard, so they are measured only for lack of others.
+    """
     fair, measured_on = np.ones(len(job.data), np.bool_), None
     if job.taught is not None and np.count_nonzero(~job.taught) >= FEWEST_MEASURED:
         fair = ~job.taught
     elif job.taught is not None:
         measured_on = "taught"
-    places, share, seed = np.flatnonzero(fair), job.params.get("validation"), job.params["seed"]
+    places, seed = np.flatnonzero(fair), job.params.seed
     data = job.data if fair.all() else job.data.take(places)
     strata, rows = None if strata is None else strata[places], len(places)
     if share is None and cross_validate and rows < SMALL_DATA:

@@ -8,10 +8,25 @@ import numpy as np
 from weightd.core.arrays import Array, Doubles, Doubles2D, require_shape
 from weightd.core.common.projections.principal import nipals, principal_axes
 from weightd.core.common.projections.rows import blocks, has_gaps, squares
+from weightd.core.settings import KindParams, setting
 from weightd.errors import Invalid
-from weightd.schema import Json
+from weightd.schema import number, whole
 
 _MOST_AXES, _SAMPLE, _NIPALS_ROUNDS = 20, 3000, 20
+
+
+class GapParams(KindParams):
+    """How missing cells are estimated."""
+
+    epochs: int = setting(whole(30, "The most rounds spent on estimating missing cells.", low=1))
+    tolerance: float = setting(
+        number(
+            1e-3,
+            "Those rounds end when the estimates move by less than this share of the noise.",
+            high=1,
+        )
+    )
+    seed: int = setting(whole(0, "Decides which rows are held out or sampled."))
 
 
 @dataclass(eq=False)
@@ -49,15 +64,15 @@ class Plane:
         return rows
 
 
-def completed(rows: Array, centre: Array, params: Json) -> tuple[Array, Array, Plane | None]:
+def completed(rows: Array, centre: Array, params: GapParams) -> tuple[Array, Array, Plane | None]:
     """Centred rows without gaps, their centre, and the plane that filled them, if one was needed.
 
     No label or target has a say in the estimates, so cross-validation on them stays honest.
     """
     if not has_gaps(rows):
         return rows, centre, None
-    sample = np.random.default_rng(params["seed"]).permutation(len(rows))[:_SAMPLE]
-    plane = _fitted_plane(rows[sample], params["tolerance"], params["epochs"])
+    sample = np.random.default_rng(params.seed).permutation(len(rows))[:_SAMPLE]
+    plane = _fitted_plane(rows[sample], params.tolerance, params.epochs)
     rows = plane.filled(rows)
     shift = rows.mean(axis=0)
     rows -= shift

@@ -1,6 +1,6 @@
 """Hotelling's T², a row's distance within the components, and Q, its distance from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any, ClassVar, Self
 
@@ -17,6 +17,7 @@ from weightd.core.common.projections.network import Projection, ProjectionParams
 from weightd.core.common.projections.rows import blocks, squares
 from weightd.core.dataset import Dataset
 from weightd.core.network import results_of
+from weightd.core.settings import KindOptions, setting
 from weightd.errors import Invalid
 from weightd.schema import Json, described
 
@@ -24,7 +25,7 @@ _LEAST_RATE = 1e-12
 
 
 class MonitoredParams(ProjectionParams):
-    novelty_rate = novelty_rate_setting()
+    novelty_rate: float = setting(novelty_rate_setting())
 
 
 class MonitoredResult(ProjectionResult):
@@ -53,10 +54,16 @@ class Monitored(Projection):
 
     @classmethod
     def _measured(
-        cls, rows: Array, axes: Array, loadings: Array, plane: Plane | None, **stored: Any
+        cls,
+        rows: Array,
+        axes: Array,
+        loadings: Array,
+        plane: Plane | None,
+        params: MonitoredParams,
+        **stored: Any,
     ) -> Self:
         """The network with these components, and with limits from its training rows."""
-        size, count, params = len(rows), len(axes), stored.pop("params")
+        size, count = len(rows), len(axes)
         scores, lengths = rows @ axes.T, squares(rows)
         variances, total = (
             np.einsum("ra,ra->a", scores, scores) / (size - 1),
@@ -71,14 +78,14 @@ class Monitored(Projection):
             q[block] = lengths[block] - np.vecdot(part, 2 * along - part @ overlaps)
             leverages[block] = 1 / size + part**2 @ (1 / variances) / (size - 1)
         # Either limit can make a row novel, so each gets half of the rate.
-        rate = max(params["novelty_rate"] / 2, _LEAST_RATE)
+        rate = max(params.novelty_rate / 2, _LEAST_RATE)
         limits: Json = {
             "t2_limit": _t2_limit(size, count, rate),
             "q_limit": max(_q_limit(q, leverages, rate), 1e-11 * total),
         }
         metrics = stored.pop("metrics", {}) | {"variance_explained": tidy(explained.sum())}
         return cls(
-            params=params | {"components": count},
+            params=replace(params, components=count),
             metrics=metrics | limits,
             axes=axes,
             loadings=loadings,
@@ -89,7 +96,7 @@ class Monitored(Projection):
             **stored,
         )
 
-    def _answers(self, rows: Array, missing: Array, options: Json) -> list[Json]:
+    def _answers(self, rows: Array, missing: Array, options: KindOptions) -> list[Json]:
         scores = rows @ self.axes.T
         t2 = scores**2 @ (1 / self.variances)
         # Estimated cells leave next to nothing unexplained, so the others stand in for them.
@@ -109,7 +116,7 @@ class Monitored(Projection):
         return {}
 
     def evaluate(self, data: Dataset) -> Json:
-        return self._scored(data, self.predict(data, {}))
+        return self._scored(data, self.results(data))
 
     def _scored(self, data: Dataset, results: list[Json]) -> Json:
         known = np.array(["reason" not in result for result in results])

@@ -2,35 +2,26 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from marshmallow import Schema, fields
 
 from weightd.core.arrays import Array, Doubles, Doubles2D, require_shape, tidy
 from weightd.core.common.novelty import without_unknown
-from weightd.core.common.projections.gaps import Plane
+from weightd.core.common.projections.gaps import GapParams, Plane
 from weightd.core.common.projections.rows import blocks, centred
 from weightd.core.dataset import Dataset
 from weightd.core.network import Network, WeightTable
+from weightd.core.settings import KindOptions
 from weightd.errors import Invalid
-from weightd.schema import Json, described, number, whole
+from weightd.schema import Json, described
 
 MOST_COMPONENTS = 1000
 
 
-class ProjectionParams(Schema):
-    epochs = whole(30, "The most rounds spent on estimating missing cells.", low=1)
-    tolerance = number(
-        1e-3,
-        "Those rounds end when the estimates move by less than this share of the noise.",
-        high=1,
-    )
-    seed = whole(0, "Decides which rows are held out or sampled.")
-
-
-class ProjectionOptions(Schema):
-    pass
+class ProjectionParams(GapParams):
+    components: int | None
 
 
 class ProjectionResult(Schema):
@@ -42,8 +33,9 @@ class ProjectionResult(Schema):
 
 @dataclass(kw_only=True, eq=False)
 class Projection(Network):
-    Options: ClassVar[type[Schema]] = ProjectionOptions
+    Options: ClassVar[type[KindOptions]] = KindOptions
 
+    params: ProjectionParams
     centre: Doubles
     #: Components × features. Scores are the centred row's products with these.
     axes: Doubles2D
@@ -60,18 +52,18 @@ class Projection(Network):
         require_shape("axes", self.axes, count, width)
         require_shape("loadings", self.loadings, count, width)
         require_shape("plane.mean", self.plane.mean, width)
-        if type(self.params.get("components")) is not int or not 0 < self.unit_count <= count:
+        if not 0 < self.unit_count <= count:
             raise Invalid(f"A stored {self.name} model must state its number of components.")
 
     @property
     def unit_count(self) -> int:
-        return int(self.params["components"])
+        return self.params.components or 0
 
     @abstractmethod
-    def _answers(self, rows: Array, missing: Array, options: Json) -> list[Json]:
+    def _answers(self, rows: Array, missing: Array, options: Any) -> list[Json]:
         """Results for centred rows in which `missing` cells each were estimated."""
 
-    def predict(self, data: Dataset, options: Json) -> list[Json]:
+    def predict(self, data: Dataset, options: Any) -> list[Json]:
         matrix, results = self.features.transform(data), []
         for block in (parts := list(blocks(len(data), self.features.width))):
             rows = centred(matrix.take(block) if len(parts) > 1 else matrix, self.centre)

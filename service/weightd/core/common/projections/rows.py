@@ -12,7 +12,8 @@ from weightd.core.features.matrix import Matrix
 from weightd.core.features.numeric import column_width
 from weightd.core.features.spectra import check_filters
 from weightd.core.labels import Label
-from weightd.core.network import Job
+from weightd.core.network import Job, P
+from weightd.core.settings import KindParams
 from weightd.errors import Invalid
 
 #: Sums of squares below this share of the whole are rounding, not data.
@@ -39,7 +40,7 @@ def signs(axes: Array) -> Array:
     return np.where(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)] < 0, -1.0, 1.0)
 
 
-def check_rows(job: Job, components: int) -> None:
+def check_rows(job: Job[KindParams], components: int) -> None:
     width = job.data.numbers.shape[1]
     check_filters(width, job.input)
     if len(job.data) < 2:
@@ -47,7 +48,7 @@ def check_rows(job: Job, components: int) -> None:
     _require_weights(job, components, max(width, len(job.data.columns.inputs)))
 
 
-def without_unanswered(job: Job, has_answer: Flags, noun: str) -> Job:
+def without_unanswered(job: Job[P], has_answer: Flags, noun: str) -> Job[P]:
     """The job without the rows that have nothing to learn from."""
     if has_answer.all():
         return job
@@ -55,13 +56,13 @@ def without_unanswered(job: Job, has_answer: Flags, noun: str) -> Job:
     return replace(job, data=job.data.take(np.flatnonzero(has_answer)))
 
 
-def labelled(job: Job) -> tuple[Job, list[Label], Ints]:
+def labelled(job: Job[P]) -> tuple[Job[P], list[Label], Ints]:
     """The job's rows that have a label, the distinct labels, and each row's place among them."""
     labels, codes = coded_labels(job.data)
     return without_unanswered(job, codes >= 0, "label"), labels, codes[codes >= 0]
 
 
-def training_rows(job: Job, components: int) -> tuple[Features, Array, Array]:
+def training_rows(job: Job[KindParams], components: int) -> tuple[Features, Array, Array]:
     """The features, their centre, and the centred rows, which have NaN for missing cells."""
     data, limits = job.data, job.limits
     terms = min(max(limits.affordable_features(len(data)), _FEWEST_TERMS), _MOST_TERMS)
@@ -96,14 +97,14 @@ def has_gaps(rows: Array) -> bool:
     return bool(np.isnan(np.vdot(rows, rows)))
 
 
-def warn_of_rank(job: Job, found: int) -> None:
-    if found < (job.params["components"] or 0):
+def warn_of_rank(job: Job[KindParams], asked: int | None, found: int) -> None:
+    if found < (asked or 0):
         job.warnings.append(
             f"The data's rank ran out: the model has {found} of the "
-            f"{job.params['components']} components that were asked for."
+            f"{asked} components that were asked for."
         )
 
 
-def _require_weights(job: Job, components: int, width: int) -> None:
+def _require_weights(job: Job[KindParams], components: int, width: int) -> None:
     count = min(components, len(job.data), width) * width
     job.limits.require("max_weights", max(count, width), "The number of weights")

@@ -1,34 +1,37 @@
 """From a job's columns to the rows that units can win."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from weightd.core.arrays import Longs
 from weightd.core.features.matrix import Matrix
 from weightd.core.features.numeric import column_width
+from weightd.core.features.settings import InputSettings
 from weightd.core.network import Job
+from weightd.core.settings import KindParams
 from weightd.errors import Invalid
 from weightd.limits import Limits
-from weightd.schema import Json
 
 _NOTHING = "No row has a value or a term to learn from"
 
 
-def check_inputs(job: Job) -> None:
+def check_inputs(job: Job[KindParams]) -> None:
     data = job.data
     has_levels = any(cell is not None for cells in data.categories for cell in cells)
     has_words = any(text.strip() for texts in data.texts for text in texts)
     if not (has_levels or has_words) and np.isnan(data.numbers).all():
         raise Invalid(f"{_NOTHING}: every input cell is empty.")
-    if job.input.get("snv") or job.input.get("savgol_window"):
+    if job.input.snv or job.input.savgol_window:
         raise Invalid(
             "Maps and ART answer in the units of your columns, which `snv` and `savgol_window` "
             "would change. Filter the spectra before you send them."
         )
 
 
-def planned_width(job: Job) -> int:
+def planned_width(job: Job[KindParams]) -> int:
     """The features that limits must allow. Without `max_features`, terms are cut to fit them."""
-    terms = (job.input.get("max_features") or 1) if job.data.texts else 0
+    terms = (job.input.max_features or 1) if job.data.texts else 0
     return column_width(job.data) + terms
 
 
@@ -37,14 +40,15 @@ def affordable_width(limits: Limits, weights_per_feature: int) -> int:
     return min(limits.affordable_features(weights_per_feature), within_limit)
 
 
-def whole_words(given: Json) -> Json:
-    """Default input settings under which a unit's top terms read as a topic."""
-    if given.get("word_ngrams", True) is None:
-        return {}
-    return {"word_ngrams": [1, 1], "char_ngrams": None}
+def whole_words(given: InputSettings) -> InputSettings:
+    """`given`, with n-grams by default such that a unit's top terms read as a topic."""
+    if given.word_ngrams is None:
+        return given
+    _, words, chars = given.terms_or([1, 1], None)
+    return replace(given, word_ngrams=words, char_ngrams=chars)
 
 
-def known_rows(job: Job, matrix: Matrix) -> Longs:
+def known_rows(job: Job[KindParams], matrix: Matrix) -> Longs:
     """The places of the rows that have anything to go by. The run warns of the others."""
     known = matrix.known()
     if not known.any():

@@ -1,9 +1,10 @@
 """A network whose units answer for the rows that they have won."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from marshmallow import Schema, fields
+from marshmallow import fields
 
 from weightd.core.arrays import Array, Floats2D, Hashes, Ints, require_indices
 from weightd.core.common.classification.schemas import label_field, number_field
@@ -14,12 +15,15 @@ from weightd.core.labels import Label, label_codes
 from weightd.core.network import results_of
 from weightd.core.online.network import OnlineNetwork, TaughtResult
 from weightd.core.online.taught import TaughtAnswers
+from weightd.core.settings import KindOptions, setting
 from weightd.schema import Json, described, revealing, whole
 
 
-class PrototypeOptions(Schema):
-    explain = revealing("Name the columns or terms that make each row differ from its unit.")
-    top_k = whole(5, "How many columns or terms `explain` names.", low=1, high=1000)
+class PrototypeOptions(KindOptions):
+    explain: bool = setting(
+        revealing("Name the columns or terms that make each row differ from its unit.")
+    )
+    top_k: int = setting(whole(5, "How many columns or terms `explain` names.", low=1, high=1000))
 
 
 class PrototypeResult(TaughtResult):
@@ -64,7 +68,7 @@ class Prototypes(OnlineNetwork):
     def targets(self) -> list[str]:
         return self.features.columns.targets
 
-    def winner(self, data: Dataset, options: Json) -> list[Json]:
+    def winner(self, data: Dataset, options: Any) -> list[Json]:
         return self.predict(data, options)
 
     def taught_codes(self, data: Dataset) -> Ints | None:

@@ -6,6 +6,7 @@ from weightd.core.common.prototypes.inputs import check_inputs, planned_width
 from weightd.core.common.prototypes.outcomes import check_outcomes
 from weightd.core.dataset import Dataset
 from weightd.core.kinds.art.settings import (
+    Params,
     input_settings,
     possible_units,
     resolved,
@@ -15,30 +16,29 @@ from weightd.core.network import Job
 from weightd.errors import Invalid
 
 
-def check(job: Job) -> None:
+def check(job: Job[Params]) -> None:
     data, given = job.data, job.params
     check_inputs(job)
     params = resolved(job)
-    if given["units"] and given["vigilance"] is not None:
+    if given.units and given.vigilance is not None:
         raise Invalid("Give `vigilance` or `units`, not both: each decides the other.")
-    if (given["units"] or 0) > (most := min(len(data), params["max_units"])):
+    if given.units and given.units > (most := min(len(data), params.max_units)):
         bound = "the number of rows" if most == len(data) else "`max_units`"
-        raise Invalid(f"`units` is {given['units']:,}, more than {bound}, {most:,}.")
-    if params["variant"] == "art1" and params["learning_rate"] != 1:
+        raise Invalid(f"`units` is {given.units:,}, more than {bound}, {most:,}.")
+    if params.variant == "art1" and params.learning_rate != 1:
         raise Invalid("ART1 weights are 0 or 1, so its `learning_rate` can only be 1.")
-    if job.input.get("encoder") and params["variant"] != "art2a":
+    if job.input.encoder and params.variant != "art2a":
         raise Invalid("An embedding is a direction, so an `encoder` needs the variant `art2a`.")
-    if params["grouped"] and (data.texts or not params["shuffle"]):
+    if params.grouped and (data.texts or not params.shuffle):
         raise Invalid("`grouped` reorders the rows of a table: it needs `shuffle` and no texts.")
     units = possible_units(params, len(data))
     weights = units * planned_width(job) * weights_per_feature(params)
-    job.limits.require("max_epochs", params["epochs"], "`epochs`")
     job.limits.require("max_weights", weights, "`max_units` × features")
     check_outcomes(data, units, job.limits)
-    check_values(data, params["variant"], input_settings(job, params)["scale"])
+    check_values(data, params.variant, input_settings(job, params).scale)
 
 
-def check_values(data: Dataset, variant: str, scale: str) -> None:
+def check_values(data: Dataset, variant: str, scale: str | None) -> None:
     numbers = data.numbers
     if variant == "art2a" or not numbers.size or (variant, scale) == ("fuzzy", "minmax"):
         return

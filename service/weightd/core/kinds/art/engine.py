@@ -9,8 +9,8 @@ from weightd.core.arrays import Array, Doubles, Floats2D, Ints, Longs
 from weightd.core.compiled import kernel
 from weightd.core.features.matrix import Matrix, Sparse
 from weightd.core.kinds.art.kernels import ART1, ART2A, FUZZY, Rows, Rule, Units, Verdicts, present
+from weightd.core.kinds.art.settings import VariantParams
 from weightd.core.threads import in_parallel, spans
-from weightd.schema import Json
 
 VARIANTS = {"art2a": ART2A, "fuzzy": FUZZY, "art1": ART1}
 # An odd number of cache lines, so that a unit's weights do not all fall into the same cache set.
@@ -18,9 +18,9 @@ _FIRST_ROOM = 48
 _WEIGHTS_A_THREAD = 2_000_000
 
 
-def rule_of(params: Json) -> Rule:
-    numbers = (params[name] or 0 for name in ("vigilance", "alpha", "learning_rate"))
-    return Rule(VARIANTS[params["variant"]], *map(float, numbers))
+def rule_of(params: VariantParams) -> Rule:
+    numbers = params.vigilance or 0, params.alpha or 0, params.learning_rate
+    return Rule(VARIANTS[params.variant], *map(float, numbers))
 
 
 def filled(dense: Array, means: Array) -> Array:

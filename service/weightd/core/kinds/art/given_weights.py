@@ -35,21 +35,21 @@ class BoxNames(Sequence[str]):
         return self.names[name] + _ENDS[end]
 
 
-def read(table: WeightTable, params: Json, input_type: str) -> Json:
+def read(table: WeightTable, given: settings.Params, input_type: str) -> Json:
     """The network's fields."""
     if not len(table.weights):
         raise Invalid("An ART network needs at least one unit.")
-    params = settings.with_variant(params, input_type != "numeric")
-    if params["vigilance"] is None:
-        params["vigilance"] = settings.USUAL_VIGILANCE
-    features, weights, highs = _units(table, params["variant"], input_type)
+    params = settings.with_variant(given, input_type != "numeric")
+    if params.vigilance is None:
+        params = replace(params, vigilance=settings.USUAL_VIGILANCE)
+    features, weights, highs = _units(table, params.variant, input_type)
     labels = distinct_labels(table.labels or ())
     tally = Tally.empty(len(table.weights), len(labels))
     if labels:
         tally.votes[:] = label_codes(table.labels or (), labels)[:, None] == range(len(labels))
     return {
         "features": features,
-        "params": params,
+        "params": settings.ResolvedParams.of(params),
         "labels": labels,
         "weights": np.ascontiguousarray(weights, np.float32),
         "highs": np.ascontiguousarray(highs, np.float32),
@@ -94,7 +94,7 @@ def _boxes(names: list[str], weights: Array, input_type: str) -> tuple[Features,
         spread = np.where(extent > 0, extent, 1.0)
         scaling = replace(features.scaling, offset=offset, spread=spread)
         features = replace(
-            features, scaling=scaling, settings=features.settings | {"scale": "minmax"}
+            features, scaling=scaling, settings=replace(features.settings, scale="minmax")
         )
         lows, highs = ((ends - offset[:, None]) / spread[:, None] for ends in (lows, highs))
     return features, lows, highs

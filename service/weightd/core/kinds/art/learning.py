@@ -61,11 +61,11 @@ class Effects:
 
 def plan(network: "Art", lesson: LearnBatch) -> Update:
     features, params, variant = network.features, network.params, network.rule.variant
-    check_values(lesson.data, params["variant"], features.settings["scale"])
+    check_values(lesson.data, params.variant, features.settings.scale)
     labelled, size, count = LabelUpdate.of(network, lesson), len(lesson.data), network.unit_count
     new, means = labelled.rehearsal.new, features.scaling.mean
     per_feature = settings.weights_per_feature(params)
-    most = params["max_units"] or settings.most_units(bool(lesson.data.texts), bool(network.labels))
+    most = params.max_units or settings.most_units(bool(lesson.data.texts), bool(network.labels))
     expected = min(most, max(count, 2 * (len(lesson.buffer) + size)))
     room = room_for_terms(features, expected * per_feature, lesson.limits)
     excerpt = Excerpt.of(features, lesson.data, size, room)
@@ -130,8 +130,8 @@ def _novelty(network: "Art", gaps: Array, unplaced: int) -> tuple[float | None, 
     novelty = network.novelty
     if novelty.recent is None or not len(telling := recent.telling(novelty.recent, gaps)):
         return novelty.gap, novelty.by_vigilance or bool(unplaced)
-    full = network.unit_count == network.params["max_units"]
-    return novelty_threshold(telling, network.params["novelty_rate"]), full or bool(unplaced)
+    full = network.unit_count == network.params.max_units
+    return novelty_threshold(telling, network.params.novelty_rate), full or bool(unplaced)
 
 
 def _mean_lengths(network: "Art", rows: Rows, winners: Array, learned: Array) -> Doubles | None:

@@ -21,7 +21,6 @@ from weightd.core.kinds.art.novelty import Novelty
 from weightd.core.metrics import ANSWER_METRICS
 from weightd.core.network import Epoch, Job, LearnBatch, Update, WeightTable, results_of
 from weightd.core.state import State, cloned, unpack
-from weightd.errors import Invalid
 from weightd.schema import Json
 
 
@@ -34,6 +33,7 @@ class Art(Prototypes):
     Result = settings.Result
     metric_names = ("error", "label_error", "units", "moved", "epochs", "unplaced", *ANSWER_METRICS)
 
+    params: settings.ResolvedParams
     #: Features × units: directions, bits, or the low corners of boxes.
     weights: Floats2D
     #: The high corners of boxes; no rows unless the variant is fuzzy.
@@ -41,8 +41,6 @@ class Art(Prototypes):
     novelty: Novelty
 
     def __post_init__(self) -> None:
-        if self.params.get("variant") not in engine.VARIANTS:
-            raise Invalid("An ART network needs a known variant.")
         width, count = self.features.width, self.unit_count
         require_shape("weights", self.weights, width, count)
         require_shape("highs", self.highs, width * (self.rule.variant == FUZZY), count)
@@ -51,15 +49,15 @@ class Art(Prototypes):
             require_shape("lengths", self.novelty.lengths, count)
 
     @classmethod
-    def check(cls, job: Job) -> None:
+    def check(cls, job: Job[settings.Params]) -> None:
         checks.check(job)
 
     @classmethod
-    def fit(cls, job: Job) -> Generator[Epoch, None, Self]:
+    def fit(cls, job: Job[settings.Params]) -> Generator[Epoch, None, Self]:
         return cls(**(yield from training.fit(job)))
 
     @classmethod
-    def from_weights(cls, table: WeightTable, params: Json, input_type: str) -> Self:
+    def from_weights(cls, table: WeightTable, params: settings.Params, input_type: str) -> Self:
         return cls(**given_weights.read(table, params, input_type))
 
     def with_weights(self, table: WeightTable) -> Self | None:
@@ -75,14 +73,14 @@ class Art(Prototypes):
         weights = edited.weights = self._scaled(table.weights)
         if self.rule.variant != ART2A:
             return edited if np.isin(weights, (0, 1)).all() else None
-        if width and self.features.settings["scale"] != "none":
+        if width and self.features.settings.scale != "none":
             # The table has a point along each direction, and directions have their own length.
             weights[:width] *= _lengths(self.weights[:width]) / _lengths(weights[:width])
         weights /= _lengths(weights)
         return edited
 
     @classmethod
-    def blank(cls, job: Job) -> Self:
+    def blank(cls, job: Job[settings.Params]) -> Self:
         checks.check(job)
         return cls(**training.blank(job))
 
@@ -105,7 +103,7 @@ class Art(Prototypes):
     def units(self) -> Units:
         return engine.units_of(self.weights, self.highs, self.rule.variant, self.tally.votes)
 
-    def predict(self, data: Dataset, options: Json) -> list[Json]:
+    def predict(self, data: Dataset, options: PrototypeOptions) -> list[Json]:
         if not self.unit_count:
             empty = [dict.fromkeys(("unit", "match", "gap", "novel")) for _ in range(len(data))]
             return self.taught.overlay(data, without_unknown(empty, np.zeros(len(data), np.bool_)))
@@ -117,8 +115,8 @@ class Art(Prototypes):
             "novel": novel.tolist(),
             **self.answers(data, verdicts),
         }
-        if options["explain"]:
-            columns["explanation"] = self._explain(rows, verdicts.nearest, options["top_k"])
+        if options.explain:
+            columns["explanation"] = self._explain(rows, verdicts.nearest, options.top_k)
         results = without_unknown(results_of(**columns), verdicts.nearest >= 0)
         return self.taught.overlay(data, results)
 
@@ -141,7 +139,7 @@ class Art(Prototypes):
             corners = [self._in_user_units(ends.T) for ends in (self.weights, self.highs)]
             return WeightTable(given_weights.BoxNames(names), np.hstack(corners), labels)
         weights = self.weights.T
-        if self.features.dense_width and self.features.settings["scale"] != "none":
+        if self.features.dense_width and self.features.settings.scale != "none":
             # A direction among scaled columns means nothing to the user, but a point along it does.
             points = np.hstack([self._points(units), weights[:, self.features.dense_width :]])
             weights = self._in_user_units(points)

@@ -7,17 +7,17 @@ from weightd.core.arrays import Array, Longs
 from weightd.core.kinds.art.engine import filled, judge, units_of
 from weightd.core.kinds.art.kernels import FUZZY, Rows, Rule
 from weightd.core.kinds.art.novelty import late_rows
-from weightd.schema import Json
+from weightd.core.kinds.art.settings import TrainingParams
 
 _LANDMARKS = 512
 
 
-def presentation(rows: Rows, known: Longs, params: Json, means: Array) -> Longs:
+def presentation(rows: Rows, known: Longs, params: TrainingParams, means: Array) -> Longs:
     """The places in `known`, in the order for every pass."""
     order = known
-    if params["shuffle"]:
-        order = np.random.default_rng(params["seed"]).permutation(known)
-    if params["grouped"] and len(order) > 3:
+    if params.shuffle:
+        order = np.random.default_rng(params.seed).permutation(known)
+    if params.grouped and len(order) > 3:
         # The late rows stay in a random order, as they calibrate `novel`.
         early, late = np.split(order, [len(order) - late_rows(len(order))])
         order = np.concatenate([_grouped(rows, early, means), late])

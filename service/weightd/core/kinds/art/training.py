@@ -1,6 +1,7 @@
 """A run: features, the vigilance, passes until stable, and the fields of the network."""
 
 from collections.abc import Generator
+from dataclasses import replace
 
 import numpy as np
 
@@ -28,19 +29,21 @@ _FEW_MISTAKES = 20
 _ROWS_TO_CHOOSE_BY, _VIGILANCE_FOR_TEXTS = 50, 0.2
 
 
-def blank(job: Job) -> Json:
+def blank(job: Job[settings.Params]) -> Json:
     """The fields of a network without units. Its first rows choose the vigilance, if enough."""
     require_scalable(job.data, settings.input_settings(job, settings.resolved(job)))
     params, features, _, trials = _prepare(job)
-    if params["vigilance"] is None and (len(job.data) >= _ROWS_TO_CHOOSE_BY or params["units"]):
-        params["vigilance"] = finished(vigilance.chosen(trials, params["units"]))
-    elif params["vigilance"] is None:
+    if params.vigilance is not None:
+        chosen = params.vigilance
+    elif len(job.data) >= _ROWS_TO_CHOOSE_BY or params.units:
+        chosen = finished(vigilance.chosen(trials, params.units))
+    else:
         loose = job.data.texts and trials.rule.variant != FUZZY
-        params["vigilance"] = _VIGILANCE_FOR_TEXTS if loose else settings.USUAL_VIGILANCE
+        chosen = _VIGILANCE_FOR_TEXTS if loose else settings.USUAL_VIGILANCE
     units = no_units(features.width, trials.rule.variant)
     return {
         "features": features,
-        "params": params,
+        "params": settings.ResolvedParams.of(replace(params, vigilance=chosen)),
         "weights": units.weights,
         "highs": units.highs,
         "tally": Tally.empty(0, 0, len(job.data.columns.targets)),
@@ -48,7 +51,9 @@ def blank(job: Job) -> Json:
     }
 
 
-def _prepare(job: Job) -> tuple[Json, Features, list[Label], vigilance.Trials]:
+def _prepare(
+    job: Job[settings.Params],
+) -> tuple[settings.TrainingParams, Features, list[Label], vigilance.Trials]:
     data, params = job.data, settings.resolved(job)
     most = settings.possible_units(params, len(data))
     per_feature = most * settings.weights_per_feature(params)
@@ -59,30 +64,28 @@ def _prepare(job: Job) -> tuple[Json, Features, list[Label], vigilance.Trials]:
     rows = rows_of(matrix, rule.variant, means, codes)
     order = presentation(rows, known_rows(job, matrix), params, means)
     targets = np.asarray(data.targets).reshape(len(data), -1) if has_targets(data) else None
-    trials = vigilance.Trials(
-        rows, order, rule, most, params["epochs"], means, params["seed"], targets
-    )
+    trials = vigilance.Trials(rows, order, rule, most, params.epochs, means, params.seed, targets)
     return params, features, labels, trials
 
 
-def fit(job: Job) -> Generator[Epoch, None, Json]:
+def fit(job: Job[settings.Params]) -> Generator[Epoch, None, Json]:
     params, features, labels, trials = _prepare(job)
     data, rows, order, rule = job.data, trials.rows, trials.order, trials.rule
-    begun = vigilance.SHARE if params["vigilance"] is None else 0.0
-    if params["vigilance"] is None:
-        params["vigilance"] = yield from vigilance.chosen(trials, params["units"])
+    begun = vigilance.SHARE if params.vigilance is None else 0.0
+    if (chosen := params.vigilance) is None:
+        chosen = yield from vigilance.chosen(trials, params.units)
     history: list[Json] = []
-    learner = trials.learner(params["vigilance"], trials.most)
-    for epoch, moved in enumerate(learner.passes(rows, order, params["epochs"]), 1):
+    learner = trials.learner(chosen, trials.most)
+    for epoch, moved in enumerate(learner.passes(rows, order, params.epochs), 1):
         if epoch == 1:
-            held_out = held_out_gaps(learner.latest, order, params["shuffle"])
+            held_out = held_out_gaps(learner.latest, order, params.shuffle)
         point = _history_point(learner, rows, order, moved, bool(labels))
         history.append(point)
-        overlap = bool(moved) and not job.params["epochs"] and _overlap(history, learner, order)
-        done = 1.0 if overlap or not moved else epoch / params["epochs"]
+        overlap = bool(moved) and not job.params.epochs and _overlap(history, learner, order)
+        done = 1.0 if overlap or not moved else epoch / params.epochs
         yield Epoch(begun + (1 - begun) * done, point)
         if overlap:
-            params["epochs"] = epoch
+            params = replace(params, epochs=epoch)
             break
 
     kept = learner.in_use()
@@ -95,10 +98,10 @@ def fit(job: Job) -> Generator[Epoch, None, Json]:
     weights = learner.units.weights.take(kept, axis=1)
     if rule.variant == ART2A:
         weights /= np.maximum(learner.units.sizes[kept], 1e-30).astype(np.float32)
-    rate = params["novelty_rate"]
+    rate = params.novelty_rate
     return {
         "features": features,
-        "params": params,
+        "params": settings.ResolvedParams.of(replace(params, vigilance=chosen)),
         "labels": labels,
         "metrics": metrics,
         "weights": weights,
@@ -127,7 +130,9 @@ def _overlap(history: list[Json], learner: Learner, order: Longs) -> bool:
     return bool(full or (len(errors) > 1 and errors[1] > errors[0] / 2))
 
 
-def _warnings(given: Json, metrics: Json, opened: int, rows: int, overlap: bool) -> list[str]:
+def _warnings(
+    given: settings.Params, metrics: Json, opened: int, rows: int, overlap: bool
+) -> list[str]:
     warnings = []
     if metrics["unplaced"]:
         warnings.append(
@@ -135,9 +140,9 @@ def _warnings(given: Json, metrics: Json, opened: int, rows: int, overlap: bool)
             f"not learned: {metrics['unplaced']:,}. Rows below the vigilance are reported as "
             "novel. Raise `max_units` to learn them all."
         )
-    if given["units"] and given["units"] != metrics["units"]:
+    if given.units and given.units != metrics["units"]:
         warnings.append(
-            f"No vigilance that was tried gives {given['units']:,} units; the nearest gives "
+            f"No vigilance that was tried gives {given.units:,} units; the nearest gives "
             f"{metrics['units']:,}."
         )
     if overlap:
@@ -146,7 +151,7 @@ def _warnings(given: Json, metrics: Json, opened: int, rows: int, overlap: bool)
             f"{metrics['label_error']:.0%} of the rows met a unit of another label. Where labels "
             "overlap, more passes only open units for the noise. Set `epochs` to go on."
         )
-    elif metrics["moved"] > _RESTLESS_SHARE * rows and not given["epochs"]:
+    elif metrics["moved"] > _RESTLESS_SHARE * rows and not given.epochs:
         warnings.append(
             f"Rows still changed unit in pass {metrics['epochs']:,}: {metrics['moved']:,}. Raise "
             "`epochs` or lower `learning_rate` to let them settle."

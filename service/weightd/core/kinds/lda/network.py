@@ -1,11 +1,10 @@
 """A trained discriminant model: its state, its answers and its description."""
 
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from marshmallow import fields
 
 from weightd.core.arrays import Array, Doubles, Doubles2D, Ints, require_shape, tidy
 from weightd.core.common.classes import check_labels, label_metrics
@@ -13,17 +12,11 @@ from weightd.core.common.classification.answers import single_label
 from weightd.core.common.classification.calibration import Calibration
 from weightd.core.common.classification.evaluation import summary
 from weightd.core.common.classification.schemas import (
-    Candidate,
     TopOption,
-    label_field,
-    number_field,
 )
 from weightd.core.common.projections.gaps import Plane, completed
 from weightd.core.common.projections.network import (
-    MOST_COMPONENTS,
     Projection,
-    ProjectionParams,
-    ProjectionResult,
 )
 from weightd.core.common.projections.rows import (
     check_rows,
@@ -34,51 +27,24 @@ from weightd.core.common.projections.rows import (
 )
 from weightd.core.dataset import Dataset
 from weightd.core.holdout import held_out
+from weightd.core.kinds.lda import settings
 from weightd.core.kinds.lda.fisher import Fisher, discriminants, log_odds
 from weightd.core.metrics import ANSWER_METRICS, accuracy_of
 from weightd.core.network import Epoch, Job
 from weightd.errors import Invalid
-from weightd.schema import Json, described, number, whole
-
-
-class Params(ProjectionParams):
-    components = whole(
-        None,
-        "How many scores a result holds; if absent, all. Labels are always decided on all.",
-        low=1,
-        high=MOST_COMPONENTS,
-    )
-    shrinkage = number(
-        None,
-        "How far the covariance within labels is pulled toward a sphere. If absent, Ledoit and "
-        "Wolf's estimate.",
-        high=1,
-    )
-    validation = number(
-        None,
-        "The share of rows on which a second fit is tested. By default only "
-        "small data is measured, by cross-validation.",
-        high=0.5,
-    )
-
-
-class Result(ProjectionResult):
-    label = label_field("The likeliest label.")
-    probability = number_field("Its probability.")
-    top = fields.List(
-        fields.Nested(Candidate), **described("The likeliest labels.", allow_none=True)
-    )
+from weightd.schema import Json
 
 
 @dataclass(kw_only=True, eq=False)
 class Discriminants(Projection):
     name = "lda"
     summary = "Linear discriminants: the directions that best tell labels apart, and a classifier."
-    Params = Params
+    Params = settings.Params
     Options = TopOption
-    Result = Result
+    Result = settings.Result
     metric_names = ("error", *ANSWER_METRICS)
 
+    params: settings.ResolvedParams
     #: Labels × axes: the mean scores.
     centroids: Doubles2D
     log_priors: Doubles
@@ -91,16 +57,16 @@ class Discriminants(Projection):
             raise Invalid("A stored lda model needs 2 labels or more.")
 
     @classmethod
-    def check(cls, job: Job) -> None:
+    def check(cls, job: Job[settings.Params]) -> None:
         check_rows(job, check_labels(job, cls.name) - 1)
 
     @classmethod
-    def fit(cls, job: Job) -> Generator[Epoch, None, Self]:
+    def fit(cls, job: Job[settings.Params]) -> Generator[Epoch, None, Self]:
         job, labels, codes = labelled(job)
         features, centre, rows = training_rows(job, len(labels) - 1)
         rows, centre, plane = completed(rows, centre, job.params)
-        found = discriminants(rows, codes, job.params["shrinkage"])
-        count = min(job.params["components"] or len(found.axes), len(found.axes))
+        found = discriminants(rows, codes, job.params.shrinkage)
+        count = min(job.params.components or len(found.axes), len(found.axes))
         _warn(job, found, min(len(labels) - 1, features.width))
         scores = rows @ found.axes.T
         errors = {"error": _error(found, scores, codes)} | _validated(job, rows, codes)
@@ -110,7 +76,9 @@ class Discriminants(Projection):
         total = float(np.vdot(rows, rows)) / len(rows)
         return cls(
             features=features,
-            params=job.params | {"components": count, "shrinkage": found.shrinkage},
+            params=settings.ResolvedParams.of(
+                replace(job.params, components=count, shrinkage=found.shrinkage)
+            ),
             labels=labels,
             metrics=errors,
             centre=centre,
@@ -122,11 +90,11 @@ class Discriminants(Projection):
             log_priors=found.log_priors,
         )
 
-    def _answers(self, rows: Array, missing: Array, options: Json) -> list[Json]:
+    def _answers(self, rows: Array, missing: Array, options: TopOption) -> list[Json]:
         scores = rows @ self.axes.T
         odds = np.ascontiguousarray(log_odds(scores, self.centroids, self.log_priors).T)
-        softmax, always = Calibration.plain(len(self.labels)), {"min_probability": None}
-        results, _ = single_label(odds, self.labels, softmax, options | always)
+        softmax = Calibration.plain(len(self.labels))
+        results, _ = single_label(odds, self.labels, softmax, options.top_k)
         for result, own in zip(results, tidy(scores[:, : self.unit_count]), strict=True):
             # Log-odds are known only up to a constant, so the winner's says nothing.
             del result["score"]
@@ -134,7 +102,7 @@ class Discriminants(Projection):
         return results
 
     def evaluate(self, data: Dataset) -> Json:
-        return label_metrics(data, self.predict(data, {"top_k": 0}))
+        return label_metrics(data, self.predict(data, TopOption(top_k=0)))
 
     def _described(self, unit: int, terms: int) -> Json:
         means = zip(self.labels, tidy(self.centroids[:, unit]), strict=True)
@@ -142,9 +110,9 @@ class Discriminants(Projection):
         return super()._described(unit, terms) | {"centroids": centroids}
 
 
-def _warn(job: Job, found: Fisher, possible: int) -> None:
-    warn_of_rank(job, len(found.axes))
-    if not job.params["components"] and len(found.axes) < possible:
+def _warn(job: Job[settings.Params], found: Fisher, possible: int) -> None:
+    warn_of_rank(job, job.params.components, len(found.axes))
+    if not job.params.components and len(found.axes) < possible:
         job.warnings.append(
             f"The data's rank ran out: the labels differ in {len(found.axes)} of {possible} "
             "possible directions."
@@ -161,14 +129,14 @@ def _error(found: Fisher, scores: Array, codes: Ints) -> float:
     return int(np.count_nonzero(answers != codes)) / len(codes)
 
 
-def _validated(job: Job, rows: Array, codes: Ints) -> Json:
-    if not job.params["validation"]:
+def _validated(job: Job[settings.Params], rows: Array, codes: Ints) -> Json:
+    if not job.params.validation:
         return {}
-    held = held_out(job.data, job.params["validation"], job.params["seed"], codes)
+    held = held_out(job.data, job.params.validation, job.params.seed, codes)
     if not held.any():
         job.warnings.append("There are too few rows to hold any out.")
         return {}
-    found = discriminants(rows[~held], codes[~held], job.params["shrinkage"])
+    found = discriminants(rows[~held], codes[~held], job.params.shrinkage)
     error, count = _error(found, rows[held] @ found.axes.T, codes[held]), int(held.sum())
     measured = accuracy_of(round((1 - error) * count), count) | {"validation_error": error}
     return summary(measured, "held_out", count)

@@ -10,6 +10,7 @@ from weightd.core.common.classification import answers, evaluation
 from weightd.core.dataset import Dataset
 from weightd.core.features.matrix import Matrix
 from weightd.core.kinds.perceptron.explanation import explain
+from weightd.core.kinds.perceptron.settings import Options
 from weightd.core.kinds.perceptron.tasks import MULTILABEL, REGRESSION, SCORING
 from weightd.core.labels import spelling
 from weightd.core.threads import in_parallel, spans
@@ -18,20 +19,20 @@ from weightd.schema import Json
 if TYPE_CHECKING:
     from weightd.core.kinds.perceptron.network import Perceptron
 
-PLAIN: Json = {"top_k": 0, "min_probability": None, "explain": False}
+PLAIN = Options(top_k=0)
 _BLOCK_SCORES = 1 << 21
 # So many scores pay for a thread.
 _SHARED_SCORES = 10_000
 
 
-def results(network: "Perceptron", data: Dataset, options: Json, name_unit: bool) -> list[Json]:
+def results(network: "Perceptron", data: Dataset, options: Options, name_unit: bool) -> list[Json]:
     features, units = network.features, network.unit_count
     block = max(1, _BLOCK_SCORES // max(units, features.dense_width, 64))
     found: list[Json] = []
     for start in range(0, len(data), block):
         rows = data if len(data) <= block else data.take(slice(start, start + block))
         matrix, answer = features.transform(rows), partial(_answer, network, options, name_unit)
-        if len(rows) * units < 2 * _SHARED_SCORES or options["explain"]:
+        if len(rows) * units < 2 * _SHARED_SCORES or options.explain:
             found += answer(matrix, rows)
         else:
             parts = [matrix.take(span) for span in spans(len(rows), _SHARED_SCORES // units)]
@@ -57,7 +58,7 @@ def _make_certain(result: Json) -> None:
 
 def _answer(
     network: "Perceptron",
-    options: Json,
+    options: Options,
     name_unit: bool,
     matrix: Matrix,
     rows: Dataset | None = None,
@@ -72,17 +73,17 @@ def _answer(
     if name_unit:
         for result, unit in zip(answered, units, strict=True):
             result["unit"] = unit
-    for row, unit in enumerate(units if options["explain"] else ()):
+    for row, unit in enumerate(units if options.explain else ()):
         if unit is not None and rows is not None:
             sums = float(network.bias[unit]), float(scores[row, unit]), network.origin_of(unit)
-            one, most = rows.take(slice(row, row + 1)), options["explain_terms"]
+            one, most = rows.take(slice(row, row + 1)), options.explain_terms
             parts = explain(network.features, one, network.weights[:, unit], *sums, most)
             answered[row]["explanation"] = {"unit": unit, **parts}
     return answered
 
 
 def judged(
-    network: "Perceptron", scores: Doubles2D, known: Flags, novel: Flags, options: Json
+    network: "Perceptron", scores: Doubles2D, known: Flags, novel: Flags, options: Options
 ) -> tuple[list[Json], list[int | None]]:
     """Each row's result, and its winning unit if it has anything to go by."""
     if network.task == REGRESSION:
@@ -92,7 +93,9 @@ def judged(
         results, winners = answers.unlabelled(scores)
     else:
         answer = answers.multi_label if network.task == MULTILABEL else answers.single_label
-        results, winners = answer(scores, network.labels, network.calibration, options)
+        results, winners = answer(
+            scores, network.labels, network.calibration, options.top_k, options.min_probability
+        )
     units: list[int | None] = list(winners)
     for row, (is_known, is_novel) in enumerate(zip(known.tolist(), novel.tolist(), strict=True)):
         if is_known:

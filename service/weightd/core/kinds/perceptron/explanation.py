@@ -39,7 +39,7 @@ def explain(
     if features.vocabulary is not None:
         for column, (text,) in zip(features.columns.texts, row.texts, strict=True):
             found = attribute(
-                text, features.vocabulary, features.settings, weights[len(scaled) :], most
+                text, features.vocabulary, features.settings.terms, weights[len(scaled) :], most
             )
             items += [item | {"column": column} for item in found]
     items = sorted(items, key=lambda item: -abs(item["contribution"]))[:most]

@@ -6,6 +6,7 @@ from weightd.core.common.classification.calibration import Calibration
 from weightd.core.features import Features
 from weightd.core.features.numeric import LARGEST_SCALED
 from weightd.core.kinds.perceptron.online_state import OnlineState, power_of_two
+from weightd.core.kinds.perceptron.settings import Params, ResolvedParams
 from weightd.core.kinds.perceptron.tasks import BINARY, MULTICLASS, SCORING
 from weightd.core.labels import distinct_labels
 from weightd.core.network import WeightTable
@@ -24,7 +25,7 @@ def check(table: WeightTable) -> None:
         raise Invalid(f"Weights past {LARGEST_SCALED:g} are too large to compute with.")
 
 
-def read(table: WeightTable, params: Json, input_type: str) -> Json:
+def read(table: WeightTable, params: Params, input_type: str) -> Json:
     """The network's fields."""
     check(table)
     units, labels = len(table.weights), table.labels or []
@@ -34,7 +35,7 @@ def read(table: WeightTable, params: Json, input_type: str) -> Json:
     size = float(np.abs(table.weights).sum()) / max(1, int(np.count_nonzero(table.weights)))
     return {
         "features": Features.raw(list(table.features), input_type),
-        "params": params,
+        "params": ResolvedParams.of(params),
         "labels": labels,
         "task": SCORING if not labels else BINARY if units == 1 else MULTICLASS,
         "weights": np.array(table.weights.T, np.float32, order="C"),

@@ -94,7 +94,7 @@ class _PendingUpdate:
         self.dual = network.dual_of(len(buffer)) if complete else None
         # Columns and targets make every row pull at the same weights. Plain texts' labels do not.
         self.shared = bool(features.column_width) or network.task == REGRESSION
-        self.rng = np.random.default_rng([network.params["seed"], len(buffer)])
+        self.rng = np.random.default_rng([network.params.seed, len(buffer)])
         self.rehearsal = self._rehearsal(rehearsed)
         room = room_for_terms(features, units, lesson.limits)
         self.excerpt = Excerpt.of(features, self.rehearsal.data, len(lesson.data), room)
@@ -143,7 +143,7 @@ class _PendingUpdate:
 
     def _problem(self, rows: Sparse) -> Problem:
         counts, known = None, self.network.online.label_counts
-        if class_weight := self.network.params["class_weight"]:
+        if class_weight := self.network.params.class_weight:
             counts = np.bincount(self._codes(), minlength=len(self.task.labels))
             counts[: len(known)] += known
         weights = self.task.sample_weight(class_weight or None, counts)
@@ -281,7 +281,7 @@ class _PendingUpdate:
         absent += self.lesson.buffer.missing() + _INHERITED_ROWS * network.online.inherited
         absent *= 1 if GOALS[self.task.name] == VALUES else _WITHIN_MARGIN
         typical = np.full(len(squares), squares[:width].mean() if width else 0)
-        if not features.columns.texts and features.settings.get("scale") == "standard":
+        if not features.columns.texts and features.settings.scale == "standard":
             typical[: len(features.columns.numbers)] = 1
         if (vocabulary := features.vocabulary) is not None and (rows := self.excerpt.matrix.terms):
             terms = self.excerpt.places[width:] - width

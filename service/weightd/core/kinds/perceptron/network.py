@@ -1,6 +1,6 @@
 """The trained perceptron."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -26,7 +26,7 @@ from weightd.core.kinds.perceptron import (
     answering,
     given_weights,
     learning,
-    schemas,
+    settings,
     training,
 )
 from weightd.core.kinds.perceptron.effects import Effects, replay
@@ -39,7 +39,7 @@ from weightd.core.kinds.perceptron.kernels import (
 from weightd.core.kinds.perceptron.landscape import Landscape
 from weightd.core.kinds.perceptron.novelty import Novelty
 from weightd.core.kinds.perceptron.online_state import OnlineState, cold_start, warm_start
-from weightd.core.kinds.perceptron.rules import slots_for, zero_dual
+from weightd.core.kinds.perceptron.rules import Prepared, slots_for, zero_dual
 from weightd.core.kinds.perceptron.tasks import (
     BINARY,
     MULTICLASS,
@@ -65,11 +65,12 @@ _BLANK_SLOPE = 3.0
 class Perceptron(OnlineNetwork):
     name = "perceptron"
     summary = "Classifies texts and rows of numbers, or predicts a number, with one linear layer."
-    Params = schemas.Params
-    Options = schemas.Options
-    Result = schemas.Result
+    Params = settings.Params
+    Options = settings.Options
+    Result = settings.Result
     metric_names = ("error", "loss", "epochs", "validation_rows", *ANSWER_METRICS)
 
+    params: settings.ResolvedParams
     task: str
     #: Features × units, over the scaled input.
     weights: Floats2D
@@ -110,21 +111,19 @@ class Perceptron(OnlineNetwork):
             )
 
     @classmethod
-    def check(cls, job: Job) -> None:
+    def check(cls, job: Job[settings.Params]) -> None:
         task = Task.of(job.data)
-        task.sample_weight(job.params["class_weight"])
+        task.sample_weight(job.params.class_weight)
         training.check(job, task)
 
     @classmethod
-    def fit(cls, job: Job) -> Generator[Epoch, None, Self]:
+    def fit(cls, job: Job[settings.Params]) -> Generator[Epoch, None, Self]:
         task = Task.of(job.data)
-        split = split_rows(job, task.units, task.strata())
+        split = split_rows(job, job.params.validation, task.units, task.strata())
         first = split.folds[0] if split.folds else None
         rows = training.prepared(job, task, first.held if first else None)
-        params = training.resolved(job, *rows[2:]) | {"validation": split.share}
-        trained = yield from training.run_epochs(
-            rows.problem, rows.lengths, first, params, job.limits.max_epochs
-        )
+        params, rates = training.resolved(job, rows, split.share)
+        trained = yield from training.run_epochs(rows, first, params, rates, job.limits.max_epochs)
         online, dual = warm_start(rows, task, params, trained.layer, trained.dual)
         network = cls(
             features=rows.features,
@@ -141,21 +140,21 @@ class Perceptron(OnlineNetwork):
             online=online,
         )
         network.keep_dual(dual)
-        validate(network, job, task, rows, split, trained.probe)
+        validate(network, job, task, rows, rates, split, trained.probe)
         return network
 
     @classmethod
-    def blank(cls, job: Job) -> Self:
+    def blank(cls, job: Job[settings.Params]) -> Self:
         task = Task.of(job.data, fewest_labels=1)
         training.check(job, task)
         require_scalable(job.data, job.input)
         affordable = job.limits.affordable_features(task.units)
         features, matrix = Features.fit(job.data, job.input, affordable)
-        unweighted = replace(job, params=job.params | {"class_weight": None})
-        rows = training.Prepared.of(unweighted, task, features, matrix)
+        unweighted = replace(job, params=replace(job.params, class_weight=None))
+        rows = Prepared.of(unweighted, task, features, matrix)
         network = cls(
             features=features,
-            params=job.params,
+            params=settings.ResolvedParams.of(job.params),
             labels=task.labels,
             task=task.name,
             weights=np.zeros((features.width, task.units), np.float32),
@@ -167,15 +166,6 @@ class Perceptron(OnlineNetwork):
         )
         network.keep_dual(zero_dual(0, slots_for(rows.problem.goal, task.units)))
         return network
-
-    @classmethod
-    def relabelled(cls, params: Json, rename: Callable[[str], str | None]) -> Json:
-        if not isinstance(weights := params.get("class_weight"), dict):
-            return params
-        # Where labels merge, the weight of the one that keeps its name comes last, and counts.
-        names = sorted(weights, key=lambda name: rename(name) == name)
-        renamed = {new: weights[name] for name in names if (new := rename(name)) is not None}
-        return params | {"class_weight": renamed}
 
     def _plan(self, lesson: LearnBatch) -> Update:
         return learning.plan(self, lesson)
@@ -195,7 +185,7 @@ class Perceptron(OnlineNetwork):
         self.dual_units, self.dual_sizes = dual if useful and dual else (None, None)
 
     @classmethod
-    def from_weights(cls, table: WeightTable, params: Json, input_type: str) -> Self:
+    def from_weights(cls, table: WeightTable, params: settings.Params, input_type: str) -> Self:
         return cls(**given_weights.read(table, params, input_type))
 
     def with_weights(self, table: WeightTable) -> Self | None:
@@ -220,10 +210,10 @@ class Perceptron(OnlineNetwork):
             edited.keep_dual(None)
         return edited
 
-    def predict(self, data: Dataset, options: Json) -> list[Json]:
+    def predict(self, data: Dataset, options: settings.Options) -> list[Json]:
         return answering.results(self, data, options, name_unit=False)
 
-    def winner(self, data: Dataset, options: Json) -> list[Json]:
+    def winner(self, data: Dataset, options: settings.Options) -> list[Json]:
         if self.task == REGRESSION:
             raise Invalid("The units of a regression do not compete. Call predict instead.")
         return answering.results(self, data, options, name_unit=True)

@@ -12,11 +12,10 @@ from weightd.core.arrays import Doubles, Longs
 from weightd.core.common.classification.validation import sample_rows
 from weightd.core.kinds.perceptron import kernels
 from weightd.core.kinds.perceptron.kernels import VALUES, DualCoef, Layer
-from weightd.core.kinds.perceptron.rules import Margin, slots_for, zero_dual
+from weightd.core.kinds.perceptron.rules import Margin, Prepared, slots_for, zero_dual
+from weightd.core.kinds.perceptron.settings import Params
 from weightd.core.kinds.perceptron.tasks import Task
-from weightd.core.kinds.perceptron.training import Prepared
 from weightd.core.state import stored_as
-from weightd.schema import Json
 
 #: While fewer of the rows than this have no label, the likeliest label always applies.
 RARELY_UNLABELLED = 0.02
@@ -40,15 +39,14 @@ class OnlineState:
     evidence: float = 0.0
 
 
-def cold_start(rows: Prepared, params: Json) -> OnlineState:
+def cold_start(rows: Prepared, params: Params) -> OnlineState:
     """The state of weights that have learned nothing yet."""
-    chosen = Margin.defaults(rows.problem, rows.lengths, params, rows.unit_texts)
-    given = params["cost"] if params["rule"] == "margin" else None
-    return OnlineState(given or chosen["cost"], chosen["bias_rate"], familiarities=np.empty(0))
+    rates = Margin.rates_for(rows, params.cost if params.rule == "margin" else None)
+    return OnlineState(rates.rate, rates.bias_rate, familiarities=np.empty(0))
 
 
 def warm_start(
-    rows: Prepared, task: Task, params: Json, layer: Layer, dual: DualCoef | None
+    rows: Prepared, task: Task, params: Params, layer: Layer, dual: DualCoef | None
 ) -> tuple[OnlineState, DualCoef]:
     """The state of trained weights. Rules other than `margin` leave no `dual`, so it is imputed."""
     state, problem = cold_start(rows, params), rows.problem

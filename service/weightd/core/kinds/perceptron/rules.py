@@ -1,36 +1,77 @@
 """The four learning rules: their default settings, their state and one epoch of each."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from dataclasses import replace
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from weightd.core.arrays import Doubles, Longs
+from weightd.core.features import Features
+from weightd.core.features.matrix import Matrix
 from weightd.core.kinds.perceptron import kernels
-from weightd.core.kinds.perceptron.kernels import EACH, ONE_OF, VALUES, DualCoef, Layer, Problem
-from weightd.schema import Json
+from weightd.core.kinds.perceptron.kernels import (
+    EACH,
+    ONE_OF,
+    VALUES,
+    DualCoef,
+    Layer,
+    Problem,
+    squared_lengths,
+)
+from weightd.core.kinds.perceptron.settings import Params, ResolvedParams
+from weightd.core.kinds.perceptron.tasks import GOALS, Task
+from weightd.core.network import Job
 
 # A row's steps: its label and its closest rivals, or for independent units the largest.
 _SLOTS = {ONE_OF: 5, EACH: 32}
 
 
+class Prepared(NamedTuple):
+    features: Features
+    matrix: Matrix
+    problem: Problem
+    #: The rows' squared lengths.
+    lengths: Doubles
+    #: Whether the rows have texts, scaled to length 1.
+    unit_texts: bool
+
+    @classmethod
+    def of(cls, job: Job[Params], task: Task, features: Features, matrix: Matrix) -> "Prepared":
+        rows, goal = matrix.sparse(features.scaling.mean), GOALS[task.name]
+        weights = task.sample_weight(job.params.class_weight)
+        problem = Problem(rows, task.truth, weights, goal, loss_of(job.params, goal))
+        unit_texts = bool(job.data.texts) and features.settings.weighting in ("tfidf", "entropy")
+        return cls(features, matrix, problem, squared_lengths(rows.starts, rows.values), unit_texts)
+
+
+class Rates(NamedTuple):
+    """The numbers that a rule steps by, whether given or chosen from the data."""
+
+    #: The margin rule's cost, or another rule's learning rate.
+    rate: float
+    bias_rate: float = 0.0
+    #: 0 stands for all rows.
+    batch_size: int = 1
+
+
 class Rule(ABC):
     """Weights that are being learned. `lengths` holds the rows' squared lengths."""
 
-    #: The parameters that only some rules read.
+    #: The parameters that only some rules read, starting with the one that gives `Rates.rate`.
     reads: ClassVar[tuple[str, ...]]
     #: Unless `epochs` is given, training ends with an epoch that is at most this unsettled.
     tolerance: ClassVar[float] = 0.0
 
-    def __init__(self, problem: Problem, lengths: Doubles, params: Json) -> None:
-        self.problem, self.lengths, self.params = problem, lengths, params
+    def __init__(self, problem: Problem, lengths: Doubles, rates: Rates) -> None:
+        self.problem, self.lengths, self.rates = problem, lengths, rates
         self.layer = _zeros(problem.rows.width, problem.truth.width)
         self.dual: DualCoef | None = None
 
     @classmethod
     @abstractmethod
-    def defaults(cls, problem: Problem, lengths: Doubles, params: Json, unit_texts: bool) -> Json:
-        """Settings chosen from the data. `unit_texts`: it has texts, scaled to unit length."""
+    def resolve(cls, rows: Prepared, params: ResolvedParams) -> tuple[ResolvedParams, Rates]:
+        """Choose from the data what the user left open. Gives the parameters to report too."""
 
     @abstractmethod
     def epoch(self, order: Longs) -> tuple[float, float, float]:
@@ -44,8 +85,8 @@ class Margin(Rule):
     reads = ("cost",)
     tolerance = 0.25
 
-    def __init__(self, problem: Problem, lengths: Doubles, params: Json) -> None:
-        super().__init__(problem, lengths, params)
+    def __init__(self, problem: Problem, lengths: Doubles, rates: Rates) -> None:
+        super().__init__(problem, lengths, rates)
         rows, units = len(lengths), problem.truth.width
         shape = rows, slots_for(problem.goal, units)
         self.dual = zero_dual(*shape)
@@ -54,40 +95,43 @@ class Margin(Rule):
             self.layer.bias[:] = 2 * np.bincount(problem.truth.indices, minlength=units) / rows - 1
 
     @classmethod
-    def defaults(cls, problem: Problem, lengths: Doubles, params: Json, unit_texts: bool) -> Json:
+    def resolve(cls, rows: Prepared, params: ResolvedParams) -> tuple[ResolvedParams, Rates]:
+        rates = cls.rates_for(rows, params.cost)
+        return replace(params, cost=rates.rate, bias_rate=rates.bias_rate), rates
+
+    @staticmethod
+    def rates_for(rows: Prepared, cost: float | None) -> Rates:
         # The epochs needed grow with cost × squared length, and many rows need no high cost.
-        typical = float(lengths.mean()) or 1.0
-        if unit_texts:
+        problem, typical = rows.problem, float(rows.lengths.mean()) or 1.0
+        if rows.unit_texts:
             # One unit does the work of two; label sets are noisier than single labels.
             each = 2.0 if problem.truth.width == 1 else 0.2
-            return {
-                "cost": min(each if problem.goal == EACH else 0.7, 6 / typical),
-                "bias_rate": 0.05,
-            }
-        cost = float(np.clip(4000 / len(lengths), 0.25, 4)) / typical / _typical_weight(problem)
-        return {"cost": cost, "bias_rate": 0.25 * typical}
+            return Rates(cost or min(each if problem.goal == EACH else 0.7, 6 / typical), 0.05)
+        by_rows = float(np.clip(4000 / len(rows.lengths), 0.25, 4))
+        return Rates(cost or by_rows / typical / _typical_weight(problem), 0.25 * typical)
 
     def epoch(self, order: Longs) -> tuple[float, float, float]:
         assert self.dual is not None
-        settings = self.params["cost"], self.params["bias_rate"]
+        cost, bias_rate, _ = self.rates
         return kernels.margin_epoch(
-            self.layer, self.problem, order, self.dual, self.lengths, *settings
+            self.layer, self.problem, order, self.dual, self.lengths, cost, bias_rate
         )
 
 
 class Rosenblatt(Rule):
     reads = ("learning_rate",)
 
-    def __init__(self, problem: Problem, lengths: Doubles, params: Json) -> None:
-        super().__init__(problem, lengths, params)
+    def __init__(self, problem: Problem, lengths: Doubles, rates: Rates) -> None:
+        super().__init__(problem, lengths, rates)
         self.delayed, self.clock = _zeros(0, 0), 0
 
     @classmethod
-    def defaults(cls, problem: Problem, lengths: Doubles, params: Json, unit_texts: bool) -> Json:
-        return {"learning_rate": 1.0}
+    def resolve(cls, rows: Prepared, params: ResolvedParams) -> tuple[ResolvedParams, Rates]:
+        rate = params.learning_rate or 1.0
+        return replace(params, learning_rate=rate), Rates(rate)
 
     def epoch(self, order: Longs) -> tuple[float, float, float]:
-        rate, clock = self.params["learning_rate"], self.clock
+        rate, clock = self.rates.rate, self.clock
         self.clock += len(order)
         return kernels.mistake_epoch(self.layer, self.problem, order, rate, self.delayed, clock)
 
@@ -96,8 +140,8 @@ class Averaged(Rosenblatt):
     # After the last mistake the mean still moves.
     tolerance = -1.0
 
-    def __init__(self, problem: Problem, lengths: Doubles, params: Json) -> None:
-        super().__init__(problem, lengths, params)
+    def __init__(self, problem: Problem, lengths: Doubles, rates: Rates) -> None:
+        super().__init__(problem, lengths, rates)
         self.delayed = _zeros(*self.layer.weights.shape)
 
     def result(self) -> Layer:
@@ -111,11 +155,13 @@ class Gradient(Rule):
     reads = ("learning_rate", "loss", "batch_size")
 
     @classmethod
-    def defaults(cls, problem: Problem, lengths: Doubles, params: Json, unit_texts: bool) -> Json:
-        batch = 1 if params["batch_size"] is None else params["batch_size"] or len(lengths)
+    def resolve(cls, rows: Prepared, params: ResolvedParams) -> tuple[ResolvedParams, Rates]:
+        problem, lengths = rows.problem, rows.lengths
+        batch_size = 1 if params.batch_size is None else params.batch_size
+        batch = batch_size or len(lengths)
         rate = min(batch**0.5, 8) / (float(lengths.mean()) + 1)
         rate /= _typical_weight(problem)
-        if not unit_texts:
+        if not rows.unit_texts:
             # Dense rows all pull at the same weights, so long steps leave the last rows' noise.
             rate *= min(
                 1, (10 if problem.loss == kernels.SQUARED else 4) * (batch / len(lengths)) ** 0.5
@@ -127,10 +173,14 @@ class Gradient(Rule):
         elif problem.goal == EACH:
             rate *= problem.truth.width
         loss = "squared" if problem.loss == kernels.SQUARED else "logistic"
-        return {"learning_rate": rate, "loss": loss, "batch_size": 1}
+        rate = params.learning_rate or rate
+        chosen = replace(
+            params, learning_rate=rate, loss=params.loss or loss, batch_size=batch_size
+        )
+        return chosen, Rates(rate, batch_size=batch_size)
 
     def epoch(self, order: Longs) -> tuple[float, float, float]:
-        rate, batch = self.params["learning_rate"], self.params["batch_size"] or len(order)
+        rate, batch = self.rates.rate, self.rates.batch_size or len(order)
         return kernels.gradient_epoch(self.layer, self.problem, order, rate, min(batch, len(order)))
 
 
@@ -150,13 +200,13 @@ def zero_dual(rows: int, slots: int) -> DualCoef:
     return DualCoef(np.zeros((rows, slots), np.int32), np.zeros((rows, slots), np.float32))
 
 
-def loss_of(params: Json, goal: int) -> int:
+def loss_of(params: Params, goal: int) -> int:
     """The loss that a rule descends on, or that its history reports."""
     if goal == VALUES:
         return kernels.SQUARED
-    if params["rule"] != "gradient":
+    if params.rule != "gradient":
         return kernels.HINGE
-    return kernels.SQUARED if params["loss"] == "squared" else kernels.LOGISTIC
+    return kernels.SQUARED if params.loss == "squared" else kernels.LOGISTIC
 
 
 def _typical_weight(problem: Problem) -> float:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from weightd.core.dataset import Dataset
 from weightd.core.features.matrix import Sparse
 from weightd.core.features.numeric import LARGEST_SCALED
 from weightd.core.kinds.perceptron.kernels import EACH, ONE_OF, VALUES
+from weightd.core.kinds.perceptron.settings import ClassWeight
 from weightd.core.labels import Label, distinct_labels, label_codes, spelling
 from weightd.errors import Invalid, quoted, suggestion
 
@@ -92,7 +92,7 @@ class Task:
         np.maximum.at(strata, self.truth.owners(), rarity[codes])
         return strata
 
-    def sample_weight(self, class_weight: Any, label_counts: Array | None = None) -> Floats:
+    def sample_weight(self, class_weight: ClassWeight, label_counts: Array | None = None) -> Floats:
         """Each row's weight: that of its label, or the mean of its labels'.
 
         If these rows are a few of many, `label_counts` counts the labels of all.
@@ -103,7 +103,7 @@ class Task:
         if self.name == REGRESSION:
             raise Invalid("`class_weight` weighs labels; these rows have targets.")
         codes = self.codes
-        if class_weight == "balanced":
+        if isinstance(class_weight, str):
             counts = np.bincount(codes) if label_counts is None else np.maximum(label_counts, 1)
             weights = counts.sum() / (len(self.labels) * counts)
         else:

@@ -6,28 +6,26 @@ but the held-out rows. What is measured on the probe is honest, and no row is lo
 
 import math
 from collections.abc import Generator
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from weightd.core.arrays import Doubles, Flags
+from weightd.core.arrays import Flags
 from weightd.core.common.classification.validation import Fold, sample_rows
 from weightd.core.features import Features
-from weightd.core.features.matrix import Matrix
 from weightd.core.features.numeric import column_width
-from weightd.core.features.vocabulary import LONGEST_PHRASE, LONGEST_PIECE
+from weightd.core.features.settings import LONGEST_PHRASE, LONGEST_PIECE
 from weightd.core.kinds.perceptron.kernels import (
     VALUES,
     DualCoef,
     Layer,
     Problem,
     measure,
-    squared_lengths,
 )
 from weightd.core.kinds.perceptron.landscape import Landscape, Trail
-from weightd.core.kinds.perceptron.rules import RULES, Rosenblatt, Rule, loss_of
-from weightd.core.kinds.perceptron.tasks import GOALS, REGRESSION, Task
+from weightd.core.kinds.perceptron.rules import RULES, Prepared, Rates, Rosenblatt, Rule
+from weightd.core.kinds.perceptron.settings import Params, ResolvedParams
+from weightd.core.kinds.perceptron.tasks import REGRESSION, Task
 from weightd.core.network import Epoch, Job
 from weightd.core.threads import in_parallel
 from weightd.errors import Invalid
@@ -36,24 +34,6 @@ from weightd.schema import Json
 _MOST_EPOCHS, _PATIENCE = 100, 5
 # A loss this many times that of zero weights does not come back.
 _DIVERGED = 1e6
-
-
-class Prepared(NamedTuple):
-    features: Features
-    matrix: Matrix
-    problem: Problem
-    #: The rows' squared lengths.
-    lengths: Doubles
-    #: Whether the rows have texts, scaled to length 1.
-    unit_texts: bool
-
-    @classmethod
-    def of(cls, job: Job, task: Task, features: Features, matrix: Matrix) -> "Prepared":
-        rows, goal = matrix.sparse(features.scaling.mean), GOALS[task.name]
-        weights = task.sample_weight(job.params["class_weight"])
-        problem = Problem(rows, task.truth, weights, goal, loss_of(job.params, goal))
-        unit_texts = bool(job.data.texts) and features.settings["weighting"] in ("tfidf", "entropy")
-        return cls(features, matrix, problem, squared_lengths(rows.starts, rows.values), unit_texts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,27 +46,26 @@ class Trained:
     landscape: Landscape
 
 
-def check(job: Job, task: Task) -> None:
+def check(job: Job[Params], task: Task) -> None:
     params, rows = job.params, len(job.data)
     job.limits.require("max_labels", len(task.labels), "The number of labels")
-    job.limits.require("max_epochs", params["epochs"] or 1, "The number of epochs")
     dense = column_width(job.data)
     # A huge `max_features` means "all", and a character starts only so many terms.
     characters = sum(sum(map(len, column)) for column in job.data.texts)
-    terms = min(job.input.get("max_features") or 1, characters * (LONGEST_PHRASE + LONGEST_PIECE))
+    terms = min(job.input.max_features or 1, characters * (LONGEST_PHRASE + LONGEST_PIECE))
     job.limits.require("max_weights", task.units * (dense + terms), "Units × features")
-    if params["rule"] == "gradient" and params["batch_size"] is not None:
-        batch = min(params["batch_size"] or rows, rows)
+    if params.rule == "gradient" and params.batch_size is not None:
+        batch = min(params.batch_size or rows, rows)
         job.limits.require("max_weights", task.units * batch, "Units × `batch_size`")
-    if task.name == REGRESSION and params["rule"] in ("rosenblatt", "averaged"):
+    if task.name == REGRESSION and params.rule in ("rosenblatt", "averaged"):
         raise Invalid(
-            f"The rule {params['rule']!r} learns labels. For targets use 'margin' or 'gradient'."
+            f"The rule {params.rule!r} learns labels. For targets use 'margin' or 'gradient'."
         )
-    if task.name == REGRESSION and params["loss"] == "logistic":
+    if task.name == REGRESSION and params.loss == "logistic":
         raise Invalid("The loss 'logistic' needs labels. For targets use 'squared'.")
 
 
-def prepared(job: Job, task: Task, held: Flags | None = None) -> Prepared:
+def prepared(job: Job[Params], task: Task, held: Flags | None = None) -> Prepared:
     """The features, which see no label of the `held` rows, and the rows as kernels take them."""
     classes = task.classes
     if classes is not None and held is not None:
@@ -95,27 +74,32 @@ def prepared(job: Job, task: Task, held: Flags | None = None) -> Prepared:
     return Prepared.of(job, task, *Features.fit(job.data, job.input, affordable, classes=classes))
 
 
-def resolved(job: Job, problem: Problem, lengths: Doubles, unit_texts: bool) -> Json:
-    """The parameters with the rule's choices filled in."""
-    rule = RULES[job.params["rule"]]
-    for name in sorted({name for other in RULES.values() for name in other.reads} - {*rule.reads}):
-        if job.params[name] is not None:
-            job.warnings.append(f"The rule {job.params['rule']!r} does not use `{name}`.")
-    chosen = rule.defaults(problem, lengths, job.params, unit_texts)
-    return job.params | {name: v for name, v in chosen.items() if job.params.get(name) is None}
+def resolved(job: Job[Params], rows: Prepared, validation: float) -> tuple[ResolvedParams, Rates]:
+    """The parameters with the rule's choices filled in. Warns of those that the rule ignores."""
+    given, rule = job.params, RULES[job.params.rule]
+    optional = {
+        "batch_size": given.batch_size,
+        "cost": given.cost,
+        "learning_rate": given.learning_rate,
+        "loss": given.loss,
+    }
+    for name, value in optional.items():
+        if value is not None and name not in rule.reads:
+            job.warnings.append(f"The rule {given.rule!r} does not use `{name}`.")
+    return rule.resolve(rows, ResolvedParams.of(replace(given, validation=validation)))
 
 
 def run_epochs(
-    problem: Problem, lengths: Doubles, fold: Fold | None, params: Json, epoch_limit: int
+    rows: Prepared, fold: Fold | None, params: Params, rates: Rates, epoch_limit: int
 ) -> Generator[Epoch, None, Trained]:
-    rule = RULES[params["rule"]]
-    final = rule(problem, lengths, params)
-    probe = rule(problem, lengths, params) if fold else final
-    epochs = params["epochs"] or min(_MOST_EPOCHS, epoch_limit)
+    rule, problem, lengths = RULES[params.rule], rows.problem, rows.lengths
+    final = rule(problem, lengths, rates)
+    probe = rule(problem, lengths, rates) if fold else final
+    epochs = params.epochs or min(_MOST_EPOCHS, epoch_limit)
     # The margin rule has an optimum, and is better stopped by its distance from that.
-    patient = params["epochs"] is None and rule.tolerance <= 0
-    patience = params["patience"] or (_PATIENCE if patient else epochs)
-    random = np.random.default_rng(params["seed"])
+    patient = params.epochs is None and rule.tolerance <= 0
+    patience = params.patience or (_PATIENCE if patient else epochs)
+    random = np.random.default_rng(params.seed)
     order = np.arange(len(lengths))
     held, validation = fold[:2] if fold else (np.zeros(len(order), np.bool_), order[:0])
     ceiling = _DIVERGED * max(1.0, float(np.abs(problem.truth.values).max(initial=0)) ** 2)
@@ -130,7 +114,7 @@ def run_epochs(
         return measure(learner.result(), problem, validation)
 
     for epoch in range(1, epochs + 1):
-        if params["shuffle"]:
+        if params.shuffle:
             random.shuffle(order)
         sums = in_parallel(advance, [final] if probe is final else [final, probe])
         point = mean_errors(problem, sums[0], len(order), "") | {"validation_error": None}
@@ -138,10 +122,10 @@ def run_epochs(
             point |= mean_errors(problem, sums[1], len(validation), "validation_")
         if _diverged(point["loss"], ceiling, params):
             yield Epoch(epoch / epochs, dict.fromkeys(point))
-            raise _divergence(epoch, params)
+            raise _divergence(epoch, final)
         if (latest := point.get(watched)) is not None:
             best, stale = (latest, 0) if latest < best * 0.999 else (best, stale + 1)
-        settled = params["epochs"] is None and sums[0][2] <= rule.tolerance
+        settled = params.epochs is None and sums[0][2] <= rule.tolerance
         stalled = stale >= patience
         yield Epoch(1.0 if settled or stalled else epoch / epochs, point)
         if settled or stalled:
@@ -152,19 +136,19 @@ def run_epochs(
     layer, sample = final.result(), sample_rows(len(held))
     on_sample = mean_errors(problem, measure(layer, problem, sample), len(sample), "")
     if _diverged(on_sample["loss"], ceiling, params) or not np.isfinite(layer.weights).all():
-        raise _divergence(epoch, params)
+        raise _divergence(epoch, final)
     metrics = point | {"epochs": epoch, "validation_rows": len(validation)}
     trail.note(epoch, layer)
     unseen = layer if probe is final else probe.result()
     return Trained(layer, final.dual, unseen, metrics, trail.landscape())
 
 
-def fit_fold(problem: Problem, lengths: Doubles, held: Flags, params: Json, epochs: int) -> Layer:
+def fit_fold(rows: Prepared, held: Flags, params: Params, rates: Rates, epochs: int) -> Layer:
     """Weights that have not seen the `held` rows, after as many epochs as the final ones had."""
-    rule = RULES[params["rule"]](problem, lengths, params)
-    order, random = np.flatnonzero(~held), np.random.default_rng(params["seed"])
+    rule = RULES[params.rule](rows.problem, rows.lengths, rates)
+    order, random = np.flatnonzero(~held), np.random.default_rng(params.seed)
     for _ in range(epochs):
-        if params["shuffle"]:
+        if params.shuffle:
             random.shuffle(order)
         rule.epoch(order)
     return rule.result()
@@ -177,13 +161,13 @@ def mean_errors(problem: Problem, sums: tuple[float, ...], rows: int, prefix: st
     return {prefix + name: mean if math.isfinite(mean) else None for name, mean in means.items()}
 
 
-def _diverged(loss: float | None, ceiling: float, params: Json) -> bool:
-    return loss is None or (params["rule"] == "gradient" and loss > ceiling)
+def _diverged(loss: float | None, ceiling: float, params: Params) -> bool:
+    return loss is None or (params.rule == "gradient" and loss > ceiling)
 
 
-def _divergence(epoch: int, params: Json) -> Invalid:
-    knob = RULES[params["rule"]].reads[0]
+def _divergence(epoch: int, rule: Rule) -> Invalid:
+    knob = rule.reads[0]
     return Invalid(
         f"Training diverged in epoch {epoch}: the weights grew without bound. Lower `{knob}` "
-        f"(now {params[knob]:g}), or scale the input."
+        f"(now {rule.rates.rate:g}), or scale the input."
     )

@@ -17,8 +17,9 @@ from weightd.core.kinds.perceptron import answering, selection, training
 from weightd.core.kinds.perceptron.kernels import Layer, measure, score_matrix
 from weightd.core.kinds.perceptron.novelty import Novelty, as_if_new
 from weightd.core.kinds.perceptron.online_state import RARELY_UNLABELLED
+from weightd.core.kinds.perceptron.rules import Prepared, Rates
+from weightd.core.kinds.perceptron.settings import Params
 from weightd.core.kinds.perceptron.tasks import MULTILABEL, Task
-from weightd.core.kinds.perceptron.training import Prepared
 from weightd.core.network import Job
 
 if TYPE_CHECKING:
@@ -37,7 +38,13 @@ class _Scored(NamedTuple):
 
 
 def validate(
-    network: "Perceptron", job: Job, task: Task, rows: Prepared, split: Split, probe: Layer
+    network: "Perceptron",
+    job: Job[Params],
+    task: Task,
+    rows: Prepared,
+    rates: Rates,
+    split: Split,
+    probe: Layer,
 ) -> None:
     """Fit the probabilities and `novel`, and measure. `probe` has not seen the first fold."""
     by_winner, honest = task.classes is not None, bool(split.folds)
@@ -47,8 +54,7 @@ def validate(
     def refit(held: Flags) -> tuple[Prepared, Layer]:
         # Only the features of labelled texts depend on the labels.
         own = training.prepared(job, task, held) if by_winner and job.data.texts else rows
-        settings = network.params, network.metrics["epochs"]
-        return own, training.fit_fold(own.problem, own.lengths, held, *settings)
+        return own, training.fit_fold(own, held, job.params, rates, network.metrics["epochs"])
 
     for place, fold in enumerate(split.folds):
         own, layer = refit(fold.held) if place else (rows, probe)
@@ -90,7 +96,7 @@ def validate(
         novelty.least_familiarity = least_ordinary(familiarities)
     if len(job.data) >= FEWEST_MEASURED:
         network.online.familiarities = None
-    elif job.params["validation"] != 0:
+    elif job.params.validation != 0:
         job.warnings.append(
             "With so few rows, the metrics and probabilities say little, and `novel` is unreliable."
         )

@@ -5,15 +5,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from marshmallow import fields
 
 from weightd.core.arrays import Array, Doubles, Doubles2D, require_shape, tidy
 from weightd.core.common.classes import check_labels, label_metrics
 from weightd.core.common.classification import evaluation
-from weightd.core.common.classification.schemas import label_field, number_field
 from weightd.core.common.projections.gaps import completed
-from weightd.core.common.projections.monitoring import Monitored, MonitoredParams, MonitoredResult
-from weightd.core.common.projections.network import MOST_COMPONENTS
+from weightd.core.common.projections.monitoring import Monitored
 from weightd.core.common.projections.rows import (
     check_rows,
     signs,
@@ -22,45 +19,24 @@ from weightd.core.common.projections.rows import (
     warn_of_rank,
 )
 from weightd.core.dataset import Dataset
-from weightd.core.kinds.pls.training import USUAL_FOLDS, Targets, check_targets, fit_components
+from weightd.core.kinds.pls import settings
+from weightd.core.kinds.pls.training import Targets, check_targets, fit_components
 from weightd.core.labels import spelling
 from weightd.core.metrics import ANSWER_METRICS, accuracy_of, normal_rmse_interval
 from weightd.core.network import Epoch, Job
 from weightd.errors import Invalid
-from weightd.schema import Json, described, whole
-
-
-class Params(MonitoredParams):
-    components = whole(
-        None, "If absent, the count that cross-validates best.", low=1, high=MOST_COMPONENTS
-    )
-    max_components = whole(
-        25, "The most components that cross-validation tries.", low=1, high=MOST_COMPONENTS
-    )
-    folds = whole(
-        None,
-        f"Folds of cross-validation. If absent, {USUAL_FOLDS}, or none if `components` is given.",
-        low=2,
-        high=1000,
-    )
-
-
-class Result(MonitoredResult):
-    value = number_field("The estimate of the one target.")
-    values = fields.Dict(
-        **described("The estimate of each target, or of each label's 0 or 1.", allow_none=True)
-    )
-    label = label_field("The label with the highest estimate.")
+from weightd.schema import Json
 
 
 @dataclass(kw_only=True, eq=False)
 class PartialLeastSquares(Monitored):
     name = "pls"
     summary = "Partial least squares: predicts numbers or labels from many correlated columns."
-    Params = Params
-    Result = Result
+    Params = settings.Params
+    Result = settings.Result
     metric_names = (*Monitored.metric_names, "target_variance_explained", *ANSWER_METRICS)
 
+    params: settings.Params
     #: Components × features: the unit weights of NIPALS, each for what the earlier ones leave.
     weights: Doubles2D
     #: Components × targets, in the targets' own units, as `intercepts` are.
@@ -77,7 +53,7 @@ class PartialLeastSquares(Monitored):
         require_shape("target_explained", self.target_explained, len(self.axes))
 
     @classmethod
-    def check(cls, job: Job) -> None:
+    def check(cls, job: Job[settings.Params]) -> None:
         if job.data.targets is not None:
             if job.data.columns.label:
                 raise Invalid("A pls model predicts targets or a label. Name only one of them.")
@@ -87,17 +63,17 @@ class PartialLeastSquares(Monitored):
         else:
             cells = check_labels(job, cls.name) * len(job.data)
             job.limits.require("max_cells", cells, "Rows × labels")
-        check_rows(job, job.params["components"] or job.params["max_components"])
+        check_rows(job, job.params.components or job.params.max_components)
 
     @classmethod
-    def fit(cls, job: Job) -> Generator[Epoch, None, Self]:
-        most = job.params["components"] or job.params["max_components"]
+    def fit(cls, job: Job[settings.Params]) -> Generator[Epoch, None, Self]:
+        most = job.params.components or job.params.max_components
         job, targets = Targets.of(job)
         features, centre, rows = training_rows(job, most)
         rows, centre, plane = completed(rows, centre, job.params)
         found, intercepts, training, validation = fit_components(job, rows, targets, most)
-        warn_of_rank(job, count := len(found.axes))
-        if not job.params["components"] and count == most < min(rows.shape):
+        warn_of_rank(job, job.params.components, count := len(found.axes))
+        if not job.params.components and count == most < min(rows.shape):
             job.warnings.append(
                 f"The last count that was tried, {most}, did best. Try a higher `max_components`."
             )

@@ -15,11 +15,10 @@ from weightd.core.common.projections.rows import (
 )
 from weightd.core.holdout import folds_of
 from weightd.core.kinds.pls.components import Components, fit_folds, fit_with_gaps
+from weightd.core.kinds.pls.settings import USUAL_FOLDS, Params
 from weightd.core.labels import Label
 from weightd.core.network import Job
 from weightd.errors import Invalid, quoted
-
-USUAL_FOLDS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +32,7 @@ class Targets:
     codes: Ints | None
 
     @classmethod
-    def of(cls, job: Job) -> tuple[Job, Self]:
+    def of(cls, job: Job[Params]) -> tuple[Job[Params], Self]:
         """Also gives the job without the rows that have no answer."""
         if job.data.targets is None:
             job, labels, codes = labelled(job)
@@ -47,7 +46,7 @@ class Targets:
             np.fmax.reduce(values) > np.fmin.reduce(values), values - mean, 0 * values
         )
         spread = np.ones(len(mean))
-        if job.input.get("scale") in (None, "standard", "minmax"):
+        if job.input.scale in (None, "standard", "minmax"):
             deviations = np.sqrt(squares(np.where(present, values, 0).T) / counts)
             spread = np.where(deviations > 0, deviations, 1)
         usable = present.any(axis=1)
@@ -97,7 +96,7 @@ class Fit(NamedTuple):
     validation: Errors | None
 
 
-def fit_components(job: Job, rows: Array, targets: Targets, most: int) -> Fit:
+def fit_components(job: Job[Params], rows: Array, targets: Targets, most: int) -> Fit:
     folds, most = _folds(job, targets), min(most, len(rows) - 1, rows.shape[1])
     cells = (len(folds) + 1) * rows.shape[1] * max(most, len(targets.mean))
     job.limits.require("max_weights", cells, "The number of weights in all folds")
@@ -111,7 +110,7 @@ def fit_components(job: Job, rows: Array, targets: Targets, most: int) -> Fit:
         for e in (training, validation)
     )
     count = rank
-    if not job.params["components"]:
+    if not job.params.components:
         count = validation.best_count() if folds else min(2, rank)
     intercepts = np.zeros(len(targets.mean))
     if gappy:
@@ -120,11 +119,11 @@ def fit_components(job: Job, rows: Array, targets: Targets, most: int) -> Fit:
     return Fit(chosen, intercepts, training, validation if folds else None)
 
 
-def _folds(job: Job, targets: Targets) -> list[Array]:
-    count = job.params["folds"] or (0 if job.params["components"] else USUAL_FOLDS)
+def _folds(job: Job[Params], targets: Targets) -> list[Array]:
+    count = job.params.folds or (0 if job.params.components else USUAL_FOLDS)
     if not count:
         return []
-    fold_of = folds_of(job.data, count, job.params["seed"], targets.codes)
+    fold_of = folds_of(job.data, count, job.params.seed, targets.codes)
     if not fold_of.any():
         job.warnings.append("All rows are of one group, so nothing was cross-validated.")
         return []

@@ -8,6 +8,7 @@ from weightd.core.arrays import Array, Floats2D, Ints, Longs
 from weightd.core.kinds.rnn import kernels
 from weightd.core.kinds.rnn.layers import Layers
 from weightd.core.kinds.rnn.sequences import Sequences
+from weightd.core.kinds.rnn.settings import ResolvedParams
 from weightd.schema import Json
 
 
@@ -15,19 +16,19 @@ class Learner:
     """Learns from the texts at `rows`."""
 
     def __init__(
-        self, layers: Layers, texts: Sequences, classes: Ints, rows: Longs, params: Json
+        self, layers: Layers, texts: Sequences, classes: Ints, rows: Longs, params: ResolvedParams
     ) -> None:
         self.layers, self.texts, self.classes, self.params = layers, texts, classes, params
-        self._order, self._random = rows.copy(), np.random.default_rng([params["seed"], 1])
+        self._order, self._random = rows.copy(), np.random.default_rng([params.seed, 1])
         self._moments = [(np.zeros_like(m), np.zeros_like(m)) for m in layers.matrices]
         self._steps = 0
-        self._last_step = params["epochs"] * math.ceil(len(rows) / params["batch_size"])
+        self._last_step = params.epochs * math.ceil(len(rows) / params.batch_size)
 
     def epoch(self) -> Json:
         """Gives the error and loss, each row's taken just before it was learned."""
-        if self.params["shuffle"]:
+        if self.params.shuffle:
             self._random.shuffle(self._order)
-        size, totals = self.params["batch_size"], np.zeros(2)
+        size, totals = self.params.batch_size, np.zeros(2)
         for start in range(0, len(self._order), size):
             rows = self._order[start : start + size]
             totals += error_and_loss(self._learn(rows), self.classes[rows])
@@ -35,7 +36,7 @@ class Learner:
 
     def _learn(self, rows: Longs) -> Floats2D:
         texts = self.texts.take(rows)
-        texts = texts.without(self._random.random(len(texts.words)) < self.params["word_dropout"])
+        texts = texts.without(self._random.random(len(texts.words)) < self.params.word_dropout)
         dropout = self._mask(len(texts.words))
         gradient, words, scores = self.layers.gradient(texts, self.classes[rows], dropout)
         self._descend(gradient, words)
@@ -43,15 +44,15 @@ class Learner:
 
     def _mask(self, rows: int) -> Array:
         """Drawn as bytes, which is several times faster than as floats."""
-        cells, dropped = rows * self.layers.hidden, int(256 * self.params["dropout"])
+        cells, dropped = rows * self.layers.hidden, int(256 * self.params.dropout)
         draws = self._random.bit_generator.random_raw(cells // 8 + 1).view(np.uint8)[:cells]
         mask: Array = (draws >= dropped) * np.float32(256 / (256 - dropped))
         return mask.reshape(rows, self.layers.hidden)
 
     def _descend(self, gradient: Layers, words: Longs) -> None:
         length = math.sqrt(sum(float(np.vdot(part, part)) for part in gradient.matrices))
-        shrink = self.params["clip"] / max(length, self.params["clip"])
-        rate = self.params["learning_rate"] * (1 - self._steps / self._last_step)
+        shrink = self.params.clip / max(length, self.params.clip)
+        rate = self.params.learning_rate * (1 - self._steps / self._last_step)
         self._steps += 1
         mean_share, square_share = (1 - decay**self._steps for decay in kernels.DECAYS)
         rate *= math.sqrt(square_share) / mean_share

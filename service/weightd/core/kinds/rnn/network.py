@@ -1,7 +1,7 @@
 """The trained recurrent network."""
 
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from weightd.core.common.classification.validation import (
     split_rows,
 )
 from weightd.core.dataset import Dataset
-from weightd.core.kinds.rnn import schemas, training
+from weightd.core.kinds.rnn import settings, training
 from weightd.core.kinds.rnn.layers import Layers
 from weightd.core.kinds.rnn.sequences import Sequences, as_read
 from weightd.core.labels import label_codes
@@ -26,51 +26,52 @@ from weightd.errors import Invalid
 from weightd.schema import Json
 
 _BLOCK_ROWS = 1024
-_PLAIN: Json = {"top_k": 0, "min_probability": None}
+_PLAIN = LabelOptions(top_k=0)
 
 
 @dataclass(kw_only=True, eq=False)
 class Recurrent(Network):
     name = "rnn"
     summary = "A small recurrent network: classifies texts in which the order of words matters."
-    Params = schemas.Params
+    Params = settings.Params
     Options = LabelOptions
-    Result = schemas.Result
+    Result = settings.Result
     metric_names = ("error", "loss", "epochs", "validation_rows", *ANSWER_METRICS)
 
+    params: settings.ResolvedParams
     layers: Layers
     calibration: Calibration
     least_familiarity: float = 0.0
 
     def __post_init__(self) -> None:
-        most = self.params.get("max_tokens")
-        if type(most) is not int or most < 1:
-            raise Invalid("An rnn needs a `max_tokens` of 1 or more.")
         if self.features.columns.input_type != "text" or not self.features.vocabulary:
             raise Invalid("An rnn needs text columns and a vocabulary.")
         self.layers.require_shapes(self.features.width, len(self.labels))
         require_shape("slopes", self.calibration.slopes, len(self.labels))
 
     @classmethod
-    def check(cls, job: Job) -> None:
+    def check(cls, job: Job[settings.Params]) -> None:
         training.check(job)
 
     @classmethod
-    def fit(cls, job: Job) -> Generator[Epoch, None, Self]:
+    def fit(cls, job: Job[settings.Params]) -> Generator[Epoch, None, Self]:
         labels = training.checked_labels(job.data)
         classes = label_codes(job.data.labels or [], labels)
-        folds, share, _ = split_rows(job, len(labels), classes, cross_validate=False)
+        folds, share, _ = split_rows(
+            job, job.params.validation, len(labels), classes, cross_validate=False
+        )
         held = folds[0].held if folds else np.zeros(len(classes), np.bool_)
-        params: Json = job.params | {"epochs": training.epochs_for(job), "validation": share}
+        chosen = replace(job.params, epochs=training.epochs_for(job), validation=share)
+        params = settings.ResolvedParams.of(chosen)
         features, texts = training.read_texts(job)
-        shape = features.width, int(params["hidden"]), str(params["cell"]), len(labels)
-        layers = Layers.drawn(*shape, int(params["seed"]))
+        shape = features.width, params.hidden, params.cell, len(labels)
+        layers = Layers.drawn(*shape, params.seed)
         probe, point = yield from training.run_epochs(layers, texts, classes, held, params)
         network = cls(
             features=features,
             params=params,
             labels=labels,
-            metrics=point | {"epochs": params["epochs"], "validation_rows": int(held.sum())},
+            metrics=point | {"epochs": params.epochs, "validation_rows": int(held.sum())},
             layers=layers,
             calibration=Calibration.plain(len(labels)),
         )
@@ -95,9 +96,9 @@ class Recurrent(Network):
                 measured, "held_out" if honest else "training", len(data)
             )
 
-    def predict(self, data: Dataset, options: Json) -> list[Json]:
+    def predict(self, data: Dataset, options: LabelOptions) -> list[Json]:
         assert self.features.vocabulary is not None
-        data, cut = as_read(data, self.params["max_tokens"])
+        data, cut = as_read(data, self.params.max_tokens)
         results: list[Json] = []
         for start in range(0, len(data), _BLOCK_ROWS):
             block = data.texts[0][start : start + _BLOCK_ROWS]
@@ -107,8 +108,10 @@ class Recurrent(Network):
             results[row]["cut"] = True
         return results
 
-    def _answers(self, scores: Doubles2D, known: Doubles, options: Json) -> list[Json]:
-        results, _ = answers.single_label(scores, self.labels, self.calibration, options)
+    def _answers(self, scores: Doubles2D, known: Doubles, options: LabelOptions) -> list[Json]:
+        results, _ = answers.single_label(
+            scores, self.labels, self.calibration, options.top_k, options.min_probability
+        )
         novel = (_familiarity(scores, known) < self.least_familiarity).tolist()
         return [
             result | {"novel": flag} if share else answers.blank(result)

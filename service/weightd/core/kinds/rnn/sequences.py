@@ -9,12 +9,12 @@ import numpy as np
 from weightd.core.arrays import Array, Flags, Ints, Longs
 from weightd.core.dataset import Dataset
 from weightd.core.features.matrix import gathered
+from weightd.core.features.settings import TermSettings
 from weightd.core.features.tokens import decoded, tokenize
 from weightd.core.features.vocabulary import Vocabulary, count
-from weightd.schema import Json
 
 #: The input settings under which every term is one token.
-SINGLE_WORDS: Json = {"weighting": "counts", "word_ngrams": [1, 1], "char_ngrams": None}
+SINGLE_WORDS = TermSettings("counts", word_ngrams=[1, 1], char_ngrams=None)
 UNKNOWN = -1
 _BLOCK_TEXTS, _BLOCK_TOKENS = 2048, 4096
 

@@ -13,9 +13,11 @@ import numpy as np
 from weightd.core.arrays import Flags, Ints
 from weightd.core.dataset import Dataset
 from weightd.core.features import Features
+from weightd.core.features.settings import InputSettings
 from weightd.core.kinds.rnn.layers import BLOCKS, Layers
 from weightd.core.kinds.rnn.learner import Learner, error_and_loss
 from weightd.core.kinds.rnn.sequences import SINGLE_WORDS, Sequences, as_read
+from weightd.core.kinds.rnn.settings import Params, ResolvedParams
 from weightd.core.labels import Label, distinct_labels
 from weightd.core.network import Epoch, Job
 from weightd.core.threads import in_parallel, one_blas_thread
@@ -45,20 +47,19 @@ def checked_labels(data: Dataset) -> list[Label]:
     return labels
 
 
-def check(job: Job) -> None:
+def check(job: Job[Params]) -> None:
     params, limits, labels = job.params, job.limits, len(checked_labels(job.data))
     limits.require("max_labels", labels, "The number of labels")
-    limits.require("max_epochs", params["epochs"] or 1, "The number of epochs")
     if not any(text.strip() for column in job.data.texts for text in column):
         raise Invalid("Every text is empty.")
     # A text has about as many tokens as characters at most.
     sizes = sum(np.fromiter(map(len, column), np.int64) for column in job.data.texts)
-    tokens = np.sort(np.minimum(sizes, params["max_tokens"]))
-    words = min(job.input.get("max_features") or 1, int(tokens.sum()))
-    shapes = Layers.shapes(words, params["hidden"], params["cell"], labels)
+    tokens = np.sort(np.minimum(sizes, params.max_tokens))
+    words = min(job.input.max_features or 1, int(tokens.sum()))
+    shapes = Layers.shapes(words, params.hidden, params.cell, labels)
     limits.require("max_weights", sum(map(math.prod, shapes)), "The number of weights")
-    batch = tokens[-params["batch_size"] :]
-    per_token = (2 * BLOCKS[params["cell"]] + 4) * params["hidden"]
+    batch = tokens[-params.batch_size :]
+    per_token = (2 * BLOCKS[params.cell] + 4) * params.hidden
     limits.require(
         "max_weights",
         int(batch.sum()) * per_token + len(batch) * labels,
@@ -66,28 +67,28 @@ def check(job: Job) -> None:
     )
 
 
-def read_texts(job: Job) -> tuple[Features, Sequences]:
+def read_texts(job: Job[Params]) -> tuple[Features, Sequences]:
     """The vocabulary of what is read of the texts, and the texts in its words."""
-    most = job.params["max_tokens"]
+    most = job.params.max_tokens
     data, cut = as_read(job.data, most)
     if cut:
         job.warnings.append(
             f"{len(cut):,} of {len(data):,} rows, first row {cut[0] + 1}, are longer than "
             f"`max_tokens`: only their first {most:,} words and signs were read."
         )
-    for name, value in job.input.items():
+    for name, value in job.input.to_json().items():
         if value is not None and name not in _INPUT_SETTINGS:
             job.warnings.append(f"An rnn reads single words, and does not use `input.{name}`.")
-    settings = SINGLE_WORDS | {"max_features": job.input.get("max_features")}
-    features, _ = Features.fit(data, settings, job.limits.affordable_features(job.params["hidden"]))
+    settings = InputSettings(max_features=job.input.max_features).with_terms(SINGLE_WORDS)
+    features, _ = Features.fit(data, settings, job.limits.affordable_features(job.params.hidden))
     assert features.vocabulary is not None
     return features, Sequences.of(data.texts[0], features.vocabulary)
 
 
-def epochs_for(job: Job) -> int:
-    enough = math.ceil(_STEPS / math.ceil(len(job.data) / job.params["batch_size"]))
+def epochs_for(job: Job[Params]) -> int:
+    enough = math.ceil(_STEPS / math.ceil(len(job.data) / job.params.batch_size))
     chosen = min(max(enough, _FEWEST_EPOCHS), _MOST_EPOCHS, job.limits.max_epochs)
-    return int(job.params["epochs"] or chosen)
+    return job.params.epochs or chosen
 
 
 def as_if_new(texts: Sequences, held: Flags) -> Sequences:
@@ -97,7 +98,7 @@ def as_if_new(texts: Sequences, held: Flags) -> Sequences:
 
 
 def run_epochs(
-    layers: Layers, texts: Sequences, classes: Ints, held: Flags, params: Json
+    layers: Layers, texts: Sequences, classes: Ints, held: Flags, params: ResolvedParams
 ) -> Generator[Epoch, None, tuple[Layers, Json]]:
     """Train `layers` in place. Returns the probe's layers, and the last history point."""
     learners = [Learner(layers, texts, classes, np.arange(len(texts)), params)]
@@ -113,10 +114,10 @@ def run_epochs(
         error, loss = error_and_loss(learner.layers.scores(unseen), classes[held]) / len(unseen)
         return {"validation_error": float(error), "validation_loss": float(loss)}
 
-    for epoch in range(1, params["epochs"] + 1):
+    for epoch in range(1, params.epochs + 1):
         # A step's products are too small to repay BLAS's threads, which would also fight ours.
         with one_blas_thread():
             points = in_parallel(advance, learners)
         point = points[0] | points[-1]
-        yield Epoch(epoch / params["epochs"], point)
+        yield Epoch(epoch / params.epochs, point)
     return learners[-1].layers, point

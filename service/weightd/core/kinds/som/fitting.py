@@ -1,6 +1,7 @@
 """From a job to everything that a map stores."""
 
 from collections.abc import Generator
+from dataclasses import replace
 
 import numpy as np
 
@@ -39,56 +40,55 @@ _FOLDS = 10
 _HELD_OUT_ROWS = 500
 
 
-def check(job: Job) -> None:
+def check(job: Job[settings.Params]) -> None:
     data, limits = job.data, job.limits
     check_inputs(job)
     units, columns = settings.planned_units(job.params, data), column_width(data)
     limits.require("max_columns", columns, "The number of columns, with one for each category,")
     limits.require("max_weights", units * planned_width(job), "Units × features")
-    limits.require("max_epochs", job.params["epochs"] or 1, "The number of epochs")
     check_outcomes(data, units, limits)
     check_clusters(job.params, units)
 
 
-def check_clusters(params: Json, units: int) -> None:
-    if (params["clusters"] or 1) > units:
-        raise Invalid(f"A map of {units:,} units cannot have {params['clusters']:,} clusters.")
+def check_clusters(params: settings.Params, units: int) -> None:
+    if params.clusters and params.clusters > units:
+        raise Invalid(f"A map of {units:,} units cannot have {params.clusters:,} clusters.")
 
 
-def fit_in_a_run(job: Job) -> Generator[Epoch, None, Json]:
+def fit_in_a_run(job: Job[settings.Params]) -> Generator[Epoch, None, Json]:
     """`fit` with BLAS on one thread. That holds for the whole process, so lessons go without."""
     with one_blas_thread():
         return (yield from fit(job))
 
 
-def fit(job: Job) -> Generator[Epoch, None, Json]:
+def fit(job: Job[settings.Params]) -> Generator[Epoch, None, Json]:
     """Train, and return the network's fields."""
-    random = np.random.default_rng(job.params["seed"])
+    random = np.random.default_rng(job.params.seed)
     features, scaled, known = _features(job)
-    matrix = comparable(scaled, job.params["distance"])
+    matrix = comparable(scaled, job.params.distance)
     sketched = matrix.terms is None and features.width >= WIDE
     axes = principal_axes(matrix, _SKETCH_AXES if sketched else 12, random)
     params = settings.resolved(job.params, job.data, axes.deviations)
     lattice = Lattice.of(params)
     trainer = Trainer(matrix, lattice, params, axes)
-    start = first_weights(params["init"], matrix, lattice, axes, random)
+    start = first_weights(params.init, matrix, lattice, axes, random)
     for epoch, state in enumerate(trainer.epochs(start, random), 1):
         book, match, sigma = state
         errors = map_errors(match, lattice)
         point = {"error": errors["quantization_error"], **errors, "sigma": sigma}
-        yield Epoch(epoch / params["epochs"], point)
+        yield Epoch(epoch / params.epochs, point)
 
     winners = np.full(len(job.data), -1)
     winners[known] = match.first
     labels, codes = coded_labels(job.data)
     tally = Tally.of(winners, lattice.size, job.data, codes, len(labels))
-    clusters = cluster_units(book.weights, tally.hits, lattice, params["clusters"])
+    clusters = cluster_units(book.weights, tally.hits, lattice, params.clusters)
     weights = book.weights
-    if params["distance"] == "cosine":
+    if params.distance == "cosine":
         weights = _at_row_length(weights, scaled, match.first, lattice, sigma)
     return {
         "features": features,
-        "params": params | {"clusters": int(clusters.max()) + 1},
+        "params": settings.ResolvedParams.of(replace(params, clusters=int(clusters.max()) + 1)),
         "labels": labels,
         "metrics": errors | {"empty_units": int((tally.hits == 0).sum())},
         "weights": weights,
@@ -99,14 +99,14 @@ def fit(job: Job) -> Generator[Epoch, None, Json]:
     }
 
 
-def _features(job: Job) -> tuple[Features, Matrix, Longs]:
+def _features(job: Job[settings.Params]) -> tuple[Features, Matrix, Longs]:
     """The features, the rows that have any, and which of the job's rows those are."""
     units = settings.planned_units(job.params, job.data)
     affordable = affordable_width(job.limits, units)
     wanted = settings.input_settings(job.input, job.params)
     features, matrix = Features.fit(job.data, wanted, min(affordable, _MOST_TERMS))
-    if job.input.get("scale"):
-        features.settings["scale"] = job.input["scale"]
+    if job.input.scale:
+        features.settings = replace(features.settings, scale=job.input.scale)
     known = known_rows(job, matrix)
     return features, matrix if len(known) == len(matrix) else matrix.take(known), known
 
@@ -114,7 +114,7 @@ def _features(job: Job) -> tuple[Features, Matrix, Longs]:
 def room_for_terms(features: Features, units: int, limits: Limits) -> int:
     """Lessons may double the vocabulary that training allows."""
     room = growth.room_for_terms(features, units, limits)
-    if features.settings.get("max_features"):
+    if features.settings.max_features:
         return room
     return min(room, max(0, 2 * _MOST_TERMS - features.width))
 
@@ -152,13 +152,13 @@ def _threshold(
         winners, matrix = match.first.copy(), trainer.matrix.take(rows)
         winners[rows] = -1
         distances = trainer.match(
-            trainer.batch_step(book, winners, params["sigma_end"]), rows
+            trainer.batch_step(book, winners, params.sigma_end), rows
         ).distance
         held_out.append(strangeness(distances, matrix, book.distance))
         held_in.append(strangeness(match.distance[rows], matrix, book.distance))
     # An online map can be further from its rows than a batch step leaves it.
     scores = np.maximum(np.concatenate(held_out), np.concatenate(held_in))
-    return novelty_threshold(scores, params["novelty_rate"])
+    return novelty_threshold(scores, params.novelty_rate)
 
 
 def _at_row_length(

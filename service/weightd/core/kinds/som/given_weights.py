@@ -18,24 +18,24 @@ from weightd.schema import Json
 _INERTIA = 50
 
 
-def read(table: WeightTable, params: Json, input_type: str) -> Json:
+def read(table: WeightTable, given: settings.Params, input_type: str) -> Json:
     """The network's fields."""
     if table.labels or table.bias is not None:
         raise Invalid("A map's weights come without `labels` and `bias`.")
-    params = settings.shaped(params, len(table.weights))
+    params = settings.shaped(given, len(table.weights))
     lattice, features = Lattice.of(params), Features.raw(list(table.features), input_type)
     check_clusters(params, lattice.size)
     by_unit = np.asarray(table.weights, np.float64)
-    if features.dense_width and params["distance"] != "cosine":
+    if features.dense_width and params.distance != "cosine":
         # Float32 would spend its digits on what all units of such a column share.
         offset = np.where(np.abs(by_unit[0]) > 10 * np.ptp(by_unit, axis=0), by_unit[0], 0)
         features.scaling, by_unit = replace(features.scaling, offset=offset), by_unit - offset
     weights = np.ascontiguousarray(by_unit.T, np.float32)
-    book = Codebook(weights, features.dense_width, params["distance"])
-    clusters = cluster_units(book.weights, np.ones(lattice.size), lattice, params["clusters"])
+    book = Codebook(weights, features.dense_width, params.distance)
+    clusters = cluster_units(book.weights, np.ones(lattice.size), lattice, params.clusters)
     return {
         "features": features,
-        "params": params | {"clusters": int(clusters.max()) + 1},
+        "params": replace(params, clusters=int(clusters.max()) + 1),
         "weights": weights,
         "tally": Tally.empty(lattice.size),
         "clusters": clusters,

@@ -9,8 +9,8 @@ from scipy.linalg import toeplitz
 
 from weightd.core.arrays import Array, Floats2D, Ints2D
 from weightd.core.kinds.som import kernels
+from weightd.core.kinds.som.settings import ResolvedParams
 from weightd.core.threads import in_parallel, spans
-from weightd.schema import Json
 
 # A weaker pull changes nothing in float32, and its products would be slow subnormal numbers.
 _FAINTEST = 1e-9
@@ -28,9 +28,9 @@ class Lattice:
     bubble: bool = False
 
     @classmethod
-    def of(cls, params: Json) -> Self:
-        hexagonal, bubble = params["lattice"] == "hexagonal", params["neighborhood"] == "bubble"
-        return cls(params["rows"], params["cols"], hexagonal, params["toroidal"], bubble)
+    def of(cls, params: ResolvedParams) -> Self:
+        hexagonal, bubble = params.lattice == "hexagonal", params.neighborhood == "bubble"
+        return cls(params.rows, params.cols, hexagonal, params.toroidal, bubble)
 
     @property
     def size(self) -> int:

@@ -16,7 +16,7 @@ from weightd.core.features.matrix import Sparse
 from weightd.core.features.vocabulary import NewTerms
 from weightd.core.kinds.som import fitting, kernels, moves
 from weightd.core.kinds.som.codebook import comparable
-from weightd.core.kinds.som.rules import LAST_RATE
+from weightd.core.kinds.som.settings import LAST_RATE, Params
 from weightd.core.network import Job, LearnBatch, Update
 from weightd.core.online.growing import lengthened
 from weightd.core.state import pack
@@ -74,7 +74,7 @@ def plan(network: "SelfOrganizingMap", lesson: LearnBatch) -> Update:
 
 def _fresh_start(
     network: "SelfOrganizingMap", lesson: LearnBatch, labelled: LabelUpdate
-) -> Job | None:
+) -> Job[Params] | None:
     """Training on all rows, if it is time for that."""
     buffer, rehearsal, seen = lesson.buffer, labelled.rehearsal, len(lesson.buffer)
     doubled = (seen + len(lesson.data)).bit_length() > seen.bit_length()
@@ -85,7 +85,7 @@ def _fresh_start(
         [*([buffer.rows(places)] if len(places) else []), rehearsal.data.take(rehearsal.new)]
     )
     taught = np.ones(len(data), np.bool_)
-    job = Job(data, network.origin["params"], network.origin["input"], lesson.limits, [], taught)
+    job = Job(data, network.origin.params, network.origin.input, lesson.limits, [], taught)
     fitting.check(job)
     return job
 
@@ -95,8 +95,8 @@ def _pulls(
 ) -> moves.Pulls:
     """A misplaced row takes over an empty unit if one is near, which changes its `winners`."""
     lattice, params = network.lattice, network.params
-    table, pull = lattice.pulls(params["sigma_end"]), np.empty((1, lattice.size), np.float32)
-    mass, least_rate = network.tally.hits + network.inertia, params["learning_rate"] * LAST_RATE
+    table, pull = lattice.pulls(params.sigma_end), np.empty((1, lattice.size), np.float32)
+    mass, least_rate = network.tally.hits + network.inertia, params.learning_rate * LAST_RATE
     counts, units, shares = np.zeros(rows + 1, np.int64), [], []
     for row in new.tolist():
         if misplaced[row] and (spare := _spare(network, winners[row], mass)) is not None:

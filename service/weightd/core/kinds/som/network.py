@@ -15,6 +15,7 @@ from weightd.core.common.prototypes.network import Prototypes
 from weightd.core.common.prototypes.tally import Tally
 from weightd.core.dataset import Dataset
 from weightd.core.features.matrix import Matrix
+from weightd.core.features.settings import InputSettings
 from weightd.core.kinds.som import fitting, given_weights, learning, settings
 from weightd.core.kinds.som.codebook import Codebook, comparable
 from weightd.core.kinds.som.expectation import expected, filled_cells
@@ -24,10 +25,18 @@ from weightd.core.metrics import ANSWER_METRICS
 from weightd.core.network import Epoch, Job, LearnBatch, Update, WeightTable, results_of
 from weightd.core.state import State, cloned, unpack
 from weightd.core.training import finished
-from weightd.errors import Invalid, TooLarge
-from weightd.schema import Json, load
+from weightd.errors import TooLarge
+from weightd.schema import Json
 
 _MOST_ACTIVITY = 5_000_000
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The settings that a map was given which started blank, and is laid out afresh with."""
+
+    params: settings.Params
+    input: InputSettings
 
 
 @dataclass(kw_only=True, eq=False)
@@ -39,6 +48,7 @@ class SelfOrganizingMap(Prototypes):
     Result = settings.Result
     metric_names = ("quantization_error", "topographic_error", "empty_units", *ANSWER_METRICS)
 
+    params: settings.ResolvedParams
     #: Features × units, scaled as the rows are.
     weights: Floats2D
     clusters: Ints
@@ -46,28 +56,24 @@ class SelfOrganizingMap(Prototypes):
     threshold: float | None = None
     #: How many rows each unit stands for besides its hits.
     inertia: int = 0
-    #: The `params` and `input` that a map was given which started blank.
-    origin: Json | None = None
+    origin: Origin | None = None
 
     def __post_init__(self) -> None:
-        load(self.Params(), self.params, "parameter")
-        if not self.params["rows"] or not self.params["cols"]:
-            raise Invalid("A stored map must state its rows and cols.")
         require_shape("weights", self.weights, self.features.width, self.unit_count)
         require_shape("clusters", self.clusters, self.unit_count)
         require_indices("clusters", self.clusters, 0, self.unit_count)
         super().__post_init__()
 
     @classmethod
-    def check(cls, job: Job) -> None:
+    def check(cls, job: Job[settings.Params]) -> None:
         fitting.check(job)
 
     @classmethod
-    def fit(cls, job: Job) -> Generator[Epoch, None, Self]:
+    def fit(cls, job: Job[settings.Params]) -> Generator[Epoch, None, Self]:
         return cls(**(yield from fitting.fit_in_a_run(job)))
 
     @classmethod
-    def from_weights(cls, table: WeightTable, params: Json, input_type: str) -> Self:
+    def from_weights(cls, table: WeightTable, params: settings.Params, input_type: str) -> Self:
         return cls(**given_weights.read(table, params, input_type))
 
     def with_weights(self, table: WeightTable) -> Self | None:
@@ -76,12 +82,12 @@ class SelfOrganizingMap(Prototypes):
         return replace(cloned(self), weights=self._scaled(table.weights), metrics={}, origin=None)
 
     @classmethod
-    def blank(cls, job: Job) -> Self:
+    def blank(cls, job: Job[settings.Params]) -> Self:
         fitting.check(job)
-        fields = finished(fitting.fit(replace(job, params=job.params | {"epochs": 1})))
+        fields = finished(fitting.fit(replace(job, params=replace(job.params, epochs=1))))
         tally = Tally.empty(len(fields["clusters"]), 0, len(job.data.columns.targets))
         fields |= {"labels": [], "metrics": {}, "tally": tally, "threshold": None}
-        return cls(**fields, origin={"params": job.params, "input": job.input})
+        return cls(**fields, origin=Origin(job.params, job.input))
 
     def _plan(self, lesson: LearnBatch) -> Update:
         return learning.plan(self, lesson)
@@ -107,18 +113,18 @@ class SelfOrganizingMap(Prototypes):
 
     @cached_property
     def codebook(self) -> Codebook:
-        return Codebook(self.weights, self.features.dense_width, self.params["distance"])
+        return Codebook(self.weights, self.features.dense_width, self.params.distance)
 
-    def require_answerable(self, rows: int, options: Json) -> None:
-        if options["activity"] and rows * self.unit_count > _MOST_ACTIVITY:
+    def require_answerable(self, rows: int, options: settings.Options) -> None:
+        if options.activity and rows * self.unit_count > _MOST_ACTIVITY:
             most = _MOST_ACTIVITY // self.unit_count
             raise TooLarge(f"This map gives `activity` for {most:,} rows a call, not {rows:,}.")
 
-    def predict(self, data: Dataset, options: Json) -> list[Json]:
+    def predict(self, data: Dataset, options: settings.Options) -> list[Json]:
         self.require_answerable(len(data), options)
         scaled = self.features.transform(data)
         matrix = comparable(scaled, self.codebook.distance)
-        match = self.codebook.match(matrix, activity=options["activity"])
+        match = self.codebook.match(matrix, activity=options.activity)
         columns = {
             "unit": match.first.tolist(),
             **self._places(match.first),
@@ -126,16 +132,16 @@ class SelfOrganizingMap(Prototypes):
             "novel": self.novel(matrix, match).tolist(),
             **self.answers(data, matrix, match.first),
         }
-        if options["activity"]:
+        if options.activity:
             shape = (len(data), self.lattice.rows, self.lattice.cols)
             columns["activity"] = tidy(match.activity.reshape(shape))
-        if options["explain"] or options["fill"]:
+        if options.explain or options.fill:
             cells, terms = expected(self.codebook, scaled, match.first)
-            if options["explain"]:
+            if options.explain:
                 columns["explanation"] = explanations(
-                    self.features, scaled, cells, terms, options["top_k"]
+                    self.features, scaled, cells, terms, options.top_k
                 )
-            if options["fill"]:
+            if options.fill:
                 columns["filled"] = filled_cells(self.features, np.isnan(scaled.dense), cells)
         return self.taught.overlay(data, without_unknown(results_of(**columns), matrix.known()))
 

@@ -13,14 +13,12 @@ from weightd.core.kinds.som import kernels
 from weightd.core.kinds.som.codebook import NO_TERMS, Codebook, Sketch, squared_lengths
 from weightd.core.kinds.som.kernels import MANHATTAN, Match
 from weightd.core.kinds.som.lattice import Lattice
+from weightd.core.kinds.som.settings import LAST_RATE, TrainingParams
 from weightd.core.kinds.som.start import Axes, as_dense, filled
 from weightd.core.threads import in_parallel, spans
-from weightd.schema import Json
 
 #: From this many columns on, matrix products beat a direct scan.
 WIDE = 96
-#: The online rule's last learning rate, as a share of its first.
-LAST_RATE = 0.02
 
 # The online rule's radius shrinks in at least this many stages.
 _STAGES = 64
@@ -29,18 +27,18 @@ _BLOCK_CELLS = 1 << 20
 
 @dataclass(frozen=True, eq=False)
 class Trainer:
-    """Trains on `comparable` rows that each have something known, with resolved `params`."""
+    """Trains on `comparable` rows that each have something known."""
 
     matrix: Matrix
     lattice: Lattice
-    params: Json
+    params: TrainingParams
     axes: Axes
 
     def epochs(
         self, weights: Floats2D, random: np.random.Generator
     ) -> Iterator[tuple[Codebook, Match, float]]:
         """After each epoch: the weights, how the rows match them, and the radius reached."""
-        count, batch = self.params["epochs"], self.params["mode"] == "batch"
+        count, batch = self.params.epochs, self.params.mode == "batch"
         book = self.codebook(weights)
         if batch:
             match = self.match(book)
@@ -55,7 +53,7 @@ class Trainer:
             yield book, match, sigma
 
     def codebook(self, weights: Floats2D) -> Codebook:
-        return Codebook(weights, self.matrix.dense.shape[1], self.params["distance"])
+        return Codebook(weights, self.matrix.dense.shape[1], self.params.distance)
 
     def match(self, book: Codebook, rows: Array | None = None) -> Match:
         """How all training rows match, or some."""
@@ -94,8 +92,8 @@ class Trainer:
 
     def _online_epoch(self, book: Codebook, epoch: int, random: np.random.Generator) -> Codebook:
         count, weights = len(self.matrix), book.weights.copy()
-        order = random.permutation(count) if self.params["shuffle"] else np.arange(count)
-        steps = count * self.params["epochs"]
+        order = random.permutation(count) if self.params.shuffle else np.arange(count)
+        steps = count * self.params.epochs
         by_products = len(weights) >= WIDE and book.metric != MANHATTAN and self._present is None
         longest = max(1, _BLOCK_CELLS // len(weights))
         if by_products:
@@ -104,7 +102,7 @@ class Trainer:
         for start in range(0, count, length):
             rows = self.matrix.take(order[start : start + length])
             done = (epoch * count + start + np.arange(len(rows))) / max(steps - 1, 1)
-            rates = (self.params["learning_rate"] * LAST_RATE**done).astype(np.float32)
+            rates = (self.params.learning_rate * LAST_RATE**done).astype(np.float32)
             pulls = self.lattice.pulls(self._sigma(done[-1]))
             if by_products:
                 follow_block(rows, weights, pulls, rates, book.metric)
@@ -113,7 +111,7 @@ class Trainer:
         return self.codebook(weights)
 
     def _sigma(self, done: float) -> float:
-        start, end = self.params["sigma_start"], self.params["sigma_end"]
+        start, end = self.params.sigma_start, self.params.sigma_end
         return float(end if done == 1 else start * (end / start) ** done)
 
     @cached_property
@@ -126,7 +124,7 @@ class Trainer:
     def _sketch(self) -> Sketch | None:
         dense = self.matrix.dense
         plain = self.matrix.terms is None and self._present is None
-        if plain and dense.shape[1] >= WIDE and self.params["distance"] != "manhattan":
+        if plain and dense.shape[1] >= WIDE and self.params.distance != "manhattan":
             return Sketch.of(dense, self.axes.directions)
         return None
 

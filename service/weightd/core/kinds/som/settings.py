@@ -1,9 +1,9 @@
 """A map's parameters, options and results, and the choices made where the user made none."""
 
 import math
-from typing import Any
+from dataclasses import replace
 
-from marshmallow import Schema, ValidationError, fields, validates_schema
+from marshmallow import fields
 
 from weightd.core.arrays import Array
 from weightd.core.common.classification.schemas import number_field
@@ -12,65 +12,110 @@ from weightd.core.common.prototypes.inputs import whole_words
 from weightd.core.common.prototypes.network import PrototypeOptions, PrototypeResult
 from weightd.core.common.prototypes.outcomes import has_labels
 from weightd.core.dataset import Dataset
+from weightd.core.features.settings import InputSettings
 from weightd.core.kinds.som.codebook import METRICS
-from weightd.core.kinds.som.rules import LAST_RATE
+from weightd.core.settings import KindParams, setting
 from weightd.errors import Invalid
-from weightd.schema import Json, choice, described, flag, number, revealing, whole
+from weightd.schema import choice, described, flag, number, revealing, whole
 
 # Smoothing and clustering take time in the square of the units.
 MOST_UNITS = 40_000
 _MOST_CHOSEN_UNITS = 900
 _MOST_CHOSEN_TEXT_UNITS = 400
 _LEAST_SIGMA = 0.3
+#: The online rule's last learning rate, as a share of its first.
+LAST_RATE = 0.02
 
 
-class Params(Schema):
-    rows = whole(None, "Rows of the grid. Chosen from the data if absent.", low=1, high=1000)
-    cols = whole(None, "Columns of the grid. Chosen from the data if absent.", low=1, high=1000)
-    mode = choice("batch", "Move units once an epoch, or after every row.", "batch", "online")
-    lattice = choice("rectangular", "How units are arranged.", "rectangular", "hexagonal")
-    toroidal = flag(False, "Join opposite edges of the grid.")
-    neighborhood = choice(
-        "gaussian", "How a winner's pull falls off along the grid.", "gaussian", "bubble"
+class Params(KindParams):
+    rows: int | None = setting(
+        whole(None, "Rows of the grid. Chosen from the data if absent.", low=1, high=1000)
     )
-    distance = choice("euclidean", "The measure for training, winners and errors.", *METRICS)
-    init = choice(
-        "pca",
-        "Start on the plane of the first two principal components, from rows, or at random.",
-        *("pca", "sample", "random"),
+    cols: int | None = setting(
+        whole(None, "Columns of the grid. Chosen from the data if absent.", low=1, high=1000)
     )
-    epochs = whole(None, "Passes over the data. Chosen from the data if absent.", low=1)
-    sigma_start = number(
-        None, "The first neighbourhood radius, in units. Follows the grid if absent.", 0.01, 1e4
+    mode: str = setting(
+        choice("batch", "Move units once an epoch, or after every row.", "batch", "online")
     )
-    sigma_end = number(
-        None,
-        "The last radius. Larger is smoother, smaller fits closer. If absent, at most 1.1, and "
-        f"{_LEAST_SIGMA} with labels or targets.",
-        *(0.01, 1e4),
+    lattice: str = setting(
+        choice("rectangular", "How units are arranged.", "rectangular", "hexagonal")
     )
-    learning_rate = number(
-        0.5, f"The online mode's first rate. It falls to {LAST_RATE:.0%} of that.", 0, 1, above=True
+    toroidal: bool = setting(flag(False, "Join opposite edges of the grid."))
+    neighborhood: str = setting(
+        choice("gaussian", "How a winner's pull falls off along the grid.", "gaussian", "bubble")
     )
-    clusters = whole(None, "How many clusters the units form. Chosen if absent.", low=1)
-    novelty_rate = novelty_rate_setting()
-    shuffle = flag(True, "In the online mode, take the rows in a new order in each epoch.")
-    seed = whole(0, "The same data and seed give the same weights.")
+    distance: str = setting(
+        choice("euclidean", "The measure for training, winners and errors.", *METRICS)
+    )
+    init: str = setting(
+        choice(
+            "pca",
+            "Start on the plane of the first two principal components, from rows, or at random.",
+            *("pca", "sample", "random"),
+        )
+    )
+    epochs: int | None = setting(
+        whole(None, "Passes over the data. Chosen from the data if absent.", low=1)
+    )
+    sigma_start: float | None = setting(
+        number(
+            None, "The first neighbourhood radius, in units. Follows the grid if absent.", 0.01, 1e4
+        )
+    )
+    sigma_end: float | None = setting(
+        number(
+            None,
+            "The last radius. Larger is smoother, smaller fits closer. If absent, at most 1.1, and "
+            f"{_LEAST_SIGMA} with labels or targets.",
+            *(0.01, 1e4),
+        )
+    )
+    learning_rate: float = setting(
+        number(
+            0.5,
+            f"The online mode's first rate. It falls to {LAST_RATE:.0%} of that.",
+            0,
+            1,
+            above=True,
+        )
+    )
+    clusters: int | None = setting(
+        whole(None, "How many clusters the units form. Chosen if absent.", low=1)
+    )
+    novelty_rate: float = setting(novelty_rate_setting())
+    shuffle: bool = setting(
+        flag(True, "In the online mode, take the rows in a new order in each epoch.")
+    )
+    seed: int = setting(whole(0, "The same data and seed give the same weights."))
 
-    @validates_schema
-    def _fit_together(self, params: Json, **_: Any) -> None:
-        rows, cols, start, end = map(params.get, ("rows", "cols", "sigma_start", "sigma_end"))
-        if rows and rows % 2 and _needs_even_rows(params):
-            raise ValidationError(f"A hexagonal torus needs an even number of rows, not {rows}.")
+    def check_together(self) -> None:
+        rows, cols, start, end = self.rows, self.cols, self.sigma_start, self.sigma_end
+        if rows and rows % 2 and _needs_even_rows(self):
+            raise Invalid(f"A hexagonal torus needs an even number of rows, not {rows}.")
         if rows and cols and rows * cols > MOST_UNITS:
-            raise ValidationError(f"A map has at most {MOST_UNITS:,} units, not {rows} × {cols}.")
+            raise Invalid(f"A map has at most {MOST_UNITS:,} units, not {rows} × {cols}.")
         if start and end and end > start:
-            raise ValidationError(f"sigma_end ({end:g}) cannot be above sigma_start ({start:g}).")
+            raise Invalid(f"sigma_end ({end:g}) cannot be above sigma_start ({start:g}).")
+
+
+class ResolvedParams(Params):
+    """With the grid and the radii chosen."""
+
+    rows: int
+    cols: int
+    sigma_start: float
+    sigma_end: float
+
+
+class TrainingParams(ResolvedParams):
+    """With the epochs chosen too, which a map whose weights were set does not have."""
+
+    epochs: int
 
 
 class Options(PrototypeOptions):
-    activity = flag(False, "Add each row's output-activity map.")
-    fill = revealing("Add the winner's values for each row's missing cells.")
+    activity: bool = setting(flag(False, "Add each row's output-activity map."))
+    fill: bool = setting(revealing("Add the winner's values for each row's missing cells."))
 
 
 class Result(PrototypeResult):
@@ -85,45 +130,46 @@ class Result(PrototypeResult):
     filled = fields.Dict(**described("A value for each missing cell, by column.", allow_none=True))
 
 
-def _needs_even_rows(params: Json) -> bool:
-    return bool(params.get("toroidal") and params.get("lattice") == "hexagonal")
+def _needs_even_rows(params: Params) -> bool:
+    return params.toroidal and params.lattice == "hexagonal"
 
 
 def _has_outcomes(data: Dataset) -> bool:
     return bool(data.columns.targets) or has_labels(data)
 
 
-def planned_units(params: Json, data: Dataset) -> int:
+def planned_units(params: Params, data: Dataset) -> int:
     """The size of the map, exactly if it is given and roughly if it is still to be chosen."""
-    if params["rows"] and params["cols"]:
-        return int(params["rows"] * params["cols"])
+    if params.rows and params.cols:
+        return params.rows * params.cols
     # Vesanto's 5√n; a map that predicts needs finer cells.
     wanted = (10 if _has_outcomes(data) else 5) * math.sqrt(len(data))
     most = _MOST_CHOSEN_TEXT_UNITS if data.texts else _MOST_CHOSEN_UNITS
-    given = (params[name] or 1 for name in ("rows", "cols", "clusters"))
+    given = (count or 1 for count in (params.rows, params.cols, params.clusters))
     return min(max(round(min(wanted, most)), *given), MOST_UNITS)
 
 
-def resolved(params: Json, data: Dataset, deviations: Array) -> Json:
+def resolved(params: Params, data: Dataset, deviations: Array) -> TrainingParams:
     """`params` with shape and schedule chosen. `deviations` are along the principal axes."""
-    units, rows, cols = planned_units(params, data), params["rows"], params["cols"]
+    units, rows, cols = planned_units(params, data), params.rows or 0, params.cols or 0
     if not rows and not cols:
         first, second = [*deviations.tolist(), 0.0][:2]
         rows = round(math.sqrt(units / (first / second if first < 2 * second else 2))) or 1
     elif not rows:
         rows = math.ceil(units / cols)
-    if not params["rows"]:
+    if not params.rows:
         rows = min(rows + (rows % 2 if _needs_even_rows(params) else 0), 1000)
     cols = cols or min(math.ceil(units / rows), 1000, MOST_UNITS // rows)
     # Kohonen's rule of thumb for the online mode is 500 steps for each unit.
     online_epochs = min(math.ceil(500 * rows * cols / len(data)), 20)
-    epochs = params["epochs"] or (20 if params["mode"] == "batch" else online_epochs)
-    return _with_radii(params | {"rows": rows, "cols": cols, "epochs": epochs}, _has_outcomes(data))
+    epochs = params.epochs or (20 if params.mode == "batch" else online_epochs)
+    laid_out = _laid_out(params, rows, cols, predicts=_has_outcomes(data))
+    return TrainingParams.of(replace(laid_out, epochs=epochs))
 
 
-def shaped(params: Json, units: int) -> Json:
+def shaped(params: Params, units: int) -> ResolvedParams:
     """`params` for `units` given weight vectors. One side of the grid settles the other."""
-    rows, cols = params["rows"], params["cols"]
+    rows, cols = params.rows or 0, params.cols or 0
     if not rows and not cols:
         raise Invalid(f"Set the parameters rows and cols, to say how the {units:,} units lie.")
     rows, cols = rows or max(units // cols, 1), cols or max(units // rows, 1)
@@ -131,20 +177,24 @@ def shaped(params: Json, units: int) -> Json:
         raise Invalid(
             f"A {rows} × {cols} map takes {rows * cols:,} rows of weights, not {units:,}."
         )
-    return _with_radii(params | {"rows": rows, "cols": cols}, predicts=False)
+    return _laid_out(params, rows, cols, predicts=False)
 
 
-def _with_radii(params: Json, predicts: bool) -> Json:
-    side = max(params["rows"], params["cols"])
-    end = 1.0 if params["neighborhood"] == "bubble" else min(max(side / 18, 0.5), 1.1)
+def _laid_out(params: Params, rows: int, cols: int, predicts: bool) -> ResolvedParams:
+    """With this grid, and radii that suit it."""
+    side = max(rows, cols)
+    end = 1.0 if params.neighborhood == "bubble" else min(max(side / 18, 0.5), 1.1)
     end = _LEAST_SIGMA if predicts else end
-    end = params["sigma_end"] or min(end, params["sigma_start"] or end)
-    return params | {"sigma_start": params["sigma_start"] or max(side / 4, end), "sigma_end": end}
+    end = params.sigma_end or min(end, params.sigma_start or end)
+    start = params.sigma_start or max(side / 4, end)
+    chosen = replace(params, rows=rows, cols=cols, sigma_start=start, sigma_end=end)
+    # A side that follows from the other can break a rule, and the map could then not be loaded.
+    return ResolvedParams.load(chosen.to_json())
 
 
-def input_settings(given: Json, params: Json) -> Json:
-    settings = whole_words(given) | given
-    if given.get("scale") == "none" and params["distance"] != "cosine":
+def input_settings(given: InputSettings, params: Params) -> InputSettings:
+    settings = whole_words(given)
+    if given.scale == "none" and params.distance != "cosine":
         # A shift changes no distance, and saves float32's digits for the differences.
-        settings["scale"] = "center"
+        settings = replace(settings, scale="center")
     return settings
