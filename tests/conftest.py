@@ -34,7 +34,7 @@ def new_database(request, tmp_path_factory):
     """Makes URLs of empty databases. A test that uses it runs on both kinds."""
     if request.param == "postgres":
         return request.getfixturevalue("postgres").new_database
-    return lambda: f"sqlite:///{tmp_path_factory.mktemp('sqlite') / 'weightd.db'}"
+    return lambda: _sqlite_url(tmp_path_factory)
 
 
 @pytest.fixture(scope="session")
@@ -50,15 +50,29 @@ def on_demand():
 
 
 @pytest.fixture(scope="session")
-def _shared_servers():
+def _shared_server():
     with ExitStack() as stack:
-        yield stack, {}
+        servers = {}
+
+        def of_kind(kind, new_url):
+            if kind not in servers:
+                servers[kind] = stack.enter_context(Server(new_url()))
+            return servers[kind]
+
+        yield of_kind
 
 
 @pytest.fixture
-def api(_shared_servers, new_database, request):
+def api(_shared_server, new_database, request):
     """A server that tests share, each with models of its own."""
-    stack, servers = _shared_servers
-    if (kind := request.node.callspec.params["new_database"]) not in servers:
-        servers[kind] = stack.enter_context(Server(new_database()))
-    return servers[kind]
+    return _shared_server(request.node.callspec.params["new_database"], new_database)
+
+
+@pytest.fixture
+def sqlite_api(_shared_server, tmp_path_factory):
+    """That server on SQLite alone, for tests in which the database plays no part."""
+    return _shared_server("sqlite", lambda: _sqlite_url(tmp_path_factory))
+
+
+def _sqlite_url(tmp_path_factory):
+    return f"sqlite:///{tmp_path_factory.mktemp('sqlite') / 'weightd.db'}"

@@ -113,8 +113,8 @@ class Server(Client):
         eventually(is_ready, seconds=400)
 
     def log(self):
-        self._log.seek(0)
-        return self._log.read()
+        file = self._log.fileno()
+        return os.pread(file, os.fstat(file).st_size, 0).decode()
 
     def children(self, parent=None):
         listing = ["pgrep", "-P", str(parent or self.process.pid)]

@@ -1,13 +1,19 @@
+import csv
+import io
 import json
+import os
+import pty
+import re
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 from click.testing import CliRunner
 
 from tests.postgres import free_port
 from tests.samples import as_csv
-from tests.server import ROOT, Client, Server, environment
+from tests.server import COMMAND, ROOT, Client, Server, environment
 from weightd.cli import main
 
 TICKETS, PUMPS = ROOT / "examples/tickets.csv", ROOT / "examples/pumps.csv"
@@ -53,6 +59,73 @@ def test_numbers_parameters_and_history(weightd, server):
     assert weightd("history", "pumps", "--from", "2020-01-01", "--json")["total"] == 7
     assert len(weightd("history", "pumps", "--csv").splitlines()) == 8
     assert "of kind som" in weightd("train", "pumps", PUMPS, "--kind", "art", code=1)
+
+
+def test_corrections_versions_and_rollback(weightd, tmp_path):
+    weightd("train", "live", TICKETS)
+    assert re.search(r"accuracy +1\n(.|\n)*billing", weightd("evaluate", "live", TICKETS))
+    assert "no test set" in weightd("evaluate", "live", code=1)
+    lesson = "--text", "late parcel", "--label", "shipping", "--id", "t-1"
+    assert re.search(r"update +1", weightd("learn", "live", *lesson))
+    assert weightd("learn", "live", TICKETS, "--json")["learned"] == 36
+    assert weightd("undo", "live", "--json")["updates"] == 1
+    assert "late parcel" in weightd("forget", "live", "t-1", "--dry-run")
+    assert re.search(r"unknown_ids +t-2", weightd("forget", "live", "t-1", "t-2"))
+    weightd("forget", "live", "t-1", code=5)
+    assert "Name one" in weightd("rollback", "live", code=1)
+    weightd("train", "live", "-o", "activate=false")
+    assert "Did you mean" in weightd("relabel", "live", "biling=money", code=1)
+    assert weightd("relabel", "live", "billing=money", "--json")["version"] == 3
+    assert "money" in weightd("predict", "live", "my invoice")
+    assert weightd("rollback", "live", "--json")["active_version"] == 1
+    assert weightd("rollback", "live", 2, "--json")["active_version"] == 2
+    rows = [line.split() for line in weightd("versions", "live").splitlines()]
+    assert [row[1] for row in rows] == ["active", "false", "true", "false"]
+    assert "cross_validation" in rows[1]
+    weightd("rename", "live", "support")
+    assert "Routes tickets" in weightd("describe", "support", "Routes tickets")
+    assert [run["model"] for run in weightd("runs", "--limit", 2, "--json")["runs"]] == [
+        "support"
+    ] * 2
+
+
+def test_predict_writes_the_same_plain_csv_from_the_service_and_an_export(weightd, tmp_path):
+    rows = [row for n in range(9) for row in ([f"soup {n}", "=food|hot"], [f"goal {n}", "sport"])]
+    weightd("train", "plain", "-", input=as_csv(["text", "labels"], rows))
+    weightd("export", "plain", export := tmp_path / "plain.npz")
+    asked = as_csv(["id", "text"], [["a\nb", "soup"], [2, ""]])
+    served = weightd(
+        "predict", "plain", "-f", "-", "-o", "format=csv", "-o", "top_k=1", input=asked
+    )
+    first, second = csv.DictReader(io.StringIO(served))
+    assert (first["id"], set(first["labels"].lstrip("'").split("|"))) == ("a\nb", {"=food", "hot"})
+    assert not any(cell.startswith(("=", "[", "{")) for cell in first.values())
+    assert (second["top_1_probability"], "top" in second) == ("", False)
+    offline = "predict", export, "-f", "-", "-o", "top_k=1", "--output", tmp_path / "out.csv"
+    weightd(*offline, input=asked, url="no service")
+    assert (tmp_path / "out.csv").read_text() == served
+    assert "--force" in weightd(*offline, input=asked, code=1)
+    answers = [weightd("predict", it, "goal", "--json")["results"] for it in ("plain", export)]
+    assert answers[0] == answers[1]
+    assert "no weightd export" in weightd("predict", TICKETS, "goal", code=1)
+
+
+def test_predict_shows_progress_on_a_terminal(weightd, server, tmp_path):
+    weightd("train", "many", TICKETS)
+    (file := tmp_path / "many.csv").write_text("text\n" + "my invoice\n" * 40_000)
+    screen, terminal = pty.openpty()
+    command = [*COMMAND, "predict", "many", "-f", file, "--output", tmp_path / "out.csv"]
+    settings, shown = environment("", url=server.url, api_key=KEY), b""
+    with (
+        subprocess.Popen(command, env=settings, stderr=terminal),
+        os.fdopen(screen, "rb", 0) as output,
+    ):
+        os.close(terminal)
+        with suppress(OSError):
+            while piece := output.read(4096):
+                shown += piece
+    assert b"20000/40000" in shown
+    assert (tmp_path / "out.csv").read_text().count("billing") == 40_000
 
 
 def test_exit_codes_name_the_trouble(weightd, server):

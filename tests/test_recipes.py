@@ -1,6 +1,5 @@
 """The Python in docs/recipes.md, and the gradient rule beside PyTorch."""
 
-import re
 from contextlib import chdir
 
 import numpy as np
@@ -8,6 +7,7 @@ import pytest
 
 from benchmarks.recurrent import sgd_gap
 from tests import samples, test_docs
+from tests.manual import python_blocks
 from tests.server import ROOT, Server
 
 PAGE = ROOT / "docs/recipes.md"
@@ -22,7 +22,7 @@ def folder(tmp_path_factory):
 
 
 def names_after(block, folder):
-    code = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)[block]
+    code = python_blocks(PAGE)[block]
     with chdir(folder):
         exec(code, names := {})
     return names

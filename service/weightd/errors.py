@@ -58,6 +58,26 @@ class RunFailed(WeightdError):
         self.status = status
         self.run = run
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return RunFailed, (str(self), self.status, self.run)
+
+
+class NotFitted(Conflict, ValueError, AttributeError):
+    """With the bases of scikit-learn's `NotFittedError`, so that its callers catch this too."""
+
+
+class WeightdWarning(UserWarning):
+    """What the service would list under `warnings`."""
+
+
+def error_for_status(status: int, message: str) -> WeightdError:
+    """The error that a reply with this HTTP status stands for."""
+    kinds = [Unreadable, Unauthorized, Forbidden, NotFound, Conflict, TooLarge, UnsupportedFormat]
+    by_status = {kind.status: kind for kind in (*kinds, Invalid, Unavailable)}
+    error = by_status.get(503 if status in (502, 504) else status, WeightdError)(message)
+    error.status = status
+    return error
+
 
 def quoted(value: object, length: int = 60) -> str:
     """A user's value, short enough for a message."""

@@ -123,6 +123,9 @@ def test_a_limited_key_sees_and_makes_only_its_models(closed):
     assert limited.get(own_run)["state"] == "succeeded"
     assert other.rpartition("/")[2] not in limited.get(other_run, status=403)["detail"]
     limited.post(f"{other_run}/cancel", status=403)
+    assert [f"/v1/runs/{run['id']}" for run in limited.get("/v1/runs")["runs"]] == [own_run]
+    limited.get("/v1/runs", 403, model=other.rpartition("/")[2])
+    limited.call("PATCH", own, {"name": "foreign"}, 403)
     file = limited.send("GET", f"{own}/export").content
     for name, status in (("made", 201), ("foreign", 403)):
         limited.post("/v1/models", {"name": name, "kind": "som"}, status)

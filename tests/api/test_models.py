@@ -1,6 +1,6 @@
 import pytest
 
-from tests.samples import texts
+from tests.samples import slow_run, texts
 
 
 def test_a_model_is_created_read_listed_and_deleted(api):
@@ -89,3 +89,41 @@ def test_wrong_paths_and_methods_get_problem_documents(api):
     api.get("/v1/runs/99999999999999999999", 404)
     assert "POST" in api.get("/v1/models/any/predict", 405)["detail"]
     assert "Did you mean 'limit'" in api.get("/v1/models", 422, limt=1)["detail"]
+
+
+def test_a_renamed_model_keeps_everything_and_frees_its_name(api):
+    old, taken = api.trained(texts()), api.create()
+    lesson = {"json": {"text": "harp", "label": "music", "id": "secret"}}
+    lesson["headers"] = {"Idempotency-Key": "one"}
+    api.post(f"{old}/learn", **lesson)
+    before, answers = api.get(old), api.results(old, text="harp")
+    api.call("PATCH", old, {"name": taken.rpartition("/")[2], "description": "lost"}, 409)
+    api.call("PATCH", old, {"name": "import"}, 422)
+    assert api.get(old) == before
+    changes = {"name": f"{before['name']}-2", "description": "Tickets \0 <b>é"}
+    assert api.call("PATCH", old, changes).items() >= (changes | {"id": before["id"]}).items()
+    api.post(f"{old}/predict", {"text": "harp"}, 404)
+    new = f"{old}-2"
+    assert api.results(new, text="harp") == answers
+    assert api.post(f"{new}/learn", **lesson)["updates"] == 1
+    api.post(f"{new}/forget", {"ids": ["secret"]})
+    assert api.post(f"{new}/learn", **lesson)["results"] == []
+    exported = api.send("GET", f"{new}/export").content
+    copy = api.post(f"/v1/models/import?name={before['name']}", status=201, data=exported)
+    assert copy["description"] == changes["description"]
+
+
+def test_a_model_is_not_renamed_while_a_run_is_open(api):
+    model, run = slow_run(api)
+    assert "Wait for" in api.call("PATCH", model, {"name": "busy"}, 409)["detail"]
+    assert api.call("PATCH", model, {"description": "Slow"})["description"] == "Slow"
+    api.post(f"{run}/cancel")
+
+
+def test_runs_are_listed_across_models_newest_first(api):
+    names = [api.trained(texts()).rpartition("/")[2] for _ in range(2)]
+    cancelled = api.post(f"{slow_run(api)[1]}/cancel")
+    assert [run["model"] for run in api.get("/v1/runs", limit=2, offset=1)["runs"]] == names[::-1]
+    assert api.get("/v1/runs", state="cancelled,failed", limit=1)["runs"] == [cancelled]
+    assert api.get("/v1/runs", model=[*names, cancelled["model"]], state="succeeded")["total"] == 2
+    assert "succeeded" in api.get("/v1/runs", 422, state="done")["detail"]

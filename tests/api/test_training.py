@@ -98,11 +98,17 @@ def test_history_grows_during_a_run_until_it_is_cancelled(api):
     assert api.get(f"{model}/versions")["total"] == 0
 
 
-def test_deleting_a_model_ends_its_run(api):
+@pytest.mark.parametrize("ending", ["delete", "cancel"])
+def test_deleting_a_model_or_cancelling_ends_its_run(api, ending):
     model, run = slow_run(api)
-    eventually(lambda: api.get(run)["state"] == "running")
-    api.call("DELETE", model, status=204)
-    api.get(run, 404)
+    eventually(lambda: api.get(run)["progress"] > 0)
+    if ending == "delete":
+        api.call("DELETE", model, status=204)
+        api.get(run, 404)
+    else:
+        assert api.post(f"{run}/cancel")["state"] == "cancelled"
+    # The trainer writes this line once its work on the run has returned.
+    eventually(lambda: f"Run {run.rpartition('/')[2]} was cancelled, deleted" in api.log(), 30)
 
 
 def test_a_choice_made_during_a_run_keeps_its_place(api):

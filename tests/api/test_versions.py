@@ -102,19 +102,18 @@ def other(tmp_path_factory):
         yield server
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("sample", [texts, blobs])
+@pytest.mark.parametrize(
+    ("kind", "sample"),
+    [(k, s) for k in KINDS for s in (texts, blobs) if (k, s) != ("rnn", blobs)],
+)
 def test_an_import_elsewhere_answers_and_learns_as_the_original(api, other, kind, sample):
-    model = api.create(kind)
-    if api.send("POST", f"{model}/train?wait=60", json=sample()).status_code == 422:
-        pytest.skip(f"{kind} does not take this input")
-    learns = api.send("POST", f"{model}/learn", json=sample(6, seed=1)).ok
+    model, learns = api.trained(sample(), kind), kind in ("perceptron", "som", "art")
+    api.post(f"{model}/learn", sample(6, seed=1), 200 if learns else 422)
     copy = imported(other, export(api, model, examples=True), model.rpartition("/")[2])
     assert other.results(copy, **sample(seed=2)) == api.results(model, **sample(seed=2))
-    if learns:
-        for server in (api, other):
-            server.post(f"{model}/learn", sample(6, seed=3))
-        assert other.get(f"{copy}/weights")["weights"] == api.get(f"{model}/weights")["weights"]
+    for server in (api, other):
+        server.post(f"{model}/learn", sample(6, seed=3), 200 if learns else 422)
+    assert other.get(f"{copy}/weights")["weights"] == api.get(f"{model}/weights")["weights"]
     assert other.get(f"{copy}/examples") == api.get(f"{model}/examples")
 
 
@@ -150,7 +149,7 @@ def oversized(content):
         (oversized, 413, "WEIGHTD_MAX_BODY_BYTES"),
         (lambda c: rewritten(c, lambda m, a: m.update(format=99)), 422, "newer"),
         (lambda c: rewritten(c, lambda m, a: a.pop("network.weights")), 422, "weights"),
-        (lambda c: rewritten(c, lambda m, a: m["network"]["labels"].pop()), 422, ""),
+        (lambda c: rewritten(c, lambda m, a: m["network"]["labels"].pop()), 422, "with 2 labels"),
         (
             lambda c: rewritten(c, lambda m, a: a.update(code=np.array([print]))),
             422,

@@ -5,8 +5,8 @@ from contextlib import closing, suppress
 import numpy as np
 
 from weightd.actions import demo_data
-from weightd.actions.rows.reading import read_new_set
-from weightd.actions.rows.sets import recipe_of
+from weightd.actions.rows.recipes import recipe_of
+from weightd.actions.rows.uploads import read_new_set
 from weightd.actions.training.queueing import queue_run, store_upload
 from weightd.config import Config
 from weightd.core.jobs import checked_settings

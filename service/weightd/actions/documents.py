@@ -10,8 +10,8 @@ from weightd.times import iso_time
 
 
 def model_document(model: Row) -> Json:
-    names = ("id", "name", "kind", "params", "input", "gate", "active_version", "revision")
-    return _fields(model, names, times=("created", "changed"))
+    names = ("id", "name", "description", "kind", "params", "input", "gate", "active_version")
+    return _fields(model, (*names, "revision"), times=("created", "changed"))
 
 
 def run_document(run: Row) -> Json:
@@ -26,8 +26,8 @@ def run_document(run: Row) -> Json:
 
 def version_document(version: Row, active: int | None) -> Json:
     document: Json = {"version": version.number, "active": version.number == active}
-    document |= {"run": version.run_id} | _fields(version, ("source", "updates"), ("created",))
-    document |= version.summary
+    document |= _fields(version, ("source", "updates"), ("created", "activated"))
+    document |= {"run": version.run_id} | version.summary
     return document | {"metrics": _with_origin(version.summary["metrics"])}
 
 

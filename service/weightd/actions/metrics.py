@@ -32,7 +32,8 @@ class State:
     heartbeat_age: float | None
 
 
-def count_answers(service: Service, model_id: int, results: list[Json]) -> None:
+def count_answers(service: Service, model_id: int, results: list[Json]) -> list[Json]:
+    """Passes the results on."""
     abstentions = novel = 0
     for result in results:
         abstentions += "reason" in result
@@ -42,6 +43,7 @@ def count_answers(service: Service, model_id: int, results: list[Json]) -> None:
         with suppress(Unavailable), service.database.read() as connection:
             service.answer_counts.keep_only({model.id for model in metrics.all_models(connection)})
         service.answer_counts.add(model_id, *amounts)
+    return results
 
 
 def read_state(service: Service) -> State:

@@ -7,7 +7,7 @@ from weightd.actions.documents import model_document, page_document
 from weightd.actions.learning.catch_up import CatchUp
 from weightd.actions.retries import Retry, once, optimistically
 from weightd.actions.rows.erasure import finish_erasures
-from weightd.actions.rows.sets import recipe_of
+from weightd.actions.rows.recipes import recipe_of
 from weightd.actions.training.runs import get_run
 from weightd.actions.versions.gate import checked_gate
 from weightd.actions.versions.rollback import choose
@@ -15,14 +15,15 @@ from weightd.core.jobs import checked_settings
 from weightd.core.kinds import KINDS
 from weightd.errors import Conflict
 from weightd.schema import Json
-from weightd.store import erasures, idempotency, models, versions
+from weightd.store import Connection, Row, erasures, idempotency, models, runs, versions
 from weightd.store.paging import Page
 from weightd.store.snapshots import Outdated
 
 
 def create_model(service: Service, given: Json, retry: Retry | None) -> Json:
     settings = checked_settings(given["kind"], given["params"], given["input"], service.config)
-    settings |= {"kind": given["kind"], "gate": checked_gate(KINDS[given["kind"]], given["gate"])}
+    settings |= {key: given[key] for key in ("kind", "description")}
+    settings["gate"] = checked_gate(KINDS[given["kind"]], given["gate"])
 
     def create() -> Json:
         with service.database.write() as connection:
@@ -52,7 +53,7 @@ def change_model(
     if "run" not in reply:
         return reply
     run = get_run(service, reply["run"], wait, must_succeed=True)
-    return get_model(service, name) | {"run": run} | _warnings(run["warnings"])
+    return get_model(service, run["model"]) | {"run": run} | _warnings(run["warnings"])
 
 
 def _change(
@@ -69,7 +70,7 @@ def _change(
     if catch_up and inline:
         catch_up.prepare()
     with service.database.write() as connection:
-        model = models.lock(connection, before.id)
+        model = models.lock_again(connection, before)
         if number and (model.active_version, model.removals) != (
             before.active_version,
             before.removals,
@@ -80,9 +81,12 @@ def _change(
         params, input = (recipe[key] | changes.get(key, {}) for key in ("params", "input"))
         recipe |= checked_settings(model.kind, params, input, service.config)
         if "gate" in changes:
-            models.change(
-                connection, model, 0, gate=checked_gate(KINDS[model.kind], changes["gate"])
-            )
+            gate = checked_gate(KINDS[model.kind], changes["gate"])
+            models.change(connection, model, 0, gate=gate)
+        if "description" in changes:
+            models.change(connection, model, 0, description=changes["description"])
+        if (name := changes.get("name", name)) != model.name:
+            _rename(connection, model, name)
         if chosen is None:
             models.change(connection, model, **recipe)
         elif run_id := choose(connection, model, chosen, recipe, catch_up):
@@ -91,6 +95,14 @@ def _change(
         return idempotency.add(
             connection, retry, reply | _warnings(catch_up.warnings if catch_up else [])
         )
+
+
+def _rename(connection: Connection, model: Row, name: str) -> None:
+    """A trainer finds its run's model by name, so no run may be open."""
+    if run_id := runs.first_open(connection, model.id):
+        raise Conflict(f"Wait for run {run_id} or cancel it, and then rename the model.")
+    models.rename(connection, model, name)
+    idempotency.rename(connection, model.name, name)
 
 
 def _warnings(warnings: list[str]) -> Json:

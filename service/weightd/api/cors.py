@@ -4,7 +4,8 @@ from flask import Flask, Response, request
 
 _EXPOSED = (
     "Location, Retry-After, Content-Disposition, X-Request-ID, "
-    "History-Total, History-Sampled, History-Cursor"
+    "History-Total, History-Sampled, History-Cursor, "
+    "Results-Version, Results-Updates, Results-Rows"
 )
 
 

@@ -19,7 +19,8 @@ from weightd.formats.json_text import parse_json
 from weightd.formats.reader import Body, Upload, decode, open_body, unpacked
 from weightd.schema import Json, load
 
-FILE_TYPE = "application/octet-stream"
+FILE_TYPE, JSON_LINES = "application/octet-stream", "application/x-ndjson"
+_WHOLE_LINE = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
 
 
 def service() -> Service:
@@ -28,12 +29,16 @@ def service() -> Service:
 
 
 def reply(document: Any, status: int = 200, **headers: str) -> Response:
-    body = orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)
+    body = orjson.dumps(document, option=_WHOLE_LINE)
     return Reply(body, status, headers or None, content_type="application/json")
 
 
 def json_of(value: Any) -> bytes:
     return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def json_lines(rows: list[Json]) -> bytes:
+    return b"".join([orjson.dumps(row, option=_WHOLE_LINE) for row in rows])
 
 
 def reply_in_blocks(document: Json, key: str) -> Response:

@@ -58,10 +58,11 @@ def get_model(name: str) -> Response:
     "PATCH", "/<name:name>", {200: Model, 202: Model}, options=ActivationOptions, body=ModelChanges
 )
 def change_model(name: str, options: Json, body: Json) -> Response:
-    """Change a model's settings or its active version
+    """Change a model's name, description, settings or active version
 
     A version brings its own training set and settings back.
     """
+    require_model(body.get("name", name))
     drop, retry = drops_updates(options, body), retry_of(name, options, body)
     model = models.change_model(service(), name, body, drop, options["wait"], retry)
     return reply_with_run(model, model.get("run"))

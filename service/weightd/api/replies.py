@@ -4,11 +4,9 @@ from typing import Any
 
 from marshmallow import INCLUDE, Schema, fields
 
-from weightd.api.requests import SCALAR
+from weightd.api.requests import RUN_STATES, SCALAR
 from weightd.core.kinds import KINDS
 from weightd.schema import described
-
-RUN_STATES = ["queued", "running", "succeeded", "failed", "cancelled"]
 
 
 class Open(Schema):
@@ -40,6 +38,7 @@ class Status(Open):
 class Model(Open):
     id = fields.Integer(**described("Never reused.", required=True))
     name = fields.String(required=True)
+    description = fields.String(required=True)
     kind = fields.String(required=True)
     params = fields.Dict(**described("Those that were given; a version has all in force."))
     input = fields.Dict()
@@ -86,6 +85,7 @@ class Version(Open):
     features = fields.Integer()
     metrics = fields.Dict()
     created = _time()
+    activated = _time(allow_none=True)
 
 
 class Paged(Open):

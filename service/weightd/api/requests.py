@@ -5,13 +5,15 @@ from typing import Any
 from marshmallow import Schema, ValidationError, fields, pre_load, validate, validates_schema
 
 from weightd.actions.learning.catch_up import UpdatesOption
-from weightd.actions.serving.answers import FormatOption, VersionOption
+from weightd.actions.serving.answers import VersionOption
 from weightd.core.kinds import KINDS
 from weightd.formats.options import Names
 from weightd.schema import NAME_PATTERN, Json, Whole, choice, described, flag, number, one_of, whole
 from weightd.times import parse_time
 
 LARGEST_ID = 2**31 - 1
+RUN_STATES = ["queued", "running", "succeeded", "failed", "cancelled"]
+_LONGEST_DESCRIPTION = 10_000
 SCALAR = {"type": ["string", "number", "boolean", "null"]}
 
 
@@ -64,6 +66,11 @@ def _gate(**options: Any) -> fields.Dict:
     return fields.Dict(**described(about, allow_none=True, **options))
 
 
+def _description(**options: Any) -> fields.String:
+    rule = validate.Length(max=_LONGEST_DESCRIPTION)
+    return fields.String(**described("What the model is for.", validate=rule, **options))
+
+
 def _updates() -> fields.String:
     return one_of("As in the query string.", "keep", "drop")
 
@@ -78,6 +85,7 @@ class NoOptions(Schema):
 
 class NewModel(Schema):
     name = model_name(required=True)
+    description = _description(load_default="")
     kind = fields.String(required=True, metadata={"enum": list(KINDS)})
     params = fields.Dict(**described("The kind's parameters; see /v1/kinds.", load_default=dict))
     input = fields.Dict(**described("How data becomes a matrix.", load_default=dict))
@@ -85,6 +93,8 @@ class NewModel(Schema):
 
 
 class ModelChanges(Schema):
+    name = model_name()
+    description = _description()
     params = fields.Dict(**described("Merged key by key; null restores a default."))
     input = fields.Dict(**described("Merged key by key."))
     gate = _gate()
@@ -120,6 +130,16 @@ class PageOptions(Schema):
     offset = whole(0, "How many entries to skip.")
 
 
+class RunsOptions(PageOptions):
+    model = Several(
+        model_name(), **described("Only runs of these models.", validate=validate.Length(max=100))
+    )
+    state = Several(
+        fields.String(validate=validate.OneOf(RUN_STATES)),
+        **described("Only runs in these states.", load_default=list),
+    )
+
+
 class UnitsOptions(VersionOption, PageOptions):
     limit = whole(10_000, "The most units to return.", low=1, high=10_000)
     terms = whole(10, "Top terms for each unit.", high=1000)
@@ -137,7 +157,8 @@ class WeightsOptions(VersionOption):
     unit_limit = whole(None, "The most units.", low=1)
 
 
-class HistoryOptions(FormatOption):
+class HistoryOptions(Schema):
+    format = choice("json", "The reply's format.", "json", "csv")
     run = Several(
         Whole(validate=validate.Range(1, LARGEST_ID)),
         **described("Only these runs.", load_default=list, validate=validate.Length(max=100)),

@@ -1,12 +1,20 @@
 """The rows that a model holds."""
 
-import orjson
 from flask import Response
 
 from weightd.actions.documents import Page
 from weightd.actions.rows import forgetting, listing, relabelling, test_set
 from weightd.actions.training.runs import get_run
-from weightd.api.http import csv_reply, reply, reply_with_run, retry_of, retryable_upload, service
+from weightd.api.http import (
+    JSON_LINES,
+    csv_reply,
+    json_lines,
+    reply,
+    reply_with_run,
+    retry_of,
+    retryable_upload,
+    service,
+)
 from weightd.api.replies import Examples, Forgotten, Run, TestSet
 from weightd.api.requests import (
     LARGEST_ID,
@@ -20,7 +28,7 @@ from weightd.schema import Json
 
 routes = Routes("rows", __name__, url_prefix="/v1/models", description="Stored rows.")
 
-_FILES = "text/csv application/x-ndjson"
+_FILES = f"text/csv {JSON_LINES}"
 
 
 @routes.call(
@@ -41,8 +49,7 @@ def list_examples(name: str, options: Json) -> Response:
         return reply(page)
     if options["format"] == "csv":
         return csv_reply(page["examples"])
-    lines = (orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in page["examples"])
-    return Response(b"".join(lines), mimetype="application/x-ndjson")
+    return Response(json_lines(page["examples"]), mimetype=JSON_LINES)
 
 
 @routes.call("POST", "/<name:name>/relabel", {200: Run, 202: Run}, anywhere=RelabelOptions)

@@ -5,10 +5,10 @@ from flask import Response
 
 from weightd.actions.documents import Page
 from weightd.actions.training import history, queueing, runs
-from weightd.api.access import rights
+from weightd.api.access import require_model, rights
 from weightd.api.http import csv_reply, reply, retry_of, retryable_upload, service
 from weightd.api.replies import History, Run, Runs
-from weightd.api.requests import HistoryOptions, PageOptions
+from weightd.api.requests import HistoryOptions, PageOptions, RunsOptions
 from weightd.api.routing import Routes
 from weightd.api.uploads import release_upload
 from weightd.errors import Forbidden
@@ -37,6 +37,15 @@ def train(name: str) -> Response:
 def list_runs(name: str, options: Json) -> Response:
     """List a model's runs, oldest first"""
     return reply(runs.list_runs(service(), name, Page(**options)))
+
+
+@routes.call("GET", "/runs", {200: Runs}, options=RunsOptions, checks_models=True)
+def list_all_runs(options: Json) -> Response:
+    """List the runs of all models, newest first"""
+    for name in options.get("model", ()):
+        require_model(name)
+    names, page = options.get("model") or rights().models, Page(options["limit"], options["offset"])
+    return reply(runs.list_all_runs(service(), names, options["state"], page))
 
 
 @routes.call("GET", "/runs/<id:id>", {200: Run}, options=runs.WaitOption, checks_models=True)

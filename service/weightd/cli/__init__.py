@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from weightd.cli import keys, models, predict, server, train
+from weightd.cli import keys, learning, models, predict, server, train, versions
+from weightd.cli.failure import Failure
 from weightd.errors import WeightdError
 
 
@@ -13,8 +14,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except WeightdError as error:
-            cause = getattr(error.__cause__, "orig", None)
-            raise click.ClickException(f"{error} ({cause})" if cause else str(error)) from None
+            raise Failure.of(error) from None
 
 
 @click.group(cls=_Commands)
@@ -27,5 +27,7 @@ def main() -> None:
     """
 
 
-for command in (*server.COMMANDS, train.train, predict.predict, *models.COMMANDS, keys.keys):
-    main.add_command(command)
+for module in (server, train, predict, learning, models, versions):
+    for command in module.COMMANDS:
+        main.add_command(command)
+main.add_command(keys.keys)

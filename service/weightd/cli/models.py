@@ -1,15 +1,13 @@
-"""Commands that list models, read their history and move them as files."""
+"""Commands that list, rename and describe models, and show their runs and history."""
 
-import sys
-import tempfile
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import click
 
-from weightd.cli.arguments import json_option, rewindable, version_option
-from weightd.cli.client import Client, Failure, model_path
-from weightd.cli.terminal import note, print_json, print_table, printable
+from weightd.cli.arguments import given, json_option
+from weightd.cli.failure import connect
+from weightd.cli.terminal import note, print_csv, print_json, print_table, warn
+from weightd.client.replies import Model
 
 _COLUMNS = ("name", "kind", "active_version", "changed")
 
@@ -18,13 +16,50 @@ _COLUMNS = ("name", "kind", "active_version", "changed")
 @json_option
 def models(as_json: bool) -> None:
     """List the models."""
-    client, found = Client(), list[Any]()
-    while page := client.call("GET", "/v1/models", limit=10_000, offset=len(found))["models"]:
-        found += page
+    found = connect().models()
+    print_json({"models": found, "total": len(found)}) if as_json else _print_models(found)
+
+
+def report_model(model: Model, as_json: bool) -> None:
+    warn(model.get("warnings", []))
+    print_json(model) if as_json else _print_models([model])
+
+
+def _print_models(found: list[Model]) -> None:
+    described = any(model["description"] for model in found)
+    print_table(found, (*_COLUMNS, "description") if described else _COLUMNS)
+
+
+@click.command()
+@click.argument("name")
+@click.argument("new_name")
+@json_option
+def rename(name: str, new_name: str, as_json: bool) -> None:
+    """Give a model another name. Calls to the old one then get 404."""
+    report_model(connect().rename(name, new_name), as_json)
+
+
+@click.command()
+@click.argument("name")
+@click.argument("description")
+@json_option
+def describe(name: str, description: str, as_json: bool) -> None:
+    """Say what a model is for."""
+    report_model(connect().update(name, description=description), as_json)
+
+
+@click.command()
+@click.option("--model", help="Only those of this model.")
+@click.option("--state", multiple=True, help="Only those in this state, such as failed.")
+@click.option("--limit", default=20, show_default=True, type=click.IntRange(1))
+@json_option
+def runs(limit: int, as_json: bool, **filters: Any) -> None:
+    """List the newest runs of all models."""
+    found = connect().runs(limit=limit, **given(filters))
     if as_json:
-        print_json({"models": found, "total": len(found)})
+        print_json({"runs": found})
     else:
-        print_table(found, _COLUMNS)
+        print_table(found, ("id", "model", "task", "state", "version", "created", "error"))
 
 
 @click.command()
@@ -39,14 +74,12 @@ def models(as_json: bool) -> None:
 @json_option
 def history(name: str, as_csv: bool, as_json: bool, **options: Any) -> None:
     """Print a model's error history."""
-    client, path = Client(), f"{model_path(name)}/history"
     if as_csv and as_json:
         raise click.UsageError("Give --csv or --json, not both.")
     if as_csv:
-        table = b"".join(client.stream("GET", path, None, options | {"format": "csv"}))
-        click.echo("\n".join(map(printable, table.decode().splitlines())))
+        print_csv(connect().history_csv(name, **options))
         return
-    reply = client.call("GET", path, **options)
+    reply = connect().history(name, **options)
     if as_json:
         print_json(reply)
         return
@@ -55,47 +88,4 @@ def history(name: str, as_csv: bool, as_json: bool, **options: Any) -> None:
         note(f"{len(reply['points']):,} of {reply['total']:,} points.")
 
 
-@click.command()
-@click.argument("name")
-@click.argument("file", type=click.Path(dir_okay=False, path_type=Path), required=False)
-@version_option
-@click.option("--examples", is_flag=True, help="Include the stored rows.")
-@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
-@json_option
-def export(name: str, file: Path | None, force: bool, as_json: bool, **options: Any) -> None:
-    """Save a model as one file.
-
-    FILE is NAME.npz unless given, or - for standard output.
-    """
-    blocks = Client().stream("GET", f"{model_path(name)}/export", None, options)
-    file = file or Path(f"{name}.npz")
-    if str(file) == "-":
-        if sys.stdout.isatty():
-            raise click.UsageError("The file is binary. Redirect standard output.")
-        sys.stdout.buffer.writelines(blocks)
-        return
-    if file.exists() and not (force and file.is_file()):
-        raise Failure(f"{file} exists. --force replaces a regular file.")
-    try:
-        # A download that breaks off must not look like a model, or replace one.
-        with tempfile.TemporaryDirectory(dir=file.parent) as folder:
-            with (partial := Path(folder, "model")).open("wb") as output:
-                output.writelines(blocks)
-            partial.replace(file)
-    except OSError as error:
-        raise Failure(f"Cannot write {file}: {error.strerror}.") from None
-    saved = {"model": name, "file": str(file), "bytes": file.stat().st_size}
-    print_json(saved) if as_json else print_table([saved])
-
-
-@click.command("import")
-@click.argument("name")
-@click.argument("file", type=click.File("rb"))
-@json_option
-def import_model(name: str, file: IO[bytes], as_json: bool) -> None:
-    """Create a model from an exported file."""
-    model = Client().call("POST", "/v1/models/import", rewindable(file), name=name)
-    print_json(model) if as_json else print_table([model], _COLUMNS)
-
-
-COMMANDS = (models, history, export, import_model)
+COMMANDS = (models, rename, describe, runs, history)

@@ -2,10 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import click
+
+from weightd.formats.files import replace_file
 
 # Control characters, and the marks that reorder or break a line.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -19,12 +23,45 @@ def note(text: str) -> None:
     click.echo(printable(text), err=True)
 
 
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        note(f"Warning: {warning}")
+
+
+def print_csv(table: str) -> None:
+    """A file or a pipe gets UTF-8 with every cell as it is."""
+    if sys.stdout.isatty():
+        click.echo("\n".join(map(printable, table.removesuffix("\r\n").split("\r\n"))))
+    else:
+        sys.stdout.buffer.write(table.encode())
+
+
+def save(file: Path, content: bytes) -> None:
+    try:
+        replace_file(file, content)
+    except OSError as error:
+        raise click.ClickException(printable(f"Cannot write {file}: {error.strerror}.")) from None
+
+
+def print_facts(model: str, facts: Mapping[str, Any]) -> None:
+    """A line for each single value or interval, and for each such value of a nested object."""
+    rows = []
+    for name, value in facts.items():
+        parts = value.items() if isinstance(value, dict) else [("", value)]
+        for key, part in parts:
+            if name.endswith("_interval") and isinstance(part, list):
+                part = " to ".join(map(_cell, part))
+            if isinstance(part, str | int | float):
+                rows.append({"model": f"{name} {key}".strip(), f"{model} ": part})
+    print_table(rows)
+
+
 def print_json(document: Any) -> None:
     """In ASCII, which escapes every control character."""
     click.echo(json.dumps(document))
 
 
-def print_table(rows: Sequence[dict[str, Any]], names: Iterable[str] = ()) -> None:
+def print_table(rows: Sequence[Mapping[str, Any]], names: Iterable[str] = ()) -> None:
     """The columns `names`, or else all that hold something."""
     filled = (key for row in rows for key, value in row.items() if value is not None)
     header = list(names or dict.fromkeys(filled))

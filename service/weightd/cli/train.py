@@ -1,24 +1,24 @@
-"""`weightd train`: create the model if needed, send the data, follow the run."""
+"""Commands that train a model on a file, and measure it on another."""
 
-import os
 import sys
-from collections.abc import Callable
-from contextlib import suppress
 from typing import IO, Any
 
 import click
 
-from weightd.cli.arguments import api_options, json_option, pairs_option, rewindable, typed
-from weightd.cli.client import (
-    INTERRUPTED,
-    NOT_FOUND,
-    REFUSED,
-    RUN_FAILED,
-    Client,
-    Failure,
-    model_path,
+from weightd.cli.arguments import (
+    api_options,
+    given,
+    json_option,
+    pairs_option,
+    role_options,
+    typed,
+    version_option,
 )
-from weightd.cli.terminal import note, print_json, print_table
+from weightd.cli.failure import INTERRUPTED, Failure, connect
+from weightd.cli.terminal import print_facts, print_json, print_table, warn
+from weightd.client import Client
+from weightd.client.replies import Json, Run
+from weightd.errors import RunFailed
 
 _STEPS = 1000
 
@@ -29,10 +29,7 @@ _STEPS = 1000
 @click.option("--kind", help="The kind of a new model.  [default: perceptron]")
 @pairs_option("-p", "--param", "params", about="A parameter of the kind, such as epochs=20.")
 @pairs_option("-i", "--input", about="An input setting, such as scale=minmax.")
-@click.option("--text-column", multiple=True, help="A column of text.")
-@click.option("--label-column", help="The column of labels.")
-@click.option("--target-column", multiple=True, help="A column of numbers to predict.")
-@click.option("--ignore", multiple=True, help="A column to leave out.")
+@role_options
 @click.option(
     "--append/--replace",
     default=None,
@@ -48,93 +45,65 @@ def train(
     params: dict[str, str],
     input: dict[str, str],
     no_wait: bool,
-    options: dict[str, str],
+    options: Json,
     as_json: bool,
-    **named_options: Any,
+    **named: Any,
 ) -> None:
     """Train a model on a file, and create it if needed.
 
     FILE may be - for standard input. Without it, train again on the stored rows.
     """
-    client, path = Client(), model_path(name)
-    body = file and rewindable(file)
-    if body and not body.seek(0, os.SEEK_END):
-        raise Failure("The file is empty.")
-    take_back = _prepare(client, name, kind, {"params": typed(params), "input": typed(input)})
+    client, report = connect(), print_json if as_json else report_run
+    settings: Json = {"kind": kind, "params": typed(params), "input": typed(input), "wait": False}
+    run = client.train(name, file, **given(named) | options | settings)
     try:
-        run = client.call("POST", f"{path}/train", body, **named_options | options)
-    except Failure as failure:
-        if failure.exit_code == REFUSED:
-            with suppress(Failure):
-                take_back()
+        report(run if no_wait else _follow(client, run))
+    except RunFailed as failure:
+        report(failure.run)
         raise
-    if not no_wait:
-        run = _follow(client, run)
-    (print_json if as_json else _report)(run)
-    if run["state"] in ("failed", "cancelled"):
-        raise Failure(run["error"] or f"Run {run['id']} was cancelled.", RUN_FAILED)
 
 
-def _prepare(
-    client: Client, name: str, kind: str | None, settings: dict[str, Any]
-) -> Callable[[], object]:
-    """Create or change the model. Returns what takes that back, should the data be refused."""
-    path = model_path(name)
-    try:
-        model = client.call("GET", path)
-    except Failure as failure:
-        if failure.exit_code != NOT_FOUND:
-            raise
-        new = {"name": name, "kind": kind or "perceptron", **settings}
-        revision = client.call("POST", "/v1/models", new)["revision"]
-        # An empty model would stand in the way of a second try with another kind.
-        return lambda: (
-            client.call("GET", path)["revision"] == revision and client.call("DELETE", path)
-        )
-    if kind not in (None, model["kind"]):
-        raise Failure(f"The model {name!r} is of kind {model['kind']}, not {kind}.")
-    if not any(settings.values()):
-        return lambda: None
-    client.call("PATCH", path, settings)
-    before = {
-        part: {
-            key: model[part].get(key, "auto" if key.endswith("_ngrams") else None) for key in given
-        }
-        for part, given in settings.items()
-    }
-    return lambda: client.call("PATCH", path, before)
-
-
-def _follow(client: Client, run: Any) -> Any:
-    path, hidden = f"/v1/runs/{run['id']}", not sys.stderr.isatty()
+def _follow(client: Client, run: Run) -> Run:
+    hidden = not sys.stderr.isatty()
     try:
         with click.progressbar(
             length=_STEPS, label="Training", file=sys.stderr, hidden=hidden
         ) as bar:
-            while run["state"] in ("queued", "running"):
-                run = client.call("GET", path, wait=0.25)
+
+            def show(run: Run) -> None:
                 bar.update(max(0, round(run["progress"] * _STEPS) - bar.pos))
+
+            return client.wait(run, on_progress=show)
     except KeyboardInterrupt:
-        client.call("POST", f"{path}/cancel")
+        client.cancel(run["id"])
         raise Failure(f"Run {run['id']} was cancelled.", INTERRUPTED) from None
-    return run
 
 
-def _report(run: Any) -> None:
-    for warning in run["warnings"]:
-        note(f"Warning: {warning}")
+def report_run(run: Any) -> None:
+    warn(run["warnings"])
     facts = {"run": run["id"], "state": run["state"], "version": run["version"]}
-    facts |= {"rows": run["data"].get("rows")} | (run["metrics"] or {})
-    rows = []
-    for name, value in facts.items():
-        parts = (
-            {f"{name} {key}": part for key, part in value.items()}
-            if isinstance(value, dict)
-            else {name: value}
-        )
-        rows += [
-            {"model": key, run["model"] + " ": part}
-            for key, part in parts.items()
-            if isinstance(part, str | int | float)
-        ]
-    print_table(rows)
+    print_facts(run["model"], facts | {"rows": run["data"].get("rows")} | (run["metrics"] or {}))
+
+
+@click.command()
+@click.argument("name")
+@click.argument("file", type=click.File("rb"), required=False)
+@role_options
+@version_option
+@api_options
+@json_option
+def evaluate(
+    name: str, file: IO[bytes] | None, options: dict[str, str], as_json: bool, **named: Any
+) -> None:
+    """Measure a model on a file, or else on its test set."""
+    metrics = connect().evaluate(name, file, **given(named) | options)
+    if as_json:
+        print_json(metrics)
+        return
+    print_facts(metrics.pop("model"), metrics)
+    for table in filter(None, map(metrics.get, ("per_label", "per_target"))):
+        click.echo()
+        print_table(table)
+
+
+COMMANDS = (train, evaluate)

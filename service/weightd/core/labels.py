@@ -2,13 +2,20 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import count, repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from weightd.core.arrays import Ints
 
 Label = str | int | float | bool
+
+
+class Relabel(NamedTuple):
+    """New labels by the old ones' spelling, for the examples below `before`, or else for all."""
+
+    labels: dict[str, Label | None]
+    before: int | None = None
 
 
 def spelling(label: Label) -> str:

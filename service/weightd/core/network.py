@@ -115,6 +115,8 @@ class Network(ABC):
     Result: ClassVar[type[Schema]]
     #: Every number that a run's `metrics` can hold.
     metric_names: ClassVar[tuple[str, ...]]
+    #: The figure of `evaluate` that says how badly rows fit, if one needs no labels or targets.
+    error_metric: ClassVar[str | None] = None
 
     features: Features
     #: The settings in force, with everything that was chosen from the data.
@@ -185,6 +187,11 @@ class Network(ABC):
         """The calls that this kind answers, of those that a kind may refuse."""
         methods = {"learn": "plan", "winner": "winner", "landscape": "landscape"}
         return [c for c, m in methods.items() if getattr(cls, m) is not getattr(Network, m)]
+
+    @classmethod
+    def gives(cls, field: str) -> bool:
+        """Whether this kind's results can have the field."""
+        return field in cls.Result._declared_fields
 
     @abstractmethod
     def evaluate(self, data: Dataset) -> Json:

@@ -8,7 +8,9 @@ from typing import Any
 
 import orjson
 
+from weightd.core.labels import spelling
 from weightd.formats.numbers import looks_numeric
+from weightd.formats.roles import DEFAULT_SEPARATOR
 from weightd.schema import Json
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
@@ -22,6 +24,31 @@ def write_csv(rows: Sequence[Json], first: Sequence[str] = ()) -> str:
     writer.writerow(map(_cell, names))
     writer.writerows([_cell(row.get(name)) for name in names] for row in rows)
     return output.getvalue()
+
+
+def flattened(results: Sequence[Json]) -> list[Json]:
+    """Each nested value under its own name, such as `top_2_label`, and `labels` as one cell."""
+    rows: list[Json] = []
+    for result in results:
+        rows.append(row := Json())
+        for name, value in result.items():
+            if name == "labels" and value is not None:
+                value = DEFAULT_SEPARATOR.join(map(spelling, value))
+            _flatten(name, value, row)
+    # A row without an answer has null where others have a list, and must add no column.
+    nested = {name for result in results for name, it in result.items() if type(it) in (list, dict)}
+    for name in nested - {"labels"}:
+        for row in rows:
+            row.pop(name, None)
+    return rows
+
+
+def _flatten(name: str, value: Any, row: Json) -> None:
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value, 1):
+            _flatten(f"{name}_{key}", inner, row)
+    else:
+        row[name] = value
 
 
 def _cell(value: Any) -> Any:

@@ -36,10 +36,15 @@ def read_document(document: Json, limits: Limits) -> Table | None:
     else:
         table = _objects(rows, limits) if key == "rows" else _texts(rows)
     if len(document) > 1:
-        for name, plural in _COMPANIONS.items():
-            if name in document or plural in document:
-                _attach(table, document, name, single)
+        attach_answers(table, document, single)
     return table
+
+
+def attach_answers(table: Table, document: Json, single: bool = False) -> None:
+    """Add the labels, targets and ids that stand beside the inputs, as columns."""
+    for name, plural in _COMPANIONS.items():
+        if name in document or plural in document:
+            _attach(table, document, name, single)
 
 
 def read_list(rows: list[Any], limits: Limits) -> Table | None:
@@ -128,7 +133,6 @@ def _only_numbers(rows: list[Any]) -> bool:
 
 
 def _attach(table: Table, document: Json, name: str, single: bool) -> None:
-    """Add the labels, targets or ids that stand beside the inputs, as columns."""
     plural = _COMPANIONS[name]
     if (name in document and plural in document) or table.find(name):
         raise Invalid(f"The {plural} are given twice. Send them in one place.")

@@ -22,11 +22,16 @@ def read_parquet(content: bytes, limits: Limits) -> Table:
                 size += sum(map(_expanded_size, batch.columns))
                 limits.require("max_body_bytes", size, _UNPACKED)
                 batches.append(batch)
-        rows = pa.Table.from_batches(batches, file.schema_arrow)
-        cells = dict(zip(unique_names(rows.column_names), map(_column, rows.columns), strict=True))
+        table = table_of_arrow(pa.Table.from_batches(batches, file.schema_arrow))
     except (pa.ArrowException, OSError, ValueError) as error:
         raise Unreadable(f"The Parquet file is not readable: {error}") from None
-    return Table(rows.num_rows, cells, from_file=True, notes=["Read as Parquet."])
+    table.notes.append("Read as Parquet.")
+    return table
+
+
+def table_of_arrow(rows: pa.Table) -> Table:
+    cells = dict(zip(unique_names(rows.column_names), map(_column, rows.columns), strict=True))
+    return Table(rows.num_rows, cells, from_file=True)
 
 
 def _checked_dictionaries(file: pq.ParquetFile, limits: Limits) -> list[str]:

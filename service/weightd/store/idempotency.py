@@ -59,6 +59,14 @@ def remove_all(connection: Connection, model: str) -> None:
     connection.execute(delete(keys).where(keys.c.model == model, keys.c.reply != {}))
 
 
+def rename(connection: Connection, old: str, new: str) -> None:
+    """A model's replies follow it, so that `forget` still finds them."""
+    own = keys.c.model == old, keys.c.reply != {}
+    clashing = keys.c.model == new, keys.c.key.in_(select(keys.c.key).where(*own))
+    connection.execute(delete(keys).where(*clashing))
+    connection.execute(update(keys).where(*own).values(model=new))
+
+
 def older_than(connection: Connection, moment: float) -> list[int]:
     """The ids of as many as one short transaction can remove."""
     query = select(keys.c.id).where(keys.c.created < moment).limit(5000)

@@ -39,7 +39,18 @@ def create(connection: Connection, name: str, **settings: Any) -> Row:
     try:
         return connection.execute(insert(models).returning(models), values).one()
     except IntegrityError:
-        raise Conflict(f"A model named {name!r} exists already.") from None
+        raise _taken(name) from None
+
+
+def rename(connection: Connection, model: Row, name: str) -> None:
+    try:
+        change(connection, model, 0, name=name)
+    except IntegrityError:
+        raise _taken(name) from None
+
+
+def _taken(name: str) -> Conflict:
+    return Conflict(f"A model named {name!r} exists already.")
 
 
 def get(connection: Connection, name: str, locked: bool = False) -> Row:
@@ -53,6 +64,13 @@ def lock(connection: Connection, model_id: int) -> Row:
     """The model as it is now. Other writers of it wait until this transaction ends."""
     if (model := connection.execute(_LOCKED, {"model": model_id}).first()) is None:
         raise NotFound("The model was deleted meanwhile.")
+    return model
+
+
+def lock_again(connection: Connection, earlier: Row) -> Row:
+    """`lock` for a request, whose name for the model must not have passed to another meanwhile."""
+    if (model := lock(connection, earlier.id)).name != earlier.name:
+        raise missing(earlier.name)
     return model
 
 

@@ -1,20 +1,12 @@
 """Queries on relabellings, which apply to rows as they are read."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from sqlalchemy import delete, insert, select, update
 
-from weightd.core.labels import Label
+from weightd.core.labels import Label, Relabel
 from weightd.store import Connection, Row
 from weightd.store.tables import relabels
-
-
-class Relabel(NamedTuple):
-    """New labels by the old ones' spelling, for the examples below `before`, or else for all."""
-
-    labels: dict[str, Label | None]
-    before: int | None = None
 
 
 def add(connection: Connection, model_id: int, relabel: Relabel) -> int:

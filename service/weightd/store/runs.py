@@ -1,6 +1,7 @@
 """Queries on runs. The table is also the queue."""
 
 import time
+from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, and_, bindparam, delete, func, insert, or_, select, update
@@ -55,6 +56,20 @@ def is_open(connection: Connection, run_id: int) -> bool:
 def page_of(connection: Connection, model_id: int, page: Page) -> tuple[list[Row], int]:
     query = _WITH_MODEL.where(runs.c.model_id == model_id).order_by(runs.c.id)
     return fetch_page(connection, query, page)
+
+
+def newest_first(
+    connection: Connection, page: Page, names: Sequence[str] | None, states: Sequence[str]
+) -> tuple[list[Row], int]:
+    """Of all models, or of those with these `names`. No `states` means any."""
+    query = _WITH_MODEL if names is None else _WITH_MODEL.where(models.c.name.in_(names))
+    query = query.where(runs.c.state.in_(states)) if states else query
+    return fetch_page(connection, query.order_by(runs.c.id.desc()), page)
+
+
+def first_open(connection: Connection, model_id: int) -> int | None:
+    own = runs.c.model_id == model_id, runs.c.state.in_(OPEN_STATES)
+    return connection.execute(select(func.min(runs.c.id)).where(*own)).scalar()
 
 
 def count_queued(connection: Connection) -> int:

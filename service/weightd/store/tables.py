@@ -64,6 +64,7 @@ def _numbered(name: str, *parts: Any) -> Table:
 models = _numbered(
     "models",
     Column("name", Text, nullable=False, unique=True),
+    Column("description", JsonText, nullable=False, server_default='""'),
     _required("kind", Text),
     _required("params", JsonText),
     _required("input", JsonText),
@@ -155,6 +156,8 @@ versions = _numbered(
     _required("token", Text),
     _required("source", Text),
     Column("run_id", BigInteger),
+    # When it last became the active one. Null if it never has.
+    Column("activated", Double),
     # The number of its last update. Undoing an earlier one leaves a gap.
     _required("updates", BigInteger),
     # Rises whenever its journal changes.

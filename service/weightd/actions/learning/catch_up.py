@@ -11,18 +11,13 @@ from marshmallow import Schema
 
 from weightd.actions.context import Service
 from weightd.actions.documents import summary_of
-from weightd.actions.rows.reading import answer_columns
-from weightd.actions.rows.sets import (
-    conforming,
-    relabelled,
-    stored_rows,
-    warn_of_misfits,
-    without_skipped,
-)
+from weightd.actions.rows.recipes import stored_rows
 from weightd.actions.versions.creation import NewVersion
 from weightd.actions.versions.repair import UPDATES
 from weightd.core.network import LearnBatch, Network
 from weightd.core.online.replay_buffer import Fetch, ReplayBuffer, Stored, joined
+from weightd.engine.reading import answer_columns
+from weightd.engine.training_set import conforming, relabelled, warn_of_misfits, without_skipped
 from weightd.errors import Invalid, TooLarge
 from weightd.limits import Limits
 from weightd.runtime.version_state import VersionState

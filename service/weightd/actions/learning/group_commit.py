@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from weightd.actions.data import with_ids
 from weightd.actions.documents import summary_of
-from weightd.actions.learning.lessons import read_lesson
 from weightd.core.dataset import Dataset
 from weightd.core.network import LearnBatch
 from weightd.core.online.replay_buffer import ReplayBuffer, Stored
+from weightd.engine.lessons import judge_lesson
 from weightd.formats.table import Table
 from weightd.limits import Limits
 from weightd.runtime.version_state import VersionState
@@ -41,15 +40,9 @@ def learn_call(
 ) -> PendingUpdate:
     """Changes the network, unless the call is refused. Needs no database if `buffer` is loaded."""
     network = state.network
-    data, warnings = read_lesson(network, call.table, call.options, limits)
-    judged = network.results(data)
-    learned = [not (call.options["novel"] == "skip" and result.get("novel")) for result in judged]
-    results = [result | {"learned": it} for result, it in zip(judged, learned, strict=True)]
-    reply: Json = {"error": None, "learned": sum(learned), "results": with_ids(results, data)}
-    reply["warnings"] = warnings
-    if not any(learned):
+    reply, data = judge_lesson(network, call.table, call.options, limits)
+    if data is None:
         return PendingUpdate(reply)
-    data = data if all(learned) else data.take(np.flatnonzero(learned))
     update = network.plan(LearnBatch(data, buffer, limits))
     # From the stored bytes, so that this process applies just what every other will.
     network.apply(from_bytes(payload := to_bytes(update.effects)))

@@ -7,13 +7,10 @@ from functools import partial
 from itertools import islice
 
 import numpy as np
-from marshmallow import Schema
 
 from weightd.actions.context import Service
-from weightd.actions.data import load_options, required_table
 from weightd.actions.learning.catch_up import CatchUp, fetch_of
 from weightd.actions.learning.group_commit import Call, GroupCommit, learn_call
-from weightd.actions.learning.lessons import with_checked_labels
 from weightd.actions.learning.pauses import (
     Paused,
     lessons_paused,
@@ -21,33 +18,23 @@ from weightd.actions.learning.pauses import (
     wait_until_unpaused,
 )
 from weightd.actions.retries import Retry, once
-from weightd.actions.rows.reading import read_appended
-from weightd.actions.rows.sets import recipe_of
+from weightd.actions.rows.recipes import recipe_of
+from weightd.actions.rows.uploads import read_appended
 from weightd.actions.versions.activation import Candidate, offer
 from weightd.actions.versions.creation import NewVersion, create_version
-from weightd.core.jobs import make_job
-from weightd.core.kinds import KINDS
 from weightd.core.online.replay_buffer import ReplayBuffer
+from weightd.engine.lessons import LearnOptions, blank_network
+from weightd.engine.options import load_options, required_table
 from weightd.errors import Conflict, Invalid, TooLarge
 from weightd.formats.options import FileOptions, RoleOptions
 from weightd.formats.reader import Upload
 from weightd.runtime.cached_version import CachedVersion
 from weightd.runtime.commit_queue import QueuedCall
 from weightd.runtime.version_state import VersionState
-from weightd.schema import Json, choice
+from weightd.schema import Json
 from weightd.store import Connection, examples, idempotency, models, versions
 from weightd.store.snapshots import Outdated
 from weightd.store.versions import Head
-
-
-class LearnOptions(Schema):
-    new_labels = choice(
-        "distinct",
-        "Which labels may be new: those that look like no other, all, or none.",
-        *("distinct", "accept", "reject"),
-    )
-    novel = choice("learn", "`skip` neither learns nor stores novel rows.", "learn", "skip")
-
 
 LEARN_OPTIONS = (LearnOptions, RoleOptions, FileOptions)
 # Calls share a transaction up to so many rows and seconds. A larger call is learned outside it.
@@ -183,7 +170,7 @@ def _learn_alone(service: Service, name: str, call: Call, seconds: float) -> Jso
             buffer = _buffer(service, connection, head, cached, state)
         update = learn_call(state, buffer, call, service.config)
         with _dropping_on_failure(cached), service.database.write() as connection:
-            model = models.lock(connection, head.model_id)
+            model = models.get(connection, name, locked=True)
             if model.active_version != head.number or versions.head(connection, name) != head:
                 raise Outdated
             group = GroupCommit(connection, model, head, state, buffer)
@@ -206,21 +193,17 @@ def _start(service: Service, name: str, call: Call) -> Json:
             )
         first = examples.first_upload(connection, model.uploads)
     data = read_appended(call.table, call.options, model, first, limits).data
-    policy = "accept" if call.options["new_labels"] == "accept" else "distinct"
-    data = with_checked_labels(data, [], policy)
     recipe: Json = recipe_of(model) | {"uploads": []}
-    network = KINDS[model.kind].blank(
-        make_job(model.kind, data, recipe["params"], recipe["input"], limits)
-    )
+    network, options = blank_network(model.kind, data, recipe, call.options, limits)
     new = NewVersion("learn", VersionState(network, np.empty(0, np.int64)), recipe)
     catch_up = CatchUp.of_new(service, model, new)
     catch_up.advance()
-    call = call._replace(options=call.options | {"new_labels": "accept", "novel": "learn"})
+    call = call._replace(options=options)
     # On a copy, because the lessons before this one are stored with a summary of their own.
     state = catch_up.state.clone()
     update = learn_call(state, catch_up.buffer, call, limits)
     with service.database.write() as connection:
-        if (current := models.lock(connection, model.id)).last_version != model.last_version:
+        if (current := models.lock_again(connection, model)).last_version != model.last_version:
             raise Outdated
         catch_up.finish(connection, current)
         version = create_version(connection, current, new)

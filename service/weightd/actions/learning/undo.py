@@ -42,7 +42,7 @@ def _undo(service: Service, name: str, options: Json, retry: Retry | None, inlin
     if undone and inline and not (unfounded or version.tainted or version.stale_from):
         catch_up.prepare()
     with service.database.write() as connection:
-        model = models.lock(connection, before.id)
+        model = models.lock_again(connection, before)
         if (model.removals, model.active_version) != (before.removals, version.number):
             raise Outdated
         if not undone:

@@ -124,7 +124,7 @@ def _erase(service: Service, name: str, options: Json, retry: Retry | None) -> J
         before = models.get(connection, name)
         found.search(connection, before.id)
     with service.database.write() as connection:
-        model = models.lock(connection, before.id)
+        model = models.lock_again(connection, before)
         if model.removals != before.removals:
             raise Outdated
         found.search(connection, model.id)

@@ -3,8 +3,8 @@
 from marshmallow import Schema
 
 from weightd.actions.context import Service
-from weightd.actions.data import load_options, required_table
 from weightd.actions.training.queueing import check_rows, read_batch, recipe_with, rows_with
+from weightd.engine.options import load_options, required_table
 from weightd.errors import Conflict, Invalid, TooLarge
 from weightd.formats.options import FileOptions, RoleOptions
 from weightd.formats.reader import Upload

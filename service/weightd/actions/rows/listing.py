@@ -7,14 +7,14 @@ import numpy as np
 
 from weightd.actions.context import Service
 from weightd.actions.documents import page_document
-from weightd.actions.rows.reading import conformed
-from weightd.actions.rows.sets import relabelled
 from weightd.core.arrays import Flags, Longs
 from weightd.core.common.classification.label_sets import label_sets
 from weightd.core.dataset import Dataset
 from weightd.core.labels import spelling
 from weightd.core.network import Network, results_of
 from weightd.core.online.replay_buffer import Stored, among
+from weightd.engine.reading import conformed
+from weightd.engine.training_set import relabelled
 from weightd.errors import Invalid
 from weightd.formats.matching import table_of
 from weightd.formats.roles import NUMBER_COLUMN

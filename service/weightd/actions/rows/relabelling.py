@@ -2,7 +2,7 @@
 
 from weightd.actions.context import Service
 from weightd.actions.retries import Retry, once
-from weightd.actions.rows.sets import labels_of, new_name, recipe_of, relabelled, stored_rows
+from weightd.actions.rows.recipes import recipe_of, stored_rows
 from weightd.actions.training.queueing import (
     check_rows,
     queue_run,
@@ -11,11 +11,11 @@ from weightd.actions.training.queueing import (
     unproven_rows,
 )
 from weightd.core.jobs import relabelled_params
-from weightd.core.labels import Label, spelling
+from weightd.core.labels import Label, Relabel, spelling
+from weightd.engine.training_set import labels_of, new_name, relabelled
 from weightd.errors import Conflict, Invalid, quoted, suggestion
 from weightd.schema import Json
 from weightd.store import Connection, examples, idempotency, models, relabels
-from weightd.store.relabels import Relabel
 
 
 def relabel(
@@ -56,7 +56,7 @@ def _queue(service: Service, name: str, rule: Relabel, retry: Retry | None) -> J
         raise Invalid("This would leave no row to train on.")
     count = check_rows(service, model.kind, recipe, left)
     with service.database.write() as connection:
-        model = models.lock(connection, model.id)
+        model = models.lock_again(connection, model)
         require_stored(model)
         if unproven := unproven_rows(connection, model):
             raise Conflict(f"{unproven[0]} Or activate the version that has them.")

@@ -3,22 +3,18 @@
 import numpy as np
 
 from weightd.actions.context import Service
-from weightd.actions.data import load_options, required_table
 from weightd.actions.retries import Retry, once
 from weightd.actions.rows.erasure import finish_erasures
-from weightd.actions.rows.reading import (
-    answer_columns,
-    conformed,
-    left_out_warnings,
-    read_addition,
-    read_appended,
-)
-from weightd.actions.rows.sets import labels_of, stored_rows
+from weightd.actions.rows.recipes import stored_rows
+from weightd.actions.rows.uploads import read_appended
 from weightd.core.common.prototypes.outcomes import has_labels, has_targets
 from weightd.core.dataset import Columns
 from weightd.core.labels import new_labels
 from weightd.core.network import Network
 from weightd.core.online.replay_buffer import Stored
+from weightd.engine.options import load_options, required_table
+from weightd.engine.reading import answer_columns, conformed, left_out_warnings, read_addition
+from weightd.engine.training_set import labels_of
 from weightd.errors import Invalid, NotFound, listed
 from weightd.formats.options import FileOptions, RoleOptions
 from weightd.formats.reader import Upload
@@ -60,7 +56,7 @@ def _put(service: Service, name: str, upload: Upload, options: Json, retry: Retr
     if active and active["labels"] and (unknown := new_labels(labels_of([data]), active["labels"])):
         warnings.append(f"The active version does not know the labels {listed(unknown)}.")
     with service.database.write() as connection:
-        model = models.lock(connection, model.id)
+        model = models.lock_again(connection, model)
         if examples.remove(connection, model.id, examples.TEST):
             erasures.add(connection, rewrite=False)
         end = model.next_example + len(data)

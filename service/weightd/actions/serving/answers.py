@@ -1,26 +1,28 @@
 """Predicting, finding winning units and evaluating."""
 
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
-from typing import Any, Literal, NamedTuple
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain
+from typing import Any, NamedTuple
 
 from marshmallow import Schema
 
 from weightd.actions.context import Service
-from weightd.actions.data import load_options, required_table, with_ids
 from weightd.actions.documents import envelope
 from weightd.actions.metrics import count_answers
 from weightd.actions.versions.comparing import evaluate_on_test
 from weightd.core.network import Network
+from weightd.engine.answering import Call, evaluation, result_blocks
+from weightd.engine.options import load_options, required_table
 from weightd.errors import Forbidden
-from weightd.formats.matching import match_columns
 from weightd.formats.options import FileOptions, RoleOptions
 from weightd.formats.reader import Upload
 from weightd.rights import Rights
 from weightd.runtime.cache import Loaded
 from weightd.schema import Json, choice, load, whole
 
-_FEW_ROWS, _BLOCK_ROWS = 8, 32_768
+_FEW_ROWS = 8
 
 
 class VersionOption(Schema):
@@ -28,7 +30,7 @@ class VersionOption(Schema):
 
 
 class FormatOption(Schema):
-    format = choice("json", "The reply's format.", "json", "csv")
+    format = choice("json", "The reply's format. `jsonl` is streamed.", "json", "csv", "jsonl")
 
 
 EVALUATE_OPTIONS = (VersionOption, RoleOptions, FileOptions)
@@ -36,7 +38,7 @@ ANSWER_OPTIONS = (FormatOption, *EVALUATE_OPTIONS)
 
 
 class Question(NamedTuple):
-    call: Literal["predict", "winner"]
+    call: Call
     upload: Upload
     #: The options, not yet checked.
     given: Json
@@ -46,37 +48,43 @@ class Question(NamedTuple):
 def answer(
     service: Service, name: str, question: Question, write: Callable[[list[Json]], Any]
 ) -> Json:
-    """`results` has what `write` makes of each block of results.
-
-    Collecting or writing millions of results at once would hold the GIL for seconds.
-    """
+    """`results` has what `write` makes of each block of results."""
     with service.cache.reading(name, version_in(question.given)) as loaded:
         return envelope(name, loaded) | {
             "results": list(map(write, blocks_of_results(service, loaded, question)))
         }
 
 
+@contextmanager
+def streamed(
+    service: Service, name: str, question: Question
+) -> Iterator[tuple[Json, Iterator[list[Json]]]]:
+    """The envelope with the number of `rows`, and blocks that are made as they are asked for."""
+    with service.cache.reading(name, version_in(question.given)) as loaded:
+        rows, blocks = _answered(service, loaded, question)
+        # The first block raises whatever is wrong with the rows, while a status can still say so.
+        yield envelope(name, loaded) | {"rows": rows}, chain([next(blocks)], blocks)
+
+
 def blocks_of_results(service: Service, loaded: Loaded, question: Question) -> Iterator[list[Json]]:
     """One result for each row, in order."""
+    return _answered(service, loaded, question)[1]
+
+
+def _answered(
+    service: Service, loaded: Loaded, question: Question
+) -> tuple[int, Iterator[list[Json]]]:
     network, (call, upload, given, rights) = loaded.network, question
     options = load_options(given, network.Options.schema, *ANSWER_OPTIONS)
-    own_options = network.Options.pick(options) if given else network.Options.defaults()
+    own = network.Options.pick(options) if given else network.Options.defaults()
     if given and not rights.includes("read"):
         _refuse_revealing(network, options)
     table = required_table(upload, options)
-    network.require_answerable(table.size, own_options)
-    short = table.size <= _FEW_ROWS and network.features.encoder is None
-    with loaded.turn if short else nullcontext():
-        data = match_columns(
-            table, network.features.columns, options, service.config, answers=False
-        )
-        for start in range(0, len(data), _BLOCK_ROWS):
-            rows = (
-                data if len(data) <= _BLOCK_ROWS else data.take(slice(start, start + _BLOCK_ROWS))
-            )
-            results = getattr(network, call)(rows, own_options)
-            count_answers(service, loaded.head.model_id, results)
-            yield with_ids(results, rows)
+    blocks = result_blocks(network, call, table, options, own, service.config)
+    if table.size <= _FEW_ROWS and network.features.encoder is None:
+        with loaded.turn:
+            blocks = iter(list(blocks))
+    return table.size, map(partial(count_answers, service, loaded.head.model_id), blocks)
 
 
 def _refuse_revealing(network: Network, options: Json) -> None:
@@ -93,11 +101,7 @@ def evaluate(service: Service, name: str, upload: Upload, given: Json, rights: R
     if (table := upload.table(options)) is None:
         return evaluate_on_test(service, name, options["version"], rights.includes("write"))
     with service.cache.reading(name, options["version"]) as loaded:
-        network = loaded.network
-        data = match_columns(table, network.features.columns, options, service.config)
-        if data.labels is not None and not data.columns.multi_label:
-            service.config.require("max_labels", len(set(data.labels)), "The number of labels")
-        return envelope(name, loaded) | {"rows": len(data)} | network.evaluate(data)
+        return envelope(name, loaded) | evaluation(loaded.network, table, options, service.config)
 
 
 def version_in(given: Json) -> int | None:

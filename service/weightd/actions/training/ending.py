@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from weightd.actions.rows.sets import recipe_of
+from weightd.actions.rows.recipes import recipe_of
 from weightd.core.jobs import resolved_settings
 from weightd.schema import Json
 from weightd.store import Connection, Row, erasures, models, runs, snapshots, versions

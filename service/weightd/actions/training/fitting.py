@@ -5,12 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from weightd.actions.context import Service
-from weightd.actions.rows.sets import (
-    assemble,
-    labels_of,
-    stored_rows,
-    without_skipped,
-)
+from weightd.actions.rows.recipes import stored_rows
 from weightd.actions.rows.test_set import for_network, read_test_set
 from weightd.actions.training.search import best_of, trial_job, with_trial
 from weightd.actions.versions.creation import NewVersion
@@ -22,6 +17,7 @@ from weightd.core.network import Epoch, Job, Network
 from weightd.core.settings import KindParams
 from weightd.core.training import train
 from weightd.core.validation import cross_validate, measure_on_test
+from weightd.engine.training_set import assemble, labels_of, without_skipped
 from weightd.errors import Invalid
 from weightd.runtime.version_state import VersionState
 from weightd.schema import Json

@@ -8,7 +8,6 @@ import numpy as np
 from weightd.actions.context import Service
 from weightd.actions.learning.catch_up import CatchUp
 from weightd.actions.learning.pauses import Paused, lessons_paused
-from weightd.actions.rows.sets import new_name
 from weightd.actions.rows.test_set import read_test_set
 from weightd.actions.training.ending import purge_tainted, take_back
 from weightd.actions.training.fitting import Fitted
@@ -18,6 +17,7 @@ from weightd.actions.versions.creation import create_version
 from weightd.actions.versions.gate import objections
 from weightd.core.comparison import Difference
 from weightd.core.labels import Label
+from weightd.engine.training_set import new_name
 from weightd.errors import Conflict, Invalid, NotFound
 from weightd.runtime.version_state import VersionState
 from weightd.store import Connection, Row, erasures, models, relabels, runs, snapshots, versions

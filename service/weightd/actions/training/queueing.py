@@ -5,22 +5,18 @@ from typing import Any
 import numpy as np
 
 from weightd.actions.context import Service
-from weightd.actions.data import load_options
 from weightd.actions.learning.catch_up import UpdatesOption
 from weightd.actions.retries import Retry, once
-from weightd.actions.rows.reading import (
-    Batch,
-    left_out_warnings,
-    read_appended,
-    read_new_set,
-    role_options,
-)
-from weightd.actions.rows.sets import assemble, recipe_of, stored_rows
+from weightd.actions.rows.recipes import recipe_of, stored_rows
+from weightd.actions.rows.uploads import read_appended, read_new_set
 from weightd.actions.training.runs import WaitOption
 from weightd.actions.training.search import Search, trial_job, trials_of
 from weightd.core.jobs import make_job, resolved_settings
 from weightd.core.kinds import KINDS
 from weightd.core.online.replay_buffer import Stored
+from weightd.engine.options import load_options
+from weightd.engine.reading import Batch, left_out_warnings, role_options
+from weightd.engine.training_set import assemble
 from weightd.errors import Conflict, Invalid, NotFound, Unavailable, listed
 from weightd.formats.options import FileOptions, RoleOptions
 from weightd.formats.reader import Upload
@@ -83,10 +79,10 @@ def _request(
     latest = batch or shown
     report = latest.reading.get("report", {}) if latest else {}
     with service.database.write() as connection:
-        model = models.lock(connection, model.id)
+        model = models.lock_again(connection, model)
         if batch:
             added = [store_upload(connection, model, batch)]
-            model = models.lock(connection, model.id)
+            model = models.lock_again(connection, model)
         elif earlier:
             _upload_of(connection, model, options["from_run"])
         recipe = recipe_with(model, added, replaces=bool(added) and not append)

@@ -48,6 +48,12 @@ def list_runs(service: Service, name: str, page: Page) -> Json:
     return page_document("runs", list(map(run_document, rows)), total, page)
 
 
+def list_all_runs(service: Service, names: list[str] | None, states: list[str], page: Page) -> Json:
+    with service.database.read() as connection:
+        rows, total = runs.newest_first(connection, page, names, states)
+    return page_document("runs", list(map(run_document, rows)), total, page)
+
+
 def cancel_run(service: Service, run_id: int, retry: Retry | None) -> Json:
     """Holds at once: whatever the trainer still computes, it can write nothing more."""
 

@@ -1,9 +1,10 @@
 """Which version answers: one rule, and the one place that acts on it."""
 
+import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from weightd.store import Connection, Row, models, relabels, runs
+from weightd.store import Connection, Row, models, relabels, runs, versions
 
 
 class Candidate(NamedTuple):
@@ -53,5 +54,6 @@ def offer(connection: Connection, model: Row, version: Row, candidate: Candidate
         if not candidate.stand_in:
             values["overtaken_run"] = candidate.run or runs.latest_id(connection, model.id)
         models.change(connection, model, **values)
+        versions.change(connection, version.id, activated=time.time())
         relabels.close(connection, model, version.recipe["relabels"])
     return decision

@@ -8,7 +8,7 @@ import numpy as np
 from weightd.actions.context import Service
 from weightd.actions.documents import envelope
 from weightd.actions.rows.listing import objects_of
-from weightd.actions.rows.sets import conforming, renamed, stored_rows
+from weightd.actions.rows.recipes import stored_rows
 from weightd.actions.rows.test_set import for_network, no_test_set, read_test_set
 from weightd.core.arrays import Longs
 from weightd.core.common.classification.evaluation import summary
@@ -19,16 +19,17 @@ from weightd.core.comparison import (
     row_losses,
     same_answer,
 )
+from weightd.core.labels import Relabel
 from weightd.core.network import Network
 from weightd.core.online.replay_buffer import Stored, among
 from weightd.core.validation import copied_from
+from weightd.engine.training_set import conforming, renamed
 from weightd.errors import Conflict
 from weightd.formats.roles import NUMBER_COLUMN
 from weightd.limits import Limits
 from weightd.runtime.cache import Loaded
 from weightd.schema import Json
 from weightd.store import models, relabels, versions
-from weightd.store.relabels import Relabel
 
 
 class Scored(NamedTuple):

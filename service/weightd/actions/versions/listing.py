@@ -4,7 +4,7 @@ from weightd.actions.context import Service
 from weightd.actions.documents import page_document, version_document
 from weightd.actions.retries import Retry, once
 from weightd.actions.rows.erasure import finish_erasures
-from weightd.actions.rows.sets import recipe_of
+from weightd.actions.rows.recipes import recipe_of
 from weightd.errors import Conflict
 from weightd.schema import Json
 from weightd.store import erasures, examples, idempotency, models, relabels, runs, versions

@@ -9,7 +9,7 @@ from weightd.actions.context import Service
 from weightd.actions.documents import envelope
 from weightd.actions.learning.catch_up import CatchUp
 from weightd.actions.retries import Retry, once, optimistically
-from weightd.actions.rows.sets import recipe_of
+from weightd.actions.rows.recipes import recipe_of
 from weightd.actions.training.runs import get_run
 from weightd.actions.versions.creation import NewVersion, create_version
 from weightd.actions.versions.listing import get_version
@@ -111,7 +111,7 @@ def _set(
     if inline:
         catch_up.prepare()
     with service.database.write() as connection:
-        model = models.lock(connection, before.id)
+        model = models.lock_again(connection, before)
         if model.removals != before.removals or recipe_of(model) != recipe_of(before):
             raise Outdated
         version = create_version(connection, model, new)

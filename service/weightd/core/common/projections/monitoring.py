@@ -38,6 +38,7 @@ class MonitoredResult(ProjectionResult):
 class Monitored(Projection):
     """A projection with uncorrelated scores, which can tell rows that are unlike its own."""
 
+    error_metric = "mean_q"
     metric_names: ClassVar[tuple[str, ...]] = ("error", "variance_explained", "t2_limit", "q_limit")
 
     #: Of each component's scores.

@@ -31,6 +31,7 @@ class Art(Prototypes):
     Params = settings.Params
     Options = PrototypeOptions
     Result = settings.Result
+    error_metric = "error"
     metric_names = ("error", "label_error", "units", "moved", "epochs", "unplaced", *ANSWER_METRICS)
 
     params: settings.ResolvedParams

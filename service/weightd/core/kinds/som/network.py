@@ -46,6 +46,7 @@ class SelfOrganizingMap(Prototypes):
     Params = settings.Params
     Options = settings.Options
     Result = settings.Result
+    error_metric = "quantization_error"
     metric_names = ("quantization_error", "topographic_error", "empty_units", *ANSWER_METRICS)
 
     params: settings.ResolvedParams

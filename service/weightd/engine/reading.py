@@ -1,6 +1,5 @@
 """Reading rows to learn from, and giving stored rows the roles of other columns."""
 
-from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
@@ -14,7 +13,6 @@ from weightd.formats.roles import NUMBER_COLUMN, assign_roles
 from weightd.formats.table import Table
 from weightd.limits import Limits
 from weightd.schema import Json
-from weightd.store import Row
 
 _ROLE_OPTIONS = frozenset(RoleOptions().fields)
 
@@ -36,17 +34,11 @@ def role_options(options: Json) -> Json:
     return {key: value for key, value in options.items() if key in _ROLE_OPTIONS}
 
 
-def read_new_set(
-    table: Table, options: Json, model: Row, replaced: Row | None, limits: Limits
+def read_training_rows(
+    table: Table, options: Json, input_type: str | None, limits: Limits
 ) -> Batch:
-    """Without role options, those of the `replaced` upload hold again if they fit."""
-    input_type = model.input.get("type")
-    given = role_options(options)
-    assigned = None
-    if not given and replaced and (earlier := replaced.reading.get("options")):
-        with suppress(Invalid):
-            assigned, given = assign_roles(table, earlier, input_type), earlier
-    columns, left_out = assigned or assign_roles(table, given, input_type)
+    """Rows whose columns get their roles from the `options`, or else by their looks."""
+    columns, left_out = assign_roles(table, given := role_options(options), input_type)
     batch = _batch(table, columns, given, left_out, limits)
     return batch if columns.id else replace(batch, data=replace(batch.data, ids=None))
 
@@ -57,20 +49,6 @@ def read_addition(
     """More rows for a set that has these columns, and whose labels had this separator."""
     given = ({"label_separator": separator} if separator else {}) | role_options(options)
     return _batch(table, columns, given, unused_columns(table, columns, given), limits)
-
-
-def read_appended(
-    table: Table, options: Json, model: Row, first: Row | None, limits: Limits
-) -> Batch:
-    """More rows for the training set that has this `first` upload, or its first rows."""
-    if first is None:
-        return read_new_set(table, options, model, None, limits)
-    return read_addition(table, options, Columns(**first.roles), label_separator_of(first), limits)
-
-
-def label_separator_of(upload: Row) -> str | None:
-    separator: str | None = upload.reading.get("options", {}).get("label_separator")
-    return separator
 
 
 def unused_columns(table: Table, columns: Columns, options: Json) -> dict[str, str]:

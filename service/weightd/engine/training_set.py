@@ -1,28 +1,20 @@
-"""Recipes, and the stored rows that count under one.
-
-A recipe is what a version is trained from: `params`, `input`, the ids of its `uploads`, and the ids
-of the `relabels` that apply to its rows. `uploads` is None if the version's rows are not stored.
-"""
+"""Which stored rows count: after relabelling, in the right columns, and not overruled."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from weightd.actions.rows.reading import conformed
 from weightd.core.arrays import Flags, Longs
 from weightd.core.common.classification.label_sets import label_sets
 from weightd.core.dataset import Columns, Dataset
-from weightd.core.labels import Label, new_labels, spelling
+from weightd.core.labels import Label, Relabel, new_labels, spelling
 from weightd.core.online.corrections import overruled
 from weightd.core.online.replay_buffer import Stored, among, joined
+from weightd.engine.reading import conformed
 from weightd.errors import Conflict, Invalid, listed
 from weightd.limits import Limits
-from weightd.schema import Json
-from weightd.store import Connection, Row, examples, relabels
-from weightd.store.relabels import Relabel
 
-RECIPE_KEYS = ("params", "input", "uploads", "relabels")
 _MOST_WARNINGS = 50
 
 
@@ -36,24 +28,6 @@ class TrainingRows:
     warnings: list[str]
 
 
-def recipe_of(model: Row) -> Json:
-    """That of the model's next run."""
-    return {key: getattr(model, key) for key in RECIPE_KEYS}
-
-
-def stored_rows(
-    connection: Connection,
-    model_id: int,
-    recipe: Json,
-    sources: Sequence[str] = (examples.TAUGHT,),
-    start: int = 0,
-    end: int = examples.END,
-) -> Iterator[Stored]:
-    """The recipe's uploads and the rows of `sources`, relabelled, in order of arrival."""
-    parts = examples.read(connection, model_id, recipe["uploads"], sources, start, end)
-    return relabelled(parts, relabels.read(connection, recipe["relabels"]))
-
-
 def relabelled(
     parts: Iterable[Stored], rules: Sequence[Relabel], retired: bool = False
 ) -> Iterator[Stored]:
@@ -63,8 +37,8 @@ def relabelled(
         if rules and cells is not None:
             names = list(cells)
             for rule in rules:
-                count = int(
-                    part.numbers.searchsorted(examples.END if rule.before is None else rule.before)
+                count = (
+                    len(names) if rule.before is None else part.numbers.searchsorted(rule.before)
                 )
                 names[:count] = [renamed(cell, [rule]) for cell in names[:count]]
             gone[:] = [

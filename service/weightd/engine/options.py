@@ -6,7 +6,6 @@ from typing import Any
 
 from marshmallow import Schema
 
-from weightd.core.dataset import Dataset
 from weightd.errors import Invalid, listed
 from weightd.formats.json_data import INPUT_KEYS
 from weightd.formats.reader import Upload
@@ -24,12 +23,6 @@ def _joined(*schemas: type[Schema]) -> tuple[Schema, Json]:
 def load_options(given: Mapping[str, Any], *schemas: type[Schema]) -> Json:
     schema, defaults = _joined(*schemas)
     return load(schema, given, "option", also=INPUT_KEYS) if given else defaults
-
-
-def with_ids(results: list[Json], data: Dataset) -> list[Json]:
-    if data.ids is None:
-        return results
-    return [{"id": id, **result} for id, result in zip(data.ids, results, strict=True)]
 
 
 def required_table(upload: Upload, options: Json) -> Table:

@@ -1,0 +1,1 @@
+"""The steps that the service and `weightd.Model` share. None of them knows of HTTP or SQL."""

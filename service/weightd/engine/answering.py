@@ -1,0 +1,41 @@
+"""From a table to a network's results and metrics."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from weightd.core.dataset import Dataset
+from weightd.core.network import Network
+from weightd.core.settings import KindOptions
+from weightd.formats.matching import match_columns
+from weightd.formats.table import Table
+from weightd.limits import Limits
+from weightd.schema import Json
+
+Call = Literal["predict", "winner"]
+# Making millions of results at once would hold the GIL for seconds.
+_BLOCK_ROWS = 32_768
+
+
+def result_blocks(
+    network: Network, call: Call, table: Table, options: Json, own: KindOptions, limits: Limits
+) -> Iterator[list[Json]]:
+    """One result for each row, in order. A bad row raises before the first block."""
+    network.require_answerable(table.size, own)
+    data = match_columns(table, network.features.columns, options, limits, answers=False)
+    answer = network.predict if call == "predict" else network.winner
+    for start in range(0, len(data), _BLOCK_ROWS):
+        rows = data if len(data) <= _BLOCK_ROWS else data.take(slice(start, start + _BLOCK_ROWS))
+        yield with_ids(answer(rows, own), rows)
+
+
+def evaluation(network: Network, table: Table, options: Json, limits: Limits) -> Json:
+    data = match_columns(table, network.features.columns, options, limits)
+    if data.labels is not None and not data.columns.multi_label:
+        limits.require("max_labels", len(set(data.labels)), "The number of labels")
+    return {"rows": len(data)} | network.evaluate(data)
+
+
+def with_ids(results: list[Json], data: Dataset) -> list[Json]:
+    if data.ids is None:
+        return results
+    return [{"id": id, **result} for id, result in zip(data.ids, results, strict=True)]

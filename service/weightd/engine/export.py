@@ -1,0 +1,146 @@
+"""A version as the content of an export file, and back."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Self
+
+import numpy as np
+
+from weightd.core.arrays import Longs
+from weightd.core.dataset import Columns, dataset_from, dataset_state
+from weightd.core.jobs import checked_settings
+from weightd.core.kinds import KINDS
+from weightd.core.labels import Label, Relabel
+from weightd.core.network import Network
+from weightd.core.online.replay_buffer import Stored
+from weightd.core.state import State, pack, unpack
+from weightd.errors import Invalid, WeightdError
+from weightd.formats.export import read_export, write_export
+from weightd.formats.matching import match_columns, table_of
+from weightd.formats.options import RoleOptions
+from weightd.formats.table import Table
+from weightd.limits import Limits
+from weightd.schema import Json, load
+
+_NETWORK, _LEARNED = "network.", "learned_from"
+
+
+@dataclass(kw_only=True, eq=False)
+class Export:
+    network: Network
+    #: The number of each row that the network has learned from.
+    learned: Longs
+    #: The model's `params`, `input`, `gate` and `description`.
+    model: Json
+    #: The `params` and `input` that the version was trained with.
+    recipe: Json
+    name: str = ""
+    version: int = 1
+    updates: int = 0
+    #: Uploaded and taught rows, with the labels that they came with.
+    rows: list[Stored] = field(default_factory=list)
+    test: list[Stored] = field(default_factory=list)
+    #: Whether `rows` has the version's whole training set.
+    complete: bool = False
+    #: Ranges of taught rows that the version leaves out.
+    skipped: list[list[int]] = field(default_factory=list)
+    relabels: list[Relabel] = field(default_factory=list)
+    label_separator: str | None = None
+
+    @property
+    def end(self) -> int:
+        """The number of the next row."""
+        numbers = [self.learned, *(part.numbers for part in self.rows + self.test)]
+        return max(int(own[-1]) + 1 if len(own) else 0 for own in numbers)
+
+    def to_bytes(self) -> bytes:
+        network = pack(self.network, _NETWORK)
+        arrays, listed = network.arrays | {_LEARNED: self.learned}, []
+        for place, part in enumerate(self.rows + self.test):
+            cells = dataset_state(part.data)
+            about = {"taught": part.taught, "test": place >= len(self.rows)}
+            listed.append(about | {"columns": asdict(part.data.columns), "cells": cells.meta})
+            named = cells.arrays | {"example": part.numbers}
+            arrays |= {f"examples.{place}.{key}": array for key, array in named.items()}
+        plain = "name", "version", "updates", "recipe", "complete", "skipped", "label_separator"
+        manifest = {key: getattr(self, key) for key in plain} | {
+            "model": {"kind": self.network.name} | self.model,
+            "relabels": [rule._asdict() for rule in self.relabels],
+            "network": network.meta,
+            "examples": listed,
+        }
+        return write_export(State(manifest, arrays))
+
+    @classmethod
+    def from_bytes(cls, content: bytes, limits: Limits) -> Self:
+        """Checks everything now, so that a file that was tampered with cannot fail a later call."""
+        file = read_export(content, limits)
+        try:
+            return cls._checked(file, limits)
+        except (WeightdError, MemoryError):
+            raise
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}"
+            raise Invalid(f"The file's content is damaged: {cause}.") from None
+
+    @classmethod
+    def _checked(cls, file: State, limits: Limits) -> Self:
+        meta, given, asked = file.meta, file.meta["model"], file.meta["recipe"]
+        model = checked_settings(given["kind"], given["params"], given["input"], limits)
+        self = cls(
+            model=model | {"gate": given["gate"], "description": str(given.get("description", ""))},
+            recipe=checked_settings(given["kind"], asked["params"], asked["input"], limits),
+            network=_network(file, limits),
+            learned=file.arrays[_LEARNED],
+            name=str(meta["name"]),
+            version=int(meta["version"]),
+            updates=int(meta["updates"]),
+        )
+        for place, listed in enumerate(meta["examples"]):
+            (self.test if listed.get("test") else self.rows).append(_rows(file, place, limits))
+        each = [part.numbers for part in self.rows + self.test]
+        stored = np.sort(np.concatenate([self.learned[:0], *each]))
+        for numbers in (self.learned, stored, *each):
+            if numbers.dtype != np.int64 or (np.diff(numbers, prepend=-1, append=2**53) <= 0).any():
+                raise Invalid("The file's example numbers do not rise.")
+        skipped = np.array(meta.get("skipped", []), np.int64).reshape(-1, 2).clip(0, self.end)
+        if (np.diff(skipped.ravel()) < 0).any():
+            raise Invalid("The file's skipped examples do not rise.")
+        self.skipped = skipped.tolist()
+        # Format 1 does not say whether it has all the version's rows.
+        all_stored = bool(each) and np.isin(self.learned, stored).all()
+        self.complete = bool(meta.get("complete", all_stored))
+        self.relabels = [_relabel(rule, self.end) for rule in meta.get("relabels", [])]
+        if separator := meta.get("label_separator"):
+            load(RoleOptions(), {"label_separator": separator}, "option")
+            self.label_separator = separator
+        return self
+
+
+def _network(file: State, limits: Limits) -> Network:
+    kind = KINDS[file.meta["model"]["kind"]]
+    network = unpack(kind, State(file.meta["network"], file.arrays), _NETWORK)
+    weights, columns = network.unit_count * network.features.width, network.features.columns
+    limits.require("max_weights", weights, "The number of weights")
+    row = Table(1, {name: [0] for name in columns.inputs})
+    network.results(match_columns(row, columns, {}, limits))
+    network.describe(range(min(1, network.unit_count)), 1)
+    return network
+
+
+def _rows(file: State, place: int, limits: Limits) -> Stored:
+    listed, prefix = file.meta["examples"][place], f"examples.{place}."
+    keys = [key for key in ("numbers", "targets", "example") if prefix + key in file.arrays]
+    arrays = {key: file.arrays[prefix + key] for key in keys}
+    data = dataset_from(State(listed["cells"], arrays), Columns(**listed["columns"]))
+    table = table_of(data)
+    if {len(arrays["example"]), *map(len, table.cells.values())} != {len(data)}:
+        raise Invalid("The file's examples have columns of different lengths.")
+    taught = bool(listed["taught"]) and not listed.get("test")
+    return Stored(match_columns(table, data.columns, {}, limits), arrays["example"], taught)
+
+
+def _relabel(listed: Json, end: int) -> Relabel:
+    labels, before = dict(listed["labels"]), listed["before"]
+    if not all(new is None or isinstance(new, Label) for new in labels.values()):
+        raise Invalid("The file gives a label a new name that is no label.")
+    return Relabel(labels, end if before is None else min(max(int(before), 0), end))

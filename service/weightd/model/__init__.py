@@ -1,0 +1,5 @@
+"""Every kind in process, with no server or database."""
+
+from weightd.model.estimator import Model, load
+
+__all__ = ["Model", "load"]

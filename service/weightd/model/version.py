@@ -1,0 +1,108 @@
+"""A trained network with the rows that it learned from, all in memory."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from itertools import groupby
+from typing import Self
+
+import numpy as np
+
+from weightd.core.arrays import Longs
+from weightd.core.dataset import Dataset
+from weightd.core.jobs import make_job
+from weightd.core.kinds import KINDS
+from weightd.core.network import Epoch, LearnBatch, Network, Update
+from weightd.core.online.replay_buffer import ReplayBuffer, Stored, joined
+from weightd.core.training import train
+from weightd.core.validation import cross_validate
+from weightd.engine.export import Export
+from weightd.engine.reading import answer_columns
+from weightd.engine.training_set import assemble, conforming, relabelled
+from weightd.limits import Limits
+from weightd.schema import Json
+
+
+class LocalVersion:
+    """What the service keeps in its database for one version. `export` holds all of it."""
+
+    def __init__(self, export: Export, limits: Limits) -> None:
+        self.export, self.limits = export, limits
+        self._end = export.end
+
+    @classmethod
+    def of(
+        cls, network: Network, settings: Json, limits: Limits, rows: list[Stored], learned: Longs
+    ) -> Self:
+        model = settings | {"gate": None, "description": ""}
+        export = Export(network=network, learned=learned, model=model, recipe=settings, rows=rows)
+        return cls(replace(export, complete=True), limits)
+
+    @classmethod
+    def trained(
+        cls,
+        kind: str,
+        data: Dataset,
+        settings: Json,
+        limits: Limits,
+        warnings: list[str],
+        history: list[Json],
+    ) -> Self:
+        """As a run makes it. Its `warnings` and `history` are added to the given lists."""
+
+        def record(epoch: Epoch) -> None:
+            if epoch.metrics:
+                history.append({"epoch": len(history) + 1} | epoch.metrics)
+
+        upload = Stored(data, np.arange(len(data)), taught=False)
+        rows = assemble([upload], limits)
+        warnings += rows.warnings
+        job = make_job(kind, rows.data, **settings, limits=limits, warnings=warnings)
+        network = train(KINDS[kind], job, record)
+        cross_validate(network, job)
+        return cls.of(network, settings, limits, [upload], rows.examples)
+
+    @property
+    def network(self) -> Network:
+        return self.export.network
+
+    @cached_property
+    def buffer(self) -> ReplayBuffer:
+        return ReplayBuffer(self.export.learned, self._fetch)
+
+    def _fetch(self, start: int, end: int) -> Iterator[Stored]:
+        columns = answer_columns(self.network.features.columns, self.network.labels)
+        parts = relabelled(_in_order_of_arrival(self.export.rows), self.export.relabels)
+        return conforming(parts, columns, self.limits, [])
+
+    def learn(self, data: Dataset) -> Update:
+        """One lesson."""
+        update = self.network.plan(LearnBatch(data, self.buffer, self.limits))
+        self.network.apply(update.effects)
+        numbers, self._end = np.arange(self._end, self._end + len(data)), self._end + len(data)
+        self.buffer.extend(numbers, data)
+        self.export.rows.append(Stored(data, numbers, taught=True))
+        self.export.learned = self.buffer.examples
+        self.export.updates += 1
+        return update
+
+    def to_bytes(self, with_examples: bool) -> bytes:
+        if not with_examples:
+            bare = replace(self.export, rows=[], test=[], relabels=[], label_separator=None)
+            return replace(bare, complete=False).to_bytes()
+        # Each part takes several arrays of the file, so lessons are joined.
+        alike = groupby(self.export.rows, lambda part: part.taught and part.data.columns)
+        rows: list[Stored] = []
+        for taught, parts in alike:
+            rows += [Stored(*joined(list(parts))[:2], taught=True)] if taught else parts
+        return replace(self.export, rows=rows).to_bytes()
+
+
+def _in_order_of_arrival(parts: list[Stored]) -> list[Stored]:
+    """A file has the uploads first and then the lessons, though they may have come in turns."""
+    pieces = []
+    for part in parts:
+        edges = [0, *(np.flatnonzero(np.diff(part.numbers) > 1) + 1).tolist(), len(part.numbers)]
+        for span in map(slice, edges, edges[1:]):
+            pieces.append(Stored(part.data.take(span), part.numbers[span], part.taught))
+    return sorted(pieces, key=lambda piece: piece.numbers[0])
