@@ -6,9 +6,9 @@ import pytest
 
 from benchmarks.measure import fitted
 from weightd.core.common.classes import coded_labels
+from weightd.core.common.classification.evaluation import outcome_metrics
 from weightd.core.common.novelty import novelty_threshold
 from weightd.core.common.prototypes.explanation import explanations
-from weightd.core.common.prototypes.outcomes import outcome_metrics
 from weightd.core.common.prototypes.tally import Tally
 from weightd.core.dataset import Columns, Dataset
 from weightd.core.features.matrix import Matrix, Sparse

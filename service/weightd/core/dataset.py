@@ -84,6 +84,14 @@ class Dataset:
         )
 
 
+def has_labels(data: Dataset) -> bool:
+    return any(label is not None for label in data.labels or ())
+
+
+def has_targets(data: Dataset) -> bool:
+    return data.targets is not None and not np.isnan(data.targets).all()
+
+
 def dataset_state(data: Dataset) -> State:
     """The cells, without the column names that many small datasets share."""
     lists = {

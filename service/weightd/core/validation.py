@@ -6,10 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from weightd.core.arrays import Flags
-from weightd.core.common.classification.evaluation import summary
+from weightd.core.common.classification.evaluation import outcome_metrics, summary
 from weightd.core.common.classification.validation import SMALL_DATA, split_rows
-from weightd.core.common.prototypes.outcomes import has_labels, has_targets, outcome_metrics
-from weightd.core.dataset import Dataset
+from weightd.core.dataset import Dataset, has_labels, has_targets
 from weightd.core.labels import label_codes, new_labels
 from weightd.core.metrics import ANSWER_METRICS
 from weightd.core.network import Job, Network

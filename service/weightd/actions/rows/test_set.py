@@ -7,8 +7,7 @@ from weightd.actions.retries import Retry, once
 from weightd.actions.rows.erasure import finish_erasures
 from weightd.actions.rows.recipes import stored_rows
 from weightd.actions.rows.uploads import read_appended
-from weightd.core.common.prototypes.outcomes import has_labels, has_targets
-from weightd.core.dataset import Columns
+from weightd.core.dataset import Columns, has_labels, has_targets
 from weightd.core.labels import new_labels
 from weightd.core.network import Network
 from weightd.core.online.replay_buffer import Stored

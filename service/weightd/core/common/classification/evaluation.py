@@ -6,7 +6,7 @@ import numpy as np
 
 from weightd.core.arrays import Array, Flags
 from weightd.core.common.classification.label_sets import label_rows, label_sets
-from weightd.core.dataset import Dataset
+from weightd.core.dataset import Dataset, has_labels, has_targets
 from weightd.core.labels import Label, distinct_labels, label_codes
 from weightd.core.metrics import (
     ANSWER_METRICS,
@@ -69,6 +69,16 @@ def regression(data: Dataset, names: list[str], results: list[Json]) -> Json:
     else:
         given = [list(map((result["values"] or {}).get, names)) for result in results]
     return target_metrics(names, truth, np.array(given, float))
+
+
+def outcome_metrics(data: Dataset, results: list[Json]) -> Json:
+    """How results compare with the labels and targets that `data` has, where they give any."""
+    metrics: Json = {}
+    if "label" in results[0] and has_labels(data):
+        metrics |= classification_metrics(data.labels or [], [r["label"] for r in results])
+    if results[0].keys() & {"value", "values"} and has_targets(data):
+        metrics |= regression(data, data.columns.targets, results)
+    return metrics
 
 
 def require_known(known: Flags) -> None:

@@ -1,13 +1,16 @@
-"""From a job's columns to the rows that units can win."""
+"""From a job's columns to the rows that units can win, and the labels that they can take."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from weightd.core.arrays import Longs
+from weightd.core.dataset import Dataset
 from weightd.core.features.matrix import Matrix
 from weightd.core.features.numeric import column_width
 from weightd.core.features.settings import InputSettings
+from weightd.core.labels import Label, distinct_labels
 from weightd.core.network import Job
 from weightd.core.settings import KindParams
 from weightd.errors import Invalid
@@ -59,3 +62,12 @@ def known_rows(job: Job[KindParams], matrix: Matrix) -> Longs:
             f"the first is row {known.argmin() + 1:,}."
         )
     return np.flatnonzero(known)
+
+
+def check_outcomes(data: Dataset, units: int, limits: Limits, known: Sequence[Label] = ()) -> None:
+    """Refuse labels that `units` units cannot vote on, beside those that they know."""
+    if data.columns.multi_label:
+        raise Invalid("A unit has one label. For several labels a row, train a perceptron.")
+    count = len(distinct_labels({*known, *(data.labels or ())}))
+    limits.require("max_labels", count, "The number of labels")
+    limits.require("max_weights", units * count, "Units × labels")

@@ -7,8 +7,8 @@ import numpy as np
 from marshmallow import fields
 
 from weightd.core.arrays import Array, Floats2D, Hashes, Ints, require_indices
+from weightd.core.common.classification.evaluation import outcome_metrics
 from weightd.core.common.classification.schemas import label_field, number_field
-from weightd.core.common.prototypes.outcomes import outcome_metrics
 from weightd.core.common.prototypes.tally import Tally
 from weightd.core.dataset import Dataset
 from weightd.core.labels import Label, label_codes

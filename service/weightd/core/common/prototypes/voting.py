@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from weightd.core.arrays import Array, Doubles2D, Ints, Longs
+from weightd.core.common.prototypes.inputs import check_outcomes
 from weightd.core.common.prototypes.network import Format1Labels, Prototypes
-from weightd.core.common.prototypes.outcomes import check_outcomes
 from weightd.core.common.prototypes.tally import Tally
 from weightd.core.labels import Label, label_codes, new_labels
 from weightd.core.network import LearnBatch

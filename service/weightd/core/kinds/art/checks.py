@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from weightd.core.common.prototypes.inputs import check_inputs, planned_width
-from weightd.core.common.prototypes.outcomes import check_outcomes
+from weightd.core.common.prototypes.inputs import check_inputs, check_outcomes, planned_width
 from weightd.core.dataset import Dataset
 from weightd.core.kinds.art.settings import (
     Params,

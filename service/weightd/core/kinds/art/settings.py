@@ -6,7 +6,7 @@ from weightd.core.common.classification.schemas import number_field
 from weightd.core.common.novelty import novelty_rate_setting
 from weightd.core.common.prototypes.inputs import planned_width, whole_words
 from weightd.core.common.prototypes.network import PrototypeResult
-from weightd.core.common.prototypes.outcomes import has_labels, has_targets
+from weightd.core.dataset import has_labels, has_targets
 from weightd.core.features.settings import InputSettings
 from weightd.core.network import Job
 from weightd.core.settings import KindParams, setting

@@ -8,8 +8,8 @@ import numpy as np
 from weightd.core.arrays import Longs
 from weightd.core.common.classes import coded_labels
 from weightd.core.common.prototypes.inputs import affordable_width, known_rows
-from weightd.core.common.prototypes.outcomes import has_targets
 from weightd.core.common.prototypes.tally import Tally
+from weightd.core.dataset import has_targets
 from weightd.core.features import Features
 from weightd.core.features.growth import require_scalable
 from weightd.core.kinds.art import settings, vigilance

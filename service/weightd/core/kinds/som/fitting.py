@@ -11,10 +11,10 @@ from weightd.core.common.novelty import novelty_threshold
 from weightd.core.common.prototypes.inputs import (
     affordable_width,
     check_inputs,
+    check_outcomes,
     known_rows,
     planned_width,
 )
-from weightd.core.common.prototypes.outcomes import check_outcomes
 from weightd.core.common.prototypes.tally import Tally
 from weightd.core.features import Features, growth
 from weightd.core.features.matrix import Matrix

@@ -10,8 +10,7 @@ from weightd.core.common.classification.schemas import number_field
 from weightd.core.common.novelty import novelty_rate_setting
 from weightd.core.common.prototypes.inputs import whole_words
 from weightd.core.common.prototypes.network import PrototypeOptions, PrototypeResult
-from weightd.core.common.prototypes.outcomes import has_labels
-from weightd.core.dataset import Dataset
+from weightd.core.dataset import Dataset, has_labels
 from weightd.core.features.settings import InputSettings
 from weightd.core.kinds.som.codebook import METRICS
 from weightd.core.settings import KindParams, setting
