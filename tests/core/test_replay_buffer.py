@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from benchmarks.datasets import numeric_data, text_data, with_targets
 from benchmarks.measure import buffer_of
+from weightd.core.growing import appended
 from weightd.core.online.corrections import overruled
-from weightd.core.online.growing import appended
 from weightd.core.online.replay_buffer import ReplayBuffer, Stored
 
 

@@ -9,8 +9,8 @@ from scipy.special import expit, log_softmax
 from benchmarks.recurrent import TorchTwin
 from weightd.core.kinds.rnn import KIND
 from weightd.core.kinds.rnn.layers import BLOCKS, SMOOTHING, Layers
-from weightd.core.kinds.rnn.learner import Learner
 from weightd.core.kinds.rnn.sequences import UNKNOWN, Sequences
+from weightd.core.kinds.rnn.training import Learner
 
 WORDS, LABELS = 6, 3
 ROWS = [[0, 1, 2, 1, 1, 4, 0], [3], [], [2, UNKNOWN, 4, 0]]

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from weightd.core.arrays import Array
+from weightd.core.growing import appended
 from weightd.core.labels import Label
-from weightd.core.online.growing import appended
 from weightd.core.state import State
 
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 from weightd.core.arrays import Longs
+from weightd.core.growing import appended
 from weightd.core.kinds import KINDS
 from weightd.core.network import Network
-from weightd.core.online.growing import appended
 from weightd.core.state import cloned, pack, unpack
 from weightd.store import Connection, journal, snapshots
 from weightd.store.packing import from_bytes

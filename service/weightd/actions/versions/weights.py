@@ -14,10 +14,10 @@ from weightd.actions.training.runs import get_run
 from weightd.actions.versions.creation import NewVersion, create_version
 from weightd.actions.versions.listing import get_version
 from weightd.actions.versions.rollback import choose
+from weightd.core.common.online import OnlineNetwork
 from weightd.core.jobs import resolved_params
 from weightd.core.kinds import KINDS
 from weightd.core.network import WeightTable
-from weightd.core.online.network import OnlineNetwork
 from weightd.core.online.taught import TaughtAnswers
 from weightd.core.settings import KindParams
 from weightd.errors import Conflict, Invalid, TooLarge, quoted

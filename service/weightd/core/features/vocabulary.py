@@ -16,7 +16,7 @@ from weightd.core.features.settings import LONGEST_PHRASE, LONGEST_PIECE, TermSe
 from weightd.core.features.terms import Counts
 from weightd.core.features.tokens import CLOSING, OPENING, TOKENIZER, decoded, words_of
 from weightd.core.features.weighting import inverse_frequency, weigh
-from weightd.core.online.growing import appended
+from weightd.core.growing import appended
 from weightd.core.threads import CORES, in_parallel, in_waves
 from weightd.errors import Invalid, quoted
 

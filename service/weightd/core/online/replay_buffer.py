@@ -7,8 +7,8 @@ import numpy as np
 
 from weightd.core.arrays import Flags, Longs
 from weightd.core.dataset import Dataset, concatenate, grown
+from weightd.core.growing import appended, lengthened
 from weightd.core.online.corrections import ANSWER, INPUT, keys_of, overruled_after
-from weightd.core.online.growing import appended, lengthened
 
 _BYTES_AROUND_A_ROW = 150
 

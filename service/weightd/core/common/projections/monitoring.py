@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Any, ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 from marshmallow import fields
@@ -53,50 +53,6 @@ class Monitored(Projection):
         if not limits or not (self.variances > 0).all():
             raise Invalid("A stored model needs limits for T² and Q, and variances above zero.")
 
-    @classmethod
-    def _measured(
-        cls,
-        rows: Array,
-        axes: Array,
-        loadings: Array,
-        plane: Plane | None,
-        params: MonitoredParams,
-        **stored: Any,
-    ) -> Self:
-        """The network with these components, and with limits from its training rows."""
-        size, count = len(rows), len(axes)
-        scores, lengths = rows @ axes.T, squares(rows)
-        variances, total = (
-            np.einsum("ra,ra->a", scores, scores) / (size - 1),
-            float(lengths.sum()) / (size - 1),
-        )
-        explained = variances * squares(loadings) / total
-        q, leverages = np.empty((2, size))
-        overlaps = loadings @ loadings.T
-        for block in blocks(size, 64 * count):
-            part = scores[block]
-            along = part if loadings is axes else rows[block] @ loadings.T
-            q[block] = lengths[block] - np.vecdot(part, 2 * along - part @ overlaps)
-            leverages[block] = 1 / size + part**2 @ (1 / variances) / (size - 1)
-        # Either limit can make a row novel, so each gets half of the rate.
-        rate = max(params.novelty_rate / 2, _LEAST_RATE)
-        limits: Json = {
-            "t2_limit": _t2_limit(size, count, rate),
-            "q_limit": max(_q_limit(q, leverages, rate), 1e-11 * total),
-        }
-        metrics = stored.pop("metrics", {}) | {"variance_explained": tidy(explained.sum())}
-        return cls(
-            params=replace(params, components=count),
-            metrics=metrics | limits,
-            axes=axes,
-            loadings=loadings,
-            explained=explained,
-            variances=variances,
-            plane=plane or Plane.of(np.zeros(rows.shape[1]), loadings, variances, total),
-            **limits,
-            **stored,
-        )
-
     def _answers(self, rows: Array, missing: Array, options: KindOptions) -> list[Json]:
         scores = rows @ self.axes.T
         t2 = scores**2 @ (1 / self.variances)
@@ -128,6 +84,46 @@ class Monitored(Projection):
 
     def _described(self, unit: int, terms: int) -> Json:
         return {"variance": tidy(self.variances[unit])} | super()._described(unit, terms)
+
+
+def monitored_fields(
+    rows: Array,
+    axes: Array,
+    loadings: Array,
+    plane: Plane | None,
+    params: MonitoredParams,
+    metrics: Json,
+) -> Json:
+    """What `Monitored` stores about these components, with limits from the training rows."""
+    size, count = len(rows), len(axes)
+    scores, lengths = rows @ axes.T, squares(rows)
+    variances, total = (
+        np.einsum("ra,ra->a", scores, scores) / (size - 1),
+        float(lengths.sum()) / (size - 1),
+    )
+    explained = variances * squares(loadings) / total
+    q, leverages = np.empty((2, size))
+    overlaps = loadings @ loadings.T
+    for block in blocks(size, 64 * count):
+        part = scores[block]
+        along = part if loadings is axes else rows[block] @ loadings.T
+        q[block] = lengths[block] - np.vecdot(part, 2 * along - part @ overlaps)
+        leverages[block] = 1 / size + part**2 @ (1 / variances) / (size - 1)
+    # Either limit can make a row novel, so each gets half of the rate.
+    rate = max(params.novelty_rate / 2, _LEAST_RATE)
+    limits: Json = {
+        "t2_limit": _t2_limit(size, count, rate),
+        "q_limit": max(_q_limit(q, leverages, rate), 1e-11 * total),
+    }
+    return limits | {
+        "params": replace(params, components=count),
+        "metrics": metrics | {"variance_explained": tidy(explained.sum())} | limits,
+        "axes": axes,
+        "loadings": loadings,
+        "explained": explained,
+        "variances": variances,
+        "plane": plane or Plane.of(np.zeros(rows.shape[1]), loadings, variances, total),
+    }
 
 
 def _t2_limit(size: int, count: int, rate: float) -> float:

@@ -9,11 +9,11 @@ from marshmallow import fields
 from weightd.core.arrays import Array, Floats2D, Hashes, Ints, require_indices
 from weightd.core.common.classification.evaluation import outcome_metrics
 from weightd.core.common.classification.schemas import label_field, number_field
+from weightd.core.common.online import OnlineNetwork, TaughtResult
 from weightd.core.common.prototypes.tally import Tally
 from weightd.core.dataset import Dataset
 from weightd.core.labels import Label, label_codes
 from weightd.core.network import results_of
-from weightd.core.online.network import OnlineNetwork, TaughtResult
 from weightd.core.online.taught import TaughtAnswers
 from weightd.core.settings import KindOptions, setting
 from weightd.schema import Json, described, revealing, whole

@@ -9,10 +9,10 @@ from weightd.core.arrays import Array, Doubles2D, Ints, Longs
 from weightd.core.common.prototypes.inputs import check_outcomes
 from weightd.core.common.prototypes.network import Format1Labels, Prototypes
 from weightd.core.common.prototypes.tally import Tally
+from weightd.core.common.rehearsal import Rehearsal
+from weightd.core.growing import lengthened
 from weightd.core.labels import Label, label_codes, new_labels
 from weightd.core.network import LearnBatch
-from weightd.core.online.growing import lengthened
-from weightd.core.online.rehearsal import Rehearsal
 from weightd.errors import Invalid
 from weightd.schema import Json
 

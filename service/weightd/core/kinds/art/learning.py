@@ -1,7 +1,6 @@
 """Lessons for an ART network: one more presentation, to a copy of the units that it concerns."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,17 +9,15 @@ from weightd.core.common.novelty import novelty_threshold
 from weightd.core.common.prototypes.voting import LabelUpdate, Votes
 from weightd.core.features.growth import Excerpt, room_for_terms
 from weightd.core.features.vocabulary import NewTerms
+from weightd.core.growing import lengthened
 from weightd.core.kinds.art import engine, settings
-from weightd.core.kinds.art.checks import check_values
 from weightd.core.kinds.art.kernels import ART2A, FUZZY, Rows, Units
 from weightd.core.kinds.art.novelty import lengths_of
+from weightd.core.kinds.art.state import ArtState
+from weightd.core.kinds.art.training import check_values
 from weightd.core.network import LearnBatch, Update
 from weightd.core.online import recent
-from weightd.core.online.growing import lengthened
 from weightd.core.state import pack
-
-if TYPE_CHECKING:
-    from weightd.core.kinds.art.network import Art
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +56,7 @@ class Effects:
     by_vigilance: bool
 
 
-def plan(network: "Art", lesson: LearnBatch) -> Update:
+def plan(network: ArtState, lesson: LearnBatch) -> Update:
     features, params, variant = network.features, network.params, network.rule.variant
     check_values(lesson.data, params.variant, features.settings.scale)
     labelled, size, count = LabelUpdate.of(network, lesson), len(lesson.data), network.unit_count
@@ -125,7 +122,7 @@ def _columns(weights: Array, units: Array, width: int) -> Floats2D:
     return columns
 
 
-def _novelty(network: "Art", gaps: Array, unplaced: int) -> tuple[float | None, bool]:
+def _novelty(network: ArtState, gaps: Array, unplaced: int) -> tuple[float | None, bool]:
     """The threshold, and whether a row that resonates with no unit is novel."""
     novelty = network.novelty
     if novelty.recent is None or not len(telling := recent.telling(novelty.recent, gaps)):
@@ -134,7 +131,7 @@ def _novelty(network: "Art", gaps: Array, unplaced: int) -> tuple[float | None, 
     return novelty_threshold(telling, network.params.novelty_rate), full or bool(unplaced)
 
 
-def _mean_lengths(network: "Art", rows: Rows, winners: Array, learned: Array) -> Doubles | None:
+def _mean_lengths(network: ArtState, rows: Rows, winners: Array, learned: Array) -> Doubles | None:
     if (means := network.novelty.lengths) is None:
         return None
     owners, old = np.searchsorted(learned, winners[winners >= 0]), learned < len(means)
@@ -145,7 +142,7 @@ def _mean_lengths(network: "Art", rows: Rows, winners: Array, learned: Array) ->
     return np.asarray(sums / hits, np.float64)
 
 
-def replay(network: "Art", effects: Effects) -> None:
+def replay(network: ArtState, effects: Effects) -> None:
     """The network's weights become views of units with room, so that few lessons copy them."""
     units, variant, novelty = network.units, network.rule.variant, network.novelty
     if effects.count > len(units.sizes):

@@ -1,4 +1,4 @@
-"""A trained ART network: what is stored, and how it answers."""
+"""A trained ART network: its answers and its description."""
 
 from collections.abc import Generator
 from dataclasses import dataclass, replace
@@ -7,17 +7,17 @@ from typing import Self
 
 import numpy as np
 
-from weightd.core.arrays import Array, Flags, Floats2D, Ints, require_shape
+from weightd.core.arrays import Array, Flags
 from weightd.core.common.classification.evaluation import require_known
 from weightd.core.common.novelty import without_unknown
 from weightd.core.common.prototypes.explanation import explanations, telling_terms
-from weightd.core.common.prototypes.network import PrototypeOptions, Prototypes
+from weightd.core.common.prototypes.network import PrototypeOptions
 from weightd.core.common.prototypes.tally import nullable
 from weightd.core.dataset import Dataset
 from weightd.core.features.matrix import Matrix
-from weightd.core.kinds.art import checks, engine, given_weights, learning, settings, training
-from weightd.core.kinds.art.kernels import ART2A, FUZZY, Rows, Rule, Units, Verdicts
-from weightd.core.kinds.art.novelty import Novelty
+from weightd.core.kinds.art import engine, given_weights, learning, settings, training
+from weightd.core.kinds.art.kernels import ART2A, FUZZY, Rows, Verdicts
+from weightd.core.kinds.art.state import ArtState
 from weightd.core.metrics import ANSWER_METRICS
 from weightd.core.network import Epoch, Job, LearnBatch, Update, WeightTable, results_of
 from weightd.core.state import State, cloned, unpack
@@ -25,7 +25,7 @@ from weightd.schema import Json
 
 
 @dataclass(kw_only=True, eq=False)
-class Art(Prototypes):
+class Art(ArtState):
     name = "art"
     summary = "Adaptive resonance: opens a new category whenever a row fits none that it has."
     Params = settings.Params
@@ -34,24 +34,9 @@ class Art(Prototypes):
     error_metric = "error"
     metric_names = ("error", "label_error", "units", "moved", "epochs", "unplaced", *ANSWER_METRICS)
 
-    params: settings.ResolvedParams
-    #: Features × units: directions, bits, or the low corners of boxes.
-    weights: Floats2D
-    #: The high corners of boxes; no rows unless the variant is fuzzy.
-    highs: Floats2D
-    novelty: Novelty
-
-    def __post_init__(self) -> None:
-        width, count = self.features.width, self.unit_count
-        require_shape("weights", self.weights, width, count)
-        require_shape("highs", self.highs, width * (self.rule.variant == FUZZY), count)
-        super().__post_init__()
-        if self.novelty.lengths is not None:
-            require_shape("lengths", self.novelty.lengths, count)
-
     @classmethod
     def check(cls, job: Job[settings.Params]) -> None:
-        checks.check(job)
+        training.check(job)
 
     @classmethod
     def fit(cls, job: Job[settings.Params]) -> Generator[Epoch, None, Self]:
@@ -82,7 +67,7 @@ class Art(Prototypes):
 
     @classmethod
     def blank(cls, job: Job[settings.Params]) -> Self:
-        checks.check(job)
+        training.check(job)
         return cls(**training.blank(job))
 
     def _plan(self, lesson: LearnBatch) -> Update:
@@ -91,18 +76,6 @@ class Art(Prototypes):
     def _apply(self, effects: State) -> None:
         learning.replay(self, unpack(learning.Effects, effects))
         vars(self).pop("_mean_unit", None)
-
-    @property
-    def unit_count(self) -> int:
-        return int(self.weights.shape[1])
-
-    @cached_property
-    def rule(self) -> Rule:
-        return engine.rule_of(self.params)
-
-    @cached_property
-    def units(self) -> Units:
-        return engine.units_of(self.weights, self.highs, self.rule.variant, self.tally.votes)
 
     def predict(self, data: Dataset, options: PrototypeOptions) -> list[Json]:
         if not self.unit_count:
@@ -159,12 +132,6 @@ class Art(Prototypes):
             columns["terms"] = [self._top_terms(unit, terms) for unit in units]
         return results_of(**columns)
 
-    def judge(self, data: Dataset, codes: Ints | None = None) -> tuple[Rows, Verdicts]:
-        matrix = self.features.transform(data)
-        rows = engine.rows_of(matrix, self.rule.variant, self.features.scaling.mean, codes)
-        known = np.flatnonzero(matrix.known())
-        return rows, engine.judge(rows, known, self.units, self.rule, self.unit_count)
-
     def _asked(self, data: Dataset) -> tuple[Rows, Verdicts, Flags]:
         """Also which rows are novel. An unseen category is, and counts as missing for a box.
 
@@ -186,11 +153,6 @@ class Art(Prototypes):
 
     def _matches(self, verdicts: Verdicts) -> Array:
         return verdicts.matches.clip(-1 if self.rule.variant == ART2A else 0, 1)
-
-    def answers(self, data: Dataset, verdicts: Verdicts) -> Json:
-        """A unit that only unlabelled rows made takes its label from the nearest that has one."""
-        by_label = self.tally.answers(verdicts.labelled, self.labels, [], self.taught_codes(data))
-        return by_label | self.tally.answers(verdicts.nearest, [], self.targets)
 
     def _points(self, units: Array) -> Array:
         """Units × dense columns: the scaled point that stands for each unit."""

@@ -1,37 +1,103 @@
-"""A run: features, the vigilance, passes until stable, and the fields of the network."""
+"""A run: checks, features, the order of rows, the vigilance, and passes until stable."""
 
 from collections.abc import Generator
 from dataclasses import replace
 
 import numpy as np
+import scipy.cluster.hierarchy
 
-from weightd.core.arrays import Longs
+from weightd.core.arrays import Array, Longs
 from weightd.core.common.classes import coded_labels
-from weightd.core.common.prototypes.inputs import affordable_width, known_rows
+from weightd.core.common.prototypes.inputs import (
+    affordable_width,
+    check_inputs,
+    check_outcomes,
+    known_rows,
+    planned_width,
+)
 from weightd.core.common.prototypes.tally import Tally
-from weightd.core.dataset import has_targets
+from weightd.core.dataset import Dataset, has_targets
 from weightd.core.features import Features
 from weightd.core.features.growth import require_scalable
-from weightd.core.kinds.art import settings, vigilance
-from weightd.core.kinds.art.engine import Learner, no_units, rows_of, rule_of
-from weightd.core.kinds.art.kernels import ART2A, FUZZY, Rows
-from weightd.core.kinds.art.novelty import Novelty, held_out_gaps
-from weightd.core.kinds.art.order import presentation
+from weightd.core.kinds.art import vigilance
+from weightd.core.kinds.art.engine import (
+    Learner,
+    filled,
+    judge,
+    no_units,
+    rows_of,
+    rule_of,
+    units_of,
+)
+from weightd.core.kinds.art.kernels import ART2A, FUZZY, Rows, Rule
+from weightd.core.kinds.art.novelty import Novelty, held_out_gaps, late_rows
+from weightd.core.kinds.art.settings import (
+    USUAL_VIGILANCE,
+    Params,
+    ResolvedParams,
+    TrainingParams,
+    input_settings,
+    possible_units,
+    resolved,
+    weights_per_feature,
+)
 from weightd.core.labels import Label
 from weightd.core.network import Epoch, Job
 from weightd.core.online.taught import TaughtAnswers
 from weightd.core.training import finished
+from weightd.errors import Invalid
 from weightd.schema import Json
 
 # A few rows on a border can swing between two directions for ever, which is no cause for alarm.
 _RESTLESS_SHARE = 0.02
 _FEW_MISTAKES = 20
 _ROWS_TO_CHOOSE_BY, _VIGILANCE_FOR_TEXTS = 50, 0.2
+_LANDMARKS = 512
 
 
-def blank(job: Job[settings.Params]) -> Json:
+def check(job: Job[Params]) -> None:
+    data, given = job.data, job.params
+    check_inputs(job)
+    params = resolved(job)
+    if given.units and given.vigilance is not None:
+        raise Invalid("Give `vigilance` or `units`, not both: each decides the other.")
+    if given.units and given.units > (most := min(len(data), params.max_units)):
+        bound = "the number of rows" if most == len(data) else "`max_units`"
+        raise Invalid(f"`units` is {given.units:,}, more than {bound}, {most:,}.")
+    if params.variant == "art1" and params.learning_rate != 1:
+        raise Invalid("ART1 weights are 0 or 1, so its `learning_rate` can only be 1.")
+    if job.input.encoder and params.variant != "art2a":
+        raise Invalid("An embedding is a direction, so an `encoder` needs the variant `art2a`.")
+    if params.grouped and (data.texts or not params.shuffle):
+        raise Invalid("`grouped` reorders the rows of a table: it needs `shuffle` and no texts.")
+    units = possible_units(params, len(data))
+    weights = units * planned_width(job) * weights_per_feature(params)
+    job.limits.require("max_weights", weights, "`max_units` × features")
+    check_outcomes(data, units, job.limits)
+    check_values(data, params.variant, input_settings(job, params).scale)
+
+
+def check_values(data: Dataset, variant: str, scale: str | None) -> None:
+    numbers = data.numbers
+    if variant == "art2a" or not numbers.size or (variant, scale) == ("fuzzy", "minmax"):
+        return
+    if variant == "art1":
+        rule, wrong = "ART1 takes only 0 and 1", (numbers != 0) & (numbers != 1)
+        advice = "Use the variant `fuzzy` for other numbers." if scale == "none" else "Use `none`."
+    else:
+        rule, wrong = "Fuzzy ART takes values from 0 to 1", (numbers < 0) | (numbers > 1)
+        advice = "Use the scale `minmax`."
+    if scale != "none":
+        raise Invalid(f"{rule}, which the scale {scale!r} does not give. {advice}")
+    if wrong.any() and len(places := np.argwhere(wrong & ~np.isnan(numbers))):
+        row, column = places[0]
+        place = f"Row {row + 1}, column {data.columns.numbers[column]!r}"
+        raise Invalid(f"{place}: {rule}, not {numbers[row, column]:g}. {advice}")
+
+
+def blank(job: Job[Params]) -> Json:
     """The fields of a network without units. Its first rows choose the vigilance, if enough."""
-    require_scalable(job.data, settings.input_settings(job, settings.resolved(job)))
+    require_scalable(job.data, input_settings(job, resolved(job)))
     params, features, _, trials = _prepare(job)
     if params.vigilance is not None:
         chosen = params.vigilance
@@ -39,11 +105,11 @@ def blank(job: Job[settings.Params]) -> Json:
         chosen = finished(vigilance.chosen(trials, params.units))
     else:
         loose = job.data.texts and trials.rule.variant != FUZZY
-        chosen = _VIGILANCE_FOR_TEXTS if loose else settings.USUAL_VIGILANCE
+        chosen = _VIGILANCE_FOR_TEXTS if loose else USUAL_VIGILANCE
     units = no_units(features.width, trials.rule.variant)
     return {
         "features": features,
-        "params": settings.ResolvedParams.of(replace(params, vigilance=chosen)),
+        "params": ResolvedParams.of(replace(params, vigilance=chosen)),
         "weights": units.weights,
         "highs": units.highs,
         "tally": Tally.empty(0, 0, len(job.data.columns.targets)),
@@ -52,23 +118,23 @@ def blank(job: Job[settings.Params]) -> Json:
 
 
 def _prepare(
-    job: Job[settings.Params],
-) -> tuple[settings.TrainingParams, Features, list[Label], vigilance.Trials]:
-    data, params = job.data, settings.resolved(job)
-    most = settings.possible_units(params, len(data))
-    per_feature = most * settings.weights_per_feature(params)
+    job: Job[Params],
+) -> tuple[TrainingParams, Features, list[Label], vigilance.Trials]:
+    data, params = job.data, resolved(job)
+    most = possible_units(params, len(data))
+    per_feature = most * weights_per_feature(params)
     affordable = affordable_width(job.limits, per_feature)
-    features, matrix = Features.fit(data, settings.input_settings(job, params), affordable)
+    features, matrix = Features.fit(data, input_settings(job, params), affordable)
     labels, codes = coded_labels(data)
     rule, means = rule_of(params), features.scaling.mean
     rows = rows_of(matrix, rule.variant, means, codes)
-    order = presentation(rows, known_rows(job, matrix), params, means)
+    order = _presentation(rows, known_rows(job, matrix), params, means)
     targets = np.asarray(data.targets).reshape(len(data), -1) if has_targets(data) else None
     trials = vigilance.Trials(rows, order, rule, most, params.epochs, means, params.seed, targets)
     return params, features, labels, trials
 
 
-def fit(job: Job[settings.Params]) -> Generator[Epoch, None, Json]:
+def fit(job: Job[Params]) -> Generator[Epoch, None, Json]:
     params, features, labels, trials = _prepare(job)
     data, rows, order, rule = job.data, trials.rows, trials.order, trials.rule
     begun = vigilance.SHARE if params.vigilance is None else 0.0
@@ -101,7 +167,7 @@ def fit(job: Job[settings.Params]) -> Generator[Epoch, None, Json]:
     rate = params.novelty_rate
     return {
         "features": features,
-        "params": settings.ResolvedParams.of(replace(params, vigilance=chosen)),
+        "params": ResolvedParams.of(replace(params, vigilance=chosen)),
         "labels": labels,
         "metrics": metrics,
         "weights": weights,
@@ -130,9 +196,7 @@ def _overlap(history: list[Json], learner: Learner, order: Longs) -> bool:
     return bool(full or (len(errors) > 1 and errors[1] > errors[0] / 2))
 
 
-def _warnings(
-    given: settings.Params, metrics: Json, opened: int, rows: int, overlap: bool
-) -> list[str]:
+def _warnings(given: Params, metrics: Json, opened: int, rows: int, overlap: bool) -> list[str]:
     warnings = []
     if metrics["unplaced"]:
         warnings.append(
@@ -157,3 +221,30 @@ def _warnings(
             "`epochs` or lower `learning_rate` to let them settle."
         )
     return warnings
+
+
+def _presentation(rows: Rows, known: Longs, params: TrainingParams, means: Array) -> Longs:
+    """The places in `known`, in the order for every pass, on which the network depends."""
+    order = known
+    if params.shuffle:
+        order = np.random.default_rng(params.seed).permutation(known)
+    if params.grouped and len(order) > 3:
+        # The late rows stay in a random order, as they calibrate `novel`.
+        early, late = np.split(order, [len(order) - late_rows(len(order))])
+        order = np.concatenate([_grouped(rows, early, means), late])
+    # Labelled rows go first, or the others would stretch units across the labels' borders.
+    return order[np.argsort(rows.codes[order] < 0, kind="stable")]
+
+
+def _grouped(rows: Rows, order: Longs, means: Array) -> Longs:
+    """Similar rows together: each goes with its nearest landmark, in their dendrogram's order.
+
+    In a random order, a young box takes rows of several groups and spans them for good. In this
+    one it fills up with one group before it meets the next.
+    """
+    landmarks = filled(rows.dense[order[:_LANDMARKS]], means)
+    leaves = scipy.cluster.hierarchy.leaves_list(scipy.cluster.hierarchy.ward(landmarks))
+    points = np.ascontiguousarray(landmarks[leaves].T, np.float32)
+    boxes = units_of(points, points, FUZZY, np.zeros((len(leaves), 0)))
+    nearest = judge(rows, order, boxes, Rule(FUZZY, 0.0, 1.0, 0.0)).nearest[order]
+    return order[np.argsort(nearest, kind="stable")]

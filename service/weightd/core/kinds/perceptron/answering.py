@@ -1,23 +1,21 @@
-"""A perceptron's results for rows, and how good they are."""
+"""A perceptron's results for rows, how good they are, and what each word and column added."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from weightd.core.arrays import Doubles2D, Flags
+from weightd.core.arrays import Array, Doubles2D, Flags, tidy
 from weightd.core.common.classification import answers, evaluation
 from weightd.core.dataset import Dataset
+from weightd.core.features import Features
+from weightd.core.features.attribution import attribute
 from weightd.core.features.matrix import Matrix
-from weightd.core.kinds.perceptron.explanation import explain
 from weightd.core.kinds.perceptron.settings import Options
-from weightd.core.kinds.perceptron.tasks import MULTILABEL, REGRESSION, SCORING
+from weightd.core.kinds.perceptron.state import PerceptronState
+from weightd.core.kinds.perceptron.tasks import BINARY, MULTICLASS, MULTILABEL, REGRESSION, SCORING
 from weightd.core.labels import spelling
 from weightd.core.threads import in_parallel, spans
 from weightd.schema import Json
-
-if TYPE_CHECKING:
-    from weightd.core.kinds.perceptron.network import Perceptron
 
 PLAIN = Options(top_k=0)
 _BLOCK_SCORES = 1 << 21
@@ -25,7 +23,9 @@ _BLOCK_SCORES = 1 << 21
 _SHARED_SCORES = 10_000
 
 
-def results(network: "Perceptron", data: Dataset, options: Options, name_unit: bool) -> list[Json]:
+def results(
+    network: PerceptronState, data: Dataset, options: Options, name_unit: bool
+) -> list[Json]:
     features, units = network.features, network.unit_count
     block = max(1, _BLOCK_SCORES // max(units, features.dense_width, 64))
     found: list[Json] = []
@@ -57,7 +57,7 @@ def _make_certain(result: Json) -> None:
 
 
 def _answer(
-    network: "Perceptron",
+    network: PerceptronState,
     options: Options,
     name_unit: bool,
     matrix: Matrix,
@@ -83,7 +83,7 @@ def _answer(
 
 
 def judged(
-    network: "Perceptron", scores: Doubles2D, known: Flags, novel: Flags, options: Options
+    network: PerceptronState, scores: Doubles2D, known: Flags, novel: Flags, options: Options
 ) -> tuple[list[Json], list[int | None]]:
     """Each row's result, and its winning unit if it has anything to go by."""
     if network.task == REGRESSION:
@@ -105,9 +105,65 @@ def judged(
     return results, units
 
 
-def metrics(network: "Perceptron", data: Dataset, results: list[Json]) -> Json:
+def metrics(network: PerceptronState, data: Dataset, results: list[Json]) -> Json:
     if network.task == REGRESSION:
         return evaluation.regression(data, network.features.columns.targets, results)
     if network.task == MULTILABEL:
         return evaluation.multi_label(data, results)
     return evaluation.single_label(data, network.labels, results)
+
+
+def explain(
+    features: Features,
+    row: Dataset,
+    weights: Array,
+    bias: float,
+    score: float,
+    origin: float,
+    most: int,
+) -> Json:
+    """For one row and one unit's weights. Numbers count as scaled: from their mean, by default.
+
+    The bias and the score are distances from `origin`.
+    """
+    scaled = features.dense(row)[0]
+    added = np.where(np.isnan(scaled), features.scaling.mean, scaled) * weights[: len(scaled)]
+    names, columns = features.names, features.column_width
+    largest = np.argsort(-np.abs(added[:columns]), kind="stable")[:most].tolist()
+    items = [{"feature": names[i], "contribution": added[i]} for i in largest if added[i]]
+    if features.encoder is not None:
+        # Its dimensions mean nothing one by one.
+        items.append({"feature": "<embedding>", "contribution": added[columns:].sum()})
+    if features.vocabulary is not None:
+        for column, (text,) in zip(features.columns.texts, row.texts, strict=True):
+            found = attribute(
+                text, features.vocabulary, features.settings.terms, weights[len(scaled) :], most
+            )
+            items += [item | {"column": column} for item in found]
+    items = sorted(items, key=lambda item: -abs(item["contribution"]))[:most]
+    shares = [item["contribution"] for item in items]
+    rest = score - bias - sum(shares)
+    # What rounding leaves over is no contribution.
+    rest = rest if abs(rest) > 1e-7 * (abs(bias) + sum(map(abs, shares))) else 0.0
+    *shares, rest = tidy(np.array([*shares, rest]))
+    listed = [item | {"contribution": share} for item, share in zip(items, shares, strict=True)]
+    return {"contributions": listed, "rest": rest, "bias": tidy(np.array(bias + origin), origin)}
+
+
+def described(network: PerceptronState, unit: int, terms: int) -> Json:
+    features, weights = network.features, network.weights[:, unit]
+    about: Json = {"unit": unit}
+    if network.labels:
+        about["label"] = network.labels[-1 if network.task == BINARY else unit]
+    elif network.task == REGRESSION:
+        about["target"] = features.columns.targets[unit]
+    origin = network.origin_of(unit)
+    about["bias"] = tidy(network.bias[unit] + origin, origin)
+    if features.vocabulary is not None:
+        about["terms"] = features.top_terms(weights, terms)
+        if network.task not in (MULTICLASS, MULTILABEL):
+            about["terms_against"] = features.top_terms(-weights, terms)
+    if dense := features.column_width:
+        names, strongest = features.names, np.argsort(-np.abs(weights[:dense]))[:terms].tolist()
+        about["columns"] = [{"column": names[i], "weight": tidy(weights[i])} for i in strongest]
+    return about

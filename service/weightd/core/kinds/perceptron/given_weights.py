@@ -5,8 +5,8 @@ import numpy as np
 from weightd.core.common.classification.calibration import Calibration
 from weightd.core.features import Features
 from weightd.core.features.numeric import LARGEST_SCALED
-from weightd.core.kinds.perceptron.online_state import OnlineState, power_of_two
 from weightd.core.kinds.perceptron.settings import Params, ResolvedParams
+from weightd.core.kinds.perceptron.state import OnlineState, power_of_two
 from weightd.core.kinds.perceptron.tasks import BINARY, MULTICLASS, SCORING
 from weightd.core.labels import distinct_labels
 from weightd.core.network import WeightTable

@@ -1,37 +1,34 @@
 """Working out a lesson on a copy of the few weights that it touches.
 
 A step on the new rows alone would drag common features towards their labels, so stored rows are
-rehearsed with them.
+rehearsed with them. Both solvers approach the optimum of the margin rule's objective,
+½|w|² + cost × Σ weight × loss, and change the layer in place.
 """
 
 from itertools import chain, compress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import scipy.sparse
 
 from weightd.core.arrays import Array, Floats, Floats2D, Ints, Ints2D, Longs
 from weightd.core.common.classification.label_sets import label_sets
+from weightd.core.common.rehearsal import Rehearsal
 from weightd.core.compiled import kernel
 from weightd.core.dataset import Dataset
 from weightd.core.features.growth import Excerpt, room_for_terms, unseen_categories
 from weightd.core.features.matrix import Sparse
-from weightd.core.kinds.perceptron import effects, kernels, solvers
-from weightd.core.kinds.perceptron.effects import Block, DualUpdate, Effects, Moves
+from weightd.core.kinds.perceptron import effects, kernels
+from weightd.core.kinds.perceptron.effects import Block, DualUpdate, Effects, Moves, Tracked
 from weightd.core.kinds.perceptron.kernels import HINGE, VALUES, DualCoef, Layer, Problem
-from weightd.core.kinds.perceptron.online_state import RARELY_UNLABELLED
 from weightd.core.kinds.perceptron.rules import slots_for, zero_dual
+from weightd.core.kinds.perceptron.state import RARELY_UNLABELLED, PerceptronState
 from weightd.core.kinds.perceptron.tasks import BINARY, GOALS, MULTILABEL, REGRESSION, SCORING, Task
-from weightd.core.kinds.perceptron.tracking import Tracked
 from weightd.core.labels import Label, new_labels
 from weightd.core.network import LearnBatch, Update
-from weightd.core.online.rehearsal import Rehearsal
 from weightd.core.state import pack
 from weightd.errors import Invalid
 from weightd.schema import Json
-
-if TYPE_CHECKING:
-    from weightd.core.kinds.perceptron.network import Perceptron
 
 # Stored rows for each new one, and the fewest that stand for all rows of a table.
 _REHEARSED, _FEWEST_SAMPLED = 16, 256
@@ -45,9 +42,11 @@ _OUTLYING = 16
 _MOST_MISSING = 0.2
 # How many rows weights that were set stand for, and the share of rows that lie within the margin.
 _INHERITED_ROWS, _WITHIN_MARGIN = 50, 0.25
+_PASSES = 2
+_MOST_ITERATIONS, _MOST_TRIES, _TOLERANCE = 30, 8, 0.02
 
 
-def plan(network: "Perceptron", lesson: LearnBatch) -> Update:
+def plan(network: PerceptronState, lesson: LearnBatch) -> Update:
     usual = _REHEARSED * len(lesson.data)
     update = _PendingUpdate(network, lesson, usual)
     if (needed := _REHEARSED * update.surprise()) > 2 * usual:
@@ -79,7 +78,7 @@ def labels_in(data: Dataset, task: str) -> list[Label]:
 class _PendingUpdate:
     """The rows of a lesson and its rehearsal, and the weights that they touch, in margins."""
 
-    def __init__(self, network: "Perceptron", lesson: LearnBatch, rehearsed: int) -> None:
+    def __init__(self, network: PerceptronState, lesson: LearnBatch, rehearsed: int) -> None:
         self.network, self.lesson = network, lesson
         features, online, buffer = network.features, network.online, lesson.buffer
         self.added = new_labels(labels_in(lesson.data, network.task), network.labels)
@@ -212,7 +211,7 @@ class _PendingUpdate:
         rows = self.excerpt.matrix.sparse(self.network.features.scaling.mean)
         rates = self.cost, online.bias_rate
         bias = self.layer.bias.copy()
-        solvers.solve_dual(self.layer, self._problem(rows), rehearsal, after, rates, self.rng)
+        _solve_dual(self.layer, self._problem(rows), rehearsal, after, rates, self.rng)
         units, sizes = _differences(before, after, self.task.units)
         # Leaving out small moves halves the journal, but on shared weights they add up.
         least = np.zeros(len(sizes))
@@ -256,7 +255,7 @@ class _PendingUpdate:
         pull = before[:, None] * kernels.loss_slopes(scores, problem.truth, problem.goal, slots)
         stiffness = self._stiffness(squares, cost, stored)
         problem = problem._replace(sample_weight=after)
-        change = solvers.solve_primal(self.layer, rows, problem, pull, stiffness)
+        change = _solve_primal(self.layer, rows, problem, pull, stiffness)
         return Block(self.excerpt.places, change * np.float32(network.online.margin))
 
     def _with_ones(self) -> Any:
@@ -321,3 +320,77 @@ def _differences(before: DualCoef, after: DualCoef, unit_count: int) -> tuple[In
                     gains[unit] = 0
                     filled += 1
     return units, sizes
+
+
+def _solve_dual(
+    layer: Layer,
+    problem: Problem,
+    rehearsal: Rehearsal,
+    dual: DualCoef,
+    rates: tuple[float, float],
+    rng: np.random.Generator,
+) -> None:
+    """Coordinate ascent as in a run, over the new rows and the rehearsed ones.
+
+    Texts share few terms, so the rows that were not sampled have little to say. `rates` are the
+    cost and the bias's rate.
+    """
+    kernels.take_back(layer, problem, rehearsal.stale, dual, rates[1])
+    lengths = kernels.squared_lengths(problem.rows.starts, problem.rows.values)
+    sides = [rehearsal.new, rehearsal.rehearsed] * _PASSES
+    order = np.concatenate([rng.permutation(rows) for rows in sides])
+    kernels.margin_epoch(layer, problem, order, dual, lengths, *rates)
+
+
+def _solve_primal(
+    layer: Layer, rows: Any, problem: Problem, pull: Floats2D, stiffness: Floats
+) -> Floats2D:
+    """Minimize ½ Σ stiffness × change² + Σ weight × loss + Σ pull × scores, by conjugate gradients.
+
+    `pull` is what the stored rows pull with at the start. The weights were at rest under it, so
+    only the lesson moves them, and a sample can stand for all rows (as in DANE, by Shamir, Srebro
+    and Zhang, 2014). `rows` is dense or sparse; its last column is 1, for the bias. Returns the
+    change of the weights.
+    """
+    weight, slots = problem.sample_weight[:, None], slots_for(problem.goal, len(layer.bias))
+    scores, columns = rows @ np.vstack(layer), rows.T
+    stiffness = stiffness[:, None]
+
+    def force(scores: Array) -> Array:
+        slopes = kernels.loss_slopes(scores, problem.truth, problem.goal, slots)
+        return np.asarray(weight * slopes - pull)
+
+    change = np.zeros((len(stiffness), len(layer.bias)), np.float32)
+    pulling, step, least = force(scores), 1.0, 0.0
+    direction, before, size_before = change, change, 1.0
+    for _ in range(_MOST_ITERATIONS):
+        downhill = columns @ pulling - stiffness * change
+        scaled = downhill / stiffness
+        size = _dot(downhill, scaled)
+        if size <= (least := least or _TOLERANCE**2 * size):
+            break
+        # Polak and Ribière's direction, which starts afresh where the loss has bent.
+        direction = scaled + max(0.0, (size - _dot(downhill, before)) / size_before) * direction
+        if (slope := _dot(downhill, direction)) <= 0:
+            direction, slope = scaled, size
+        before, size_before, moves = scaled, size, rows @ direction
+        spring, offset = _dot(stiffness * direction, direction), _dot(stiffness * change, direction)
+        # The slope along the direction only falls. Find its zero by false position.
+        low, high = (0.0, slope), None
+        step = min(step, slope / spring)
+        for _ in range(_MOST_TRIES):
+            taken, pulling = step, force(scores + step * moves)
+            left = _dot(pulling, moves) - offset - step * spring
+            if abs(left) <= 0.1 * slope:
+                break
+            far = high if left > 0 and high else low
+            low, high = ((step, left), high) if left > 0 else (low, (step, left))
+            step += left * (step - far[0]) / (far[1] - left or left)
+            step = min(max(step, low[0]), slope / spring)
+        change, scores = change + taken * direction, scores + taken * moves
+    layer.bias[:] += change[-1]
+    return change[:-1]
+
+
+def _dot(one: Array, other: Array) -> float:
+    return float(np.vdot(one, other))

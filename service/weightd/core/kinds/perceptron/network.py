@@ -1,48 +1,25 @@
 """The trained perceptron."""
 
 from collections.abc import Generator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from weightd.core.arrays import (
     Array,
-    Doubles,
-    Doubles2D,
-    Floats,
-    Floats2D,
-    Ints2D,
-    require_indices,
-    require_shape,
 )
 from weightd.core.common.classification.calibration import Calibration
 from weightd.core.common.classification.validation import split_rows
 from weightd.core.dataset import Dataset
 from weightd.core.features import Features
 from weightd.core.features.growth import require_scalable
-from weightd.core.features.matrix import Matrix
-from weightd.core.kinds.perceptron import (
-    answering,
-    given_weights,
-    learning,
-    settings,
-    training,
-)
+from weightd.core.kinds.perceptron import answering, given_weights, learning, settings, training
+from weightd.core.kinds.perceptron.answering import described
 from weightd.core.kinds.perceptron.effects import Effects, replay
-from weightd.core.kinds.perceptron.explanation import described
-from weightd.core.kinds.perceptron.kernels import (
-    DualCoef,
-    Layer,
-    score_matrix,
-)
-from weightd.core.kinds.perceptron.landscape import Landscape
-from weightd.core.kinds.perceptron.novelty import Novelty
-from weightd.core.kinds.perceptron.online_state import OnlineState, cold_start, warm_start
 from weightd.core.kinds.perceptron.rules import Prepared, slots_for, zero_dual
+from weightd.core.kinds.perceptron.state import Novelty, PerceptronState
 from weightd.core.kinds.perceptron.tasks import (
-    BINARY,
-    MULTICLASS,
     MULTILABEL,
     REGRESSION,
     SCORING,
@@ -51,9 +28,8 @@ from weightd.core.kinds.perceptron.tasks import (
 from weightd.core.kinds.perceptron.validation import validate
 from weightd.core.metrics import ANSWER_METRICS
 from weightd.core.network import Epoch, Job, LearnBatch, Update, WeightTable
-from weightd.core.online.network import OnlineNetwork
 from weightd.core.online.taught import TaughtAnswers
-from weightd.core.state import State, cloned, stored_as, unpack
+from weightd.core.state import State, cloned, unpack
 from weightd.errors import Conflict, Invalid
 from weightd.schema import Json
 
@@ -62,53 +38,13 @@ _BLANK_SLOPE = 3.0
 
 
 @dataclass(kw_only=True, eq=False)
-class Perceptron(OnlineNetwork):
+class Perceptron(PerceptronState):
     name = "perceptron"
     summary = "Classifies texts and rows of numbers, or predicts a number, with one linear layer."
     Params = settings.Params
     Options = settings.Options
     Result = settings.Result
     metric_names = ("error", "loss", "epochs", "validation_rows", *ANSWER_METRICS)
-
-    params: settings.ResolvedParams
-    task: str
-    #: Features × units, over the scaled input.
-    weights: Floats2D
-    bias: Floats
-    calibration: Calibration
-    #: A regression's scores, its bias included, are distances from these.
-    origin: Doubles | None = None
-    novelty: Novelty | None = None
-    #: The margin rule's `DualCoef`, with a row for each place in the buffer. Only texts keep it.
-    dual_units: Ints2D | None = field(default=None, metadata=stored_as("step_units"))
-    dual_sizes: Floats2D | None = field(default=None, metadata=stored_as("step_sizes"))
-    online: OnlineState = field(default_factory=OnlineState, metadata=stored_as("practice"))
-    #: As training left it. Lessons do not move it.
-    error_surface: Landscape | None = field(default=None, metadata=stored_as("surroundings"))
-
-    def __post_init__(self) -> None:
-        units, labels = len(self.bias), len(self.labels)
-        require_shape("weights", self.weights, self.features.width, units)
-        require_shape("slopes", self.calibration.slopes, units)
-        if self.origin is not None:
-            require_shape("origin", self.origin, units)
-        if self.novelty is not None:
-            require_shape("low", self.novelty.low, self.features.dense_width)
-        if self.dual_units is not None and self.dual_sizes is not None:
-            require_shape("step_sizes", self.dual_sizes, *self.dual_units.shape)
-            require_indices("step_units", self.dual_units, 0, units)
-        possible = {
-            BINARY: units == 1 and labels in (1, 2),
-            MULTICLASS: units == labels > 1,
-            MULTILABEL: units == labels > 0,
-            REGRESSION: units == len(self.features.columns.targets) > 0,
-            SCORING: units > labels == 0,
-        }
-        if not possible.get(self.task):
-            raise Invalid(
-                f"{units} rows of weights do not go with {labels} labels. Give a row for each "
-                "label, one row for two labels, or no labels."
-            )
 
     @classmethod
     def check(cls, job: Job[settings.Params]) -> None:
@@ -124,7 +60,7 @@ class Perceptron(OnlineNetwork):
         rows = training.prepared(job, task, first.held if first else None)
         params, rates = training.resolved(job, rows, split.share)
         trained = yield from training.run_epochs(rows, first, params, rates, job.limits.max_epochs)
-        online, dual = warm_start(rows, task, params, trained.layer, trained.dual)
+        online, dual = training.warm_start(rows, task, params, trained.layer, trained.dual)
         network = cls(
             features=rows.features,
             params=params,
@@ -162,7 +98,7 @@ class Perceptron(OnlineNetwork):
             origin=task.origin,
             calibration=Calibration.plain(task.units, _BLANK_SLOPE),
             novelty=Novelty.around(matrix.dense, features.column_width, task.classes is not None),
-            online=cold_start(rows, job.params),
+            online=training.cold_start(rows, job.params),
         )
         network.keep_dual(zero_dual(0, slots_for(rows.problem.goal, task.units)))
         return network
@@ -172,17 +108,6 @@ class Perceptron(OnlineNetwork):
 
     def _apply(self, effects: State) -> None:
         replay(self, unpack(Effects, effects))
-
-    def dual_of(self, places: int) -> DualCoef | None:
-        """The rows' coefficients, if they add up to the weights and are of so many places."""
-        if self.dual_units is None or self.dual_sizes is None or self.online.inherited:
-            return None
-        usable = self.features.vocabulary is not None and len(self.dual_units) == places
-        return DualCoef(self.dual_units, self.dual_sizes) if usable else None
-
-    def keep_dual(self, dual: DualCoef | None) -> None:
-        useful = dual is not None and self.features.vocabulary is not None
-        self.dual_units, self.dual_sizes = dual if useful and dual else (None, None)
 
     @classmethod
     def from_weights(cls, table: WeightTable, params: settings.Params, input_type: str) -> Self:
@@ -238,16 +163,5 @@ class Perceptron(OnlineNetwork):
             weights = np.hstack([per_raw_unit, weights[:, dense:]])
         return WeightTable(self.features.names, weights, self.labels or None, bias)
 
-    @property
-    def unit_count(self) -> int:
-        return len(self.bias)
-
-    def origin_of(self, unit: int) -> np.float64:
-        """Unlike a plain float, it widens the float32 that it is added to."""
-        return np.float64(0 if self.origin is None else self.origin[unit])
-
     def describe(self, units: range, terms: int) -> list[Json]:
         return [described(self, unit, terms) for unit in units]
-
-    def scores(self, matrix: Matrix) -> Doubles2D:
-        return score_matrix(Layer(self.weights, self.bias), matrix, self.features.scaling.mean)

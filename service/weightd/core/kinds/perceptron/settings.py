@@ -8,7 +8,7 @@ from typing import Any, Self
 from marshmallow import Schema, ValidationError, fields
 
 from weightd.core.common.classification.schemas import LabelOptions, LabelResult, number_field
-from weightd.core.online.network import TaughtResult
+from weightd.core.common.online import TaughtResult
 from weightd.core.settings import HoldoutParams, setting
 from weightd.schema import Json, choice, described, flag, number, whole
 

@@ -1,4 +1,4 @@
-"""The loop over epochs.
+"""A run: its checks, the loop over epochs, and the state from which lessons go on.
 
 Two copies of the weights learn side by side: the final one from every row, and a probe from all
 but the held-out rows. What is measured on the probe is honest, and no row is lost to measuring.
@@ -20,11 +20,23 @@ from weightd.core.kinds.perceptron.kernels import (
     DualCoef,
     Layer,
     Problem,
+    impute_dual,
+    margins,
     measure,
 )
 from weightd.core.kinds.perceptron.landscape import Landscape, Trail
-from weightd.core.kinds.perceptron.rules import RULES, Prepared, Rates, Rosenblatt, Rule
+from weightd.core.kinds.perceptron.rules import (
+    RULES,
+    Margin,
+    Prepared,
+    Rates,
+    Rosenblatt,
+    Rule,
+    slots_for,
+    zero_dual,
+)
 from weightd.core.kinds.perceptron.settings import Params, ResolvedParams
+from weightd.core.kinds.perceptron.state import OnlineState, power_of_two
 from weightd.core.kinds.perceptron.tasks import REGRESSION, Task
 from weightd.core.network import Epoch, Job
 from weightd.core.threads import in_parallel
@@ -171,3 +183,28 @@ def _divergence(epoch: int, rule: Rule) -> Invalid:
         f"Training diverged in epoch {epoch}: the weights grew without bound. Lower `{knob}` "
         f"(now {rule.rates.rate:g}), or scale the input."
     )
+
+
+def cold_start(rows: Prepared, params: Params) -> OnlineState:
+    """The state of weights that have learned nothing yet."""
+    rates = Margin.rates_for(rows, params.cost if params.rule == "margin" else None)
+    return OnlineState(rates.rate, rates.bias_rate, familiarities=np.empty(0))
+
+
+def warm_start(
+    rows: Prepared, task: Task, params: Params, layer: Layer, dual: DualCoef | None
+) -> tuple[OnlineState, DualCoef]:
+    """The state of trained weights. Rules other than `margin` leave no `dual`, so it is imputed."""
+    state, problem = cold_start(rows, params), rows.problem
+    state.label_counts = np.bincount(task.codes, minlength=len(task.labels))
+    state.unlabelled_rows = int(task.unlabelled.sum())
+    if dual is not None:
+        return state, dual
+    if problem.goal != VALUES:
+        # The margin rule leaves its middle row about one margin in the right.
+        sampled = margins(layer, problem, sample_rows(len(rows.lengths)))
+        state.margin = power_of_two(float(np.quantile(np.abs(sampled), 0.3)))
+    dual = zero_dual(len(rows.lengths), slots_for(problem.goal, task.units))
+    in_margins = Layer(*(part / np.float32(state.margin) for part in layer))
+    impute_dual(in_margins, problem, dual, state.cost)
+    return state, dual

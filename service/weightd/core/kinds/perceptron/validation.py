@@ -1,29 +1,32 @@
 """What rows that the weights have not seen tell about them."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from weightd.core.arrays import Doubles, Doubles2D, Flags, Longs
+from weightd.core.arrays import Array, Doubles, Doubles2D, Flags, Ints, Longs
 from weightd.core.common.classification import evaluation
 from weightd.core.common.classification.calibration import Calibration
 from weightd.core.common.classification.validation import (
     FEWEST_MEASURED,
+    Fold,
     Split,
     least_ordinary,
     sample_rows,
 )
-from weightd.core.kinds.perceptron import answering, selection, training
+from weightd.core.features.matrix import Matrix
+from weightd.core.kinds.perceptron import answering, training
 from weightd.core.kinds.perceptron.kernels import Layer, measure, score_matrix
-from weightd.core.kinds.perceptron.novelty import Novelty, as_if_new
-from weightd.core.kinds.perceptron.online_state import RARELY_UNLABELLED
 from weightd.core.kinds.perceptron.rules import Prepared, Rates
 from weightd.core.kinds.perceptron.settings import Params
+from weightd.core.kinds.perceptron.state import RARELY_UNLABELLED, Novelty, PerceptronState
 from weightd.core.kinds.perceptron.tasks import MULTILABEL, Task
 from weightd.core.network import Job
 
-if TYPE_CHECKING:
-    from weightd.core.kinds.perceptron.network import Perceptron
+#: Trains without the flagged rows, and scores the rows at some places.
+Scorer = Callable[[Flags, Longs], Doubles2D]
+_STEPS = 101
 
 
 class _Scored(NamedTuple):
@@ -38,7 +41,7 @@ class _Scored(NamedTuple):
 
 
 def validate(
-    network: "Perceptron",
+    network: PerceptronState,
     job: Job[Params],
     task: Task,
     rows: Prepared,
@@ -68,7 +71,7 @@ def validate(
         )
         network.metrics |= errors | {"validation_rows": len(places)}
     if honest and task.classes is not None and job.taught is not None:
-        lost = selection.lost_scores(
+        lost = _lost_scores(
             scores,
             np.concatenate(lesson_scores),
             split.folds,
@@ -78,7 +81,7 @@ def validate(
         )
         if lost is not None:
             scores += lost
-            wrong = selection.margins(scores, task.classes[places]) <= 0
+            wrong = _margins(scores, task.classes[places]) <= 0
             network.metrics["validation_error"] = float(wrong.mean())
             job.warnings.append(
                 "Many taught rows are mistakes of an earlier version, so the metrics are rough and "
@@ -113,9 +116,73 @@ def _scores(rows: Prepared, layer: Layer, places: Longs) -> Doubles2D:
 
 
 def _scored(rows: Prepared, layer: Layer, places: Longs, novelty: Novelty, as_new: bool) -> _Scored:
-    matrix = as_if_new(rows.matrix, places) if as_new else rows.matrix.take(places)
+    matrix = _as_if_new(rows.matrix, places) if as_new else rows.matrix.take(places)
     scores, familiarities = score_matrix(layer, matrix, rows.features.scaling.mean), np.empty(0)
     if matrix.terms is not None:
         familiarities = novelty.familiarity(matrix.terms, scores, layer.weights)
     sums = np.array([measure(layer, rows.problem, places)])
     return _Scored(places, scores, matrix.known(), familiarities, sums)
+
+
+def _as_if_new(matrix: Matrix, places: Longs) -> Matrix:
+    """Held-out rows without the terms that only they have, which a new row would not know."""
+    rows = matrix.take(places)
+    if matrix.terms is not None and rows.terms is not None:
+        everywhere = np.bincount(matrix.terms.indices, minlength=matrix.terms.width)
+        only_here = everywhere == np.bincount(rows.terms.indices, minlength=matrix.terms.width)
+        rows.terms.values[only_here[rows.terms.indices]] = 0
+    return rows
+
+
+def _lost_scores(
+    scores: Doubles2D,
+    lesson_scores: Doubles2D,
+    folds: Sequence[Fold],
+    classes: Ints,
+    taught: Flags,
+    fit: Scorer,
+) -> Doubles2D | None:
+    """What to add to the `scores` of all folds' measured rows. None if no rows were picked.
+
+    Where users teach a model's mistakes, the rows that it was trained on get no taught row on their
+    side, and many against them. Held out later, they score 10 to 20 points below new rows. So each
+    gets back a share of its own influence on the model that made the mistakes. That share follows
+    from one condition: held-out rows which that model would have got wrong must do as well as held-
+    out taught rows which it did get wrong. Wrong lessons do badly themselves, and so earn no share.
+    """
+    measured = np.concatenate([fold.measured for fold in folds])
+    lessons = np.concatenate([fold.lessons for fold in folds])
+    if len(lessons) < FEWEST_MEASURED:
+        return None
+    with_own, on_lessons = np.split(
+        fit(taught, np.concatenate([measured, lessons])), [len(measured)]
+    )
+    without = np.concatenate([fit(taught | fold.held, fold.measured) for fold in folds])
+    missed = _margins(without, classes[measured]) <= 0
+    # Rows of a new label are wrong by necessity, and say nothing of the old labels' mistakes.
+    old = np.isin(classes[lessons], classes[~taught])
+    hard = _margins(on_lessons, classes[lessons]) <= 0
+    # Among random rows there would be so many mistakes for each row that was right.
+    by_chance = (~hard).mean() * missed.sum() / max(1, (~missed).sum())
+    picked = ((hard & old).mean() - by_chance) * taught.sum() / (~taught).sum()
+    if picked <= 0 or not missed.any():
+        return None
+    wanted, influence = (
+        np.mean(_margins(lesson_scores, classes[lessons])[hard & old] > 0),
+        with_own - without,
+    )
+    # A few lessons cannot have cost the held-out rows much, however alike they are.
+    for share in np.linspace(0, min(picked, 1), _STEPS):
+        lifted = scores[missed] + share * influence[missed]
+        if np.mean(_margins(lifted, classes[measured][missed]) > 0) >= wanted:
+            break
+    return np.asarray(share * influence)
+
+
+def _margins(scores: Doubles2D, classes: Ints) -> Array:
+    """By how much each row's label leads, or with a minus sign trails."""
+    if scores.shape[1] == 1:
+        return np.asarray(scores[:, 0] * (2 * classes - 1))
+    rows, rivals = np.arange(len(scores)), scores.copy()
+    rivals[rows, classes] = -np.inf
+    return np.asarray(scores[rows, classes] - rivals.max(axis=1))

@@ -7,24 +7,14 @@ from typing import Self
 import numpy as np
 
 from weightd.core.arrays import Array, Doubles, Doubles2D, require_shape, tidy
-from weightd.core.common.classes import check_labels, label_metrics
+from weightd.core.common.classes import label_metrics
 from weightd.core.common.classification import evaluation
-from weightd.core.common.projections.gaps import completed
 from weightd.core.common.projections.monitoring import Monitored
-from weightd.core.common.projections.rows import (
-    check_rows,
-    signs,
-    squares,
-    training_rows,
-    warn_of_rank,
-)
 from weightd.core.dataset import Dataset
-from weightd.core.kinds.pls import settings
-from weightd.core.kinds.pls.training import Targets, check_targets, fit_components
+from weightd.core.kinds.pls import settings, training
 from weightd.core.labels import spelling
-from weightd.core.metrics import ANSWER_METRICS, accuracy_of, normal_rmse_interval
+from weightd.core.metrics import ANSWER_METRICS
 from weightd.core.network import Epoch, Job
-from weightd.errors import Invalid
 from weightd.schema import Json
 
 
@@ -54,66 +44,11 @@ class PartialLeastSquares(Monitored):
 
     @classmethod
     def check(cls, job: Job[settings.Params]) -> None:
-        if job.data.targets is not None:
-            if job.data.columns.label:
-                raise Invalid("A pls model predicts targets or a label. Name only one of them.")
-            check_targets(job.data.targets, job.data.columns.targets)
-        elif not job.data.columns.label:
-            raise Invalid("A pls model needs targets or labels. Set `target_column`, or use pca.")
-        else:
-            cells = check_labels(job, cls.name) * len(job.data)
-            job.limits.require("max_cells", cells, "Rows × labels")
-        check_rows(job, job.params.components or job.params.max_components)
+        training.check(job)
 
     @classmethod
     def fit(cls, job: Job[settings.Params]) -> Generator[Epoch, None, Self]:
-        most = job.params.components or job.params.max_components
-        job, targets = Targets.of(job)
-        features, centre, rows = training_rows(job, most)
-        rows, centre, plane = completed(rows, centre, job.params)
-        found, intercepts, training, validation = fit_components(job, rows, targets, most)
-        warn_of_rank(job, job.params.components, count := len(found.axes))
-        if not job.params.components and count == most < min(rows.shape):
-            job.warnings.append(
-                f"The last count that was tried, {most}, did best. Try a higher `max_components`."
-            )
-        curves = {"error": training.reported(targets).tolist()}
-        if validation:
-            curves["validation_error"] = validation.reported(targets).tolist()
-        tried = len(training.squared)
-        for at in range(tried):
-            point = {name: curve[at] for name, curve in curves.items()}
-            yield Epoch((at + 1) / tried, point | {"components": at + 1})
-        metrics: Json = {name: curve[count - 1] for name, curve in curves.items()}
-        if validation:
-            metrics |= {"measured_on": "cross_validation", "measured_rows": len(rows)}
-        if validation and targets.labels:
-            metrics |= accuracy_of(round((1 - metrics["validation_error"]) * len(rows)), len(rows))
-        elif validation:
-            metrics["rmse"] = metrics["validation_error"]
-            metrics["rmse_interval"] = normal_rmse_interval(metrics["rmse"], len(rows))
-            each = tidy(np.sqrt(validation.squared[count - 1]) * targets.spread)
-            metrics["rmse_by_target"] = dict(zip(features.columns.targets, each, strict=True))
-        present = ~np.isnan(targets.values)
-        whole_variance = (squares(np.where(present, targets.values, 0).T) / present.sum(0)).sum()
-        shares = 1 - training.squared[:count].sum(axis=1) / whole_variance
-        metrics["target_variance_explained"] = float(shares[-1])
-        sign = signs(found.weights)[:, None]
-        return cls._measured(
-            rows,
-            found.axes * sign,
-            found.loadings * sign,
-            plane,
-            features=features,
-            centre=centre,
-            params=job.params,
-            labels=targets.labels,
-            metrics=metrics,
-            weights=found.weights * sign,
-            target_loadings=found.target_loadings * sign * targets.spread,
-            intercepts=targets.mean + intercepts * targets.spread,
-            target_explained=np.maximum(np.diff(shares, prepend=0), 0),
-        )
+        return cls(**(yield from training.fit(job)))
 
     @property
     def _outputs(self) -> list[str]:

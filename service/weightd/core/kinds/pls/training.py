@@ -1,24 +1,34 @@
 """What a PLS model is to predict, and how well each number of components does it."""
 
+from collections.abc import Generator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from weightd.core.arrays import Array, Ints
+from weightd.core.arrays import Array, Ints, tidy
+from weightd.core.common.classes import check_labels
+from weightd.core.common.projections.gaps import completed
+from weightd.core.common.projections.monitoring import monitored_fields
 from weightd.core.common.projections.rows import (
     blocks,
+    check_rows,
     has_gaps,
     labelled,
+    signs,
     squares,
+    training_rows,
+    warn_of_rank,
     without_unanswered,
 )
 from weightd.core.holdout import folds_of
 from weightd.core.kinds.pls.components import Components, fit_folds, fit_with_gaps
 from weightd.core.kinds.pls.settings import USUAL_FOLDS, Params
 from weightd.core.labels import Label
-from weightd.core.network import Job
+from weightd.core.metrics import accuracy_of, normal_rmse_interval
+from weightd.core.network import Epoch, Job
 from weightd.errors import Invalid, quoted
+from weightd.schema import Json
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +64,7 @@ class Targets:
         return job, cls(values[usable] / spread, mean, spread, [], None)
 
 
-def check_targets(targets: Array, names: list[str]) -> None:
+def _check_targets(targets: Array, names: list[str]) -> None:
     values = targets.reshape(len(targets), -1)
     highs, lows = np.fmax.reduce(values), np.fmin.reduce(values)
     for name, high, low in zip(names, highs.tolist(), lows.tolist(), strict=True):
@@ -96,7 +106,66 @@ class Fit(NamedTuple):
     validation: Errors | None
 
 
-def fit_components(job: Job[Params], rows: Array, targets: Targets, most: int) -> Fit:
+def check(job: Job[Params]) -> None:
+    if job.data.targets is not None:
+        if job.data.columns.label:
+            raise Invalid("A pls model predicts targets or a label. Name only one of them.")
+        _check_targets(job.data.targets, job.data.columns.targets)
+    elif not job.data.columns.label:
+        raise Invalid("A pls model needs targets or labels. Set `target_column`, or use pca.")
+    else:
+        cells = check_labels(job, "pls") * len(job.data)
+        job.limits.require("max_cells", cells, "Rows × labels")
+    check_rows(job, job.params.components or job.params.max_components)
+
+
+def fit(job: Job[Params]) -> Generator[Epoch, None, Json]:
+    """Train, and return the network's fields."""
+    most = job.params.components or job.params.max_components
+    job, targets = Targets.of(job)
+    features, centre, rows = training_rows(job, most)
+    rows, centre, plane = completed(rows, centre, job.params)
+    found, intercepts, training, validation = _fit_components(job, rows, targets, most)
+    warn_of_rank(job, job.params.components, count := len(found.axes))
+    if not job.params.components and count == most < min(rows.shape):
+        job.warnings.append(
+            f"The last count that was tried, {most}, did best. Try a higher `max_components`."
+        )
+    curves = {"error": training.reported(targets).tolist()}
+    if validation:
+        curves["validation_error"] = validation.reported(targets).tolist()
+    tried = len(training.squared)
+    for at in range(tried):
+        point = {name: curve[at] for name, curve in curves.items()}
+        yield Epoch((at + 1) / tried, point | {"components": at + 1})
+    metrics: Json = {name: curve[count - 1] for name, curve in curves.items()}
+    if validation:
+        metrics |= {"measured_on": "cross_validation", "measured_rows": len(rows)}
+    if validation and targets.labels:
+        metrics |= accuracy_of(round((1 - metrics["validation_error"]) * len(rows)), len(rows))
+    elif validation:
+        metrics["rmse"] = metrics["validation_error"]
+        metrics["rmse_interval"] = normal_rmse_interval(metrics["rmse"], len(rows))
+        each = tidy(np.sqrt(validation.squared[count - 1]) * targets.spread)
+        metrics["rmse_by_target"] = dict(zip(features.columns.targets, each, strict=True))
+    present = ~np.isnan(targets.values)
+    whole_variance = (squares(np.where(present, targets.values, 0).T) / present.sum(0)).sum()
+    shares = 1 - training.squared[:count].sum(axis=1) / whole_variance
+    metrics["target_variance_explained"] = float(shares[-1])
+    sign = signs(found.weights)[:, None]
+    axes, loadings = found.axes * sign, found.loadings * sign
+    return monitored_fields(rows, axes, loadings, plane, job.params, metrics) | {
+        "features": features,
+        "centre": centre,
+        "labels": targets.labels,
+        "weights": found.weights * sign,
+        "target_loadings": found.target_loadings * sign * targets.spread,
+        "intercepts": targets.mean + intercepts * targets.spread,
+        "target_explained": np.maximum(np.diff(shares, prepend=0), 0),
+    }
+
+
+def _fit_components(job: Job[Params], rows: Array, targets: Targets, most: int) -> Fit:
     folds, most = _folds(job, targets), min(most, len(rows) - 1, rows.shape[1])
     cells = (len(folds) + 1) * rows.shape[1] * max(most, len(targets.mean))
     job.limits.require("max_weights", cells, "The number of weights in all folds")

@@ -7,10 +7,9 @@ import numpy as np
 
 from weightd.core.arrays import Array, Floats, Floats2D
 from weightd.core.features.matrix import Matrix, Sparse
+from weightd.core.growing import lengthened
 from weightd.core.kinds.som import kernels
-from weightd.core.kinds.som.kernels import COSINE, MANHATTAN, SQUARED, Match
-from weightd.core.kinds.som.moves import unit_sizes
-from weightd.core.online.growing import lengthened
+from weightd.core.kinds.som.kernels import COSINE, MANHATTAN, SQUARED, Match, unit_sizes
 from weightd.core.threads import in_parallel, spans
 
 METRICS = {"euclidean": SQUARED, "sqeuclidean": SQUARED, "cosine": COSINE, "manhattan": MANHATTAN}
@@ -45,6 +44,17 @@ def comparable(matrix: Matrix, distance: str) -> Matrix:
         values: Array = terms.values / np.repeat(lengths, np.diff(terms.starts))
         terms = terms._replace(values=values)
     return Matrix(matrix.dense / lengths[:, None], terms)
+
+
+def strangeness(distances: Floats, matrix: Matrix, distance: str) -> Array:
+    """Distances as if each row had every cell, so that gaps do not make a row look ordinary."""
+    if distance == "cosine":
+        return distances
+    texts = matrix.terms is not None
+    parts = matrix.dense.shape[1] + texts
+    factors = parts / np.maximum(parts - np.isnan(matrix.dense).sum(axis=1), 1)
+    scores: Array = distances * (np.sqrt(factors) if distance == "euclidean" else factors)
+    return scores
 
 
 def squared_lengths(weights: Array) -> Floats:

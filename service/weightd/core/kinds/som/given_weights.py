@@ -9,8 +9,8 @@ from weightd.core.features import Features
 from weightd.core.kinds.som import settings
 from weightd.core.kinds.som.clusters import cluster_units
 from weightd.core.kinds.som.codebook import Codebook
-from weightd.core.kinds.som.fitting import check_clusters
 from weightd.core.kinds.som.lattice import Lattice
+from weightd.core.kinds.som.training import check_clusters
 from weightd.core.network import WeightTable
 from weightd.errors import Invalid
 from weightd.schema import Json

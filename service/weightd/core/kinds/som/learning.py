@@ -4,7 +4,6 @@ That cannot unfold a map, so one that started blank is laid out afresh whenever 
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,16 +13,14 @@ from weightd.core.dataset import concatenate
 from weightd.core.features.growth import Excerpt
 from weightd.core.features.matrix import Sparse
 from weightd.core.features.vocabulary import NewTerms
-from weightd.core.kinds.som import fitting, kernels, moves
+from weightd.core.growing import lengthened
+from weightd.core.kinds.som import kernels, training
 from weightd.core.kinds.som.codebook import comparable
 from weightd.core.kinds.som.settings import LAST_RATE, Params
+from weightd.core.kinds.som.state import MapState
 from weightd.core.network import Job, LearnBatch, Update
-from weightd.core.online.growing import lengthened
 from weightd.core.state import pack
 from weightd.core.training import finished
-
-if TYPE_CHECKING:
-    from weightd.core.kinds.som.network import SelfOrganizingMap
 
 #: A map that started blank keeps its layout from this many rows on.
 GROWN = 1024
@@ -47,19 +44,19 @@ class Effects:
     new_terms: NewTerms | None = None
 
 
-def plan(network: "SelfOrganizingMap", lesson: LearnBatch) -> Update:
+def plan(network: MapState, lesson: LearnBatch) -> Update:
     labelled, rows = LabelUpdate.of(network, lesson), len(lesson.data)
     rehearsal, features = labelled.rehearsal, network.features
-    room = fitting.room_for_terms(features, network.unit_count, lesson.limits)
+    room = training.room_for_terms(features, network.unit_count, lesson.limits)
     excerpt = Excerpt.of(features, lesson.data, rows, room)
     matrix = comparable(features.transform(rehearsal.data), network.codebook.distance)
     match, known = network.codebook.match(matrix), matrix.known()
     answers = network.answers(rehearsal.data, matrix, np.where(known, match.first, -1))
-    errors = fitting.map_errors(match.take(rehearsal.new), network.lattice)
+    errors = training.map_errors(match.take(rehearsal.new), network.lattice)
     metrics = {"error": errors["quantization_error"], **errors}
     metrics |= labelled.label_error(answers, network.labels)
     if (job := _fresh_start(network, lesson, labelled)) is not None:
-        fields = finished(fitting.fit(job))
+        fields = finished(training.fit(job))
         return Update(pack(type(network)(**fields, origin=network.origin)), metrics)
 
     misplaced = ~known | network.novel(matrix, match) | labelled.missed(answers, network.labels)
@@ -73,7 +70,7 @@ def plan(network: "SelfOrganizingMap", lesson: LearnBatch) -> Update:
 
 
 def _fresh_start(
-    network: "SelfOrganizingMap", lesson: LearnBatch, labelled: LabelUpdate
+    network: MapState, lesson: LearnBatch, labelled: LabelUpdate
 ) -> Job[Params] | None:
     """Training on all rows, if it is time for that."""
     buffer, rehearsal, seen = lesson.buffer, labelled.rehearsal, len(lesson.buffer)
@@ -86,13 +83,13 @@ def _fresh_start(
     )
     taught = np.ones(len(data), np.bool_)
     job = Job(data, network.origin.params, network.origin.input, lesson.limits, [], taught)
-    fitting.check(job)
+    training.check(job)
     return job
 
 
 def _pulls(
-    network: "SelfOrganizingMap", winners: Ints, new: Longs, rows: int, misplaced: Flags
-) -> moves.Pulls:
+    network: MapState, winners: Ints, new: Longs, rows: int, misplaced: Flags
+) -> kernels.Pulls:
     """A misplaced row takes over an empty unit if one is near, which changes its `winners`."""
     lattice, params = network.lattice, network.params
     table, pull = lattice.pulls(params.sigma_end), np.empty((1, lattice.size), np.float32)
@@ -111,23 +108,23 @@ def _pulls(
         units.append(near)
         shares.append(share)
     joined = np.concatenate(units, dtype=np.int32), np.concatenate(shares, dtype=np.float32)
-    return moves.Pulls(np.cumsum(counts), *joined)
+    return kernels.Pulls(np.cumsum(counts), *joined)
 
 
-def _spare(network: "SelfOrganizingMap", winner: int, mass: Array) -> int | None:
+def _spare(network: MapState, winner: int, mass: Array) -> int | None:
     positions, empty = network.lattice.positions, np.flatnonzero(mass == 0)
     distances = np.hypot(*(positions[empty] - positions[winner]).T)
     return int(empty[distances.argmin()]) if distances.min(initial=np.inf) <= _REACH else None
 
 
-def replay(network: "SelfOrganizingMap", effects: Effects) -> Ints:
+def replay(network: MapState, effects: Effects) -> Ints:
     """Gives the units that moved."""
     if effects.new_terms is not None and network.features.vocabulary is not None:
         network.features.vocabulary.extend(effects.new_terms)
         network.weights = lengthened(network.weights, network.features.width)
     terms = Sparse(effects.term_starts, effects.terms, effects.values, 0)
-    pulls = moves.Pulls(effects.pull_starts, effects.units, effects.shares)
+    pulls = kernels.Pulls(effects.pull_starts, effects.units, effects.shares)
     moved = np.unique(effects.units)
-    moves.draw(network.weights, effects.dense, terms, pulls, moved)
+    kernels.draw(network.weights, effects.dense, terms, pulls, moved)
     effects.votes.count(network, network.unit_count)
     return moved

@@ -1,4 +1,4 @@
-"""A trained map: its state, its answers and its description."""
+"""A trained map: its answers and its description."""
 
 from collections.abc import Generator
 from dataclasses import dataclass, replace
@@ -7,20 +7,16 @@ from typing import Self
 
 import numpy as np
 
-from weightd.core.arrays import Array, Floats2D, Ints, require_indices, require_shape, tidy
+from weightd.core.arrays import Array, tidy
 from weightd.core.common.classification.evaluation import require_known
 from weightd.core.common.novelty import without_unknown
 from weightd.core.common.prototypes.explanation import explanations, telling_terms
-from weightd.core.common.prototypes.network import Prototypes
 from weightd.core.common.prototypes.tally import Tally
 from weightd.core.dataset import Dataset
-from weightd.core.features.matrix import Matrix
-from weightd.core.features.settings import InputSettings
-from weightd.core.kinds.som import fitting, given_weights, learning, settings
-from weightd.core.kinds.som.codebook import Codebook, comparable
+from weightd.core.kinds.som import given_weights, learning, settings, training
+from weightd.core.kinds.som.codebook import comparable
 from weightd.core.kinds.som.expectation import expected, filled_cells
-from weightd.core.kinds.som.kernels import Match
-from weightd.core.kinds.som.lattice import Lattice
+from weightd.core.kinds.som.state import MOST_ACTIVITY, MapState, Origin
 from weightd.core.metrics import ANSWER_METRICS
 from weightd.core.network import Epoch, Job, LearnBatch, Update, WeightTable, results_of
 from weightd.core.state import State, cloned, unpack
@@ -28,19 +24,9 @@ from weightd.core.training import finished
 from weightd.errors import TooLarge
 from weightd.schema import Json
 
-_MOST_ACTIVITY = 5_000_000
-
-
-@dataclass(frozen=True)
-class Origin:
-    """The settings that a map was given which started blank, and is laid out afresh with."""
-
-    params: settings.Params
-    input: InputSettings
-
 
 @dataclass(kw_only=True, eq=False)
-class SelfOrganizingMap(Prototypes):
+class SelfOrganizingMap(MapState):
     name = "som"
     summary = "A self-organizing map: lays rows out on a grid, so that similar rows are close."
     Params = settings.Params
@@ -49,29 +35,13 @@ class SelfOrganizingMap(Prototypes):
     error_metric = "quantization_error"
     metric_names = ("quantization_error", "topographic_error", "empty_units", *ANSWER_METRICS)
 
-    params: settings.ResolvedParams
-    #: Features × units, scaled as the rows are.
-    weights: Floats2D
-    clusters: Ints
-    #: A row further than this from its winner is novel. None without training rows.
-    threshold: float | None = None
-    #: How many rows each unit stands for besides its hits.
-    inertia: int = 0
-    origin: Origin | None = None
-
-    def __post_init__(self) -> None:
-        require_shape("weights", self.weights, self.features.width, self.unit_count)
-        require_shape("clusters", self.clusters, self.unit_count)
-        require_indices("clusters", self.clusters, 0, self.unit_count)
-        super().__post_init__()
-
     @classmethod
     def check(cls, job: Job[settings.Params]) -> None:
-        fitting.check(job)
+        training.check(job)
 
     @classmethod
     def fit(cls, job: Job[settings.Params]) -> Generator[Epoch, None, Self]:
-        return cls(**(yield from fitting.fit_in_a_run(job)))
+        return cls(**(yield from training.fit_in_a_run(job)))
 
     @classmethod
     def from_weights(cls, table: WeightTable, params: settings.Params, input_type: str) -> Self:
@@ -84,8 +54,8 @@ class SelfOrganizingMap(Prototypes):
 
     @classmethod
     def blank(cls, job: Job[settings.Params]) -> Self:
-        fitting.check(job)
-        fields = finished(fitting.fit(replace(job, params=replace(job.params, epochs=1))))
+        training.check(job)
+        fields = finished(training.fit(replace(job, params=replace(job.params, epochs=1))))
         tally = Tally.empty(len(fields["clusters"]), 0, len(job.data.columns.targets))
         fields |= {"labels": [], "metrics": {}, "tally": tally, "threshold": None}
         return cls(**fields, origin=Origin(job.params, job.input))
@@ -104,21 +74,9 @@ class SelfOrganizingMap(Prototypes):
         for derived in ("_mean_unit", "_u_matrix"):
             vars(self).pop(derived, None)
 
-    @property
-    def unit_count(self) -> int:
-        return self.lattice.size
-
-    @cached_property
-    def lattice(self) -> Lattice:
-        return Lattice.of(self.params)
-
-    @cached_property
-    def codebook(self) -> Codebook:
-        return Codebook(self.weights, self.features.dense_width, self.params.distance)
-
     def require_answerable(self, rows: int, options: settings.Options) -> None:
-        if options.activity and rows * self.unit_count > _MOST_ACTIVITY:
-            most = _MOST_ACTIVITY // self.unit_count
+        if options.activity and rows * self.unit_count > MOST_ACTIVITY:
+            most = MOST_ACTIVITY // self.unit_count
             raise TooLarge(f"This map gives `activity` for {most:,} rows a call, not {rows:,}.")
 
     def predict(self, data: Dataset, options: settings.Options) -> list[Json]:
@@ -151,7 +109,7 @@ class SelfOrganizingMap(Prototypes):
         known, match = matrix.known(), self.codebook.match(matrix)
         require_known(known)
         answers = self.answers(data, matrix, np.where(known, match.first, -1))
-        errors = fitting.map_errors(match.take(known), self.lattice)
+        errors = training.map_errors(match.take(known), self.lattice)
         return errors | self._answer_metrics(data, answers)
 
     def weight_table(self) -> WeightTable:
@@ -191,20 +149,3 @@ class SelfOrganizingMap(Prototypes):
         lengths = np.repeat(self.codebook.between(edges[:, 0], edges[:, 1]), 2)
         counts = np.bincount(edges.ravel(), minlength=size)
         return np.bincount(edges.ravel(), lengths, size) / np.maximum(counts, 1)
-
-    def novel(self, matrix: Matrix, match: Match) -> Array:
-        scores = fitting.strangeness(match.distance, matrix, self.codebook.distance)
-        return scores > (np.inf if self.threshold is None else self.threshold)
-
-    def answers(self, data: Dataset, matrix: Matrix, winners: Array) -> Json:
-        """Labels and targets. Where the winner has seen none, the nearest unit that has answers."""
-        if not self.labels and not self.targets:
-            return {}
-        informed, winners = self.tally.informed(), winners.copy()
-        lost = np.flatnonzero(~informed[winners] & (winners >= 0) & informed.any())
-        units, block = np.flatnonzero(informed), max(1, _MOST_ACTIVITY // self.unit_count)
-        for start in range(0, len(lost), block):
-            rows = lost[start : start + block]
-            distances = self.codebook.match(matrix.take(rows), activity=True).activity
-            winners[rows] = units[distances[:, units].argmin(axis=1)]
-        return self.tally.answers(winners, self.labels, self.targets, self.taught_codes(data))

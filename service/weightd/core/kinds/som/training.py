@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from weightd.core.arrays import Array, Floats, Floats2D, Longs
+from weightd.core.arrays import Array, Floats2D, Longs
 from weightd.core.common.classes import coded_labels
 from weightd.core.common.novelty import novelty_threshold
 from weightd.core.common.prototypes.inputs import (
@@ -21,7 +21,7 @@ from weightd.core.features.matrix import Matrix
 from weightd.core.features.numeric import column_width
 from weightd.core.kinds.som import settings
 from weightd.core.kinds.som.clusters import cluster_units
-from weightd.core.kinds.som.codebook import Codebook, comparable, row_lengths
+from weightd.core.kinds.som.codebook import Codebook, comparable, row_lengths, strangeness
 from weightd.core.kinds.som.kernels import Match
 from weightd.core.kinds.som.lattice import Lattice
 from weightd.core.kinds.som.rules import WIDE, Trainer
@@ -124,17 +124,6 @@ def map_errors(match: Match, lattice: Lattice) -> Json:
         "quantization_error": float(match.distance.mean(dtype=np.float64)),
         "topographic_error": float((~lattice.adjacent(match.first, match.second)).mean()),
     }
-
-
-def strangeness(distances: Floats, matrix: Matrix, distance: str) -> Array:
-    """Distances as if each row had every cell, so that gaps do not make a row look ordinary."""
-    if distance == "cosine":
-        return distances
-    texts = matrix.terms is not None
-    parts = matrix.dense.shape[1] + texts
-    factors = parts / np.maximum(parts - np.isnan(matrix.dense).sum(axis=1), 1)
-    scores: Array = distances * (np.sqrt(factors) if distance == "euclidean" else factors)
-    return scores
 
 
 def _threshold(

@@ -1,0 +1,200 @@
+"""What a perceptron stores. Training, lessons and answers all work on this."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from weightd.core.arrays import (
+    Array,
+    Doubles,
+    Doubles2D,
+    Flags,
+    Floats,
+    Floats2D,
+    Ints,
+    Ints2D,
+    Longs,
+    require_indices,
+    require_shape,
+)
+from weightd.core.common.classification.calibration import Calibration
+from weightd.core.common.online import OnlineNetwork
+from weightd.core.compiled import kernel
+from weightd.core.features.matrix import Matrix, Sparse
+from weightd.core.features.numeric import LARGEST_SCALED
+from weightd.core.kinds.perceptron.kernels import (
+    DualCoef,
+    Layer,
+    score_matrix,
+    squared_lengths,
+)
+from weightd.core.kinds.perceptron.landscape import Landscape
+from weightd.core.kinds.perceptron.settings import ResolvedParams
+from weightd.core.kinds.perceptron.tasks import (
+    BINARY,
+    MULTICLASS,
+    MULTILABEL,
+    REGRESSION,
+    SCORING,
+)
+from weightd.core.state import stored_as
+from weightd.errors import Invalid
+
+#: While fewer of the rows than this have no label, the likeliest label always applies.
+RARELY_UNLABELLED = 0.02
+# How far past its range a number may lie.
+_LEEWAY = 0.5
+
+
+@dataclass(eq=False)
+class OnlineState:
+    """What a perceptron keeps in order to go on learning.
+
+    Whatever rule trained it, lessons follow the `margin` rule, whose objective says what a row
+    adds.
+    """
+
+    cost: float = 1.0
+    bias_rate: float = 0.0
+    #: The score that counts as a full margin. A power of two, so that dividing by it is exact.
+    margin: float = 1.0
+    #: Whether the weights were set, so that no row in the buffer stands for them.
+    inherited: bool = False
+    label_counts: Longs = field(
+        default_factory=lambda: np.empty(0, np.int64), metadata=stored_as("label_rows")
+    )
+    unlabelled_rows: int = 0
+    #: Of `recent` texts. None if uploaded rows gave the calibration and `novel`, which then stay.
+    familiarities: Doubles | None = None
+    #: How much the recent rows have told about the calibration's slope.
+    evidence: float = 0.0
+
+
+@dataclass(eq=False)
+class Novelty:
+    """A row is novel if a dense cell is outside `low` to `high`, or its text is too unfamiliar.
+
+    Probability cannot tell such rows: it only compares the labels with each other.
+    """
+
+    low: Floats
+    high: Floats
+    #: Where one label wins, familiarity is its score times how much of the text speaks for it.
+    #: Elsewhere it is how much of the text is known.
+    by_winner: bool = False
+    least_familiarity: float | None = None
+
+    def __post_init__(self) -> None:
+        require_shape("high", self.high, len(self.low))
+
+    @classmethod
+    def around(cls, dense: Array, columns: int, by_winner: bool) -> "Novelty":
+        """From the training rows' dense block. An embedding, past `columns`, has no range."""
+        low, high = np.nan_to_num([np.fmin.reduce(dense, axis=0), np.fmax.reduce(dense, axis=0)])
+        leeway = _LEEWAY * (high - low)
+        leeway[columns:] = LARGEST_SCALED
+        return cls(low - leeway, high + leeway, by_winner)
+
+    def flags(self, matrix: Matrix, scores: Doubles2D, weights: Floats2D) -> Flags:
+        if self.least_familiarity is None or matrix.terms is None:
+            novel = np.zeros(len(scores), np.bool_)
+        else:
+            novel = self.familiarity(matrix.terms, scores, weights) < self.least_familiarity
+        if len(self.low):
+            novel |= ((matrix.dense < self.low) | (matrix.dense > self.high)).any(axis=1)
+        return novel
+
+    def familiarity(self, terms: Sparse, scores: Doubles2D, weights: Floats2D) -> Doubles:
+        if self.by_winner:
+            return _supported_scores(scores, weights[len(self.low) :], *terms[:3])
+        return squared_lengths(terms.starts, terms.values)
+
+
+@dataclass(kw_only=True, eq=False)
+class PerceptronState(OnlineNetwork):
+    """The stored fields of `Perceptron`, and what follows from them alone."""
+
+    params: ResolvedParams
+    task: str
+    #: Features × units, over the scaled input.
+    weights: Floats2D
+    bias: Floats
+    calibration: Calibration
+    #: A regression's scores, its bias included, are distances from these.
+    origin: Doubles | None = None
+    novelty: Novelty | None = None
+    #: The margin rule's `DualCoef`, with a row for each place in the buffer. Only texts keep it.
+    dual_units: Ints2D | None = field(default=None, metadata=stored_as("step_units"))
+    dual_sizes: Floats2D | None = field(default=None, metadata=stored_as("step_sizes"))
+    online: OnlineState = field(default_factory=OnlineState, metadata=stored_as("practice"))
+    #: As training left it. Lessons do not move it.
+    error_surface: Landscape | None = field(default=None, metadata=stored_as("surroundings"))
+
+    def __post_init__(self) -> None:
+        units, labels = len(self.bias), len(self.labels)
+        require_shape("weights", self.weights, self.features.width, units)
+        require_shape("slopes", self.calibration.slopes, units)
+        if self.origin is not None:
+            require_shape("origin", self.origin, units)
+        if self.novelty is not None:
+            require_shape("low", self.novelty.low, self.features.dense_width)
+        if self.dual_units is not None and self.dual_sizes is not None:
+            require_shape("step_sizes", self.dual_sizes, *self.dual_units.shape)
+            require_indices("step_units", self.dual_units, 0, units)
+        possible = {
+            BINARY: units == 1 and labels in (1, 2),
+            MULTICLASS: units == labels > 1,
+            MULTILABEL: units == labels > 0,
+            REGRESSION: units == len(self.features.columns.targets) > 0,
+            SCORING: units > labels == 0,
+        }
+        if not possible.get(self.task):
+            raise Invalid(
+                f"{units} rows of weights do not go with {labels} labels. Give a row for each "
+                "label, one row for two labels, or no labels."
+            )
+
+    @property
+    def unit_count(self) -> int:
+        return len(self.bias)
+
+    def origin_of(self, unit: int) -> np.float64:
+        """Unlike a plain float, it widens the float32 that it is added to."""
+        return np.float64(0 if self.origin is None else self.origin[unit])
+
+    def scores(self, matrix: Matrix) -> Doubles2D:
+        return score_matrix(Layer(self.weights, self.bias), matrix, self.features.scaling.mean)
+
+    def dual_of(self, places: int) -> DualCoef | None:
+        """The rows' coefficients, if they add up to the weights and are of so many places."""
+        if self.dual_units is None or self.dual_sizes is None or self.online.inherited:
+            return None
+        usable = self.features.vocabulary is not None and len(self.dual_units) == places
+        return DualCoef(self.dual_units, self.dual_sizes) if usable else None
+
+    def keep_dual(self, dual: DualCoef | None) -> None:
+        useful = dual is not None and self.features.vocabulary is not None
+        self.dual_units, self.dual_sizes = dual if useful and dual else (None, None)
+
+
+def power_of_two(size: float) -> float:
+    return float(2.0 ** np.clip(round(math.log2(size)), -60, 60)) if size > 0 else 1.0
+
+
+@kernel
+def _supported_scores(
+    scores: Doubles2D, weights: Floats2D, starts: Longs, indices: Ints, values: Floats
+) -> Doubles:
+    supported = np.empty(len(scores))
+    for row in range(len(scores)):
+        winner = 0
+        for unit in range(1, scores.shape[1]):
+            if scores[row, unit] > scores[row, winner]:
+                winner = unit
+        side = -1.0 if scores.shape[1] == 1 and scores[row, 0] <= 0 else 1.0
+        support = 0.0
+        for i in range(starts[row], starts[row + 1]):
+            support += values[i] ** 2 * (side * weights[indices[i], winner] > 0)
+        supported[row] = side * scores[row, winner] * support
+    return supported
