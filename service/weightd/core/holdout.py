@@ -1,12 +1,11 @@
 """Choosing rows to hold out, so that figures measured on them are honest."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import scipy.sparse.csgraph
 
 from weightd.core.arrays import Array, Flags
 from weightd.core.dataset import Dataset
+from weightd.core.identity import first_copies, first_equal
 
 
 def held_out(data: Dataset, share: float, seed: int, strata: Array | None = None) -> Flags:
@@ -41,23 +40,11 @@ def folds_of(data: Dataset, count: int, seed: int, strata: Array | None = None) 
 
 def families(data: Dataset) -> Array:
     """A number for each row, shared by rows that are tied by equal inputs or by a group."""
-    columns: list[Sequence[object]] = [*data.texts, *data.categories]
-    if data.numbers.shape[1]:
-        numbers = np.ascontiguousarray(data.numbers)
-        # A hash spares copying every row. A rare collision only keeps two rows together.
-        words = numbers.view(np.uint32)
-        factors = np.random.default_rng(0).integers(2**64, size=words.shape[1], dtype=np.uint64)
-        columns.append(np.einsum("rw,w->r", words, factors).tolist())
-    family = _first_equal(columns[0] if len(columns) == 1 else list(zip(*columns, strict=True)))
+    family = first_copies(data)
     if data.groups is None:
         return family
-    groups = _first_equal([row if name is None else name for row, name in enumerate(data.groups)])
+    groups = first_equal([row if name is None else name for row, name in enumerate(data.groups)])
     links = scipy.sparse.coo_array((np.ones(len(data)), (family, groups)), (len(data),) * 2)
     links += scipy.sparse.coo_array((np.ones(len(data)), (family, range(len(data)))), links.shape)
     joined: Array = scipy.sparse.csgraph.connected_components(links, directed=False)[1]
     return joined
-
-
-def _first_equal(cells: Sequence[object]) -> Array:
-    firsts: dict[object, int] = {}
-    return np.fromiter(map(firsts.setdefault, cells, range(len(cells))), np.int64, len(cells))

@@ -22,8 +22,6 @@ from weightd.errors import Invalid
 from weightd.limits import Limits
 from weightd.schema import Json
 
-NOTHING_KNOWN = "The row has no feature that the model knows."
-
 P = TypeVar("P", bound=KindParams, covariant=True)
 
 

@@ -9,10 +9,10 @@ from weightd.core.arrays import Flags
 from weightd.core.common.classification.evaluation import outcome_metrics, summary
 from weightd.core.common.classification.validation import SMALL_DATA, split_rows
 from weightd.core.dataset import Dataset, has_labels, has_targets
+from weightd.core.identity import input_keys
 from weightd.core.labels import label_codes, new_labels
 from weightd.core.metrics import ANSWER_METRICS
 from weightd.core.network import Job, Network
-from weightd.core.online.corrections import INPUT, keys_of
 from weightd.core.settings import HoldoutParams, KindParams
 from weightd.core.training import train
 from weightd.errors import Invalid
@@ -56,8 +56,8 @@ def cross_validate(network: Network, job: Job[KindParams]) -> None:
 
 
 def _repeats(test: Dataset, others: Iterable[Dataset]) -> Flags:
-    keys = [keys_of(data)[:, INPUT] for data in others]
-    return np.isin(keys_of(test)[:, INPUT], np.concatenate(keys) if keys else [])
+    keys = [input_keys(data) for data in others]
+    return np.isin(input_keys(test), np.concatenate(keys) if keys else [])
 
 
 def copied_from(test: Dataset, trained: Iterable[Dataset]) -> Flags:

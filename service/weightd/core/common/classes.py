@@ -5,11 +5,9 @@ import numpy as np
 from weightd.core.arrays import Ints
 from weightd.core.dataset import Dataset
 from weightd.core.labels import Label, distinct_labels, label_codes
-from weightd.core.metrics import classification_metrics
 from weightd.core.network import Job
 from weightd.core.settings import KindParams
 from weightd.errors import Invalid
-from weightd.schema import Json
 
 
 def coded_labels(data: Dataset) -> tuple[list[Label], Ints]:
@@ -42,9 +40,3 @@ def check_labels(job: Job[KindParams], kind: str) -> int:
         )
     job.limits.require("max_labels", count, "The number of labels")
     return count
-
-
-def label_metrics(data: Dataset, results: list[Json]) -> Json:
-    if data.labels is None or any(isinstance(cell, list) for cell in data.labels):
-        raise Invalid("To evaluate this model, each row needs one label.")
-    return classification_metrics(data.labels, [result["label"] for result in results])

@@ -5,9 +5,11 @@ import math
 import numpy as np
 from marshmallow import fields
 
-from weightd.core.arrays import Array, Flags
-from weightd.core.network import NOTHING_KNOWN
+from weightd.core.arrays import Array, Doubles, Flags
 from weightd.schema import Json, number
+
+# The share of held-out texts that a classifier calls novel.
+_FALSE_ALARMS = 0.065
 
 
 def novelty_rate_setting() -> fields.Float:
@@ -27,9 +29,24 @@ def novelty_threshold(scores: Array, rate: float) -> float | None:
     return float(scores[min(rank, len(scores)) - 1])
 
 
+def least_ordinary(familiarities: Doubles) -> float:
+    """A classifier's threshold, from held-out rows. A lower familiarity is stranger."""
+    least = np.quantile(familiarities, _FALSE_ALARMS)
+    # Just below, so that rounding cannot flag texts that are as familiar as can be.
+    return float(least - 1e-4 * abs(least))
+
+
+def novel_share(results: list[Json]) -> float:
+    return float(np.mean([result["novel"] for result in results]))
+
+
+def blank(result: Json) -> Json:
+    """The same fields, emptied, for a row that has nothing to go by. It counts as novel."""
+    emptied: Json = {name: True if name == "novel" else None for name in result}
+    return emptied | {"reason": "The row has no feature that the model knows."}
+
+
 def without_unknown(results: list[Json], known: Flags) -> list[Json]:
-    """Empty the results of rows with nothing to go by. They get a `reason`, and count as novel."""
     for row in np.flatnonzero(~known).tolist():
-        results[row] = {name: True if name == "novel" else None for name in results[row]}
-        results[row]["reason"] = NOTHING_KNOWN
+        results[row] = blank(results[row])
     return results

@@ -1,16 +1,13 @@
 """Which rows still count when later ones replace or correct them."""
 
-from collections.abc import Iterator
-from hashlib import blake2b
-from itertools import repeat
 from typing import Any
 
 import numpy as np
-import orjson
 
-from weightd.core.arrays import Array, Flags, Hashes, Longs, Longs2D
+from weightd.core.arrays import Flags, Longs, Longs2D
 from weightd.core.compiled import kernel, step
 from weightd.core.dataset import Dataset
+from weightd.core.identity import input_keys, row_bytes
 from weightd.core.labels import spelling
 
 #: A row's keys are hashes, good within one process. 0 stands for no id, or no answer.
@@ -22,24 +19,15 @@ _SEVERAL = 2
 def keys_of(data: Dataset) -> Longs2D:
     """Rows × (input, id, answer)."""
     keys = np.zeros((len(data), 3), np.int64)
-    keys[:, INPUT] = np.fromiter(map(hash, _inputs(data)), np.int64, len(data))
+    keys[:, INPUT] = input_keys(data)
     if data.ids:
         keys[:, ID] = list(map(_label_key, data.ids))
     if data.labels:
         keys[:, ANSWER] = list(map(_label_key, data.labels))
     elif data.targets is not None:
-        keys[:, ANSWER] = [hash(row) | 1 for row in _row_bytes(data.targets)]
+        keys[:, ANSWER] = [hash(row) | 1 for row in row_bytes(data.targets)]
         keys[np.isnan(data.targets).any(axis=1), ANSWER] = 0
     return keys
-
-
-def fingerprints(data: Dataset) -> Hashes:
-    """A hash of each row's input that is the same in every process and release."""
-    digests = [
-        blake2b(numbers + orjson.dumps(cells), digest_size=8).digest()
-        for numbers, *cells in _inputs(data)
-    ]
-    return np.frombuffer(b"".join(digests), "<u8").astype(np.uint64)
 
 
 def overruled(data: Dataset, taught: Flags) -> Flags:
@@ -107,19 +95,6 @@ def overruled_after(earlier: Longs2D, keys: Longs2D, taught: Flags) -> Flags:
             later = ids[_slot(ids, keys, ID, earlier[row, ID])]
             stale[row] |= _replaces(keys, later, earlier[row, ANSWER])
     return stale
-
-
-def _inputs(data: Dataset) -> Iterator[tuple[Any, ...]]:
-    texts = [map(str.strip, column) for column in data.texts]
-    return zip(_row_bytes(data.numbers), *texts, *data.categories, strict=True)
-
-
-def _row_bytes(numbers: Array) -> Any:
-    if not numbers.shape[1]:
-        return repeat(b"", len(numbers))
-    # Adding zero makes -0.0 and 0.0 one value.
-    wide = np.ascontiguousarray(numbers, np.float64) + 0.0
-    return wide.view(f"V{8 * wide.shape[1]}").ravel().tolist()
 
 
 def _label_key(label: Any) -> int:

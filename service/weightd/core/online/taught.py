@@ -14,8 +14,8 @@ import numpy as np
 from weightd.core.arrays import Flags, Hashes, require_shape
 from weightd.core.dataset import Dataset
 from weightd.core.growing import appended
+from weightd.core.identity import fingerprints
 from weightd.core.labels import Label, spelling, spellings
-from weightd.core.online.corrections import fingerprints
 from weightd.schema import Json
 
 

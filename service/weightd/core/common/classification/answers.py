@@ -6,8 +6,8 @@ import numpy as np
 
 from weightd.core.arrays import Doubles, Doubles2D, tidy
 from weightd.core.common.classification.calibration import Calibration
+from weightd.core.common.novelty import blank
 from weightd.core.labels import Label
-from weightd.core.network import NOTHING_KNOWN
 from weightd.schema import Json
 
 Answers = tuple[list[Json], list[int]]
@@ -82,11 +82,17 @@ def unlabelled(scores: Doubles2D) -> Answers:
     return [{"unit": unit, "score": score} for unit, score in rows], units
 
 
-def blank(result: Json) -> Json:
-    """The result for a row that has nothing to go by. Its score is a bias, and stays."""
-    emptied: Json = {name: [] if name in ("labels", "top") else None for name in result}
-    kept = {"score": result["score"]} if "score" in result else {}
-    return emptied | kept | {"novel": True, "reason": NOTHING_KNOWN}
+def with_novel(results: list[Json], known: list[bool], novel: list[bool]) -> list[Json]:
+    """Set `novel` in each result, and blank those of rows that have nothing to go by."""
+    for result, is_known, is_novel in zip(results, known, novel, strict=True):
+        result["novel"] = is_novel
+        if not is_known:
+            # Such a row's score is the bias, and its lists of labels stay lists.
+            kept: Json = {name: [] for name in ("labels", "top") if name in result}
+            if "score" in result:
+                kept["score"] = result["score"]
+            result |= blank(result) | kept
+    return results
 
 
 def _top(labels: list[Label], codes: list[int], chances: list[Any]) -> list[Json]:

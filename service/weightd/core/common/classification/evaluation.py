@@ -6,6 +6,7 @@ import numpy as np
 
 from weightd.core.arrays import Array, Flags
 from weightd.core.common.classification.label_sets import label_rows, label_sets
+from weightd.core.common.novelty import novel_share
 from weightd.core.dataset import Dataset, has_labels, has_targets
 from weightd.core.labels import Label, distinct_labels, label_codes
 from weightd.core.metrics import (
@@ -25,21 +26,28 @@ _MOST_CONFUSED_LABELS = 20
 _THRESHOLDS = (0.0, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
+def label_metrics(data: Dataset, results: list[Json]) -> Json:
+    """Accuracy, F1 and the confusion matrix, for every kind that gives a row one label."""
+    if data.labels is None or any(isinstance(cell, list) for cell in data.labels):
+        raise Invalid("To evaluate this model, each row needs one label.")
+    return classification_metrics(data.labels, [result["label"] for result in results])
+
+
 def single_label(data: Dataset, labels: list[Label], results: list[Json]) -> Json:
+    """`label_metrics`, and how far the probabilities can be believed."""
     truth = _labels_of(data)
     if any(isinstance(cell, list) for cell in truth):
         raise Invalid("The model gives one label to a row; these rows have lists of labels.")
-    answers = [result["label"] for result in results]
-    metrics = classification_metrics(truth, answers)
+    metrics = label_metrics(data, results)
     labelled = np.array([label is not None for label in truth])
-    given = label_codes(answers, labels)
+    given = label_codes((result["label"] for result in results), labels)
     rows = np.flatnonzero(labelled & (given >= 0))
     right = (given == label_codes(truth, labels))[rows]
     chances = np.array([results[row]["probability"] for row in rows])
     worst = rows[~right][np.argsort(-chances[~right], kind="stable")[:_MISTAKES]]
     return metrics | {
         "calibration_error": calibration_error(chances, right),
-        "novel_share": float(np.mean([result["novel"] for result in results])),
+        "novel_share": novel_share(results),
         "coverage": [_covered(right[chances >= t], t, int(labelled.sum())) for t in _THRESHOLDS],
         "mistakes": [_mistake(data, row, truth[row], results[row]) for row in worst.tolist()],
     }
@@ -75,7 +83,7 @@ def outcome_metrics(data: Dataset, results: list[Json]) -> Json:
     """How results compare with the labels and targets that `data` has, where they give any."""
     metrics: Json = {}
     if "label" in results[0] and has_labels(data):
-        metrics |= classification_metrics(data.labels or [], [r["label"] for r in results])
+        metrics |= label_metrics(data, results)
     if results[0].keys() & {"value", "values"} and has_targets(data):
         metrics |= regression(data, data.columns.targets, results)
     return metrics

@@ -1,10 +1,10 @@
-"""The rows on which a run is measured, and the threshold for `novel` that they give."""
+"""The rows on which a run is measured."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from weightd.core.arrays import Array, Doubles, Flags, Longs
+from weightd.core.arrays import Array, Flags, Longs
 from weightd.core.holdout import families, folds_of, held_out
 from weightd.core.network import Job
 from weightd.core.settings import KindParams
@@ -17,8 +17,6 @@ _FOLDS = 5
 # Taught rows below this share of the others do not sway a figure.
 _FEW_LESSONS, _MOST_LESSONS = 0.1, 500
 _MOST_HELD_OUT, _MOST_HELD_OUT_SCORES = 20_000, 5_000_000
-# The share of held-out texts that are flagged.
-_FALSE_ALARMS = 0.065
 
 
 class Fold(NamedTuple):
@@ -83,9 +81,3 @@ def split_rows(
 def sample_rows(rows: int) -> Longs:
     """All of a few rows, or a few thousand spread over many."""
     return np.arange(0, rows, max(1, rows // 2000))
-
-
-def least_ordinary(familiarities: Doubles) -> float:
-    least = np.quantile(familiarities, _FALSE_ALARMS)
-    # Just below, so that rounding cannot flag texts that are as familiar as can be.
-    return float(least - 1e-4 * abs(least))

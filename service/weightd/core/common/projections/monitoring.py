@@ -11,7 +11,7 @@ from scipy.special import chdtri, fdtri
 from weightd.core.arrays import Array, Doubles, require_shape, tidy
 from weightd.core.common.classification.evaluation import require_known
 from weightd.core.common.classification.schemas import number_field
-from weightd.core.common.novelty import novelty_rate_setting
+from weightd.core.common.novelty import novel_share, novelty_rate_setting
 from weightd.core.common.projections.gaps import Plane
 from weightd.core.common.projections.network import Projection, ProjectionParams, ProjectionResult
 from weightd.core.common.projections.rows import blocks, squares
@@ -79,8 +79,7 @@ class Monitored(Projection):
         known = np.array(["reason" not in result for result in results])
         require_known(known)
         t2, q = np.mean([(r["t2"], r["q"]) for r in compress(results, known)], axis=0).tolist()
-        novel = float(np.mean([result["novel"] for result in results]))
-        return {"mean_t2": t2, "mean_q": q, "novel_share": novel}
+        return {"mean_t2": t2, "mean_q": q, "novel_share": novel_share(results)}
 
     def _described(self, unit: int, terms: int) -> Json:
         return {"variance": tidy(self.variances[unit])} | super()._described(unit, terms)

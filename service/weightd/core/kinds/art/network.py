@@ -9,7 +9,7 @@ import numpy as np
 
 from weightd.core.arrays import Array, Flags
 from weightd.core.common.classification.evaluation import require_known
-from weightd.core.common.novelty import without_unknown
+from weightd.core.common.novelty import blank, without_unknown
 from weightd.core.common.prototypes.explanation import explanations, telling_terms
 from weightd.core.common.prototypes.network import PrototypeOptions
 from weightd.core.common.prototypes.tally import nullable
@@ -79,8 +79,10 @@ class Art(ArtState):
 
     def predict(self, data: Dataset, options: PrototypeOptions) -> list[Json]:
         if not self.unit_count:
-            empty = [dict.fromkeys(("unit", "match", "gap", "novel")) for _ in range(len(data))]
-            return self.taught.overlay(data, without_unknown(empty, np.zeros(len(data), np.bool_)))
+            empty = [
+                blank(dict.fromkeys(("unit", "match", "gap", "novel"))) for _ in range(len(data))
+            ]
+            return self.taught.overlay(data, empty)
         rows, verdicts, novel = self._asked(data)
         columns = {
             "unit": verdicts.nearest.tolist(),

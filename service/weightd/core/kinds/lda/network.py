@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from weightd.core.arrays import Array, Doubles, Doubles2D, require_shape, tidy
-from weightd.core.common.classes import label_metrics
 from weightd.core.common.classification.answers import single_label
 from weightd.core.common.classification.calibration import Calibration
+from weightd.core.common.classification.evaluation import label_metrics
 from weightd.core.common.classification.schemas import (
     TopOption,
 )

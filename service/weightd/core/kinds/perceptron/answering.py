@@ -69,7 +69,11 @@ def _answer(
         novel = network.novelty.flags(matrix, scores, network.weights)
     else:
         novel = np.zeros(len(scores), np.bool_)
-    answered, units = judged(network, scores, matrix.known(), novel, options)
+    known = matrix.known()
+    answered, winners = judged(network, scores, known, novel, options)
+    if not (name_unit or options.explain):
+        return answered
+    units = [unit if flag else None for unit, flag in zip(winners, known.tolist(), strict=True)]
     if name_unit:
         for result, unit in zip(answered, units, strict=True):
             result["unit"] = unit
@@ -84,8 +88,8 @@ def _answer(
 
 def judged(
     network: PerceptronState, scores: Doubles2D, known: Flags, novel: Flags, options: Options
-) -> tuple[list[Json], list[int | None]]:
-    """Each row's result, and its winning unit if it has anything to go by."""
+) -> answers.Answers:
+    """Each row's result, and its winning unit, which means nothing unless the row is `known`."""
     if network.task == REGRESSION:
         origin = 0.0 if network.origin is None else network.origin
         results, winners = answers.regression(scores, network.features.columns.targets, origin)
@@ -96,13 +100,7 @@ def judged(
         results, winners = answer(
             scores, network.labels, network.calibration, options.top_k, options.min_probability
         )
-    units: list[int | None] = list(winners)
-    for row, (is_known, is_novel) in enumerate(zip(known.tolist(), novel.tolist(), strict=True)):
-        if is_known:
-            results[row]["novel"] = is_novel
-        else:
-            results[row], units[row] = answers.blank(results[row]), None
-    return results, units
+    return answers.with_novel(results, known.tolist(), novel.tolist()), winners
 
 
 def metrics(network: PerceptronState, data: Dataset, results: list[Json]) -> Json:

@@ -7,7 +7,7 @@ import numpy as np
 
 from weightd.core.arrays import Array, Doubles, Doubles2D, Floats, Floats2D, Ints, Ints2D, Longs
 from weightd.core.common.classification.calibration import Calibration
-from weightd.core.common.classification.validation import least_ordinary
+from weightd.core.common.novelty import least_ordinary
 from weightd.core.compiled import kernel
 from weightd.core.features.vocabulary import NewTerms
 from weightd.core.growing import lengthened

@@ -8,13 +8,8 @@ import numpy as np
 from weightd.core.arrays import Array, Doubles, Doubles2D, Flags, Ints, Longs
 from weightd.core.common.classification import evaluation
 from weightd.core.common.classification.calibration import Calibration
-from weightd.core.common.classification.validation import (
-    FEWEST_MEASURED,
-    Fold,
-    Split,
-    least_ordinary,
-    sample_rows,
-)
+from weightd.core.common.classification.validation import FEWEST_MEASURED, Fold, Split, sample_rows
+from weightd.core.common.novelty import least_ordinary
 from weightd.core.features.matrix import Matrix
 from weightd.core.kinds.perceptron import answering, training
 from weightd.core.kinds.perceptron.kernels import Layer, measure, score_matrix

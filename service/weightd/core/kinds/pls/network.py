@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from weightd.core.arrays import Array, Doubles, Doubles2D, require_shape, tidy
-from weightd.core.common.classes import label_metrics
 from weightd.core.common.classification import evaluation
+from weightd.core.common.classification.evaluation import label_metrics
 from weightd.core.common.projections.monitoring import Monitored
 from weightd.core.dataset import Dataset
 from weightd.core.kinds.pls import settings, training

@@ -10,11 +10,8 @@ from weightd.core.arrays import Array, Doubles, Doubles2D, Ints, require_shape, 
 from weightd.core.common.classification import answers, evaluation
 from weightd.core.common.classification.calibration import Calibration
 from weightd.core.common.classification.schemas import LabelOptions
-from weightd.core.common.classification.validation import (
-    least_ordinary,
-    sample_rows,
-    split_rows,
-)
+from weightd.core.common.classification.validation import sample_rows, split_rows
+from weightd.core.common.novelty import least_ordinary
 from weightd.core.dataset import Dataset
 from weightd.core.kinds.rnn import settings, training
 from weightd.core.kinds.rnn.layers import Layers
@@ -113,10 +110,7 @@ class Recurrent(Network):
             scores, self.labels, self.calibration, options.top_k, options.min_probability
         )
         novel = (_familiarity(scores, known) < self.least_familiarity).tolist()
-        return [
-            result | {"novel": flag} if share else answers.blank(result)
-            for result, flag, share in zip(results, novel, known.tolist(), strict=True)
-        ]
+        return answers.with_novel(results, (known > 0).tolist(), novel)
 
     def evaluate(self, data: Dataset) -> Json:
         return evaluation.single_label(data, self.labels, self.predict(data, _PLAIN))
