@@ -11,7 +11,7 @@ run: $(VENV)/installed
 
 # The import compiles the kernels once, not once in each test process.
 test: $(VENV)/group-test
-	$(BIN)/python -c "import weightd.core.kinds"
+	$(BIN)/python -c "from weightd.core.kinds import KINDS; KINDS.load_all()"
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/group-lint

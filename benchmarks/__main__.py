@@ -11,6 +11,7 @@ NAMES = [
     "art",
     "projections",
     "recurrent",
+    "python",
     "learning",
     "corrections",
     "live",

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.datasets import numeric_data, read_numbers, read_rows
-from benchmarks.measure import fitted, print_table, timed
+from benchmarks.measure import print_table, timed
+from tests.datasets import numeric_data, read_numbers, read_rows
+from tests.networks import fitted
 from weightd.core.arrays import Array
 from weightd.core.dataset import Columns, Dataset
 from weightd.schema import Json
@@ -56,13 +57,13 @@ def compare(numbers: Array, labels: Array | None, vigilance: float) -> Json:
 
     params = {"vigilance": vigilance, "alpha": ALPHA, "epochs": 1, "shuffle": False}
     seconds, network = timed(partial(fitted, "art", data, {"scale": "none"}, **params), 7)
-    peer_seconds, peer = timed(fit_peer, patience=0.7)
+    peer_seconds, peer = timed(fit_peer, budget=0.7)
     peer_units = peer if labels is None else peer.module_a
     weights = np.vstack([network.weights, 1 - network.highs]).T
     results = network.results(data.take(slice(COMPARED_ROWS)))
     answers = [result["unit" if labels is None else "label"] for result in results]
     same_units = np.array_equal(weights, peer_units.W) and np.array_equal(
-        network.tally.hits, np.bincount(peer_units.labels_)
+        network.stats.hits, np.bincount(peer_units.labels_)
     )
     return {
         "rule": "Fuzzy ART" if labels is None else "ARTMAP",

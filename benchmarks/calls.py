@@ -9,10 +9,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from benchmarks.datasets import numeric_data, read_numbers, read_texts, text_data
-from benchmarks.measure import fitted, print_table, timed
+from benchmarks.measure import print_table, timed
 from benchmarks.over_http import csv_file, npy, serving
+from tests.datasets import numeric_data, read_numbers, read_texts, text_data
 from tests.formats import files
+from tests.networks import fitted
 from tests.server import COMMAND, Server
 from weightd.core.dataset import Dataset
 from weightd.core.kinds import KINDS
@@ -20,7 +21,7 @@ from weightd.schema import Json
 
 
 def _milliseconds(work: Callable[[], Any]) -> float:
-    return 1000 * timed(work, patience=1)[0]
+    return 1000 * timed(work, budget=1)[0]
 
 
 def _call(server: Server, method: str, path: str, body: bytes | None = None) -> float | str:
@@ -38,7 +39,7 @@ def life_cycle(server: Server, kind: str, body: bytes, data: Dataset) -> Json | 
     model = server.create(kind)
     if (training := _call(server, "POST", f"{model}/train?wait=600", body)) == "–":
         return None
-    seconds, network = timed(lambda: fitted(kind, data), patience=1)
+    seconds, network = timed(lambda: fitted(kind, data), budget=1)
     row: Json = {"train": training, "(core)": 1000 * seconds}
     row["predict"] = _call(server, "POST", f"{model}/predict", body)
     row["(core) "] = _milliseconds(lambda: network.predict(data, network.Options.defaults()))

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.datasets import numeric_data, read_rows, read_texts, text_data, with_targets
-from benchmarks.measure import buffer_of, fitted, print_table, teach
+from benchmarks.measure import print_table
+from tests.datasets import numeric_data, read_rows, read_texts, text_data, with_targets
+from tests.networks import buffer_of, fitted
 from weightd.core.dataset import Columns, Dataset, concatenate
 from weightd.core.jobs import make_job
 from weightd.core.kinds import KINDS
 from weightd.core.state import cloned
-from weightd.core.training import train
+from weightd.core.training import teach, train
 from weightd.schema import Json
 
 _DRAWS, _FLIPPED = 20, 500

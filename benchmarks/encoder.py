@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.datasets import read_texts, text_data
-from benchmarks.measure import fitted, print_table, timed
+from benchmarks.measure import print_table, timed
+from tests.datasets import read_texts, text_data
+from tests.networks import fitted
 from weightd.core.dataset import Dataset
 from weightd.core.features.encoder import ENCODERS
 from weightd.schema import Json

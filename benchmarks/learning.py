@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.datasets import read_texts, text_data
-from benchmarks.measure import buffer_of, fitted, print_table, teach
+from benchmarks.measure import print_table
+from tests.datasets import read_texts, text_data
+from tests.networks import buffer_of, fitted
 from weightd.core.arrays import Longs
 from weightd.core.dataset import Dataset
+from weightd.core.training import teach
 from weightd.schema import Json
 from weightd.store.packing import to_bytes
 

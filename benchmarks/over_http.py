@@ -12,9 +12,9 @@ from statistics import geometric_mean, median
 
 import numpy as np
 
-from benchmarks.datasets import read_numbers
 from benchmarks.measure import print_table, timed
 from benchmarks.text import SETS, peer_result
+from tests.datasets import read_numbers
 from tests.postgres import Postgres, find_binaries
 from tests.samples import texts
 from tests.server import Server

@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.datasets import numeric_data, read_numbers, read_rows, with_targets
-from benchmarks.measure import fitted, print_table, timed
+from benchmarks.measure import print_table, timed
+from tests.datasets import numeric_data, read_numbers, read_rows, with_targets
+from tests.networks import fitted
 from weightd.core.arrays import Array
 from weightd.core.holdout import folds_of
 from weightd.schema import Json

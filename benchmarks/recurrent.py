@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.datasets import numeric_data, read_numbers, read_texts, text_data
-from benchmarks.measure import fitted, print_table, timed
+from benchmarks.measure import print_table, timed
+from tests.datasets import numeric_data, read_numbers, read_texts, text_data
+from tests.networks import fitted
 from weightd.core.arrays import Array
 from weightd.core.kinds.rnn.layers import SMOOTHING, Layers
 from weightd.core.kinds.rnn.sequences import UNKNOWN, Sequences, as_read

@@ -7,10 +7,11 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks.datasets import numeric_data, read_numbers
-from benchmarks.measure import fitted, print_table, timed
+from benchmarks.measure import print_table, timed
 from benchmarks.over_http import csv_file, npy, serving
 from benchmarks.som import blobs
+from tests.datasets import numeric_data, read_numbers
+from tests.networks import fitted
 from tests.samples import texts
 from tests.server import ROOT, Server
 from weightd.schema import Json

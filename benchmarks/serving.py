@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import orjson
 
-from benchmarks.datasets import read_texts
 from benchmarks.load import bare_flask, rate
 from benchmarks.measure import print_table, timed
 from benchmarks.model_servers import peer_rates
 from benchmarks.over_http import csv_file, npy, serving
 from benchmarks.som import blobs
 from benchmarks.text import sklearn_pipeline
+from tests.datasets import read_texts
 from tests.server import Server
 from weightd.schema import Json
 

@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from benchmarks.datasets import numeric_data, read_numbers, read_rows
-from benchmarks.measure import fitted, print_table, timed
+from benchmarks.measure import print_table, timed
+from tests.datasets import numeric_data, read_numbers, read_rows
+from tests.networks import fitted
 from weightd.core.arrays import Array
 from weightd.core.dataset import Columns, Dataset
 from weightd.core.kinds.som.rules import LAST_RATE
@@ -120,7 +121,7 @@ def errors(rows: Array, weights: Any, side: int) -> Json:
 def race(name: str, rows: Array, side: int, contenders: dict[str, Contender]) -> list[Json]:
     table: list[Json] = []
     for library, contender in contenders.items():
-        seconds, weights = timed(contender(rows, side), repeats=7, patience=2)
+        seconds, weights = timed(contender(rows, side), repeats=7, budget=2)
         ratio = seconds / table[0]["seconds"] if table else 1.0
         line = {"data": name, "library": library, "seconds": seconds, "× weightd": ratio}
         table.append(line | errors(rows, weights, side))

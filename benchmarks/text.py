@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.datasets import read_rows, read_texts, text_data
-from benchmarks.measure import fitted, print_table, timed
+from benchmarks.measure import print_table, timed
+from tests.datasets import read_rows, read_texts, text_data
+from tests.networks import fitted
 from weightd.schema import Json
 
 SETS = ("sms_spam", "trec", "banking77", "ag_news", "shopping_zh", "newsgroups20")
@@ -180,10 +181,10 @@ def _logistic_micro_f1(
     rows, truth = features.fit_transform(texts), labels.fit_transform(sets)
     model = OneVsRestClassifier(LogisticRegression(solver="liblinear", dual=True, random_state=0))
     held = np.arange(len(texts)) % 10 == 0
-    chances = model.fit(rows[~held], truth[~held]).predict_proba(rows[held])
+    probabilities = model.fit(rows[~held], truth[~held]).predict_proba(rows[held])
     threshold = max(
         np.arange(0.05, 0.55, 0.025),
-        key=lambda least: f1_score(truth[held], chances >= least, average="micro"),
+        key=lambda least: f1_score(truth[held], probabilities >= least, average="micro"),
     )
     answers = model.fit(rows, truth).predict_proba(features.transform(test_texts)) >= threshold
     return float(f1_score(labels.transform(test_sets), answers, average="micro"))

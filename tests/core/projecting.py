@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from benchmarks.datasets import numeric_data
+from tests.datasets import numeric_data
 from weightd.core.jobs import make_job
 from weightd.core.kinds import KINDS
 from weightd.core.training import train

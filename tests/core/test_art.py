@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from benchmarks import art as benchmark
-from benchmarks.datasets import numeric_data, text_data
-from benchmarks.measure import fitted
+from tests.datasets import numeric_data, text_data
+from tests.networks import fitted
 from weightd.core.dataset import Columns, Dataset
 from weightd.core.jobs import make_job
 from weightd.core.kinds.art import KIND, vigilance
@@ -121,7 +121,7 @@ def test_groups_are_found_and_the_reported_settings_repeat_the_run(variant, para
 def test_groups_are_found_in_more_rows_than_are_sampled(monkeypatch):
     monkeypatch.setattr(vigilance, "_GROUPED_ROWS", 100)
     network = fitted("art", numeric_data(blobs(4000)[0]))
-    assert (network.tally.hits.tolist(), network.metrics["stable"]) == ([1000] * 4, True)
+    assert (network.stats.hits.tolist(), network.metrics["stable"]) == ([1000] * 4, True)
 
 
 def test_a_count_that_no_vigilance_gives_is_reported():
@@ -165,7 +165,7 @@ def test_sorted_and_partly_labelled_rows_classify():
     points, groups = blobs()
     labels = [None if row % 10 else int(group) for row, group in enumerate(groups)]
     network, history, _ = run(replace(numeric_data(points, groups), labels=labels), vigilance=0.95)
-    assert not network.tally.informed().all()
+    assert not network.stats.informed().all()
     assert network.evaluate(numeric_data(*blobs(seed=1)))["accuracy"] == 1
     assert history[-1]["label_error"] == 0
 
@@ -210,7 +210,7 @@ def test_texts_are_classified_described_and_stored(variant):
 def test_texts_fall_into_topics_and_explain_names_the_stray_word():
     network = fitted("art", text_data(topics()[0]), units=3)
     assert network.params.variant == "art2a"
-    assert network.tally.hits.tolist() == [30, 30, 30]
+    assert network.stats.hits.tolist() == [30, 30, 30]
     (result,) = ask(network, text_data(["egg ham jam comet"]), explain=True)
     assert (result["novel"], result["explanation"][0]["feature"]) == (True, "comet")
 

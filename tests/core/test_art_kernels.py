@@ -102,7 +102,7 @@ def test_learning_and_answers_follow_the_textbook(rule, labels):
         if not labels:
             ends = (a[:, : learner.count].copy() for a in learner.units[:2])
             stored = engine.units_of(*ends, rule.variant, np.zeros((learner.count, 0)))
-            assert engine.judge(rows, order, stored, rule).nearest[:20].tolist() == nearest
+            assert engine.assign(rows, order, stored, rule).nearest[:20].tolist() == nearest
 
 
 @pytest.mark.parametrize("rule", [RULES[0], RULES[3], RULES[6]], ids=str)
@@ -127,9 +127,11 @@ def test_a_missing_cell_adds_no_gap():
     lows, highs = (ends[:, : learner.count].copy() for ends in learner.units[:2])
     stored = engine.units_of(lows, highs, FUZZY, np.zeros((learner.count, 0)))
     asked = np.where(numbers[::-1] > 0.5, np.nan, numbers[:, ::-1])
-    verdicts = engine.judge(engine.rows_of(Matrix(asked), FUZZY, np.zeros(11)), order, stored, rule)
+    assignments = engine.assign(
+        engine.rows_of(Matrix(asked), FUZZY, np.zeros(11)), order, stored, rule
+    )
     gaps = np.nansum(np.abs(asked[:, :, None] - asked[:, :, None].clip(lows, highs)), axis=1)
     weights = 11 - (highs - lows).sum(axis=0, dtype=np.float64)
     nearest = ((weights - gaps) / (rule.alpha + weights)).argmax(axis=1)
-    assert verdicts.nearest.tolist() == nearest.tolist()
-    np.testing.assert_allclose(verdicts.errors, gaps[order, nearest] / 11)
+    assert assignments.nearest.tolist() == nearest.tolist()
+    np.testing.assert_allclose(assignments.errors, gaps[order, nearest] / 11)

@@ -9,9 +9,9 @@ import orjson
 import pytest
 from marshmallow import ValidationError
 
-from benchmarks.datasets import numeric_data, text_data
-from benchmarks.measure import fitted
 from tests import samples
+from tests.datasets import numeric_data, text_data
+from tests.networks import fitted
 from weightd.core.jobs import make_job
 from weightd.core.kinds import KINDS
 from weightd.core.state import State, pack, unpack

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.datasets import numeric_data, text_data
+from tests.datasets import numeric_data, text_data
 from weightd.core.holdout import held_out
 
 

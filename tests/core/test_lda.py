@@ -5,9 +5,9 @@ import pytest
 from sklearn.datasets import load_digits, load_iris, load_wine
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from benchmarks.datasets import numeric_data
-from benchmarks.measure import fitted
 from tests.core.projecting import assert_same_axes, column, warned, with_gaps
+from tests.datasets import numeric_data
+from tests.networks import fitted
 from weightd.errors import Invalid
 
 IRIS, SPECIES = load_iris(return_X_y=True)
@@ -21,8 +21,8 @@ def test_it_agrees_with_scikit_learn(load):
     ours, theirs = column(network, numbers, "scores"), peer.transform(numbers)
     assert_same_axes(ours / ours.std(axis=0), theirs / theirs.std(axis=0))
     assert (column(network, numbers, "label") == peer.predict(numbers)).all()
-    chances = peer.predict_proba(numbers).max(axis=1)
-    assert column(network, numbers, "probability") == pytest.approx(chances, abs=0.01)
+    probabilities = peer.predict_proba(numbers).max(axis=1)
+    assert column(network, numbers, "probability") == pytest.approx(probabilities, abs=0.01)
 
 
 def test_iris_gives_the_textbook_figures_however_few_scores_are_shown():

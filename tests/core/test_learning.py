@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.datasets import numeric_data, text_data
-from benchmarks.measure import buffer_of, fitted, teach
 from tests import samples
+from tests.datasets import numeric_data, text_data
+from tests.networks import buffer_of, fitted
 from weightd.core.jobs import make_job
 from weightd.core.kinds import KINDS
 from weightd.core.network import LearnBatch, Network
 from weightd.core.state import pack, unpack
-from weightd.core.training import train
+from weightd.core.training import teach, train
 from weightd.errors import Invalid, TooLarge
 from weightd.limits import Limits
 from weightd.store.packing import from_bytes, to_bytes

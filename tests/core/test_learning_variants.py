@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.datasets import numeric_data, text_data
-from benchmarks.measure import buffer_of, fitted, teach
 from tests import samples
 from tests.core.test_learning import MAKE, STRANGE, answers, one_by_one, reloaded
+from tests.datasets import numeric_data, text_data
+from tests.networks import buffer_of, fitted
 from weightd.core.features.settings import InputSettings
 from weightd.core.kinds import KINDS
 from weightd.core.network import Job, WeightTable
+from weightd.core.training import teach
 
 
 @pytest.mark.parametrize("class_weight", [None, "balanced", {"food": 3}])
@@ -71,7 +72,7 @@ def test_art_opens_units_as_in_the_textbook_and_counts_rows_that_find_no_room():
     buffer = buffer_of(data.take(slice(0)))
     assert answers(network, data, "unit") == [None] * 3
     assert [teach(network, buffer, row).metrics["units"] for row in one_by_one(data)] == [1, 2, 2]
-    assert network.tally.hits.tolist() == [2, 1]
+    assert network.stats.hits.tolist() == [2, 1]
     network = fitted("art", data, vigilance=0.5, max_units=2)
     assert teach(network, buffer_of(data), numeric_data([[9]])).metrics["unplaced"] == 1
 
@@ -92,5 +93,5 @@ def test_unlabelled_texts_leave_nothing_stale_in_what_is_derived(kind, params):
         teach(network, buffer, replace(lesson, labels=None))
     options = network.Options.defaults()
     assert network.predict(data, options) == reloaded(network).predict(data, options)
-    assert network.tally.hits.sum() == len(buffer)
+    assert network.stats.hits.sum() == len(buffer)
     assert None not in answers(network, STRANGE["texts"], "unit")

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from benchmarks import corrections
-from benchmarks.datasets import read_texts, text_data, with_targets
-from benchmarks.measure import buffer_of, fitted, teach
 from tests import samples
+from tests.datasets import read_texts, text_data, with_targets
+from tests.networks import buffer_of, fitted
+from weightd.core.training import teach
 
 
 @pytest.fixture(autouse=True)

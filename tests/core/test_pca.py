@@ -5,9 +5,9 @@ import pytest
 from scipy.signal import savgol_filter
 from sklearn.decomposition import PCA
 
-from benchmarks.datasets import numeric_data
-from benchmarks.measure import fitted
 from tests.core.projecting import assert_same_axes, column, mixtures, warned, with_gaps
+from tests.datasets import numeric_data
+from tests.networks import fitted
 from weightd.core.common.projections.principal import nipals
 from weightd.core.features.settings import InputSettings
 from weightd.core.features.spectra import filtered

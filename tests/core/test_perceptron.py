@@ -7,13 +7,14 @@ import numpy as np
 import orjson
 import pytest
 
-from benchmarks.datasets import numeric_data, read_texts, text_data
-from benchmarks.measure import buffer_of, fitted, teach
+from tests.datasets import numeric_data, read_texts, text_data
+from tests.networks import buffer_of, fitted
 from weightd.core.dataset import Columns, Dataset
 from weightd.core.features.settings import InputSettings
 from weightd.core.kinds.perceptron import KIND
 from weightd.core.network import Job, WeightTable
 from weightd.core.state import pack, unpack
+from weightd.core.training import teach
 from weightd.errors import Invalid, TooLarge
 from weightd.limits import Limits
 

@@ -7,9 +7,9 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
 
-from benchmarks.datasets import numeric_data, text_data
-from benchmarks.measure import fitted
 from tests import samples
+from tests.datasets import numeric_data, text_data
+from tests.networks import fitted
 from weightd.core.common.classification.calibration import Calibration
 from weightd.core.dataset import Columns, Dataset
 from weightd.core.kinds.perceptron import KIND
@@ -163,12 +163,12 @@ def test_given_epochs_all_run_unless_patience_ends_them():
 def test_ranking_matches_a_sort():
     scores = np.random.default_rng(1).normal(size=(20, 9))
     calibration = Calibration(np.full(9, 2.0), np.zeros(9), power=0.7)
-    labels, chances = calibration.ranked(scores, 4, exclusive=True)
+    labels, probabilities = calibration.ranked(scores, 4, exclusive=True)
     expected = softmax(-((2 * (scores.max(axis=1, keepdims=True) - scores)) ** 0.7), axis=1)
     np.testing.assert_array_equal(labels, np.argsort(-scores)[:, :4])
-    np.testing.assert_allclose(chances, np.take_along_axis(expected, labels, axis=1))
-    chances = calibration.ranked(scores, 99, exclusive=False)[1]
-    np.testing.assert_allclose(chances, -np.sort(-calibration.chances(scores)))
+    np.testing.assert_allclose(probabilities, np.take_along_axis(expected, labels, axis=1))
+    probabilities = calibration.ranked(scores, 99, exclusive=False)[1]
+    np.testing.assert_allclose(probabilities, -np.sort(-calibration.probabilities(scores)))
 
 
 def test_calibration_finds_the_true_curves():

@@ -5,10 +5,10 @@ import pytest
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
-from benchmarks.datasets import numeric_data, with_targets
-from benchmarks.measure import fitted
 from benchmarks.projections import fat_error, read_tecator
 from tests.core.projecting import assert_same_axes, column, mixtures, warned, with_gaps
+from tests.datasets import numeric_data, with_targets
+from tests.networks import fitted
 from weightd.core.holdout import folds_of
 from weightd.errors import Invalid
 

@@ -4,12 +4,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from benchmarks.measure import fitted
+from tests.networks import fitted
 from weightd.core.common.classes import coded_labels
 from weightd.core.common.classification.evaluation import outcome_metrics
 from weightd.core.common.novelty import novelty_threshold
 from weightd.core.common.prototypes.explanation import explanations
-from weightd.core.common.prototypes.tally import Tally
+from weightd.core.common.prototypes.unit_stats import UnitStats
 from weightd.core.dataset import Columns, Dataset
 from weightd.core.features.matrix import Matrix, Sparse
 from weightd.core.features.numeric import Scaling
@@ -23,12 +23,12 @@ DATA = Dataset(
     labels=["a", "a", "b", None, None, "b"],
     targets=np.array([[1.0], [3.0], [np.nan], [5.0], [7.0], [9.0]]),
 )
-TALLY = Tally.of(np.array([0, 0, 0, 0, 1, -1]), 3, DATA, coded_labels(DATA)[1], len(LABELS))
+STATS = UnitStats.of(np.array([0, 0, 0, 0, 1, -1]), 3, DATA, coded_labels(DATA)[1], len(LABELS))
 
 
 def test_units_answer_with_their_rows_labels_and_means():
-    assert TALLY.hits.tolist() == [4, 1, 0]
-    assert TALLY.answers(np.array([0, 1, 2, -1]), LABELS, ["y"]) == {
+    assert STATS.hits.tolist() == [4, 1, 0]
+    assert STATS.answers(np.array([0, 1, 2, -1]), LABELS, ["y"]) == {
         "label": ["a", None, None, None],
         "share": [0.6666667, None, None, None],
         "value": [3.0, 7.0, None, None],
@@ -36,17 +36,17 @@ def test_units_answer_with_their_rows_labels_and_means():
 
 
 def test_description_lists_label_shares():
-    shares = TALLY.describe(range(2), LABELS, ["y"])["labels"]
+    shares = STATS.describe(range(2), LABELS, ["y"])["labels"]
     assert shares == [[{"label": "a", "share": 0.6666667}, {"label": "b", "share": 0.3333333}], []]
 
 
 def test_wrong_shapes_are_refused():
     with pytest.raises(Invalid, match="votes"):
-        TALLY.require_shapes(3, ["a"], ["y"])
+        STATS.require_shapes(3, ["a"], ["y"])
 
 
 def test_metrics_leave_out_unlabelled_rows():
-    answers = TALLY.answers(np.zeros(6, int), LABELS, ["y"])
+    answers = STATS.answers(np.zeros(6, int), LABELS, ["y"])
     metrics = outcome_metrics(DATA, results_of(**answers))
     assert (metrics["accuracy"], metrics["mae"]) == (0.5, 2.8)
 

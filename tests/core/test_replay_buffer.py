@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.datasets import numeric_data, text_data, with_targets
-from benchmarks.measure import buffer_of
+from tests.datasets import numeric_data, text_data, with_targets
+from tests.networks import buffer_of
 from weightd.core.growing import appended
 from weightd.core.online.corrections import overruled
 from weightd.core.online.replay_buffer import ReplayBuffer, Stored

@@ -4,10 +4,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.datasets import numeric_data, read_texts, text_data
-from benchmarks.measure import fitted
 from benchmarks.recurrent import order_task
 from tests import samples
+from tests.datasets import numeric_data, read_texts, text_data
+from tests.networks import fitted
 from weightd.core.dataset import Columns
 from weightd.core.jobs import make_job
 from weightd.core.kinds.rnn import KIND

@@ -68,10 +68,10 @@ def test_every_gradient_matches_finite_differences(cell, dropped):
 
     def loss_with(matrix, place, value):
         matrix[place], kept = value, matrix[place]
-        chances = log_softmax(reference_scores(matrices, dropout), axis=1)
+        probabilities = log_softmax(reference_scores(matrices, dropout), axis=1)
         matrix[place] = kept
-        right = chances[np.arange(len(ROWS)), CLASSES].mean()
-        return -(1 - SMOOTHING) * right - SMOOTHING * chances.mean()
+        right = probabilities[np.arange(len(ROWS)), CLASSES].mean()
+        return -(1 - SMOOTHING) * right - SMOOTHING * probabilities.mean()
 
     for matrix, found in zip(matrices, gradient.matrices, strict=True):
         slopes = [

@@ -3,9 +3,9 @@ from dataclasses import FrozenInstanceError, replace
 import numpy as np
 import pytest
 
-from benchmarks.datasets import numeric_data
-from benchmarks.measure import fitted
 from tests import samples
+from tests.datasets import numeric_data
+from tests.networks import fitted
 from weightd.core.features import Features
 from weightd.core.features.settings import InputSettings
 from weightd.core.jobs import checked_input, checked_params, relabelled_params, resolved_params

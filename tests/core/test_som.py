@@ -8,9 +8,9 @@ import orjson
 import pytest
 from scipy.spatial.distance import cdist
 
-from benchmarks.datasets import numeric_data, read_numbers, text_data
-from benchmarks.measure import fitted
 from benchmarks.som import accuracy, labelled
+from tests.datasets import numeric_data, read_numbers, text_data
+from tests.networks import fitted
 from weightd.core.dataset import Columns, Dataset
 from weightd.core.jobs import make_job
 from weightd.core.kinds.som import KIND

@@ -10,7 +10,7 @@ from weightd.core.kinds.som import kernels
 from weightd.core.kinds.som.clusters import merge
 from weightd.core.kinds.som.codebook import METRICS, Codebook, Sketch, comparable
 from weightd.core.kinds.som.lattice import Lattice
-from weightd.core.kinds.som.rules import Trainer, follow_block
+from weightd.core.kinds.som.rules import Trainer, online_block
 from weightd.core.kinds.som.settings import Params
 from weightd.core.kinds.som.start import principal_axes
 
@@ -108,16 +108,16 @@ def test_batch_step_gives_weighted_means(columns, terms, missing):
     lattice, winners = Lattice(4, 5, hexagonal=True), np.arange(40, dtype=np.int32) % 18 - 1
     trainer = Trainer(matrix, lattice, Params(distance="euclidean"), None)
     book = trainer.batch_step(trainer.codebook(normal(columns + terms, 20)), winners, 1.2)
-    pulls = neighborhood(lattice, 1.2)[winners] * (winners >= 0)[:, None]
-    expected = np.nan_to_num(rows).T @ pulls / (~np.isnan(rows).T @ pulls)
+    table = neighborhood(lattice, 1.2)[winners] * (winners >= 0)[:, None]
+    expected = np.nan_to_num(rows).T @ table / (~np.isnan(rows).T @ table)
     np.testing.assert_allclose(book.weights, expected, atol=1e-5)
 
 
 def online(rows, weights, lattice, rates, distance):
     by_unit = weights.T.astype(float)
     for row, rate in zip(rows, rates, strict=True):
-        pulls = neighborhood(lattice, 1.2)[distances_to(row, by_unit, distance).argmin()]
-        by_unit += rate * pulls[:, None] * np.nan_to_num(row - by_unit)
+        table = neighborhood(lattice, 1.2)[distances_to(row, by_unit, distance).argmin()]
+        by_unit += rate * table[:, None] * np.nan_to_num(row - by_unit)
         if distance == "cosine":
             by_unit /= np.linalg.norm(by_unit, axis=1, keepdims=True)
     return by_unit.T
@@ -129,7 +129,7 @@ def test_online_rule_row_by_row(distance, missing):
     rows, lattice = comparable(sample(11, 0, missing)[1], distance).dense, Lattice(4, 5, True, True)
     weights, rates = Codebook(normal(11, 20, seed=3), 11, distance).weights, np.full(40, 0.3, "f")
     expected = online(rows, weights, lattice, rates, distance)
-    kernels.follow(rows, weights, lattice.pulls(1.2), rates, METRICS[distance])
+    kernels.online_steps(rows, weights, lattice.neighborhood_table(1.2), rates, METRICS[distance])
     np.testing.assert_allclose(weights, expected, atol=1e-5)
 
 
@@ -140,7 +140,7 @@ def test_online_rule_on_dot_products(distance, columns, terms):
     weights = Codebook(normal(columns + terms, 20, seed=3), columns, distance).weights
     rates = np.linspace(1, 0.1, 40, dtype=np.float32)
     expected = online(matrix.sparse().scipy().toarray(), weights, lattice, rates, distance)
-    follow_block(matrix, weights, lattice.pulls(1.2), rates, METRICS[distance])
+    online_block(matrix, weights, lattice.neighborhood_table(1.2), rates, METRICS[distance])
     np.testing.assert_allclose(weights, expected, atol=1e-4)
 
 

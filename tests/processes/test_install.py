@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from tests.manual import python_blocks
 from tests.samples import blobs, texts
 from tests.server import ROOT, Server
 
@@ -38,6 +39,7 @@ def lend_compiled_kernels(package):
 
 def test_the_main_job_runs_from_a_wheel_and_from_a_git_url(tmp_path):
     venv = tmp_path / "venv"
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
     for source in (wheel_of(ROOT, tmp_path), f"git+{ROOT.as_uri()}"):
         pip("--python", venv / "bin/python", "uninstall", "--yes", "weightd")
@@ -50,6 +52,9 @@ def test_the_main_job_runs_from_a_wheel_and_from_a_git_url(tmp_path):
             for kind in ("som", "art"):
                 (result,) = server.results(server.trained(blobs(), kind), "winner", **blobs(1))
                 assert result["unit"] >= 0
+            readme = "\n".join(python_blocks("README.md", server.url))
+            printed = subprocess.check_output([venv / "bin/python", "-c", readme], cwd=tmp_path)
+            assert printed.decode().split() == ["['billing']", "billing"]
             assert server.send("GET", "/docs").ok
             links = re.findall(r'"/?(dashboard/[^"]+)"', server.send("GET", "/").text)
             assert {server.send("GET", f"/{link}").status_code for link in links} == {200}

@@ -206,7 +206,6 @@ def test_large_uploads_at_once_take_turns(capped):
 
 
 def test_requests_sent_in_one_piece_each_get_their_own_reply(server):
-    """The same paths come again, as their routes are remembered."""
     asked = ["GET /v1/kinds", "HEAD /v1/kinds", "PUT /v1/kinds", "GET /v1/models/none"] * 2
     with socket.create_connection(("127.0.0.1", int(server.url.rpartition(":")[2])), 60) as client:
         client.sendall("".join(f"{a} HTTP/1.1\r\nHost: localhost\r\n\r\n" for a in asked).encode())
@@ -216,6 +215,21 @@ def test_requests_sent_in_one_piece_each_get_their_own_reply(server):
             length = int(http.client.parse_headers(replies)["Content-Length"])
             assert line.startswith("HEAD") or json.loads(replies.read(length))
     assert statuses == [200, 200, 405, 404] * 2
+
+
+def test_clients_that_never_close_their_side_hold_up_nobody(server):
+    """gunicorn's own worker would wait 2 seconds for each, far past the sockets' deadline."""
+    with ExitStack() as stack:
+        for _ in range(3):
+            address = ("127.0.0.1", urlsplit(server.url).port)
+            clients = [
+                stack.enter_context(socket.create_connection(address, 20)) for _ in range(40)
+            ]
+            for client in clients:
+                client.sendall(
+                    b"GET /healthz HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n"
+                )
+            assert {client.recv(12) for client in clients} == {b"HTTP/1.1 200"}
 
 
 def test_sigterm_lets_a_request_finish(server):

@@ -161,6 +161,11 @@ def test_lists_of_labels_are_answered_in_the_form_that_they_came_in():
     assert model.score(TEXTS, matrix) > 0.9
 
 
+def test_lists_of_labels_on_two_distinct_inputs_are_answered_as_trained():
+    model = Model().fit(["soup", "goal"] * 9, [["food", "hot"], ["sport"]] * 9)
+    assert list(map(sorted, model.predict(["soup", "goal"]))) == [["food", "hot"], ["sport"]]
+
+
 def test_without_labels_a_map_predicts_units_and_a_projection_transforms():
     model = Model("som", {"rows": 2, "cols": 2}).fit(NUMBERS)
     units = model.predict([*NUMBERS[:2], [None] * 4]).tolist()

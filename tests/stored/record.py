@@ -22,8 +22,8 @@ SMALL = {"char_ngrams": None, "max_features": 40}
 def record_model(server, kind, sample, folder):
     """A trained and, if the kind learns, taught model. None if it does not take the sample."""
     name = f"{kind}-{sample.__name__}"
-    model = f"/v1/models/{name}"
-    server.post("/v1/models", {"name": name, "kind": kind, "input": SMALL}, 201)
+    model, about = f"/v1/models/{name}", {"description": f"A {kind} of {sample.__name__}."}
+    server.post("/v1/models", {"name": name, "kind": kind, "input": SMALL} | about, 201)
     if not server.send("POST", f"{model}/train?wait=60", json=sample(30)).ok:
         server.call("DELETE", model, status=204)
         return None
@@ -33,6 +33,7 @@ def record_model(server, kind, sample, folder):
     question = sample(4, seed=9)
     return {
         "name": name,
+        "description": about["description"],
         "learns": all(lesson.ok for lesson in lessons),
         "question": question,
         "results": server.results(model, **question),

@@ -34,6 +34,7 @@ def assert_still_holds(then, now):
 
 def assert_whole(server, model, expected):
     assert_still_holds(expected["results"], server.results(model, **expected["question"]))
+    assert server.get(model)["description"] == expected.get("description", "")
     stored = server.get(f"{model}/examples")["examples"]
     rows = expected["examples"]
     assert [row | {"_number": 0} for row in stored] == [row | {"_number": 0} for row in rows]
@@ -70,7 +71,7 @@ def test_the_current_format_is_recorded():
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_a_database_opens_answers_learns_and_trains(folder, new_database, on_demand, tmp_path):
     url = new_database()
-    if folder.name == f"format{FORMAT}":
+    if folder.name.startswith(f"format{FORMAT}"):
         on_demand("postgres", url)
     with Server(restored(folder, url, tmp_path)) as server:
         for expected in json.loads(unpacked(folder, "expected.json")):

@@ -59,23 +59,23 @@ def require_model(name: str, granted: Rights | None = None) -> None:
 
 
 def guard() -> None:
-    # Each use of a proxy costs about a microsecond.
-    call, app = request._get_current_object(), current_app._get_current_object()  # type: ignore[attr-defined]
-    rule = call.url_rule
-    view = rule and app.view_functions[rule.endpoint]
+    rule, environ = request.url_rule, request.environ
+    view = rule and current_app.view_functions[rule.endpoint]
     scope = getattr(view, "scope", None)
     # Browsers send no key with a preflight, and Flask answers it without calling the view.
-    if scope == OPEN or (call.method == "OPTIONS" and rule and rule.provide_automatic_options):
+    if scope == OPEN or (
+        request.method == "OPTIONS" and getattr(rule, "provide_automatic_options", False)
+    ):
         return
-    granted = call.environ[RIGHTS] = _identify(app.extensions["weightd"], call.environ)
+    granted = environ[RIGHTS] = _identify(current_app.extensions["weightd"], environ)
     if view is None:
         return
     if scope is None:
         raise Forbidden("This route declares no scope, so nobody may call it.")
     require_scope(scope, granted)
-    if "name" in call.view_args:
-        require_model(call.view_args["name"], granted)
-    elif granted.models is not None and not view.checks_models:
+    if (name := (request.view_args or {}).get("name")) is not None:
+        require_model(name, granted)
+    elif granted.models is not None and not vars(view)["checks_models"]:
         raise Forbidden("This call needs a key that is not limited to some models.")
 
 

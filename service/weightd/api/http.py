@@ -5,14 +5,13 @@ from hashlib import sha256
 from typing import Any
 
 import orjson
-from flask import Request, Response, current_app, request
+from flask import Response, current_app, request
 from marshmallow import Schema
 from werkzeug.exceptions import RequestEntityTooLarge
 from werkzeug.http import parse_options_header
 
 from weightd.actions.context import Service
 from weightd.actions.retries import Retry
-from weightd.api.lean import Reply
 from weightd.errors import Invalid, TooLarge, Unreadable, UnsupportedFormat, quoted
 from weightd.formats.csv_output import write_csv
 from weightd.formats.json_text import parse_json
@@ -30,7 +29,7 @@ def service() -> Service:
 
 def reply(document: Any, status: int = 200, **headers: str) -> Response:
     body = orjson.dumps(document, option=_WHOLE_LINE)
-    return Reply(body, status, headers or None, content_type="application/json")
+    return Response(body, status, headers or None, content_type="application/json")
 
 
 def json_of(value: Any) -> bytes:
@@ -123,27 +122,27 @@ def retry_of(name: str, options: Json, content: bytes | Json = b"") -> Retry | N
 
 def read_body() -> Body:
     """The body, or the one file in a multipart form."""
-    config, call = service().config, _request()
-    declared = int(call.environ.get("CONTENT_LENGTH") or 0)
+    config, environ = service().config, request.environ
+    declared = int(environ.get("CONTENT_LENGTH") or 0)
     config.require("max_body_bytes", declared, "The body's size in bytes")
-    encoding = call.environ.get("HTTP_CONTENT_ENCODING", "")
+    encoding = environ.get("HTTP_CONTENT_ENCODING", "")
     if encoding not in ("", "identity", "gzip"):
         raise UnsupportedFormat(f"The Content-Encoding {quoted(encoding)} is not gzip.")
     # One byte more than is allowed: Flask cuts a chunked body at this length without a word.
-    call.max_content_length = config.max_body_bytes + 1
-    media_type, charset = _type_and_charset(call.environ.get("CONTENT_TYPE", ""))
+    request.max_content_length = config.max_body_bytes + 1
+    media_type, charset = _type_and_charset(environ.get("CONTENT_TYPE", ""))
     if media_type == "multipart/form-data":
-        return _read_form(call, config.max_body_bytes)
+        return _read_form(config.max_body_bytes)
     # gunicorn and Flask take a connection that broke off for the body's end.
-    if len(content := call.get_data(cache=False)) < declared:
+    if len(content := request.get_data(cache=False)) < declared:
         raise Unreadable(f"The body ended after {len(content):,} of its {declared:,} bytes.")
     config.require("max_body_bytes", len(content), "The body's size in bytes so far")
     return Body(content, media_type, charset)
 
 
-def _read_form(call: Request, most: int) -> Body:
+def _read_form(most: int) -> Body:
     try:
-        files = [file for _, file in call.files.items(multi=True)]
+        files = [file for _, file in request.files.items(multi=True)]
     except RequestEntityTooLarge:
         raise TooLarge(
             f"The form is past the limit of {most:,} bytes (WEIGHTD_MAX_BODY_BYTES), "
@@ -153,19 +152,13 @@ def _read_form(call: Request, most: int) -> Body:
         raise Invalid(f"A form must hold one file, as in `curl -F file=@NAME`; not {len(files)}.")
     if not (content := files[0].read()):
         raise Invalid("The data has no rows: the file is empty.")
-    return Body(content, *_type_and_charset(files[0].content_type or ""), call.form.to_dict())
+    return Body(content, *_type_and_charset(files[0].content_type or ""), request.form.to_dict())
 
 
 @lru_cache(maxsize=64)
 def _type_and_charset(header: str) -> tuple[str, str | None]:
     media_type, parameters = parse_options_header(header)
     return media_type.lower(), parameters.get("charset")
-
-
-def _request() -> Request:
-    """Each use of Flask's proxy costs about a microsecond."""
-    current: Request = request._get_current_object()  # type: ignore[attr-defined]
-    return current
 
 
 def _query_options() -> Json:

@@ -15,14 +15,14 @@ _SMALL_BYTES = 64 * 1024
 _BUSY = "Too many large uploads are under way (WEIGHTD_{}). Try again."
 
 
-class Intake:
+class UploadBudget:
     """Counts bytes as they arrive, so a stalled upload holds only what it has sent.
 
     With the budget spent, uploads pause. One may overdraw it, or all would wait for each other.
     """
 
     def __init__(self, config: Config) -> None:
-        self._budget, self._patience = config.upload_mb * 2**20, config.client_seconds or None
+        self._budget, self._timeout = config.upload_mb * 2**20, config.client_seconds or None
         # What waiting clients leave, less a few threads that stay free for short requests.
         self._places = max(1, config.threads * 3 // 16)
         self._held: dict[object, int] = {}
@@ -34,7 +34,7 @@ class Intake:
             if upload not in self._held and len(self._held) >= self._places:
                 raise Unavailable(_BUSY.format("THREADS"))
             self._held.setdefault(upload, 0)
-            if not self._changed.wait_for(lambda: self._admits(upload, size), self._patience):
+            if not self._changed.wait_for(lambda: self._admits(upload, size), self._timeout):
                 raise Unavailable(_BUSY.format("UPLOAD_MB"))
             self._held[upload] += size
 
@@ -53,33 +53,33 @@ class Intake:
 
 
 class _Metered:
-    def __init__(self, body: Any, intake: Intake) -> None:
-        self._body, self._intake = body, intake
+    def __init__(self, body: Any, budget: UploadBudget) -> None:
+        self._body, self._budget = body, budget
 
     def read(self, size: int) -> bytes:
         try:
             # A place is taken before the first read, which may stall.
-            self._intake.charge(self, 0)
+            self._budget.charge(self, 0)
             piece: bytes = self._body.read(size)
-            self._intake.charge(self, len(piece))
+            self._budget.charge(self, len(piece))
         except Unavailable:
-            # Or gunicorn would keep the thread, to wait for the rest.
+            # Without this flag, gunicorn keeps the thread to read the rest of the body.
             self._body.failed = True
             raise
         return piece
 
     def close(self) -> None:
-        self._intake.release(self)
+        self._budget.release(self)
 
 
 def with_metered_uploads(app: WSGIApplication, config: Config) -> WSGIApplication:
-    intake = Intake(config)
+    budget = UploadBudget(config)
 
     def metered(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         small = int(environ.get("CONTENT_LENGTH") or 0) <= _SMALL_BYTES
         if small and "HTTP_TRANSFER_ENCODING" not in environ:
             return app(environ, start_response)
-        body = environ["wsgi.input"] = _Metered(environ["wsgi.input"], intake)
+        body = environ["wsgi.input"] = _Metered(environ["wsgi.input"], budget)
         try:
             return app(environ, start_response)
         finally:

@@ -138,18 +138,18 @@ def concatenate(parts: Sequence[Dataset]) -> Dataset:
     )
 
 
-def grown(pile: Dataset, more: Dataset) -> Dataset:
-    """Like `concatenate`, in the time that `more` takes. It uses up `pile`, a result of its own."""
-    roles = [(data.labels, data.ids, data.groups, data.targets) for data in (pile, more)]
-    narrower = pile.numbers.itemsize < more.numbers.itemsize
+def grown(rows: Dataset, more: Dataset) -> Dataset:
+    """Like `concatenate`, but in place: keep only the result. Its time grows with `more` alone."""
+    roles = [(data.labels, data.ids, data.groups, data.targets) for data in (rows, more)]
+    narrower = rows.numbers.itemsize < more.numbers.itemsize
     if narrower or any(old is None and new is not None for old, new in zip(*roles, strict=True)):
-        return concatenate([pile, more])
+        return concatenate([rows, more])
     gaps = [None] * len(more)
-    lists = ((*d.texts, *d.categories, d.labels, d.ids, d.groups) for d in (pile, more))
+    lists = ((*d.texts, *d.categories, d.labels, d.ids, d.groups) for d in (rows, more))
     for cells, new in zip(*lists, strict=True):
         if cells is not None:
             cells.extend(new or gaps)
-    if (targets := pile.targets) is not None:
+    if (targets := rows.targets) is not None:
         unknown = np.full((len(more), *targets.shape[1:]), np.nan)
         targets = appended(targets, unknown if more.targets is None else more.targets)
-    return replace(pile, numbers=appended(pile.numbers, more.numbers), targets=targets)
+    return replace(rows, numbers=appended(rows.numbers, more.numbers), targets=targets)

@@ -17,12 +17,12 @@ def held_out(data: Dataset, share: float, seed: int, strata: Array | None = None
     random = np.random.default_rng(seed)
     _, firsts, family = np.unique(families(data), return_index=True, return_inverse=True)
     strata = np.zeros(len(data), np.int64) if strata is None else strata
-    # In a line of families by stratum, take each that brings the running quota to a new whole.
-    line = random.permutation(len(firsts))
-    line = line[np.argsort(strata[firsts][line], kind="stable")]
-    quota = np.floor(share * np.arange(len(line) + 1) + 0.5)
+    # Systematic sampling over the shuffled families, sorted by stratum.
+    order = random.permutation(len(firsts))
+    order = order[np.argsort(strata[firsts][order], kind="stable")]
+    quota = np.floor(share * np.arange(len(order) + 1) + 0.5)
     taken = np.zeros(len(firsts), np.bool_)
-    taken[line] = np.diff(quota) > 0
+    taken[order] = np.diff(quota) > 0
     emptied = ~np.isin(strata, strata[~taken[family]])
     taken[family[emptied]] = False
     return taken[family]
@@ -31,10 +31,10 @@ def held_out(data: Dataset, share: float, seed: int, strata: Array | None = None
 def folds_of(data: Dataset, count: int, seed: int, strata: Array | None = None) -> Array:
     """Each row's fold, from 0, with ties kept as in `held_out`. Tiny data gets fewer folds."""
     _, firsts, family = np.unique(families(data), return_index=True, return_inverse=True)
-    line = np.random.default_rng(seed).permutation(len(firsts))
+    order = np.random.default_rng(seed).permutation(len(firsts))
     if strata is not None:
-        line = line[np.argsort(strata[firsts][line], kind="stable")]
-    folds: Array = (np.argsort(line) % count)[family]
+        order = order[np.argsort(strata[firsts][order], kind="stable")]
+    folds: Array = (np.argsort(order) % count)[family]
     return folds
 
 

@@ -1,10 +1,16 @@
-"""Training a kind in process, as the worker does, without a database."""
+"""Training and teaching a network, without a database."""
 
 from collections.abc import Callable, Generator
 from typing import TypeVar
 
-from weightd.core.network import Epoch, Job, Network
+import numpy as np
+
+from weightd.core.arrays import Longs
+from weightd.core.dataset import Dataset
+from weightd.core.network import Epoch, Job, LearnBatch, Network, Update
+from weightd.core.online.replay_buffer import ReplayBuffer
 from weightd.core.settings import KindParams
+from weightd.limits import Limits
 
 T = TypeVar("T")
 
@@ -19,6 +25,20 @@ def train(
     network = finished(kind.fit(job), on_epoch)
     network.metrics.setdefault("measured_on", "training")
     return network
+
+
+def teach(
+    network: Network,
+    buffer: ReplayBuffer,
+    data: Dataset,
+    limits: Limits | None = None,
+    row_numbers: Longs | None = None,
+) -> Update:
+    """Learn one lesson in place, and add its rows to the buffer. By default they number on."""
+    update = network.plan(LearnBatch(data, buffer, limits or Limits()))
+    network.apply(update.effects)
+    buffer.extend(len(buffer) + np.arange(len(data)) if row_numbers is None else row_numbers, data)
+    return update
 
 
 def finished(

@@ -49,8 +49,8 @@ class Export:
     @property
     def end(self) -> int:
         """The number of the next row."""
-        numbers = [self.learned, *(part.numbers for part in self.rows + self.test)]
-        return max(int(own[-1]) + 1 if len(own) else 0 for own in numbers)
+        row_numbers = [self.learned, *(part.row_numbers for part in self.rows + self.test)]
+        return max(int(own[-1]) + 1 if len(own) else 0 for own in row_numbers)
 
     def to_bytes(self) -> bytes:
         network = pack(self.network, _NETWORK)
@@ -59,7 +59,7 @@ class Export:
             cells = dataset_state(part.data)
             about = {"taught": part.taught, "test": place >= len(self.rows)}
             listed.append(about | {"columns": asdict(part.data.columns), "cells": cells.meta})
-            named = cells.arrays | {"example": part.numbers}
+            named = cells.arrays | {"example": part.row_numbers}
             arrays |= {f"examples.{place}.{key}": array for key, array in named.items()}
         plain = "name", "version", "updates", "recipe", "complete", "skipped", "label_separator"
         manifest = {key: getattr(self, key) for key in plain} | {
@@ -97,10 +97,13 @@ class Export:
         )
         for place, listed in enumerate(meta["examples"]):
             (self.test if listed.get("test") else self.rows).append(_rows(file, place, limits))
-        each = [part.numbers for part in self.rows + self.test]
+        each = [part.row_numbers for part in self.rows + self.test]
         stored = np.sort(np.concatenate([self.learned[:0], *each]))
-        for numbers in (self.learned, stored, *each):
-            if numbers.dtype != np.int64 or (np.diff(numbers, prepend=-1, append=2**53) <= 0).any():
+        for row_numbers in (self.learned, stored, *each):
+            if (
+                row_numbers.dtype != np.int64
+                or (np.diff(row_numbers, prepend=-1, append=2**53) <= 0).any()
+            ):
                 raise Invalid("The file's example numbers do not rise.")
         skipped = np.array(meta.get("skipped", []), np.int64).reshape(-1, 2).clip(0, self.end)
         if (np.diff(skipped.ravel()) < 0).any():

@@ -33,12 +33,14 @@ def relabelled(
 ) -> Iterator[Stored]:
     """The rows with their new labels, or else just the `retired` ones, which have none left."""
     for part in parts:
-        cells, gone = part.data.labels, np.zeros(len(part.numbers), np.bool_)
+        cells, gone = part.data.labels, np.zeros(len(part.row_numbers), np.bool_)
         if rules and cells is not None:
             names = list(cells)
             for rule in rules:
                 count = (
-                    len(names) if rule.before is None else part.numbers.searchsorted(rule.before)
+                    len(names)
+                    if rule.before is None
+                    else part.row_numbers.searchsorted(rule.before)
                 )
                 names[:count] = [renamed(cell, [rule]) for cell in names[:count]]
             gone[:] = [
@@ -46,7 +48,7 @@ def relabelled(
             ]
             part = part._replace(data=replace(part.data, labels=names))
         if retired or gone.any():
-            yield from among([part], part.numbers[gone == retired])
+            yield from among([part], part.row_numbers[gone == retired])
         else:
             yield part
 
@@ -76,7 +78,7 @@ def without_skipped(parts: Iterable[Stored], skipped: list[list[int]]) -> Iterat
     for part in parts:
         if part.taught and len(edges):
             yield from among(
-                [part], part.numbers[edges.searchsorted(part.numbers, "right") % 2 == 0]
+                [part], part.row_numbers[edges.searchsorted(part.row_numbers, "right") % 2 == 0]
             )
         else:
             yield part
@@ -108,7 +110,7 @@ def assemble(stored: Iterable[Stored], limits: Limits) -> TrainingRows:
     columns = next((part for part in parts if not part.taught), parts[-1]).data.columns
     warnings: list[str] = []
     parts = list(conforming(parts, columns, limits, warnings))
-    data, numbers, taught = joined(parts)
+    data, row_numbers, taught = joined(parts)
     if (data.ids or taught.any()) and (stale := overruled(data, taught)).any():
         warning = (
             f"Rows that a correction or a later row with the same id overrules: {stale.sum():,}."
@@ -117,7 +119,7 @@ def assemble(stored: Iterable[Stored], limits: Limits) -> TrainingRows:
             warning += " If ids may repeat, name their column in `ignore` or `group_column`."
         warnings.append(warning)
         kept = np.flatnonzero(~stale)
-        data, numbers, taught = data.take(kept), numbers[kept], taught[kept]
+        data, row_numbers, taught = data.take(kept), row_numbers[kept], taught[kept]
     if taught.any() and (uploaded := labels_of(part.data for part in parts if not part.taught)):
         lessons = labels_of([data.take(np.flatnonzero(taught))])
         if only_taught := new_labels(lessons, uploaded):
@@ -125,7 +127,7 @@ def assemble(stored: Iterable[Stored], limits: Limits) -> TrainingRows:
                 f"Only taught rows have the labels {listed(only_taught)}. If uploads call "
                 "them something else, `relabel` renames them."
             )
-    return TrainingRows(data, numbers, taught if taught.any() else None, warnings)
+    return TrainingRows(data, row_numbers, taught if taught.any() else None, warnings)
 
 
 def labels_of(parts: Iterable[Dataset]) -> list[Label]:

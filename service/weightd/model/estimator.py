@@ -289,7 +289,14 @@ class Model:
 
 
 def load(file: str | os.PathLike[str] | bytes | IO[bytes]) -> Model:
-    """A model from an export of the service or of `Model.save`. Nothing in the file is executed."""
+    """A model from an export of the service or of `Model.save`. Nothing in the file is executed.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     Model().fit([[0.0], [1.0]] * 9, ["low", "high"] * 9).save(f"{folder}/model.npz")
+    ...     load(f"{folder}/model.npz").predict([[0.9]]).tolist()
+    ['high']
+    """
     if not isinstance(file, bytes):
         file = Path(file).read_bytes() if isinstance(file, str | os.PathLike) else file.read()
     version = _version_of(file)

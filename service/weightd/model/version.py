@@ -12,9 +12,9 @@ from weightd.core.arrays import Longs
 from weightd.core.dataset import Dataset
 from weightd.core.jobs import make_job
 from weightd.core.kinds import KINDS
-from weightd.core.network import Epoch, LearnBatch, Network, Update
+from weightd.core.network import Epoch, Network, Update
 from weightd.core.online.replay_buffer import ReplayBuffer, Stored, joined
-from weightd.core.training import train
+from weightd.core.training import teach, train
 from weightd.core.validation import cross_validate
 from weightd.engine.export import Export
 from weightd.engine.reading import answer_columns
@@ -77,11 +77,10 @@ class LocalVersion:
 
     def learn(self, data: Dataset) -> Update:
         """One lesson."""
-        update = self.network.plan(LearnBatch(data, self.buffer, self.limits))
-        self.network.apply(update.effects)
-        numbers, self._end = np.arange(self._end, self._end + len(data)), self._end + len(data)
-        self.buffer.extend(numbers, data)
-        self.export.rows.append(Stored(data, numbers, taught=True))
+        row_numbers = self._end + np.arange(len(data))
+        update = teach(self.network, self.buffer, data, self.limits, row_numbers)
+        self._end += len(data)
+        self.export.rows.append(Stored(data, row_numbers, taught=True))
         self.export.learned = self.buffer.examples
         self.export.updates += 1
         return update
@@ -102,7 +101,11 @@ def _in_order_of_arrival(parts: list[Stored]) -> list[Stored]:
     """A file has the uploads first and then the lessons, though they may have come in turns."""
     pieces = []
     for part in parts:
-        edges = [0, *(np.flatnonzero(np.diff(part.numbers) > 1) + 1).tolist(), len(part.numbers)]
+        edges = [
+            0,
+            *(np.flatnonzero(np.diff(part.row_numbers) > 1) + 1).tolist(),
+            len(part.row_numbers),
+        ]
         for span in map(slice, edges, edges[1:]):
-            pieces.append(Stored(part.data.take(span), part.numbers[span], part.taught))
-    return sorted(pieces, key=lambda piece: piece.numbers[0])
+            pieces.append(Stored(part.data.take(span), part.row_numbers[span], part.taught))
+    return sorted(pieces, key=lambda piece: piece.row_numbers[0])

@@ -6,7 +6,6 @@ from flask import Flask
 
 from weightd.actions.context import Service
 from weightd.api import access, cors, problems
-from weightd.api.lean import LeanFlask
 from weightd.api.metrics import RequestMeter
 from weightd.api.openapi import register_routes
 from weightd.api.uploads import with_metered_uploads
@@ -17,7 +16,7 @@ from weightd.server.logs import with_request_log
 
 def create_app(config: Config) -> Flask:
     """Opens no connection, so that gunicorn can fork afterwards."""
-    app = LeanFlask(__name__)
+    app = Flask(__name__, static_folder=None)
     app.extensions["weightd"] = Service(config)
     app.before_request(access.guard)
     problems.register(app)

@@ -18,13 +18,14 @@ from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 
 from weightd.config import Config
+from weightd.core.kinds import KINDS
 from weightd.server.heap import prepare_to_fork
 from weightd.server.logs import log_crash
 from weightd.server.trainer import run_trainer
 
 log = logging.getLogger(__name__)
 
-_LOOK_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 _STOP_SECONDS = 35
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
@@ -34,6 +35,7 @@ def supervise(config: Config, web: Callable[[], None] | None = None) -> int:
     signals: list[int] = []
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda number, frame: signals.append(number))
+    KINDS.load_all()
     prepare_to_fork()
     spares = [False] * config.trainers + [True] * bool(config.trainers and config.short_run_seconds)
     server = [_start(web)] if web else []
@@ -42,9 +44,9 @@ def supervise(config: Config, web: Callable[[], None] | None = None) -> int:
     ]
     while not signals and all(process.is_alive() for process in server):
         for trainer in trainers:
-            trainer.look_after()
+            trainer.restart_if_needed()
         processes = [*server, *(trainer.process for trainer in trainers)]
-        wait([process.sentinel for process in processes], timeout=_LOOK_SECONDS)
+        wait([process.sentinel for process in processes], timeout=_POLL_SECONDS)
     _stop([*server, *(trainer.process for trainer in trainers)])
     return 0 if signals else 1
 
@@ -54,19 +56,19 @@ class _Trainer:
 
     def __init__(self, config: Config, spare: bool, maintains: bool) -> None:
         self._work = partial(run_trainer, config, secrets.token_hex(8), spare, maintains)
-        self._patience = config.lease_seconds
+        self._timeout = config.lease_seconds
         self._stopped_for = 0.0
         self.process = _start(self._work)
 
-    def look_after(self) -> None:
+    def restart_if_needed(self) -> None:
         # A frozen trainer can be inside a transaction, and in SQLite that stops every writer.
-        self._stopped_for = self._stopped_for + _LOOK_SECONDS if self._is_stopped() else 0.0
-        if self._stopped_for > self._patience:
+        self._stopped_for = self._stopped_for + _POLL_SECONDS if self._is_stopped() else 0.0
+        if self._stopped_for > self._timeout:
             self.process.kill()
         if not self.process.is_alive():
             if code := self.process.exitcode:
                 log.warning("A trainer ended with code %s. Starting another.", code)
-                time.sleep(_LOOK_SECONDS)
+                time.sleep(_POLL_SECONDS)
             self.process = _start(self._work)
 
     def _is_stopped(self) -> bool:

@@ -40,7 +40,7 @@ def run_trainer(config: Config, name: str, spare: bool, maintains: bool) -> None
     # And when memory is: Linux then kills a trainer, not a web process or the database.
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
-    patience = config.short_run_seconds if spare else math.inf
+    timeout = config.short_run_seconds if spare else math.inf
     service = Service(config)
     next_maintenance = 0.0
     heartbeat, trimmer = Heartbeat(service, name), Trimmer()
@@ -58,12 +58,12 @@ def run_trainer(config: Config, name: str, spare: bool, maintains: bool) -> None
             continue
         if attempt is None:
             time.sleep(_SPARE_POLL_SECONDS if spare else _POLL_SECONDS)
-        elif not _see_through(attempt, heartbeat, signals, time.monotonic() + patience):
+        elif not _execute_under_lease(attempt, heartbeat, signals, time.monotonic() + timeout):
             # A kernel cannot be interrupted, and a normal exit would wait for it.
             os._exit(0)
 
 
-def _see_through(
+def _execute_under_lease(
     attempt: Attempt, heartbeat: Heartbeat, signals: list[int], deadline: float
 ) -> bool:
     """False if the work still goes on but is no longer wanted."""

@@ -38,8 +38,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
     def __init__(self, config: Config, host: str, port: int, workers: int) -> None:
         self._config = config
         self._options = gunicorn_options(config, host, port, workers) | {"logger_class": _SharedLog}
-        self._options |= {"worker_class": Worker, "pre_fork": Worker.take_seat}
-        self._options |= {"when_ready": self._limit_stalls}
+        self._options |= {"worker_class": Worker, "when_ready": self._limit_stalls}
         super().__init__()
 
     def _limit_stalls(self, arbiter: Any) -> None:

@@ -1,10 +1,12 @@
-"""gunicorn's threaded worker, made quicker and fairer for clients that keep their connections."""
+"""gunicorn's threaded worker, with three changes for which gunicorn has no hook.
 
-import mmap
+They use its private parts, so pyproject.toml pins its minor version, and each has a test in
+tests/processes/test_limits.py.
+"""
+
 import select
 import socket
-import time
-from typing import Any, ClassVar
+from typing import Any
 
 import orjson
 from gunicorn import util
@@ -14,23 +16,11 @@ from weightd.api.problems import PROBLEM_TYPE, problem_document
 from weightd.server.heap import Trimmer
 
 _NEXT_REQUEST_MS = 20
-_HEAD_START_SECONDS = 0.001
-_SEATS = 1024
 
 
 class Worker(ThreadWorker):  # type: ignore[misc]
-    #: Each worker's number of connections, in memory that they share.
-    _connections: ClassVar = memoryview(mmap.mmap(-1, 4 * _SEATS)).cast("i")
-    _seat = 0
-
-    @staticmethod
-    def take_seat(arbiter: Any, worker: "Worker") -> None:
-        """gunicorn's `pre_fork` hook."""
-        taken = {other._seat for other in arbiter.WORKERS.values()}
-        worker._seat = min(set(range(_SEATS)) - taken, default=0)
-
     def init_process(self) -> None:
-        # gunicorn refuses overlong and malformed requests itself, in HTML, and has no hook for it.
+        # gunicorn refuses overlong and malformed requests itself, in HTML.
         util.write_error = _write_problem
         self._threads, self._trimmer = self.cfg.threads, Trimmer()
         super().init_process()
@@ -38,14 +28,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
     def notify(self) -> None:
         """Runs in each round of the main loop."""
         super().notify()
-        self._connections[self._seat] = self.nr_conns
         self._trimmer.trim_if_due()
-
-    def accept(self, listener: socket.socket) -> None:
-        """Or the first worker to wake would take a whole burst, and the other cores stay idle."""
-        if self.nr_conns > min(self._connections[: self.cfg.workers]) + 1:
-            time.sleep(_HEAD_START_SECONDS)
-        super().accept(listener)
 
     def handle(self, conn: Any) -> Any:
         while (outcome := super().handle(conn)) is True and self._asks_again(conn):

@@ -30,7 +30,7 @@ _CHECKPOINT_MILLISECONDS, _CHECKPOINT_TRIES = 50, 10
 # SQLite's log starts over at 1,000 pages. A lower limit would make it grow anew each time.
 _LOG_BYTES = 17 * 2**20
 _IDLE_SECONDS = 2.0
-# A server that vanishes without a word is otherwise noticed only after many minutes.
+# Without these, a lost Postgres server is noticed only after many minutes.
 _POSTGRES_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
 _BUSY = "The database is busy. Try again."
 _DISK_ERRORS = ("disk is full", "no space left", "disk i/o error")
@@ -128,7 +128,7 @@ class Database:
             direct = None
         finally:
             self._direct.put(direct)
-        # The usual way knows what each error means, and reconnects.
+        # SQLAlchemy classifies the error, and reconnects.
         with self.read() as connection:
             return connection.execute(lookup.query, values).first()
 
@@ -305,7 +305,7 @@ def _tune_postgres(connection: Any, record: Any) -> None:
 
 
 def _limit_locks(seconds: float, connection: Any, record: Any) -> None:
-    """A frozen process must not keep a model locked, nor those who wait for it their threads."""
+    """Time limits, so that a frozen process cannot keep a model locked and others waiting."""
     if seconds:
         connection.execute(
             f"SET idle_in_transaction_session_timeout = {round(1000 * seconds)}; "
@@ -314,7 +314,7 @@ def _limit_locks(seconds: float, connection: Any, record: Any) -> None:
 
 
 def _refuse_closed(connection: Any, record: Any, proxy: Any) -> None:
-    """Postgres speaks unasked only to say goodbye. Unlike a ping, this costs no round trip."""
+    """An idle connection is readable only if Postgres has closed it. A ping would cost more."""
     socket = select.poll()
     socket.register(connection.fileno(), select.POLLIN)
     if socket.poll(0):

@@ -82,7 +82,7 @@ def add(
     rows = [
         {
             "source": source,
-            "first_example": int(part.numbers[0]),
+            "first_example": int(part.row_numbers[0]),
             "roles": vars(part.data.columns),
             **shared,
         }
@@ -99,16 +99,16 @@ def _add_blocks(connection: Connection, model_id: int, by_batch: Mapping[int, St
     blocks = (
         block | {"batch_id": batch_id, "model_id": model_id}
         for batch_id, part in by_batch.items()
-        for block in _blocks(part.data, part.numbers)
+        for block in _blocks(part.data, part.row_numbers)
     )
     while some := list(islice(blocks, _BLOCKS_AT_ONCE)):
         connection.execute(_ADD_BLOCKS, some)
 
 
-def _blocks(data: Dataset, numbers: Longs) -> Iterator[Json]:
+def _blocks(data: Dataset, row_numbers: Longs) -> Iterator[Json]:
     most = max(1, len(data) * _BLOCK_BYTES // max(1, data.nbytes))
     row = 0
-    for start, end in ranges_of(numbers):
+    for start, end in ranges_of(row_numbers):
         for first in range(start, end, most):
             size = min(most, end - first)
             payload = to_bytes(dataset_state(data.take(slice(row, row + size))))
@@ -183,17 +183,17 @@ def every_block(connection: Connection, model_id: int, start: int) -> Iterator[t
         yield block.source, _joined([block])
 
 
-def erase(connection: Connection, model_id: int, numbers: Longs) -> None:
+def erase(connection: Connection, model_id: int, row_numbers: Longs) -> None:
     """Rewrite the blocks that hold these examples, whose numbers rise, without them."""
-    while len(numbers):
-        where = {"model": model_id, "example": int(numbers[0])}
+    while len(row_numbers):
+        where = {"model": model_id, "example": int(row_numbers[0])}
         start = connection.execute(_BLOCK_START, where).scalar_one()
         (block,) = _scan(connection, _OF_MODEL, start, model=model_id, end=start + 1)
         rows = _joined([block])
         connection.execute(delete(example_blocks).where(example_blocks.c.id == block.id))
-        for rest in among([rows], np.setdiff1d(rows.numbers, numbers)):
+        for rest in among([rows], np.setdiff1d(rows.row_numbers, row_numbers)):
             _add_blocks(connection, model_id, {block.batch_id: rest})
-        numbers = numbers[numbers >= block.first + block.size]
+        row_numbers = row_numbers[row_numbers >= block.first + block.size]
 
 
 def scrub_reports(connection: Connection, model_id: int) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 from sqlalchemy import Text, and_, bindparam, func, insert, select, type_coerce, update
 
-from weightd.errors import NotFound
+from weightd.errors import Invalid
 from weightd.store import Connection, Row
 from weightd.store.database import Database, Lookup
 from weightd.store.tables import keys
@@ -47,4 +47,4 @@ def revoke(connection: Connection, key_id: int) -> None:
     revoked = func.coalesce(keys.c.revoked, time.time())
     statement = update(keys).where(keys.c.id == key_id).values(revoked=revoked)
     if not connection.execute(statement).rowcount:
-        raise NotFound(f"There is no key {key_id}. `weightd keys list` shows the ids.")
+        raise Invalid(f"There is no key {key_id}. `weightd keys list` shows the ids.")

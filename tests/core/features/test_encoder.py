@@ -5,13 +5,14 @@ import sys
 import numpy as np
 import pytest
 
-from benchmarks.datasets import numeric_data, text_data
-from benchmarks.measure import buffer_of, fitted, teach
 from tests import samples
+from tests.datasets import numeric_data, text_data
+from tests.networks import buffer_of, fitted
 from tests.server import ROOT, Server
 from weightd.core.dataset import Columns, Dataset
 from weightd.core.features import encoder
 from weightd.core.features.encoder import ENCODERS, FILES, PRESETS, Encoder, Registry
+from weightd.core.training import teach
 from weightd.errors import Invalid, WeightdError
 
 MINILM = {"encoder": "minilm"}
@@ -136,8 +137,8 @@ def test_without_the_extra_the_message_says_what_to_install(monkeypatch):
 def test_libraries_load_only_on_use_and_a_cached_model_needs_no_network(minilm):
     python("""
 import sys
-from benchmarks.datasets import text_data
-from benchmarks.measure import fitted
+from tests.datasets import text_data
+from tests.networks import fitted
 import weightd.server.app, weightd.server.trainer
 
 data = text_data(["soup", "goal"], ["food", "sport"])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.datasets import numeric_data
+from tests.datasets import numeric_data
 from weightd.core.arrays import tidy
 from weightd.core.dataset import Columns, Dataset
 from weightd.core.features import Features

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.datasets import text_data
+from tests.datasets import text_data
 from weightd.core import threads
 from weightd.core.dataset import Columns, Dataset
 from weightd.core.features import Features, vocabulary

@@ -49,7 +49,7 @@ class UpdatesOption(Schema):
     updates = choice("keep", "`drop`: this version does not learn the taught rows.", "keep", "drop")
 
 
-class _Lesson(NamedTuple):
+class _TaughtBatch(NamedTuple):
     batch_id: int
     rows: Stored
 
@@ -161,11 +161,11 @@ class CatchUp:
             _ = self.buffer
             with database.read() as connection:
                 self._load_rows(connection)
-                lessons, numbers = self._read(connection)
+                lessons, row_numbers = self._read(connection)
             if (
                 stage
                 and len(lessons) > _ONE_BY_ONE
-                and self._learn(lessons[:-_LAST_APART], numbers)
+                and self._learn(lessons[:-_LAST_APART], row_numbers)
             ):
                 self._entries = {
                     k: e._replace(payload=journal.COMPACTED) for k, e in self._entries.items()
@@ -173,7 +173,7 @@ class CatchUp:
                 self._checkpoint = stage(self.state.snapshot()), self.state.updates
                 lessons = lessons[-_LAST_APART:]
             for lesson in lessons:
-                self._learn([lesson], numbers)
+                self._learn([lesson], row_numbers)
             if len(lessons) < _LAST_APART:
                 break
         self.prepared = True
@@ -203,9 +203,9 @@ class CatchUp:
             ):
                 raise Outdated
             self._version = now
-        lessons, numbers = self._read(connection)
+        lessons, row_numbers = self._read(connection)
         for lesson in lessons:
-            self._learn([lesson], numbers)
+            self._learn([lesson], row_numbers)
 
     def store(self, connection: Connection, model: Row, version: Row) -> None:
         """Write the journal of `version`, which is the one given before or has been made of it."""
@@ -244,21 +244,21 @@ class CatchUp:
         counted = (block for block in blocks if block[0] not in self._without)
         return sum(max(rows, size // _BYTES_A_ROW) for _, rows, size in counted)
 
-    def _read(self, connection: Connection) -> tuple[list[_Lesson], dict[int, int]]:
+    def _read(self, connection: Connection) -> tuple[list[_TaughtBatch], dict[int, int]]:
         """The lessons since the last read, and by batch the numbers of those in the journal."""
         version, lessons = self._version, []
         rules = relabels.read(connection, version.recipe["relabels"])
         for batch_id, rows in examples.lessons(connection, self._model.id, self._next, self._end):
-            self._next = int(rows.numbers[-1]) + 1
+            self._next = int(rows.row_numbers[-1]) + 1
             if batch_id not in self._without:
                 counting = relabelled(without_skipped([rows], version.skipped), rules)
-                lessons += [_Lesson(batch_id, part) for part in counting]
+                lessons += [_TaughtBatch(batch_id, part) for part in counting]
         if not lessons or isinstance(version, NewVersion):
             return lessons, {}
         outline = journal.outline(connection, version.id, self.state.updates)
         return lessons, {update.batch_id: update.number for update in outline}
 
-    def _learn(self, lessons: list[_Lesson], numbers: dict[int, int]) -> bool:
+    def _learn(self, lessons: list[_TaughtBatch], row_numbers: dict[int, int]) -> bool:
         """As one lesson, though each keeps an update of its own. False if that is refused."""
         state, limits = self.state, self._service.config
         columns = answer_columns(state.network.features.columns, state.network.labels)
@@ -280,7 +280,9 @@ class CatchUp:
         state.network.apply(from_bytes(payload))
         self.buffer.extend(example_numbers, data)
         for batch_id, rows in lessons:
-            entry = Entry(max(numbers.get(batch_id, 0), state.updates + 1), rows.numbers, payload)
+            entry = Entry(
+                max(row_numbers.get(batch_id, 0), state.updates + 1), rows.row_numbers, payload
+            )
             state.record(entry)
             self._entries[batch_id] = entry
         return True

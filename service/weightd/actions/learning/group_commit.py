@@ -72,14 +72,14 @@ class GroupCommit:
         """The call's reply."""
         state, version = self.state, self._head.number
         if (data := update.data) is not None:
-            numbers = np.arange(self._end, self._end + len(data))
+            row_numbers = np.arange(self._end, self._end + len(data))
             self._end, self.revision = self._end + len(data), self.revision + 1
             self.entries.append(
-                journal.Entry(state.updates + 1, numbers, update.payload, self.revision)
+                journal.Entry(state.updates + 1, row_numbers, update.payload, self.revision)
             )
             state.record(self.entries[-1])
-            self.buffer.extend(numbers, data)
-            self._rows.append(Stored(data, numbers, taught=True))
+            self.buffer.extend(row_numbers, data)
+            self._rows.append(Stored(data, row_numbers, taught=True))
             point = history.point(None, state.updates, None, time.time())
             self._points.append(
                 point | {"version": version, "rows": len(data)} | (update.metrics or {})

@@ -38,8 +38,8 @@ _ROWS_SHOWN = 100
 class _Found:
     """The stored rows that have some ids or numbers."""
 
-    def __init__(self, ids: list[Label], numbers: list[int]) -> None:
-        self._ids, self._numbers = {spelling(id): id for id in ids}, np.array(numbers, np.int64)
+    def __init__(self, ids: list[Label], row_numbers: list[int]) -> None:
+        self._ids, self._numbers = {spelling(id): id for id in ids}, np.array(row_numbers, np.int64)
         self._start = 0
         self.parts: list[Stored] = []
         self.taught: list[int] = []
@@ -47,16 +47,16 @@ class _Found:
     def search(self, connection: Connection, model_id: int) -> None:
         """Look at the blocks that have come since the last search."""
         for source, block in examples.every_block(connection, model_id, self._start):
-            wanted = np.isin(block.numbers, self._numbers)
+            wanted = np.isin(block.row_numbers, self._numbers)
             if self._ids and block.data.ids:
                 wanted |= [id is not None and spelling(id) in self._ids for id in block.data.ids]
-            self.parts += among([block], block.numbers[wanted])
+            self.parts += among([block], block.row_numbers[wanted])
             if source in (examples.TAUGHT, examples.UNDONE):
-                self.taught += block.numbers[wanted].tolist()
-            self._start = int(block.numbers[-1]) + 1
+                self.taught += block.row_numbers[wanted].tolist()
+            self._start = int(block.row_numbers[-1]) + 1
 
-    def numbers(self) -> Longs:
-        return np.concatenate([np.empty(0, np.int64), *(part.numbers for part in self.parts)])
+    def row_numbers(self) -> Longs:
+        return np.concatenate([np.empty(0, np.int64), *(part.row_numbers for part in self.parts)])
 
     def report(self, name: str) -> Json:
         if not self.parts:
@@ -66,9 +66,9 @@ class _Found:
         ids = {spelling(id) for part in self.parts for id in part.data.ids or () if id is not None}
         return {
             "model": name,
-            "forgotten": len(self.numbers()),
+            "forgotten": len(self.row_numbers()),
             "unknown_ids": [id for spelled, id in self._ids.items() if spelled not in ids],
-            "unknown_numbers": np.setdiff1d(self._numbers, self.numbers()).tolist(),
+            "unknown_numbers": np.setdiff1d(self._numbers, self.row_numbers()).tolist(),
         }
 
 
@@ -107,7 +107,7 @@ def _dry_run(service: Service, name: str, found: _Found) -> Json:
         found.search(connection, model.id)
         reply = found.report(name)
         effects = _effects(connection, model, found)
-    shown = among(found.parts, found.numbers()[:_ROWS_SHOWN])
+    shown = among(found.parts, found.row_numbers()[:_ROWS_SHOWN])
     return (
         reply
         | _versions_report(effects)
@@ -128,7 +128,7 @@ def _erase(service: Service, name: str, options: Json, retry: Retry | None) -> J
         if model.removals != before.removals:
             raise Outdated
         found.search(connection, model.id)
-        reply, erased = found.report(name), found.numbers()
+        reply, erased = found.report(name), found.row_numbers()
         effects = _effects(connection, model, found)
         examples.erase(connection, model.id, erased)
         drop_unused_names(connection, model.id)
@@ -150,7 +150,7 @@ def _erase(service: Service, name: str, options: Json, retry: Retry | None) -> J
 
 def _effects(connection: Connection, model: Row, found: _Found) -> list[_Effect]:
     """With the active version first."""
-    erased, effects = found.numbers(), []
+    erased, effects = found.row_numbers(), []
     chosen = {model.active_version, *(run.target for run in runs.unpublished(connection, model.id))}
     for version in versions.all_of(connection, model.id):
         first_update = _first_update_with(connection, version, erased)

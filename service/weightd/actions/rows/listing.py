@@ -49,21 +49,21 @@ def list_examples(service: Service, name: str, options: Json, page: Page) -> Jso
         rules = relabels.read(connection, model.relabels)
         if not (filters or rules or source == POOL):
             # Only the blocks of this page need to be read.
-            numbers = numbers_in(examples.sizes(connection, *chosen).cumsum(axis=1).tolist())
-            wanted, total = _page_of(numbers, options, page)
+            row_numbers = numbers_in(examples.sizes(connection, *chosen).cumsum(axis=1).tolist())
+            wanted, total = _page_of(row_numbers, options, page)
             span = (int(wanted[0]), int(wanted[-1]) + 1) if len(wanted) else (0, 0)
             return _document(among(examples.read(connection, *chosen, *span), wanted), total, page)
         parts = list(relabelled(examples.read(connection, *chosen), rules, retired=source == POOL))
     parts = list(_filtered(service, name, parts, filters))
-    numbers = np.concatenate([np.empty(0, np.int64), *(part.numbers for part in parts)])
-    wanted, total = _page_of(numbers, options, page)
+    row_numbers = np.concatenate([np.empty(0, np.int64), *(part.row_numbers for part in parts)])
+    wanted, total = _page_of(row_numbers, options, page)
     return _document(among(parts, wanted), total, page)
 
 
 def objects_of(part: Stored) -> list[Json]:
     table = table_of(part.data)
     cells = {name: table.values(name) for name in table.names}
-    return results_of(**{NUMBER_COLUMN: part.numbers.tolist()} | cells)
+    return results_of(**{NUMBER_COLUMN: part.row_numbers.tolist()} | cells)
 
 
 def _document(parts: Iterable[Stored], total: int, page: Page) -> Json:
@@ -72,17 +72,21 @@ def _document(parts: Iterable[Stored], total: int, page: Page) -> Json:
     )
 
 
-def _page_of(numbers: Longs, options: Json, page: Page) -> tuple[Longs, int]:
+def _page_of(row_numbers: Longs, options: Json, page: Page) -> tuple[Longs, int]:
     """The page's example numbers, and how many rows it is drawn from."""
-    total = len(numbers)
+    total = len(row_numbers)
     if (count := options.get("sample")) is not None:
-        numbers = np.sort(np.random.default_rng(options["seed"]).permutation(numbers)[:count])
-    return numbers[page.offset : page.offset + page.limit], total
+        row_numbers = np.sort(
+            np.random.default_rng(options["seed"]).permutation(row_numbers)[:count]
+        )
+    return row_numbers[page.offset : page.offset + page.limit], total
 
 
 def _filtered(service: Service, name: str, parts: list[Stored], filters: Json) -> Iterator[Stored]:
     parts = [
-        own for part in parts for own in among([part], part.numbers[_matches(part.data, filters)])
+        own
+        for part in parts
+        for own in among([part], part.row_numbers[_matches(part.data, filters)])
     ]
     if not (wanted := {key: filters[key] for key in _WINNER_FILTERS if key in filters}):
         yield from parts
@@ -93,7 +97,7 @@ def _filtered(service: Service, name: str, parts: list[Stored], filters: Json) -
             raise Invalid(f"The rows of a {network.name} model have no {key}.")
         for part in parts:
             yield from among(
-                [part], part.numbers[_wins(network, part.data, wanted, service.config)]
+                [part], part.row_numbers[_wins(network, part.data, wanted, service.config)]
             )
 
 

@@ -81,7 +81,7 @@ def fit_run(
     if test is not None and network.metrics:
         try:
             unseen = measure_on_test(network, job, for_network(test, network, limits).data)
-            repeated = test.numbers[~unseen]
+            repeated = test.row_numbers[~unseen]
         except Invalid as error:
             warnings.append(f"The run is not scored on the test set. {error}")
     version = NewVersion(source, state, recipe, seen, skipped, run.id)

@@ -102,7 +102,7 @@ class Publisher:
         except (Invalid, Conflict):
             return None
         try:
-            before = before.among(np.setdiff1d(theirs.numbers, fitted.seen_test_rows))
+            before = before.among(np.setdiff1d(theirs.row_numbers, fitted.seen_test_rows))
             return difference(before, Scored.of(catch_up.network, own, limits))
         except (Invalid, Conflict) as error:
             return Invalid(str(error))

@@ -43,20 +43,20 @@ class Scored(NamedTuple):
         rows = for_network(test, network, limits)
         results = network.results(rows.data)
         fair = [not result.get("taught") for result in results]
-        return cls(rows, results).among(rows.numbers[fair])
+        return cls(rows, results).among(rows.row_numbers[fair])
 
-    def among(self, numbers: Longs) -> "Scored":
-        if not len(places := np.flatnonzero(np.isin(self.rows.numbers, numbers))):
+    def among(self, row_numbers: Longs) -> "Scored":
+        if not len(places := np.flatnonzero(np.isin(self.rows.row_numbers, row_numbers))):
             raise Conflict(
                 "Every test row was taught or trained on, so none is left to measure on."
             )
-        (rows,) = among([self.rows], numbers)
+        (rows,) = among([self.rows], row_numbers)
         return Scored(rows, [self.results[place] for place in places])
 
 
 def difference(first: Scored, second: Scored) -> Difference | None:
     """On the rows that both have. None if they do not answer in the same way."""
-    sides = first.among(second.rows.numbers), second.among(first.rows.numbers)
+    sides = first.among(second.rows.row_numbers), second.among(first.rows.row_numbers)
     labelled = [side.rows.data.labels is not None for side in sides]
     if labelled[0] != labelled[1]:
         return None
@@ -69,33 +69,33 @@ def evaluate_on_test(service: Service, name: str, number: int | None, with_rows:
         rows = _scored(service, name, loaded).rows
         metrics = loaded.network.evaluate(rows.data)
     for mistake in metrics.get("mistakes", ()):
-        mistake[NUMBER_COLUMN] = int(rows.numbers[mistake["row"] - 1])
+        mistake[NUMBER_COLUMN] = int(rows.row_numbers[mistake["row"] - 1])
         for key in () if with_rows else ("text", "id"):
             mistake.pop(key, None)
     return envelope(name, loaded) | {"rows": len(rows.data), "measured_on": "test"} | metrics
 
 
 def compare(
-    service: Service, name: str, numbers: Sequence[int], limit: int, with_rows: bool
+    service: Service, name: str, row_numbers: Sequence[int], limit: int, with_rows: bool
 ) -> Json:
     """Without `with_rows`, the rows on which the versions differ are only named."""
     with (
-        service.cache.reading(name, numbers[0]) as one,
-        service.cache.reading(name, numbers[1]) as other,
+        service.cache.reading(name, row_numbers[0]) as one,
+        service.cache.reading(name, row_numbers[1]) as other,
     ):
         first, second = (_scored(service, name, loaded) for loaded in (one, other))
-        first, second = first.among(second.rows.numbers), second.among(first.rows.numbers)
+        first, second = first.among(second.rows.row_numbers), second.among(first.rows.row_numbers)
         sides = [
             {"version": loaded.head.number, "updates": loaded.state.updates}
             | {"metrics": _figures(loaded.network, scored.rows)}
             for loaded, scored in ((one, first), (other, second))
         ]
     answers = list(zip(*(map(answer_of, side.results) for side in (first, second)), strict=True))
-    rules = _missing_relabels(service, name, numbers)
+    rules = _missing_relabels(service, name, row_numbers)
     differing = [
         place for place, pair in enumerate(answers) if not same_answer(*map(renamed, pair, rules))
     ]
-    shown = among([second.rows], second.rows.numbers[differing[:limit]])
+    shown = among([second.rows], second.rows.row_numbers[differing[:limit]])
     rows = [row for part in shown for row in objects_of(part)]
     found = difference(first, second)
     return {
@@ -115,8 +115,8 @@ def compare(
 
 def _figures(network: Network, rows: Stored) -> Json:
     metrics = network.evaluate(rows.data)
-    numbers = {name: value for name, value in metrics.items() if isinstance(value, int | float)}
-    return numbers | summary(metrics, "test", len(rows.data))
+    row_numbers = {name: value for name, value in metrics.items() if isinstance(value, int | float)}
+    return row_numbers | summary(metrics, "test", len(rows.data))
 
 
 def _scored(service: Service, name: str, loaded: Loaded) -> Scored:
@@ -130,12 +130,16 @@ def _scored(service: Service, name: str, loaded: Loaded) -> Scored:
     test = for_network(test, loaded.network, limits)
     trained = conforming(among(uploaded, loaded.state.examples), test.data.columns, limits, [])
     copied = copied_from(test.data, (part.data for part in trained))
-    return Scored.of(loaded.network, test, limits).among(test.numbers[~copied])
+    return Scored.of(loaded.network, test, limits).among(test.row_numbers[~copied])
 
 
-def _missing_relabels(service: Service, name: str, numbers: Sequence[int]) -> list[list[Relabel]]:
+def _missing_relabels(
+    service: Service, name: str, row_numbers: Sequence[int]
+) -> list[list[Relabel]]:
     """For each of two versions, the relabellings that only the other has."""
     with service.database.read() as connection:
         model = models.get(connection, name)
-        one, other = (set(versions.get(connection, model, n).recipe["relabels"]) for n in numbers)
+        one, other = (
+            set(versions.get(connection, model, n).recipe["relabels"]) for n in row_numbers
+        )
         return [relabels.read(connection, list(ids)) for ids in (other - one, one - other)]

@@ -40,13 +40,13 @@ def read_weights(service: Service, name: str, options: Json) -> Json:
         unit_count, feature_count = table.weights.shape
         units = _window(options["unit_offset"], options["unit_limit"], unit_count)
         limit, most = options["limit"], service.config.max_reply_numbers
-        fitting = max(1, most // max(1, units.stop - units.start))
-        if options["format"] == "json" and min(limit or 0, feature_count) > fitting:
+        most_features = max(1, most // max(1, units.stop - units.start))
+        if options["format"] == "json" and min(limit or 0, feature_count) > most_features:
             raise TooLarge(
                 f"A JSON reply holds at most {most:,} weights (WEIGHTD_MAX_REPLY_NUMBERS). "
-                f"Ask for limit={fitting} features or fewer, or for format=npz."
+                f"Ask for limit={most_features} features or fewer, or for format=npz."
             )
-        limit = limit or (fitting if options["format"] == "json" else None)
+        limit = limit or (most_features if options["format"] == "json" else None)
         features = _window(options["offset"], limit, feature_count)
         document = envelope(name, loaded) | {
             "shape": [unit_count, feature_count],

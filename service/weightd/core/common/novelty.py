@@ -19,7 +19,7 @@ def novelty_rate_setting() -> fields.Float:
 def novelty_threshold(scores: Array, rate: float) -> float | None:
     """The score that a share of at most `rate` of rows like these held-out ones will pass.
 
-    A higher score is stranger. This is the conformal quantile; with too few rows for it, the
+    A higher score is more unusual. This is the conformal quantile; with too few rows for it, the
     highest score stands in. None without any score.
     """
     scores = np.sort(scores[np.isfinite(scores)])
@@ -29,8 +29,8 @@ def novelty_threshold(scores: Array, rate: float) -> float | None:
     return float(scores[min(rank, len(scores)) - 1])
 
 
-def least_ordinary(familiarities: Doubles) -> float:
-    """A classifier's threshold, from held-out rows. A lower familiarity is stranger."""
+def familiarity_threshold(familiarities: Doubles) -> float:
+    """A classifier's threshold, from held-out rows. A lower familiarity is more unusual."""
     least = np.quantile(familiarities, _FALSE_ALARMS)
     # Just below, so that rounding cannot flag texts that are as familiar as can be.
     return float(least - 1e-4 * abs(least))

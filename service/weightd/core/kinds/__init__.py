@@ -10,8 +10,7 @@ from weightd.core.network import Network
 class _Kinds(Mapping[str, type[Network]]):
     """Imports a kind on its first look-up, because importing it compiles its kernels.
 
-    Listing names imports nothing. A process that forks should go through `values()` first, so
-    that its children share the kernels and no request waits for them.
+    Listing names imports nothing.
     """
 
     def __init__(self) -> None:
@@ -23,6 +22,11 @@ class _Kinds(Mapping[str, type[Network]]):
             kind = self._kinds[name] = import_module(f"{__name__}.{name}").KIND
         return kind
 
+    def load_all(self) -> None:
+        """Before a fork, so that children share the kernels and no request waits for them."""
+        for name in self:
+            self[name]
+
     def __contains__(self, name: object) -> bool:
         return name in self._kinds
 
@@ -33,4 +37,4 @@ class _Kinds(Mapping[str, type[Network]]):
         return len(self._kinds)
 
 
-KINDS: Mapping[str, type[Network]] = _Kinds()
+KINDS = _Kinds()

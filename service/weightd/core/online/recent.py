@@ -1,4 +1,4 @@
-"""How the latest rows were judged just before they were learned, which makes them held-out rows.
+"""The scores of the latest rows just before they were learned, which makes them held-out rows.
 
 A model that had too few rows for a threshold of its own takes it from these.
 """
@@ -14,7 +14,7 @@ def extended(recent: Doubles, scores: Array) -> Doubles:
     return np.concatenate([recent, scores])[-_MOST_ROWS:]
 
 
-def telling(recent: Doubles, scores: Array) -> Doubles:
+def later_half(recent: Doubles, scores: Array) -> Doubles:
     """The later half, as the earlier rows met a poorer model. Empty until there are enough."""
     both = extended(recent, scores)
     return both[len(both) // 2 :] if len(both) >= 2 * ENOUGH_ROWS else both[:0]

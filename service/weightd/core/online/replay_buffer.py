@@ -17,7 +17,7 @@ class Stored(NamedTuple):
     """Rows, each with its number among the model's examples."""
 
     data: Dataset
-    numbers: Longs
+    row_numbers: Longs
     taught: bool
 
 
@@ -25,21 +25,21 @@ class Stored(NamedTuple):
 Fetch = Callable[[int, int], Iterable[Stored]]
 
 
-def among(stored: Iterable[Stored], numbers: Longs) -> Iterator[Stored]:
+def among(stored: Iterable[Stored], row_numbers: Longs) -> Iterator[Stored]:
     """Only the rows with those example numbers."""
     for part in stored:
-        kept = np.flatnonzero(np.isin(part.numbers, numbers))
-        if len(kept) == len(part.numbers):
+        kept = np.flatnonzero(np.isin(part.row_numbers, row_numbers))
+        if len(kept) == len(part.row_numbers):
             yield part
         elif len(kept):
-            yield Stored(part.data.take(kept), part.numbers[kept], part.taught)
+            yield Stored(part.data.take(kept), part.row_numbers[kept], part.taught)
 
 
 def joined(parts: Sequence[Stored]) -> tuple[Dataset, Longs, Flags]:
     """All rows, their example numbers, and which of them were taught."""
-    taught = np.repeat([part.taught for part in parts], [len(part.numbers) for part in parts])
-    numbers = np.concatenate([part.numbers for part in parts])
-    return concatenate([part.data for part in parts]), numbers, taught
+    taught = np.repeat([part.taught for part in parts], [len(part.row_numbers) for part in parts])
+    row_numbers = np.concatenate([part.row_numbers for part in parts])
+    return concatenate([part.data for part in parts]), row_numbers, taught
 
 
 class ReplayBuffer:
@@ -72,10 +72,10 @@ class ReplayBuffer:
     def unfetched(self) -> int:
         return len(self) - len(self._counts)
 
-    def extend(self, numbers: Longs, data: Dataset | None = None) -> None:
+    def extend(self, row_numbers: Longs, data: Dataset | None = None) -> None:
         """Give places to a lesson's rows. Passing them saves fetching them."""
         start, complete = len(self), not self.unfetched
-        self.examples = appended(self.examples, numbers)
+        self.examples = appended(self.examples, row_numbers)
         if data is not None and complete:
             self._add(data, np.arange(start, len(self)), np.ones(len(data), np.bool_))
 
@@ -95,8 +95,8 @@ class ReplayBuffer:
             return
         wanted = self.examples[(start := len(self._counts)) :]
         if parts := list(among(self.fetch(int(wanted[0]), int(wanted[-1]) + 1), wanted)):
-            data, numbers, taught = joined(parts)
-            self._add(data, start + wanted.searchsorted(numbers), taught)
+            data, row_numbers, taught = joined(parts)
+            self._add(data, start + wanted.searchsorted(row_numbers), taught)
         self._counts = lengthened(self._counts, len(self))
 
     def counting(self) -> Longs:

@@ -21,11 +21,11 @@ def single_label(
     min_probability: float | None = None,
 ) -> Answers:
     listed, least = top_k, min_probability or 0
-    ranking, chances = calibration.ranked(scores, max(1, listed), exclusive=True)
+    ranking, probabilities = calibration.ranked(scores, max(1, listed), exclusive=True)
     if len(labels) == 1:
-        ranking, chances = np.zeros_like(ranking[:, :1]), np.ones_like(chances[:, :1])
+        ranking, probabilities = np.zeros_like(ranking[:, :1]), np.ones_like(probabilities[:, :1])
     winning = tidy(np.maximum.reduce(scores, axis=1))
-    codes, likely = ranking.ravel().tolist(), tidy(chances.ravel())
+    codes, likely = ranking.ravel().tolist(), tidy(probabilities.ravel())
     top, width = _top(labels, codes, likely) if listed else [], ranking.shape[1]
     results = [
         {
@@ -52,10 +52,12 @@ def multi_label(
     listed, least, fewest = top_k, min_probability, 0
     if least is None:
         least, fewest = calibration.threshold, int(calibration.at_least_one)
-    counts = np.maximum((calibration.chances(scores) >= least).sum(axis=1), fewest)
-    ranking, chances = calibration.ranked(scores, max(1, listed, counts.max()), exclusive=False)
+    counts = np.maximum((calibration.probabilities(scores) >= least).sum(axis=1), fewest)
+    ranking, probabilities = calibration.ranked(
+        scores, max(1, listed, counts.max()), exclusive=False
+    )
     winning = tidy(np.take_along_axis(scores, ranking[:, :1], axis=1)[:, 0])
-    rows = zip(ranking.tolist(), tidy(chances), counts.tolist(), winning, strict=True)
+    rows = zip(ranking.tolist(), tidy(probabilities), counts.tolist(), winning, strict=True)
     results = [
         {
             "labels": [labels[code] for code in codes[:count]],
@@ -95,5 +97,7 @@ def with_novel(results: list[Json], known: list[bool], novel: list[bool]) -> lis
     return results
 
 
-def _top(labels: list[Label], codes: list[int], chances: list[Any]) -> list[Json]:
-    return [{"label": labels[c], "probability": p} for c, p in zip(codes, chances, strict=False)]
+def _top(labels: list[Label], codes: list[int], probabilities: list[Any]) -> list[Json]:
+    return [
+        {"label": labels[c], "probability": p} for c, p in zip(codes, probabilities, strict=False)
+    ]

@@ -1,7 +1,7 @@
 """Scores to probabilities, fitted on held-out rows."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit
@@ -9,8 +9,8 @@ from scipy.special import expit
 from weightd.core.arrays import Array, Doubles, Doubles2D, Ints, Ints2D, require_shape
 from weightd.core.compiled import kernel
 
-# The log of the odds against a typical loser and the power, and how firmly few rows are held there.
-_START, _PULL = np.array([1.8, 0.8]), np.array([0.1, 25.0])
+# The prior for (the log-odds against a typical loser, the power), and its L2 penalties.
+_START, _L2 = np.array([1.8, 0.8]), np.array([0.1, 25.0])
 
 
 @dataclass(eq=False)
@@ -63,8 +63,8 @@ class Calibration:
             # The derivatives of the winner's log-probability by the two parameters.
             weighted = odds * exponentials
             jacobian = -np.stack([weighted.sum(axis=1), (weighted * logs).sum(axis=1)]) / totals
-            gradient = jacobian @ ((right - winner) / (1 - winner)) - _PULL * (fitted - _START)
-            fisher = (jacobian * winner / (1 - winner)) @ jacobian.T + np.diag(_PULL)
+            gradient = jacobian @ ((right - winner) / (1 - winner)) - _L2 * (fitted - _START)
+            fisher = (jacobian * winner / (1 - winner)) @ jacobian.T + np.diag(_L2)
             move = np.linalg.solve(fisher, gradient)
             fitted += move / max(1, 4 * np.abs(move).max())
             fitted[1] = np.clip(fitted[1], 0.4, 1.5)
@@ -82,23 +82,28 @@ class Calibration:
         common = _logistic_curves(
             scaled.reshape(-1, 1), truth.reshape(-1, 1), np.zeros((1, 2)), 0.1
         )
+        if common[0, 0] <= 0:
+            # With few distinct inputs, held-out scores can point the wrong way.
+            return replace(cls.plain(scores.shape[1], 1 / spread), at_least_one=at_least_one)
         curves = _logistic_curves(scaled, truth, np.repeat(common, scores.shape[1], axis=0), 3.0)
+        curves[curves[:, 0] <= 0] = common[0]
         fitted = cls(curves[:, 0] / spread, curves[:, 1].copy(), at_least_one=at_least_one)
-        chances = fitted.chances(scores)
+        probabilities = fitted.probabilities(scores)
         if at_least_one:
-            chances[np.arange(len(chances)), chances.argmax(axis=1)] = 1
+            probabilities[np.arange(len(probabilities)), probabilities.argmax(axis=1)] = 1
         thresholds = np.arange(0.5, 0.04, -0.025)
         f1 = [
-            truth[chances >= t].sum() / ((chances >= t).sum() + truth.sum() + 1) for t in thresholds
+            truth[probabilities >= t].sum() / ((probabilities >= t).sum() + truth.sum() + 1)
+            for t in thresholds
         ]
         fitted.threshold = round(float(thresholds[np.argmax(f1)]), 3)
         return fitted
 
-    def chances(self, scores: Doubles2D) -> Array:
+    def probabilities(self, scores: Doubles2D) -> Array:
         """The probability of every label, for labels that do not exclude each other."""
         return np.asarray(expit(scores * self.slopes + self.offsets))
 
-    def cuts(self) -> Doubles:
+    def thresholds(self) -> Doubles:
         """Multi-label: the score from which each label applies."""
         odds = math.log(self.threshold / (1 - self.threshold))
         return (odds - self.offsets) / np.where(self.slopes > 0, self.slopes, 1)
@@ -108,16 +113,20 @@ class Calibration:
         return _rank(scores, self.slopes, self.offsets, self.power, count, exclusive)
 
 
-def _logistic_curves(scores: Array, truth: Array, prior: Array, pull: float) -> Array:
-    """Each column's slope and offset, by Newton's method, with a pull towards `prior`."""
+def _logistic_curves(scores: Array, truth: Array, prior: Array, l2: float) -> Array:
+    """Each column's slope and offset, by Newton's method, with an `l2` penalty around `prior`."""
     curves = prior.copy()
     for _ in range(25):
-        chances = expit(scores * curves[:, 0] + curves[:, 1])
-        miss, bend = chances - truth, chances * (1 - chances)
-        slope = np.stack([(miss * scores).sum(0), miss.sum(0)], 1) + pull * (curves - prior)
-        cross = (bend * scores).sum(0)
-        hessian = np.stack([(bend * scores**2).sum(0) + pull, cross, cross, bend.sum(0) + pull], 1)
-        move = np.linalg.solve(hessian.reshape(-1, 2, 2), slope[..., None])[..., 0]
+        probabilities = expit(scores * curves[:, 0] + curves[:, 1])
+        residuals, curvature = probabilities - truth, probabilities * (1 - probabilities)
+        gradient = np.stack([(residuals * scores).sum(0), residuals.sum(0)], 1) + l2 * (
+            curves - prior
+        )
+        cross = (curvature * scores).sum(0)
+        hessian = np.stack(
+            [(curvature * scores**2).sum(0) + l2, cross, cross, curvature.sum(0) + l2], 1
+        )
+        move = np.linalg.solve(hessian.reshape(-1, 2, 2), gradient[..., None])[..., 0]
         # A full step can overshoot for ever, so none shifts the log-odds by more than about 1.
         shift = np.sqrt(np.mean((scores * move[:, 0] + move[:, 1]) ** 2, axis=0))
         curves -= move / np.maximum(1, shift)[:, None]
@@ -134,7 +143,7 @@ def _rank(
     first = 1 if exclusive and len(slopes) == 1 else 0
     odds = np.zeros(first + len(slopes))
     count = min(count, len(odds))
-    labels, chances = np.zeros((len(scores), count), np.int32), np.empty((len(scores), count))
+    labels, probabilities = np.zeros((len(scores), count), np.int32), np.empty((len(scores), count))
     for row in range(len(scores)):
         for unit in range(len(slopes)):
             odds[first + unit] = scores[row, unit] * slopes[unit] + offsets[unit]
@@ -152,7 +161,7 @@ def _rank(
         for place in range(count):
             own = odds[labels[row, place]]
             if exclusive:
-                chances[row, place] = math.exp(-((top - own) ** power)) / total
+                probabilities[row, place] = math.exp(-((top - own) ** power)) / total
             else:
-                chances[row, place] = 1 / (1 + math.exp(-own))
-    return labels, chances
+                probabilities[row, place] = 1 / (1 + math.exp(-own))
+    return labels, probabilities

@@ -43,12 +43,14 @@ def single_label(data: Dataset, labels: list[Label], results: list[Json]) -> Jso
     given = label_codes((result["label"] for result in results), labels)
     rows = np.flatnonzero(labelled & (given >= 0))
     right = (given == label_codes(truth, labels))[rows]
-    chances = np.array([results[row]["probability"] for row in rows])
-    worst = rows[~right][np.argsort(-chances[~right], kind="stable")[:_MISTAKES]]
+    probabilities = np.array([results[row]["probability"] for row in rows])
+    worst = rows[~right][np.argsort(-probabilities[~right], kind="stable")[:_MISTAKES]]
     return metrics | {
-        "calibration_error": calibration_error(chances, right),
+        "calibration_error": calibration_error(probabilities, right),
         "novel_share": novel_share(results),
-        "coverage": [_covered(right[chances >= t], t, int(labelled.sum())) for t in _THRESHOLDS],
+        "coverage": [
+            _covered(right[probabilities >= t], t, int(labelled.sum())) for t in _THRESHOLDS
+        ],
         "mistakes": [_mistake(data, row, truth[row], results[row]) for row in worst.tolist()],
     }
 
@@ -103,12 +105,12 @@ def summary(metrics: Json, measured_on: str, rows: int) -> Json:
     return kept | {"measured_on": measured_on, "measured_rows": rows}
 
 
-def calibration_error(chances: Array, right: Array) -> float | None:
+def calibration_error(probabilities: Array, right: Array) -> float | None:
     """The mean gap between probability and accuracy, over 15 equal bins of probability."""
-    if not len(chances):
+    if not len(probabilities):
         return None
-    bins = np.minimum((chances * _BINS).astype(np.int64), _BINS - 1)
-    return float(np.abs(np.bincount(bins, chances - right)).sum() / len(chances))
+    bins = np.minimum((probabilities * _BINS).astype(np.int64), _BINS - 1)
+    return float(np.abs(np.bincount(bins, probabilities - right)).sum() / len(probabilities))
 
 
 def _labels_of(data: Dataset) -> list[Label | None]:

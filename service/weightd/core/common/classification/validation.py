@@ -14,7 +14,7 @@ FEWEST_MEASURED = 10
 #: Fewer rows are all measured in turn, because a fifth of them would give a vague figure.
 SMALL_DATA = 1000
 _FOLDS = 5
-# Taught rows below this share of the others do not sway a figure.
+# Taught rows are corrected for only if they make up this share of the other rows.
 _FEW_LESSONS, _MOST_LESSONS = 0.1, 500
 _MOST_HELD_OUT, _MOST_HELD_OUT_SCORES = 20_000, 5_000_000
 
@@ -24,7 +24,7 @@ class Fold(NamedTuple):
 
     held: Flags
     measured: Longs
-    #: Some taught rows among the held ones, which tell how far the taught rows were picked.
+    #: Some taught rows among the held ones, which show how many lessons were picked as mistakes.
     lessons: Longs
 
 

@@ -134,7 +134,7 @@ def _t2_limit(size: int, count: int, rate: float) -> float:
 def _q_limit(q: Array, leverages: Array, rate: float) -> float:
     """Box's scaled chi-squared, matched to the Q that each row would have if it were left out.
 
-    A row pulls the components toward itself. Uncorrected, wide data calls every new row novel.
+    Components fit their own rows too well. Uncorrected, wide data calls every new row novel.
     """
     q = np.maximum(q, 0) / np.maximum(1 - leverages, 0.1) ** 2
     if not (mean := float(q.mean())):

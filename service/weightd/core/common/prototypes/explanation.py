@@ -52,7 +52,7 @@ def explanations(
     return explained
 
 
-def telling_terms(features: Features, excess: Array, count: int) -> list[Json]:
+def distinctive_terms(features: Features, excess: Array, count: int) -> list[Json]:
     """A unit's top terms, without punctuation.
 
     `excess` is its weights less the mean unit's, which keeps words such as "the" out.

@@ -1,6 +1,6 @@
 """A network whose units answer for the rows that they have won."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,13 @@ from weightd.core.arrays import Array, Floats2D, Hashes, Ints, require_indices
 from weightd.core.common.classification.evaluation import outcome_metrics
 from weightd.core.common.classification.schemas import label_field, number_field
 from weightd.core.common.online import OnlineNetwork, TaughtResult
-from weightd.core.common.prototypes.tally import Tally
+from weightd.core.common.prototypes.unit_stats import UnitStats
 from weightd.core.dataset import Dataset
 from weightd.core.labels import Label, label_codes
 from weightd.core.network import results_of
 from weightd.core.online.taught import TaughtAnswers
 from weightd.core.settings import KindOptions, setting
+from weightd.core.state import stored_as
 from weightd.schema import Json, described, revealing, whole
 
 
@@ -55,14 +56,14 @@ class Format1Labels:
 
 @dataclass(kw_only=True, eq=False)
 class Prototypes(OnlineNetwork):
-    tally: Tally
+    stats: UnitStats = field(metadata=stored_as("tally"))
     #: Moved into `taught` on loading.
-    pins: Format1Labels | None = None
+    format1_labels: Format1Labels | None = field(default=None, metadata=stored_as("pins"))
 
     def __post_init__(self) -> None:
-        self.tally.require_shapes(self.unit_count, self.labels, self.targets)
-        if self.pins is not None:
-            self.taught, self.pins = self.pins.answers(self.labels), None
+        self.stats.require_shapes(self.unit_count, self.labels, self.targets)
+        if self.format1_labels is not None:
+            self.taught, self.format1_labels = self.format1_labels.answers(self.labels), None
 
     @property
     def targets(self) -> list[str]:
@@ -78,7 +79,7 @@ class Prototypes(OnlineNetwork):
         return label_codes(((a or {}).get("label") for a in self.taught.find(data)), self.labels)
 
     def _answer_metrics(self, data: Dataset, answers: Json) -> Json:
-        """How the columns from `Tally.answers` compare with the answers that `data` has."""
+        """How the columns from `UnitStats.answers` compare with the answers that `data` has."""
         if not answers:
             return {}
         return outcome_metrics(data, self.taught.overlay(data, results_of(**answers)))

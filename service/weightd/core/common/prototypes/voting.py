@@ -1,6 +1,6 @@
-"""What a lesson changes in the tally and the labels of a map or an ART network."""
+"""What a lesson changes in the counts and the labels of a map or an ART network."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -8,11 +8,12 @@ import numpy as np
 from weightd.core.arrays import Array, Doubles2D, Ints, Longs
 from weightd.core.common.prototypes.inputs import check_outcomes
 from weightd.core.common.prototypes.network import Format1Labels, Prototypes
-from weightd.core.common.prototypes.tally import Tally
+from weightd.core.common.prototypes.unit_stats import UnitStats
 from weightd.core.common.rehearsal import Rehearsal
 from weightd.core.growing import lengthened
 from weightd.core.labels import Label, label_codes, new_labels
 from weightd.core.network import LearnBatch
+from weightd.core.state import stored_as
 from weightd.errors import Invalid
 from weightd.schema import Json
 
@@ -41,17 +42,17 @@ class LabelUpdate:
             targets[:] = rehearsal.data.targets.reshape(rows, -1)
         return cls(rehearsal, added, codes, targets)
 
-    def withdrawable(self, tally: Tally, units: Array) -> Longs:
+    def withdrawable(self, stats: UnitStats, units: Array) -> Longs:
         """The stale rows whose units, as found now, do hold such a row. Units may have moved."""
         left: dict[tuple[int, int], int] = {}
         rows = []
         for row in self.rehearsal.stale.tolist():
             unit, code = int(units[row]), int(self.codes[row])
-            if unit < 0 or code >= tally.votes.shape[1]:
+            if unit < 0 or code >= stats.votes.shape[1]:
                 continue
-            votes = tally.votes[unit]
+            votes = stats.votes[unit]
             held = (
-                min(votes[code], tally.hits[unit]) if code >= 0 else tally.hits[unit] - votes.sum()
+                min(votes[code], stats.hits[unit]) if code >= 0 else stats.hits[unit] - votes.sum()
             )
             if left.setdefault((unit, code), int(held)) > 0:
                 left[unit, code] -= 1
@@ -69,7 +70,7 @@ class LabelUpdate:
         given = label_codes(answers.get("label") or [None] * len(self.codes), known)
         return np.asarray((self.codes >= 0) & (given != self.codes))
 
-    def cast(self, units: Array, withdrawn: Longs) -> "Votes":
+    def votes(self, units: Array, withdrawn: Longs) -> "Votes":
         """`units` has the unit of each row of the rehearsal."""
         rehearsal = self.rehearsal
         placed = rehearsal.new[units[rehearsal.new] >= 0]
@@ -88,18 +89,18 @@ class Votes:
     signs: Ints
     codes: Ints
     targets: Doubles2D
-    pins: Format1Labels | None = None
+    format1_labels: Format1Labels | None = field(default=None, metadata=stored_as("pins"))
 
-    def count(self, network: Prototypes, units: int) -> None:
+    def apply(self, network: Prototypes, units: int) -> None:
         """Enter the votes in a network that now has this many `units`."""
-        tally = network.tally
+        stats = network.stats
         if self.new_labels:
             network.labels = network.labels + self.new_labels
-            tally.votes = np.pad(tally.votes, ((0, 0), (0, len(self.new_labels))))
-        for name, array in vars(tally).items():
-            setattr(tally, name, lengthened(array, units))
+            stats.votes = np.pad(stats.votes, ((0, 0), (0, len(self.new_labels))))
+        for name, array in vars(stats).items():
+            setattr(stats, name, lengthened(array, units))
         for sign in (-1, 1):
             if (rows := self.signs == sign).any():
-                tally.add(self.units[rows], self.codes[rows], self.targets[rows], sign)
-        if self.pins is not None:
-            network.taught.extend(self.pins.answers(network.labels))
+                stats.add(self.units[rows], self.codes[rows], self.targets[rows], sign)
+        if self.format1_labels is not None:
+            network.taught.extend(self.format1_labels.answers(network.labels))

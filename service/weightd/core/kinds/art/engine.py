@@ -8,7 +8,16 @@ import numpy as np
 from weightd.core.arrays import Array, Doubles, Floats2D, Ints, Longs
 from weightd.core.compiled import kernel
 from weightd.core.features.matrix import Matrix, Sparse
-from weightd.core.kinds.art.kernels import ART1, ART2A, FUZZY, Rows, Rule, Units, Verdicts, present
+from weightd.core.kinds.art.kernels import (
+    ART1,
+    ART2A,
+    FUZZY,
+    Assignments,
+    Rows,
+    Rule,
+    Units,
+    present,
+)
 from weightd.core.kinds.art.settings import VariantParams
 from weightd.core.threads import in_parallel, spans
 
@@ -84,19 +93,21 @@ def with_room(units: Units, room: int) -> Units:
     return roomy
 
 
-def no_verdicts(rows: int) -> Verdicts:
+def no_assignments(rows: int) -> Assignments:
     nearest, labelled, taken = np.full((3, rows), -1, np.int32)
-    return Verdicts(nearest, labelled, taken, np.full(rows, np.nan), np.full(rows, np.nan))
+    return Assignments(nearest, labelled, taken, np.full(rows, np.nan), np.full(rows, np.nan))
 
 
-def judge(rows: Rows, order: Longs, units: Units, rule: Rule, count: int = 0) -> Verdicts:
-    """The verdicts on the rows in `order`. Units past a given `count` are spare. None learns."""
-    verdicts, frozen = no_verdicts(len(rows.dense)), rule._replace(rate=0.0)
+def assign(rows: Rows, order: Longs, units: Units, rule: Rule, count: int = 0) -> Assignments:
+    """Assign the rows in `order` without learning. Units past a given `count` are spare."""
+    assignments, frozen = no_assignments(len(rows.dense)), rule._replace(rate=0.0)
     count = count or len(units.sizes)
     entries = 1 + (rows.dense.size + len(rows.terms.values)) // max(len(rows.dense), 1)
     parts = spans(len(order), _WEIGHTS_A_THREAD // (entries * max(count, 1)))
-    in_parallel(lambda part: present(rows, order[part], units, count, 0, frozen, verdicts), parts)
-    return verdicts
+    in_parallel(
+        lambda part: present(rows, order[part], units, count, 0, frozen, assignments), parts
+    )
+    return assignments
 
 
 @dataclass(eq=False)
@@ -108,13 +119,13 @@ class Learner:
     most: int
     means: Array
     count: int = 0
-    latest: Verdicts = field(default_factory=lambda: no_verdicts(0))
+    latest: Assignments = field(default_factory=lambda: no_assignments(0))
 
-    def learn(self, rows: Rows, order: Longs) -> Verdicts:
+    def learn(self, rows: Rows, order: Longs) -> Assignments:
         """One pass over the rows in `order`."""
-        self.latest = no_verdicts(len(rows.dense))
+        self.latest = no_assignments(len(rows.dense))
         if not self.count and np.isnan(first := rows.dense[order[0]]).any():
-            # No unit can lend the first one values yet.
+            # Missing cells are taken from the nearest unit, and there is none yet.
             whole = rows._replace(dense=rows.dense.copy())
             whole.dense[order[0]] = filled(first, self.means)
             self._present(whole, order[:1])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from weightd.core.arrays import Array
-from weightd.core.common.prototypes.tally import Tally
+from weightd.core.common.prototypes.unit_stats import UnitStats
 from weightd.core.features import Features
 from weightd.core.kinds.art import settings
 from weightd.core.kinds.art.novelty import Novelty
@@ -44,16 +44,16 @@ def read(table: WeightTable, given: settings.Params, input_type: str) -> Json:
         params = replace(params, vigilance=settings.USUAL_VIGILANCE)
     features, weights, highs = _units(table, params.variant, input_type)
     labels = distinct_labels(table.labels or ())
-    tally = Tally.empty(len(table.weights), len(labels))
+    stats = UnitStats.empty(len(table.weights), len(labels))
     if labels:
-        tally.votes[:] = label_codes(table.labels or (), labels)[:, None] == range(len(labels))
+        stats.votes[:] = label_codes(table.labels or (), labels)[:, None] == range(len(labels))
     return {
         "features": features,
         "params": settings.ResolvedParams.of(params),
         "labels": labels,
         "weights": np.ascontiguousarray(weights, np.float32),
         "highs": np.ascontiguousarray(highs, np.float32),
-        "tally": tally,
+        "stats": stats,
         "novelty": Novelty(),
     }
 

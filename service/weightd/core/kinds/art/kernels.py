@@ -1,5 +1,16 @@
 """Presenting rows to ART units, one at a time. One kernel serves all variants, and answers too.
 
+A row x goes to the unit w with the highest choice value whose match reaches the vigilance, or else
+opens a new one. With ∧ the minimum and |·| the sum:
+
+    variant  choice                   match          learning
+    fuzzy    |x ∧ w| / (alpha + |w|)  |x ∧ w| / |x|  w = rate × (x ∧ w) + (1 - rate) × w
+    art1     the same, on bits        the same       w = x ∧ w
+    art2a    cos(x, w)                the same       w = rate × x + (1 - rate) × w, at length 1
+
+The sources are Carpenter and Grossberg (1987) for ART1, and Carpenter, Grossberg and Rosen (1991)
+for the others. With labels, a wrong unit raises the vigilance to its match, as in ARTMAP.
+
 Weights are features × units, so that an entry of a row meets all units in vector registers. Only a
 row's entries other than zero are visited, whether it came dense or sparse.
 
@@ -60,8 +71,8 @@ class Units(NamedTuple):
     votes: Longs
 
 
-class Verdicts(NamedTuple):
-    """How each row was judged, before it was learned. Units are -1 where there is none."""
+class Assignments(NamedTuple):
+    """Each row's units and match, before it was learned. Units are -1 where there is none."""
 
     #: The unit with the highest choice value, whatever the vigilance.
     nearest: Ints
@@ -242,7 +253,7 @@ def _distance_from_zero(low: float, high: float) -> float:
 
 
 @kernel
-def _absorb(
+def _learn_intersection(
     units: Units, unit: int, rule: Rule, places: Ints, values: Floats, entries: int, listed: Flags
 ) -> None:
     """Fuzzy ART and ART1 learning: stretch the box toward a row, or drop the bits that it lacks."""
@@ -278,23 +289,25 @@ def _absorb(
 
 
 @kernel
-def _turn(units: Units, unit: int, rate: float, places: Ints, values: Floats, entries: int) -> None:
+def _learn_direction(
+    units: Units, unit: int, rate: float, places: Ints, values: Floats, entries: int
+) -> None:
     """ART-2A learning. Weights grow in place of shrinking the old ones, so zeros cost nothing."""
     weights, length = units.weights, units.sizes[unit]
     if rate == 1 or length > 1e12:
         for feature in range(len(weights)):
             weights[feature, unit] *= 1 / length if rate < 1 and length else 0.0
         length = 1.0 if rate < 1 else 0.0
-    pull, squares = length * rate / (1 - rate) if length else 1.0, length**2
+    gain, squares = length * rate / (1 - rate) if length else 1.0, length**2
     for at in range(entries):
         old = np.float64(weights[places[at], unit])
-        weights[places[at], unit] = old + pull * values[at]
+        weights[places[at], unit] = old + gain * values[at]
         squares += np.float64(weights[places[at], unit]) ** 2 - old**2
     units.sizes[unit] = np.sqrt(squares)
 
 
 @kernel
-def _open(
+def _commit_unit(
     units: Units, unit: int, near: int, variant: int, places: Ints, values: Floats, entries: int
 ) -> None:
     """Copy a row into a spare unit. Its missing cells are taken from the middle of `near`."""
@@ -314,9 +327,9 @@ def _open(
 
 @kernel
 def present(
-    rows: Rows, order: Longs, units: Units, count: int, most: int, rule: Rule, out: Verdicts
+    rows: Rows, order: Longs, units: Units, count: int, most: int, rule: Rule, out: Assignments
 ) -> tuple[int, int]:
-    """Judge the rows in `order` against `count` units, and learn them unless the rate is 0.
+    """Match the rows in `order` against `count` units, and learn them unless the rate is 0.
 
     Units are opened up to `most`. Returns how many rows were done and how many units there are:
     it stops early when it needs more room. The first unit's row must have no missing cell.
@@ -355,14 +368,14 @@ def present(
         unit = _search(matches, choices, count, units.codes, code, near, rule.vigilance - SLACK)
         if rule.rate and unit >= 0:
             if rule.variant == ART2A:
-                _turn(units, unit, rule.rate, places, values, entries)
+                _learn_direction(units, unit, rule.rate, places, values, entries)
             elif rule.variant == ART1 or _box_gap(units.bases[unit], units.sizes[unit], sums[unit]):
-                _absorb(units, unit, rule, places, values, entries, listed)
+                _learn_intersection(units, unit, rule, places, values, entries, listed)
         elif rule.rate and count < most:
             if count == room:
                 return done, count
             unit, count = count, count + 1
-            _open(units, unit, near, rule.variant, places, values, entries)
+            _commit_unit(units, unit, near, rule.variant, places, values, entries)
         if rule.rate and unit >= 0:
             units.codes[unit] = max(code, units.codes[unit])
             signed |= units.signed[unit]

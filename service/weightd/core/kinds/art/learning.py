@@ -69,14 +69,14 @@ def plan(network: ArtState, lesson: LearnBatch) -> Update:
     width = features.width + (0 if excerpt.new_terms is None else len(excerpt.new_terms.keys))
     most = min(most, lesson.limits.max_weights // (width * per_feature))
 
-    _, before = network.judge(labelled.rehearsal.data, labelled.codes)
+    _, before = network.assign(labelled.rehearsal.data, labelled.codes)
     winners = np.where(before.taken >= 0, before.taken, before.nearest)
-    withdrawn = labelled.withdrawable(network.tally, winners)
+    withdrawn = labelled.withdrawable(network.stats, winners)
     # Rows of a batch meet units that earlier ones changed. With texts, only those that won before.
     chosen = np.arange(count)
     if size == 1 or features.vocabulary is not None:
         chosen = np.setdiff1d(np.concatenate([before.nearest, before.taken]), -1)
-    votes = network.tally.votes[chosen]
+    votes = network.stats.votes[chosen]
     voted = withdrawn[labelled.codes[withdrawn] >= 0]
     np.subtract.at(votes, (np.searchsorted(chosen, winners[voted]), labelled.codes[voted]), 1)
     lows = _columns(network.weights, chosen, width)
@@ -102,7 +102,7 @@ def plan(network: ArtState, lesson: LearnBatch) -> Update:
         highs=Cells.changed(highs, own.highs, units),
         learned=units[learned],
         factors=factors if variant == ART2A else None,
-        votes=labelled.cast(winners, withdrawn),
+        votes=labelled.votes(winners, withdrawn),
         new_terms=excerpt.new_terms,
         lengths=_mean_lengths(network, rows, winners[:size], units[learned]),
         gaps=gaps,
@@ -125,10 +125,10 @@ def _columns(weights: Array, units: Array, width: int) -> Floats2D:
 def _novelty(network: ArtState, gaps: Array, unplaced: int) -> tuple[float | None, bool]:
     """The threshold, and whether a row that resonates with no unit is novel."""
     novelty = network.novelty
-    if novelty.recent is None or not len(telling := recent.telling(novelty.recent, gaps)):
+    if novelty.recent is None or not len(later_half := recent.later_half(novelty.recent, gaps)):
         return novelty.gap, novelty.by_vigilance or bool(unplaced)
     full = network.unit_count == network.params.max_units
-    return novelty_threshold(telling, network.params.novelty_rate), full or bool(unplaced)
+    return novelty_threshold(later_half, network.params.novelty_rate), full or bool(unplaced)
 
 
 def _mean_lengths(network: ArtState, rows: Rows, winners: Array, learned: Array) -> Doubles | None:
@@ -137,8 +137,8 @@ def _mean_lengths(network: ArtState, rows: Rows, winners: Array, learned: Array)
     owners, old = np.searchsorted(learned, winners[winners >= 0]), learned < len(means)
     sums = np.bincount(owners, lengths_of(rows)[winners >= 0], len(learned)).astype(np.float64)
     hits = np.bincount(owners, minlength=len(learned))
-    sums[old] += means[learned[old]] * network.tally.hits[learned[old]]
-    hits[old] += network.tally.hits[learned[old]]
+    sums[old] += means[learned[old]] * network.stats.hits[learned[old]]
+    hits[old] += network.stats.hits[learned[old]]
     return np.asarray(sums / hits, np.float64)
 
 
@@ -156,8 +156,8 @@ def replay(network: ArtState, effects: Effects) -> None:
         weights[cells.features, cells.units] = cells.values
     if effects.factors is not None:
         units.weights[:, effects.learned] *= effects.factors
-    effects.votes.count(network, effects.count)
-    _refresh(units, np.union1d(effects.learned, effects.votes.units), variant, network.tally.votes)
+    effects.votes.apply(network, effects.count)
+    _refresh(units, np.union1d(effects.learned, effects.votes.units), variant, network.stats.votes)
     network.units = units
     network.weights, network.highs = (ends[:, : effects.count] for ends in units[:2])
     if novelty.lengths is not None and effects.lengths is not None:

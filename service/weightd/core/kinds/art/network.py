@@ -10,13 +10,13 @@ import numpy as np
 from weightd.core.arrays import Array, Flags
 from weightd.core.common.classification.evaluation import require_known
 from weightd.core.common.novelty import blank, without_unknown
-from weightd.core.common.prototypes.explanation import explanations, telling_terms
+from weightd.core.common.prototypes.explanation import distinctive_terms, explanations
 from weightd.core.common.prototypes.network import PrototypeOptions
-from weightd.core.common.prototypes.tally import nullable
+from weightd.core.common.prototypes.unit_stats import nullable
 from weightd.core.dataset import Dataset
 from weightd.core.features.matrix import Matrix
 from weightd.core.kinds.art import engine, given_weights, learning, settings, training
-from weightd.core.kinds.art.kernels import ART2A, FUZZY, Rows, Verdicts
+from weightd.core.kinds.art.kernels import ART2A, FUZZY, Assignments, Rows
 from weightd.core.kinds.art.state import ArtState
 from weightd.core.metrics import ANSWER_METRICS
 from weightd.core.network import Epoch, Job, LearnBatch, Update, WeightTable, results_of
@@ -26,6 +26,14 @@ from weightd.schema import Json
 
 @dataclass(kw_only=True, eq=False)
 class Art(ArtState):
+    """Units that are opened as rows need them. `kernels` has the rules of each variant.
+
+    >>> from weightd import Model
+    >>> model = Model("art", {"vigilance": 0.8}).fit([[0.0], [0.1], [0.9], [1.0]])
+    >>> model.predict([[0.05], [0.95]]).tolist()
+    [0, 1]
+    """
+
     name = "art"
     summary = "Adaptive resonance: opens a new category whenever a row fits none that it has."
     Params = settings.Params
@@ -83,34 +91,34 @@ class Art(ArtState):
                 blank(dict.fromkeys(("unit", "match", "gap", "novel"))) for _ in range(len(data))
             ]
             return self.taught.overlay(data, empty)
-        rows, verdicts, novel = self._asked(data)
+        rows, assignments, novel = self._assigned(data)
         columns = {
-            "unit": verdicts.nearest.tolist(),
-            "match": nullable(self._matches(verdicts)),
-            "gap": nullable(verdicts.errors.clip(0)),
+            "unit": assignments.nearest.tolist(),
+            "match": nullable(self._matches(assignments)),
+            "gap": nullable(assignments.errors.clip(0)),
             "novel": novel.tolist(),
-            **self.answers(data, verdicts),
+            **self.answers(data, assignments),
         }
         if options.explain:
-            columns["explanation"] = self._explain(rows, verdicts.nearest, options.top_k)
-        results = without_unknown(results_of(**columns), verdicts.nearest >= 0)
+            columns["explanation"] = self._explain(rows, assignments.nearest, options.top_k)
+        results = without_unknown(results_of(**columns), assignments.nearest >= 0)
         return self.taught.overlay(data, results)
 
     def evaluate(self, data: Dataset) -> Json:
-        _, verdicts, novel = self._asked(data)
-        known = verdicts.nearest >= 0
+        _, assignments, novel = self._assigned(data)
+        known = assignments.nearest >= 0
         require_known(known)
         return {
-            "error": float(verdicts.errors[known].clip(0).mean()),
-            "match": float(self._matches(verdicts)[known].mean()),
+            "error": float(assignments.errors[known].clip(0).mean()),
+            "match": float(self._matches(assignments)[known].mean()),
             "novel_share": float(np.mean(novel | ~known)),
-            "units_used": len(np.unique(verdicts.nearest[known])),
-            **self._answer_metrics(data, self.answers(data, verdicts)),
+            "units_used": len(np.unique(assignments.nearest[known])),
+            **self._answer_metrics(data, self.answers(data, assignments)),
         }
 
     def weight_table(self) -> WeightTable:
         names, units = self.features.names, np.arange(self.unit_count)
-        labels = self.tally.answers(units, self.labels, []).get("label")
+        labels = self.stats.answers(units, self.labels, []).get("label")
         if self.rule.variant == FUZZY:
             corners = [self._in_user_units(ends.T) for ends in (self.weights, self.highs)]
             return WeightTable(given_weights.BoxNames(names), np.hstack(corners), labels)
@@ -123,7 +131,7 @@ class Art(ArtState):
 
     def describe(self, units: range, terms: int) -> list[Json]:
         features, places = self.features, np.array(units, np.int64)
-        columns = self.tally.describe(units, self.labels, self.targets)
+        columns = self.stats.describe(units, self.labels, self.targets)
         by_name, width = features.by_column, features.dense_width
         if features.column_width:
             columns["prototype"] = by_name(self._points(places))
@@ -134,27 +142,27 @@ class Art(ArtState):
             columns["terms"] = [self._top_terms(unit, terms) for unit in units]
         return results_of(**columns)
 
-    def _asked(self, data: Dataset) -> tuple[Rows, Verdicts, Flags]:
+    def _assigned(self, data: Dataset) -> tuple[Rows, Assignments, Flags]:
         """Also which rows are novel. An unseen category is, and counts as missing for a box.
 
         It lies outside nearly every box, and would hand the choice to the few that hold it.
         """
-        rows, verdicts = self.judge(data)
-        novel = self.novelty.flags(rows, verdicts)
+        rows, assignments = self.assign(data)
+        novel = self.novelty.flags(rows, assignments)
         if self.rule.variant != FUZZY or not data.categories:
-            return rows, verdicts, novel
+            return rows, assignments, novel
         unseen = self.features.scaling.unseen(rows.dense)
         if unseen.any():
             rest = Matrix(np.where(unseen, np.float32(np.nan), rows.dense), rows.terms)
             own = np.flatnonzero(unseen.any(axis=1) & rest.known())
             others = rows._replace(dense=rest.dense)
-            again = engine.judge(others, own, self.units, self.rule, self.unit_count)
-            for kept, better in zip(verdicts, again, strict=True):
+            again = engine.assign(others, own, self.units, self.rule, self.unit_count)
+            for kept, better in zip(assignments, again, strict=True):
                 np.asarray(kept)[own] = np.asarray(better)[own]
-        return rows, verdicts, novel | unseen.any(axis=1)
+        return rows, assignments, novel | unseen.any(axis=1)
 
-    def _matches(self, verdicts: Verdicts) -> Array:
-        return verdicts.matches.clip(-1 if self.rule.variant == ART2A else 0, 1)
+    def _matches(self, assignments: Assignments) -> Array:
+        return assignments.matches.clip(-1 if self.rule.variant == ART2A else 0, 1)
 
     def _points(self, units: Array) -> Array:
         """Units × dense columns: the scaled point that stands for each unit."""
@@ -175,7 +183,7 @@ class Art(ArtState):
 
     def _top_terms(self, unit: int, count: int) -> list[Json]:
         weights = self.weights[:, unit] + (self.highs[:, unit] if len(self.highs) else 0)
-        return telling_terms(self.features, weights - self._mean_unit, count)
+        return distinctive_terms(self.features, weights - self._mean_unit, count)
 
     def _explain(self, rows: Rows, units: Array, top: int) -> list[list[Json]]:
         """Against the nearest point of a box, or else against the unit's own point."""

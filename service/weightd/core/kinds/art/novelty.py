@@ -11,7 +11,7 @@ import numpy as np
 
 from weightd.core.arrays import Array, Doubles, Flags, Longs
 from weightd.core.common.novelty import novelty_threshold
-from weightd.core.kinds.art.kernels import ART2A, SLACK, Rows, Verdicts
+from weightd.core.kinds.art.kernels import ART2A, SLACK, Assignments, Rows
 from weightd.core.online.recent import ENOUGH_ROWS
 
 
@@ -53,12 +53,12 @@ class Novelty:
         leeway = max(least, novelty_threshold(deviations, rate / 2) or 0.0)
         return cls(novelty_threshold(held_out, rate / 2), full or few, means, leeway, recent)
 
-    def flags(self, rows: Rows, verdicts: Verdicts) -> Flags:
-        novel = (verdicts.taken < 0) & self.by_vigilance
+    def flags(self, rows: Rows, assignments: Assignments) -> Flags:
+        novel = (assignments.taken < 0) & self.by_vigilance
         if self.gap is not None:
-            novel |= verdicts.errors > self.gap + SLACK
+            novel |= assignments.errors > self.gap + SLACK
         if self.lengths is not None and self.leeway is not None:
-            novel |= np.abs(lengths_of(rows) - self.lengths[verdicts.nearest]) > self.leeway
+            novel |= np.abs(lengths_of(rows) - self.lengths[assignments.nearest]) > self.leeway
         return novel
 
 
@@ -67,7 +67,7 @@ def late_rows(rows: int) -> int:
     return max(rows // 3, min(rows // 2, 30))
 
 
-def held_out_gaps(first_pass: Verdicts, order: Longs, shuffled: bool) -> Doubles:
+def held_out_gaps(first_pass: Assignments, order: Longs, shuffled: bool) -> Doubles:
     late = np.arange(len(order)) >= len(order) - late_rows(len(order))
     if not shuffled:
         # In sorted data each group's first row is far from all before it, but no longer strange.

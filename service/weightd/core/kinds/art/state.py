@@ -9,7 +9,7 @@ from weightd.core.arrays import Floats2D, Ints, require_shape
 from weightd.core.common.prototypes.network import Prototypes
 from weightd.core.dataset import Dataset
 from weightd.core.kinds.art import engine, settings
-from weightd.core.kinds.art.kernels import FUZZY, Rows, Rule, Units, Verdicts
+from weightd.core.kinds.art.kernels import FUZZY, Assignments, Rows, Rule, Units
 from weightd.core.kinds.art.novelty import Novelty
 from weightd.schema import Json
 
@@ -43,15 +43,17 @@ class ArtState(Prototypes):
 
     @cached_property
     def units(self) -> Units:
-        return engine.units_of(self.weights, self.highs, self.rule.variant, self.tally.votes)
+        return engine.units_of(self.weights, self.highs, self.rule.variant, self.stats.votes)
 
-    def judge(self, data: Dataset, codes: Ints | None = None) -> tuple[Rows, Verdicts]:
+    def assign(self, data: Dataset, codes: Ints | None = None) -> tuple[Rows, Assignments]:
         matrix = self.features.transform(data)
         rows = engine.rows_of(matrix, self.rule.variant, self.features.scaling.mean, codes)
         known = np.flatnonzero(matrix.known())
-        return rows, engine.judge(rows, known, self.units, self.rule, self.unit_count)
+        return rows, engine.assign(rows, known, self.units, self.rule, self.unit_count)
 
-    def answers(self, data: Dataset, verdicts: Verdicts) -> Json:
+    def answers(self, data: Dataset, assignments: Assignments) -> Json:
         """A unit that only unlabelled rows made takes its label from the nearest that has one."""
-        by_label = self.tally.answers(verdicts.labelled, self.labels, [], self.taught_codes(data))
-        return by_label | self.tally.answers(verdicts.nearest, [], self.targets)
+        by_label = self.stats.answers(
+            assignments.labelled, self.labels, [], self.taught_codes(data)
+        )
+        return by_label | self.stats.answers(assignments.nearest, [], self.targets)

@@ -15,15 +15,15 @@ from weightd.core.common.prototypes.inputs import (
     known_rows,
     planned_width,
 )
-from weightd.core.common.prototypes.tally import Tally
+from weightd.core.common.prototypes.unit_stats import UnitStats
 from weightd.core.dataset import Dataset, has_targets
 from weightd.core.features import Features
 from weightd.core.features.growth import require_scalable
 from weightd.core.kinds.art import vigilance
 from weightd.core.kinds.art.engine import (
     Learner,
+    assign,
     filled,
-    judge,
     no_units,
     rows_of,
     rule_of,
@@ -49,7 +49,7 @@ from weightd.errors import Invalid
 from weightd.schema import Json
 
 # A few rows on a border can swing between two directions for ever, which is no cause for alarm.
-_RESTLESS_SHARE = 0.02
+_OSCILLATING_SHARE = 0.02
 _FEW_MISTAKES = 20
 _ROWS_TO_CHOOSE_BY, _VIGILANCE_FOR_TEXTS = 50, 0.2
 _LANDMARKS = 512
@@ -112,7 +112,7 @@ def blank(job: Job[Params]) -> Json:
         "params": ResolvedParams.of(replace(params, vigilance=chosen)),
         "weights": units.weights,
         "highs": units.highs,
-        "tally": Tally.empty(0, 0, len(job.data.columns.targets)),
+        "stats": UnitStats.empty(0, 0, len(job.data.columns.targets)),
         "novelty": Novelty.blank(trials.rows, trials.rule.variant),
     }
 
@@ -172,7 +172,7 @@ def fit(job: Job[Params]) -> Generator[Epoch, None, Json]:
         "metrics": metrics,
         "weights": weights,
         "highs": learner.units.highs.take(kept, axis=1),
-        "tally": Tally.of(winners, len(kept), data, rows.codes, len(labels)),
+        "stats": UnitStats.of(winners, len(kept), data, rows.codes, len(labels)),
         "taught": TaughtAnswers.of(job.data, job.taught, labels),
         "novelty": Novelty.fit(rows, rule.variant, held_out, winners, bool(unplaced), rate),
     }
@@ -190,7 +190,7 @@ def _history_point(learner: Learner, rows: Rows, order: Longs, moved: int, label
 def _overlap(history: list[Json], learner: Learner, order: Longs) -> bool:
     """Whether more passes would only learn noise: mistakes stay many, and no longer halve."""
     errors = [point.get("label_error", 0.0) for point in history[-2:]]
-    if errors[-1] <= _RESTLESS_SHARE or errors[-1] * len(order) <= _FEW_MISTAKES:
+    if errors[-1] <= _OSCILLATING_SHARE or errors[-1] * len(order) <= _FEW_MISTAKES:
         return False
     full = (learner.latest.taken[order] < 0).any()
     return bool(full or (len(errors) > 1 and errors[1] > errors[0] / 2))
@@ -215,7 +215,7 @@ def _warnings(given: Params, metrics: Json, opened: int, rows: int, overlap: boo
             f"{metrics['label_error']:.0%} of the rows met a unit of another label. Where labels "
             "overlap, more passes only open units for the noise. Set `epochs` to go on."
         )
-    elif metrics["moved"] > _RESTLESS_SHARE * rows and not given.epochs:
+    elif metrics["moved"] > _OSCILLATING_SHARE * rows and not given.epochs:
         warnings.append(
             f"Rows still changed unit in pass {metrics['epochs']:,}: {metrics['moved']:,}. Raise "
             "`epochs` or lower `learning_rate` to let them settle."
@@ -246,5 +246,5 @@ def _grouped(rows: Rows, order: Longs, means: Array) -> Longs:
     leaves = scipy.cluster.hierarchy.leaves_list(scipy.cluster.hierarchy.ward(landmarks))
     points = np.ascontiguousarray(landmarks[leaves].T, np.float32)
     boxes = units_of(points, points, FUZZY, np.zeros((len(leaves), 0)))
-    nearest = judge(rows, order, boxes, Rule(FUZZY, 0.0, 1.0, 0.0)).nearest[order]
+    nearest = assign(rows, order, boxes, Rule(FUZZY, 0.0, 1.0, 0.0)).nearest[order]
     return order[np.argsort(nearest, kind="stable")]

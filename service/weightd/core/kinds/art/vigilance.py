@@ -9,12 +9,12 @@ import numpy as np
 import scipy.spatial.distance
 
 from weightd.core.arrays import Array, Longs
-from weightd.core.common.prototypes.tally import Tally
-from weightd.core.kinds.art.engine import Learner, filled, judge, no_units
+from weightd.core.common.prototypes.unit_stats import UnitStats
+from weightd.core.kinds.art.engine import Learner, assign, filled, no_units
 from weightd.core.kinds.art.kernels import FUZZY, Rows, Rule
 from weightd.core.network import Epoch
 
-_BISECTIONS, _FINE_RUNGS = 14, 16
+_BISECTIONS, _FINE_STEPS = 14, 16
 _LABELLED_ROWS, _LABELLED_ENTRIES, _LEAST_JUDGED = 4000, 800_000, 1000
 _GROUPED_ROWS, _SILHOUETTE_ROWS = 20_000, 1000
 _MOST_GROUPS, _MOST_TOPICS = 50, 100
@@ -103,29 +103,29 @@ def _for_count(trials: Trials, wanted: int, leeway: int = 0) -> Search:
     return best
 
 
-def _ladder(
-    trials: Trials, order: Longs, most: int, epochs: int, rungs: int
+def _sweep(
+    trials: Trials, order: Longs, most: int, epochs: int, steps: int
 ) -> Iterator[tuple[float, Learner]]:
-    """Rising vigilances, `rungs` for each halving of 1 - vigilance, until `most` units are few."""
+    """Rising vigilances, `steps` for each halving of 1 - vigilance, until `most` units are few."""
     # Fuzzy ART's match is a mean over all terms, of which a text has next to none.
     first = 0
     if trials.rule.variant == FUZZY and (terms := trials.rows.terms).width:
         mass = trials.rows.dense.shape[1] + terms.values.sum() / len(trials.rows.dense)
-        first = max(0, int(rungs * math.log2(trials.width / (32 * mass + 1))))
-    for rung in range(first, first + 10 * rungs):
-        learner = trials.run(_vigilance(rung / rungs), order, most, epochs)
+        first = max(0, int(steps * math.log2(trials.width / (32 * mass + 1))))
+    for step in range(first, first + 10 * steps):
+        learner = trials.run(_vigilance(step / steps), order, most, epochs)
         if learner is None:
             return
-        yield _vigilance(rung / rungs), learner
+        yield _vigilance(step / steps), learner
 
 
 def _tightest_boxes(trials: Trials, wanted: int) -> Generator[Epoch, None, float | None]:
-    """The highest rung with the count. Bisection could stop at one where boxes span groups."""
+    """The highest vigilance with the count. Bisection could stop at one where boxes span groups."""
     if trials.rule.variant != FUZZY or wanted > _MOST_GROUPS:
         return None
-    ladder = _ladder(trials, trials.order, wanted + wanted // 2 + 2, trials.epochs, _FINE_RUNGS)
+    sweep = _sweep(trials, trials.order, wanted + wanted // 2 + 2, trials.epochs, _FINE_STEPS)
     highest = None
-    for vigilance, run in ladder:
+    for vigilance, run in sweep:
         yield trials.progress()
         highest = vigilance if len(run.in_use()) == wanted else highest
     return highest
@@ -148,10 +148,10 @@ def _for_targets(trials: Trials, targets: Array) -> Search:
     scaled = (targets - np.nanmean(targets, axis=0)) / np.where(spread > 0, spread, 1)
 
     def squares(learner: Learner, order: Longs, unseen: Longs) -> float:
-        tally = Tally.empty(learner.count, 0, scaled.shape[1])
-        tally.add(learner.latest.taken[order], None, scaled[order])
-        means = tally.target_sums / np.maximum(tally.target_counts, 1)
-        nearest = judge(trials.rows, unseen, learner.units, learner.rule, learner.count).nearest
+        stats = UnitStats.empty(learner.count, 0, scaled.shape[1])
+        stats.add(learner.latest.taken[order], None, scaled[order])
+        means = stats.target_sums / np.maximum(stats.target_counts, 1)
+        nearest = assign(trials.rows, unseen, learner.units, learner.rule, learner.count).nearest
         return round(float(np.nansum((means[nearest[unseen]] - scaled[unseen]) ** 2)), 9)
 
     answered = trials.order[~np.isnan(scaled[trials.order]).all(axis=1)]
@@ -177,7 +177,7 @@ def _least_wrong(
     errors: dict[float, list[float]] = {}
     for _ in range(repeats := min(10, math.ceil(_LEAST_JUDGED / len(sample)))):
         unseen, order = np.split(random.permutation(sample), [int(held_share * len(sample))])
-        for vigilance, learner in _ladder(trials, order, most, epochs=1, rungs=4):
+        for vigilance, learner in _sweep(trials, order, most, epochs=1, steps=4):
             errors.setdefault(vigilance, []).append(error(learner, order, unseen))
             yield trials.progress()
     tried = [(sum(each), vigilance) for vigilance, each in errors.items() if len(each) == repeats]
@@ -205,12 +205,12 @@ def _for_groups(trials: Trials) -> Search:
         # The middle leaves the most room for later rows.
         return min(plateau, key=lambda v: abs(2 * v - plateau[0] - plateau[-1]))
 
-    found = yield from best(_ladder(trials, order, most, epochs, _FINE_RUNGS))
+    found = yield from best(_sweep(trials, order, most, epochs, _FINE_STEPS))
     if len(order) == len(trials.order):
         return found
     # Units around many more rows are wider, so all rows are tried at some lower vigilances.
     halvings = -math.log2(1 - found)
-    lower = sorted({_vigilance(max(0, halvings - rung / 8)) for rung in range(7)})
+    lower = sorted({_vigilance(max(0, halvings - step / 8)) for step in range(7)})
     return (yield from best((v, trials.run(v, trials.order, 2 * most, epochs)) for v in lower))
 
 

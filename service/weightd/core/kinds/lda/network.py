@@ -27,6 +27,14 @@ from weightd.schema import Json
 
 @dataclass(kw_only=True, eq=False)
 class Discriminants(Projection):
+    """The axes that best separate the labels.
+
+    >>> from weightd import Model
+    >>> rows = [[x, x % 3] for x in range(20)]
+    >>> Model("lda").fit(rows, ["low"] * 10 + ["high"] * 10).predict([[2, 1]]).tolist()
+    ['low']
+    """
+
     name = "lda"
     summary = "Linear discriminants: the directions that best tell labels apart, and a classifier."
     Params = settings.Params

@@ -11,6 +11,14 @@ from weightd.core.network import Epoch, Job
 
 @dataclass(kw_only=True, eq=False)
 class PrincipalComponents(Monitored):
+    """The axes along which rows vary most.
+
+    >>> from weightd import Model
+    >>> rows = [[x, 2 * x + x % 2] for x in range(20)]
+    >>> Model("pca", {"components": 1}).fit_transform(rows).shape
+    (20, 1)
+    """
+
     name = "pca"
     summary = "Principal components: the few directions in which rows differ most."
     Params = settings.Params

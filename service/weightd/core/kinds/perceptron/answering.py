@@ -70,7 +70,7 @@ def _answer(
     else:
         novel = np.zeros(len(scores), np.bool_)
     known = matrix.known()
-    answered, winners = judged(network, scores, known, novel, options)
+    answered, winners = from_scores(network, scores, known, novel, options)
     if not (name_unit or options.explain):
         return answered
     units = [unit if flag else None for unit, flag in zip(winners, known.tolist(), strict=True)]
@@ -86,7 +86,7 @@ def _answer(
     return answered
 
 
-def judged(
+def from_scores(
     network: PerceptronState, scores: Doubles2D, known: Flags, novel: Flags, options: Options
 ) -> answers.Answers:
     """Each row's result, and its winning unit, which means nothing unless the row is `known`."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from weightd.core.arrays import Array, Doubles, Doubles2D, Floats, Floats2D, Ints, Ints2D, Longs
 from weightd.core.common.classification.calibration import Calibration
-from weightd.core.common.novelty import least_ordinary
+from weightd.core.common.novelty import familiarity_threshold
 from weightd.core.compiled import kernel
 from weightd.core.features.vocabulary import NewTerms
 from weightd.core.growing import lengthened
@@ -19,12 +19,12 @@ from weightd.core.network import LearnBatch
 from weightd.core.online import recent
 from weightd.core.state import stored_as
 
-# What each row leaves of the evidence before it, and the evidence for the slope at the start.
-_KEPT, _PRIOR = 0.997, 4.0
+# The Fisher information about the calibration's slope: its decay for each row, and its prior.
+_DECAY, _PRIOR = 0.997, 4.0
 
 
 @dataclass(eq=False)
-class Tracked:
+class Recalibration:
     """What keeps `novel` and the probabilities true as a model grows. None changes nothing.
 
     Taught rows are mostly mistakes, so they move the probabilities only of a model that has no
@@ -39,28 +39,32 @@ class Tracked:
     evidence: float | None = None
 
     @classmethod
-    def of(cls, network: PerceptronState, lesson: LearnBatch, dense: Array) -> "Tracked":
-        tracked, novelty, online = cls(), network.novelty, network.online
+    def of(cls, network: PerceptronState, lesson: LearnBatch, dense: Array) -> "Recalibration":
+        recalibration, novelty, online = cls(), network.novelty, network.online
         if novelty is None:
-            return tracked
+            return recalibration
         if dense.size:
-            tracked._widen(novelty, dense, network.features.column_width)
-        # Rows that outnumber all before them met quite another model than they leave.
+            recalibration._widen(novelty, dense, network.features.column_width)
+        # A lesson with more rows than the model had changes it too much for its scores to count.
         if online.familiarities is None or len(lesson.data) > len(lesson.buffer):
-            return tracked
+            return recalibration
         matrix = network.features.transform(lesson.data)
         scores, known = network.scores(matrix), matrix.known()
         if matrix.terms is not None:
-            tracked.familiarities = novelty.familiarity(matrix.terms, scores, network.weights)
-            if len(telling := recent.telling(online.familiarities, tracked.familiarities)):
-                tracked.least_familiarity = least_ordinary(telling)
+            recalibration.familiarities = novelty.familiarity(matrix.terms, scores, network.weights)
+            if len(
+                later_half := recent.later_half(online.familiarities, recalibration.familiarities)
+            ):
+                recalibration.least_familiarity = familiarity_threshold(later_half)
         if network.task in (BINARY, MULTICLASS) and len(network.labels) > 1:
             codes = label_codes(lesson.data.labels or [], network.labels)
             known &= codes >= 0
             gradient, evidence = _slope_evidence(network.calibration, scores[known], codes[known])
-            tracked.evidence = online.evidence * _KEPT ** len(codes) + evidence
-            tracked.slope_factor = math.exp(np.clip(gradient / (_PRIOR + tracked.evidence), -1, 1))
-        return tracked
+            recalibration.evidence = online.evidence * _DECAY ** len(codes) + evidence
+            recalibration.slope_factor = math.exp(
+                np.clip(gradient / (_PRIOR + recalibration.evidence), -1, 1)
+            )
+        return recalibration
 
     def _widen(self, old: Novelty, dense: Array, columns: int) -> None:
         # The stored range is twice as wide as the rows were.
@@ -124,7 +128,7 @@ class Effects:
     #: The label of each row, or each label of each row.
     codes: Ints
     new_labels: list[Label]
-    tracked: Tracked
+    recalibration: Recalibration = field(metadata=stored_as("tracked"))
     dual: DualUpdate | None = field(default=None, metadata=stored_as("notes"))
     new_terms: NewTerms | None = None
     at_least_one: bool = False
@@ -190,7 +194,7 @@ def replay(network: PerceptronState, effects: Effects) -> None:
     np.add.at(online.label_counts, effects.codes, 1)
     online.unlabelled_rows += effects.unlabelled_rows
     network.calibration.at_least_one = effects.at_least_one
-    effects.tracked.replay(network)
+    effects.recalibration.replay(network)
     dual, update = network.dual_of(effects.start), effects.dual
     if dual is None or update is None:
         network.keep_dual(None)

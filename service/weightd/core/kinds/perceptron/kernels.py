@@ -1,7 +1,7 @@
 """The row-by-row loops: scoring, and one epoch of each learning rule.
 
 An epoch returns the sums of the rows' errors and losses, each taken before the row was learned,
-and how far it is from settled, where 0 means that another epoch would change nothing.
+and its distance from convergence, where 0 means that another epoch would change nothing.
 """
 
 import math
@@ -171,7 +171,7 @@ def _rival(scores: Floats, right: int) -> int:
 
 
 @kernel
-def _judge(
+def _error_and_loss(
     scores: Floats, units: Ints, values: Floats, goal: int, loss: int, wanted: Floats
 ) -> tuple[float, float]:
     """A row's error and loss. Fills `wanted` with each unit's target: -1 and 1 for no and yes."""
@@ -205,13 +205,13 @@ def _judge(
 
 
 @step
-def _try(
+def _score_row(
     layer: Layer, problem: Problem, row: int, scores: Floats, wanted: Floats
 ) -> tuple[float, float]:
     indices, values = _row(problem.rows, row)
     _score(layer.weights, layer.bias, indices, values, scores)
     units, targets = _row(problem.truth, row)
-    return _judge(scores, units, targets, problem.goal, problem.loss, wanted)
+    return _error_and_loss(scores, units, targets, problem.goal, problem.loss, wanted)
 
 
 @step
@@ -228,36 +228,37 @@ def measure(layer: Layer, problem: Problem, order: Longs) -> tuple[float, float]
     scores, wanted = np.empty_like(layer.bias), np.empty_like(layer.bias)
     errors = losses = 0.0
     for row in order:
-        error, loss = _try(layer, problem, row, scores, wanted)
+        error, loss = _score_row(layer, problem, row, scores, wanted)
         errors, losses = errors + error, losses + loss
     return errors, losses
 
 
 @kernel
-def _compete(
-    scores: Floats, right: int, length: float, softness: float, units: Ints, sizes: Floats
+def _multiclass_step(
+    scores: Floats, right: int, length: float, ridge: float, units: Ints, sizes: Floats
 ) -> None:
-    """The steps that lift the right unit 2 above its closest rivals, short of a slack.
+    """A row's best dual coefficients, which put the right unit 2 above its rivals less a slack.
 
-    What the right unit gains, the rivals lose between them. Overwrites `scores`.
+    They sum to zero. `length` is the row's squared length, and `ridge` is 1 / (2 × its cost).
+    Overwrites `scores`.
     """
     lead = scores[right] - 2.0
     rivals, shortfall, gain = 0, 0.0, 0.0
     while rivals + 1 < len(units):
         rival = _rival(scores, right)
         behind = scores[rival] - lead
-        if behind <= (length + softness) * gain:
+        if behind <= (length + ridge) * gain:
             break
         rivals, shortfall = rivals + 1, shortfall + behind
         units[rivals], sizes[rivals], scores[rival] = rival, behind, -np.inf
-        gain = shortfall / (length + rivals * (length + softness))
+        gain = shortfall / (length + rivals * (length + ridge))
     units[0], sizes[0] = right, gain
     for slot in range(1, rivals + 1):
-        sizes[slot] = ((length + softness) * gain - sizes[slot]) / length
+        sizes[slot] = ((length + ridge) * gain - sizes[slot]) / length
 
 
 @kernel
-def _correct(
+def _independent_steps(
     scores: Floats, wanted: Floats, one_sided: bool, reach: float, units: Ints, sizes: Floats
 ) -> None:
     """Each unit's own step towards its target; the largest, if there are too few slots."""
@@ -279,8 +280,8 @@ def _correct(
 
 
 @kernel
-def _look_ahead(rows: Sparse, truth: Sparse, later: int, soon: int) -> None:
-    """Shuffled rows lie all over memory. Ask for the place of one, and for the cells of another."""
+def _prefetch_rows(rows: Sparse, truth: Sparse, later: int, soon: int) -> None:
+    """Shuffled rows miss the cache, so fetch the offsets of `later` and the cells of `soon`."""
     prefetch(rows.starts, later)
     prefetch(truth.starts, later)
     prefetch(truth.indices, truth.starts[soon])
@@ -301,9 +302,9 @@ def margin_epoch(
     cost: float,
     bias_rate: float,
 ) -> tuple[float, float, float]:
-    """Dual coordinate ascent: take back each row's earlier step, and take the best one now.
+    """One epoch of `rules.Margin`: replace each row's dual coefficients by the best ones now.
 
-    It is as unsettled as the rows' scores were off their optimum, relative to their slack.
+    The distance from convergence is the violation of the optimality conditions, over the slack.
     """
     scores, wanted = np.empty_like(layer.bias), np.empty_like(layer.bias)
     change = np.zeros_like(layer.bias)
@@ -311,36 +312,36 @@ def margin_epoch(
     for place, row in enumerate(order):
         if place + 4 < len(order):
             later = order[place + 4]
-            _look_ahead(problem.rows, problem.truth, later, order[place + 2])
+            _prefetch_rows(problem.rows, problem.truth, later, order[place + 2])
             prefetch(dual.units, later * dual.units.shape[1])
             prefetch(dual.sizes, later * dual.units.shape[1])
             prefetch(lengths, later)
             prefetch(problem.sample_weight, later)
-        error, loss = _try(layer, problem, row, scores, wanted)
+        error, loss = _score_row(layer, problem, row, scores, wanted)
         errors, losses = errors + error, losses + loss
         units, sizes = dual.units[row], dual.sizes[row]
-        length, softness = lengths[row] + bias_rate, 0.5 / (cost * problem.sample_weight[row])
+        length, ridge = lengths[row] + bias_rate, 0.5 / (cost * problem.sample_weight[row])
         for slot in range(len(units)):
             scores[units[slot]] -= length * sizes[slot]
             change[units[slot]] -= sizes[slot]
             units[slot], sizes[slot] = 0, 0
         if problem.goal == ONE_OF:
             right = problem.truth.indices[problem.truth.starts[row]]
-            _compete(scores, right, length, softness, units, sizes)
+            _multiclass_step(scores, right, length, ridge, units, sizes)
         else:
-            _correct(scores, wanted, problem.goal == EACH, length + softness, units, sizes)
+            _independent_steps(scores, wanted, problem.goal == EACH, length + ridge, units, sizes)
         for slot in range(len(units)):
             change[units[slot]] += sizes[slot]
-            total += abs(sizes[slot]) * softness
+            total += abs(sizes[slot]) * ridge
         _learn(layer, problem, row, change, bias_rate)
         for unit in range(len(change)):
-            moved += abs(change[unit]) * (length + softness)
+            moved += abs(change[unit]) * (length + ridge)
             change[unit] = 0
     return errors, losses, moved / total if total else 0.0
 
 
 @kernel
-def take_back(
+def remove_rows(
     layer: Layer, problem: Problem, order: Longs, dual: DualCoef, bias_rate: float
 ) -> None:
     """Remove all that some rows have added."""
@@ -353,32 +354,32 @@ def take_back(
 
 
 @kernel
-def _resting_dual(
+def _stationary_dual(
     scores: Floats,
     wanted: Floats,
     right: int,
     goal: int,
-    softness: float,
+    ridge: float,
     units: Ints,
     sizes: Floats,
 ) -> None:
     """The coefficients with which `margin` would leave a row's scores as they are."""
     if goal == ONE_OF:
-        _compete(scores, right, _SMOOTHING * softness, softness, units, sizes)
+        _multiclass_step(scores, right, _SMOOTHING * ridge, ridge, units, sizes)
     else:
-        _correct(scores, wanted, goal == EACH, softness, units, sizes)
+        _independent_steps(scores, wanted, goal == EACH, ridge, units, sizes)
 
 
 @kernel
 def impute_dual(layer: Layer, problem: Problem, dual: DualCoef, cost: float) -> None:
-    """Give each row its `_resting_dual`, for weights that another rule trained."""
+    """Give each row its `_stationary_dual`, for weights that another rule trained."""
     scores, wanted = np.empty_like(layer.bias), np.empty_like(layer.bias)
     for row in range(len(dual.units)):
-        _try(layer, problem, row, scores, wanted)
+        _score_row(layer, problem, row, scores, wanted)
         right = problem.truth.indices[problem.truth.starts[row]] if problem.goal == ONE_OF else 0
-        softness = 0.5 / (cost * problem.sample_weight[row])
-        _resting_dual(
-            scores, wanted, right, problem.goal, softness, dual.units[row], dual.sizes[row]
+        ridge = 0.5 / (cost * problem.sample_weight[row])
+        _stationary_dual(
+            scores, wanted, right, problem.goal, ridge, dual.units[row], dual.sizes[row]
         )
 
 
@@ -395,7 +396,7 @@ def loss_slopes(scores: Floats2D, truth: Sparse, goal: int, slots: int) -> Float
         for cell in range(truth.starts[row], truth.starts[row + 1]):
             right = truth.indices[cell]
             wanted[right] = truth.values[cell]
-        _resting_dual(own, wanted, right, goal, 0.5, units, sizes)
+        _stationary_dual(own, wanted, right, goal, 0.5, units, sizes)
         for slot in range(slots):
             slopes[row, units[slot]] += sizes[slot]
             sizes[slot] = 0
@@ -408,7 +409,7 @@ def margins(layer: Layer, problem: Problem, order: Longs) -> Floats:
     scores, wanted = np.empty_like(layer.bias), np.empty_like(layer.bias)
     found = np.full(len(order), np.inf, np.float32)
     for place in range(len(order)):
-        _try(layer, problem, order[place], scores, wanted)
+        _score_row(layer, problem, order[place], scores, wanted)
         if problem.goal == ONE_OF:
             right = problem.truth.indices[problem.truth.starts[order[place]]]
             found[place] = (scores[right] - scores[_rival(scores, right)]) / 2
@@ -428,7 +429,7 @@ def mistake_epoch(
     errors = losses = 0.0
     for place in range(len(order)):
         row = order[place]
-        error, loss = _try(layer, problem, row, scores, wanted)
+        error, loss = _score_row(layer, problem, row, scores, wanted)
         errors, losses = errors + error, losses + loss
         if not error:
             continue
@@ -448,8 +449,8 @@ def mistake_epoch(
 
 
 @kernel
-def _descend(scores: Floats, wanted: Floats, goal: int, loss: int, rate: float) -> None:
-    """Replace the scores by `rate` times the loss's downhill slope in them."""
+def _gradient_step(scores: Floats, wanted: Floats, goal: int, loss: int, rate: float) -> None:
+    """Replace the scores by `rate` times the loss's negative gradient."""
     if goal == ONE_OF and loss == LOGISTIC:
         top, total = -np.inf, 0.0
         for unit in range(len(scores)):
@@ -481,10 +482,10 @@ def gradient_epoch(
         size = min(batch_size, len(order) - start)
         for i in range(size):
             row = order[start + i]
-            error, loss = _try(layer, problem, row, changes[i], wanted)
+            error, loss = _score_row(layer, problem, row, changes[i], wanted)
             errors, losses = errors + error, losses + loss
             share = rate * problem.sample_weight[row] / size
-            _descend(changes[i], wanted, problem.goal, problem.loss, share)
+            _gradient_step(changes[i], wanted, problem.goal, problem.loss, share)
         for i in range(size):
             _learn(layer, problem, order[start + i], changes[i], 1.0)
     return errors, losses, 1.0

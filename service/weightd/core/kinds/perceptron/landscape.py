@@ -21,7 +21,7 @@ from weightd.core.kinds.perceptron.kernels import (
 from weightd.schema import Json
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_SCORES = 100, 256, 20_000
-# Training slows down, so the gaps between noted epochs can grow by this factor.
+# Training slows down, so the gaps between recorded epochs can grow by this factor.
 _SPACING = 1.3
 
 
@@ -35,7 +35,7 @@ class Landscape:
     trained: Floats2D
     first: Floats2D
     second: Floats2D
-    #: For each noted epoch: its number, and its place along the two directions.
+    #: For each recorded epoch: its number, and its place along the two directions.
     path: Doubles2D
     explained: Doubles
 
@@ -76,27 +76,27 @@ class Landscape:
         return {"rows": rows, **axes, "error": error, "loss": loss, "path": path}
 
 
-class Trail:
-    """Notes a sample's scores while training goes on."""
+class PathRecorder:
+    """Records a sample's scores while training goes on."""
 
     def __init__(self, problem: Problem, start: Layer) -> None:
         count, units = len(problem.sample_weight), problem.truth.width
         size = min(max(count // 20, _FEWEST_ROWS), _MOST_ROWS, max(_MOST_SCORES // units, 8), count)
         self._sample = np.random.default_rng(0).choice(count, size, replace=False)
-        self._lesson, self._rows = problem, problem.rows.take(self._sample)
+        self._problem, self._rows = problem, problem.rows.take(self._sample)
         self._scores: dict[int, Array] = {}
-        self.note(0, start)
+        self.record(0, start)
 
     def is_due(self, epoch: int) -> bool:
         return epoch >= int(_SPACING * max(self._scores))
 
-    def note(self, epoch: int, layer: Layer) -> None:
+    def record(self, epoch: int, layer: Layer) -> None:
         no_columns = np.empty((len(self._sample), 0), np.float32)
         terms = self._rows[:3]
         self._scores[epoch] = score_rows(layer.weights, layer.bias, no_columns, np.empty(0), *terms)
 
     def landscape(self) -> Landscape:
-        """Around the last note. A step of 1 changes the scores by a root mean square of 1."""
+        """Around the last record. A step of 1 changes the scores by a root mean square of 1."""
         scores = np.array(list(self._scores.values()))
         moves = (scores - scores[-1]).reshape(len(scores), -1)
         squares, mixtures = np.linalg.eigh(moves @ moves.T)
@@ -109,12 +109,12 @@ class Trail:
         first, second = (
             (directions * signs[:, None]).astype(np.float32).reshape(2, *scores[0].shape)
         )
-        truth = self._lesson.truth.take(self._sample)
+        truth = self._problem.truth.take(self._sample)
         wanted = np.full(first.shape, -1, np.float32)
         wanted[truth.owners(), truth.indices] = truth.values
         return Landscape(
-            self._lesson.goal,
-            self._lesson.loss,
+            self._problem.goal,
+            self._problem.loss,
             wanted,
             scores[-1].astype(np.float32),
             first,

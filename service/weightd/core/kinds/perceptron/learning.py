@@ -19,7 +19,7 @@ from weightd.core.dataset import Dataset
 from weightd.core.features.growth import Excerpt, room_for_terms, unseen_categories
 from weightd.core.features.matrix import Sparse
 from weightd.core.kinds.perceptron import effects, kernels
-from weightd.core.kinds.perceptron.effects import Block, DualUpdate, Effects, Moves, Tracked
+from weightd.core.kinds.perceptron.effects import Block, DualUpdate, Effects, Moves, Recalibration
 from weightd.core.kinds.perceptron.kernels import HINGE, VALUES, DualCoef, Layer, Problem
 from weightd.core.kinds.perceptron.rules import slots_for, zero_dual
 from weightd.core.kinds.perceptron.state import RARELY_UNLABELLED, PerceptronState
@@ -34,13 +34,13 @@ from weightd.schema import Json
 _REHEARSED, _FEWEST_SAMPLED = 16, 256
 # More stored rows for each that a lesson overrules.
 _RIVALS = 256
-# As a share of a typical dual coefficient.
+# Smaller changes of a dual coefficient, as a share of a typical one, are dropped.
 _LEAST_MOVE = 0.1
 # An outlier's squared length, in medians.
 _OUTLYING = 16
-# With a larger share of the rows missing, the others cannot make up for a dual step.
+# The dual solver needs stored rows to offset a new one. At most this share may be missing.
 _MOST_MISSING = 0.2
-# How many rows weights that were set stand for, and the share of rows that lie within the margin.
+# Weights set by hand count as so many rows. This share of rows lies within the margin.
 _INHERITED_ROWS, _WITHIN_MARGIN = 50, 0.25
 _PASSES = 2
 _MOST_ITERATIONS, _MOST_TRIES, _TOLERANCE = 30, 8, 0.02
@@ -49,7 +49,7 @@ _MOST_ITERATIONS, _MOST_TRIES, _TOLERANCE = 30, 8, 0.02
 def plan(network: PerceptronState, lesson: LearnBatch) -> Update:
     usual = _REHEARSED * len(lesson.data)
     update = _PendingUpdate(network, lesson, usual)
-    if (needed := _REHEARSED * update.surprise()) > 2 * usual:
+    if (needed := _REHEARSED * update.relative_loss()) > 2 * usual:
         update = _PendingUpdate(network, lesson, int(min(needed, len(lesson.buffer))))
     metrics = update.metrics()
     return Update(pack(update.effects()), metrics)
@@ -91,7 +91,7 @@ class _PendingUpdate:
             lesson.limits.require("max_weights", units * features.width, "Units × features")
         complete = buffer.missing() <= _MOST_MISSING * len(buffer)
         self.dual = network.dual_of(len(buffer)) if complete else None
-        # Columns and targets make every row pull at the same weights. Plain texts' labels do not.
+        # With columns or targets, every row moves the same weights. Labelled texts share few.
         self.shared = bool(features.column_width) or network.task == REGRESSION
         self.rng = np.random.default_rng([network.params.seed, len(buffer)])
         self.rehearsal = self._rehearsal(rehearsed)
@@ -119,7 +119,7 @@ class _PendingUpdate:
         return Rehearsal.of(lesson, self._answerable(sampled), self._answerable(lesson.overruled))
 
     def _rivals(self, dual: DualCoef) -> Longs:
-        """Rows that push on the same units as the overruled ones, and so had made up for those."""
+        """Rows with coefficients on the overruled rows' units, which had offset those rows."""
         overruled, buffer = self.lesson.overruled, self.lesson.buffer
         units = dual.units[overruled][dual.sizes[overruled] != 0]
         places = buffer.counting()
@@ -148,7 +148,7 @@ class _PendingUpdate:
         weights = self.task.sample_weight(class_weight or None, counts)
         return Problem(rows, self.task.truth, weights, GOALS[self.task.name], HINGE)
 
-    def surprise(self) -> float:
+    def relative_loss(self) -> float:
         """How many ordinary rows' loss the lesson brings, where that calls for more rehearsal.
 
         Where rows share weights, a few rehearsed ones cannot absorb a large step.
@@ -168,8 +168,8 @@ class _PendingUpdate:
         own = self.excerpt.matrix.take(slice(len(self.lesson.data)))
         if network.task == MULTILABEL:
             calibration = effects.recalibrated(network.calibration, len(layer.bias), False)
-            cuts = (calibration.cuts() / network.online.margin).astype(np.float32)
-            layer = Layer(layer.weights, layer.bias - cuts)
+            thresholds = (calibration.thresholds() / network.online.margin).astype(np.float32)
+            layer = Layer(layer.weights, layer.bias - thresholds)
         problem = self._problem(own.sparse(network.features.scaling.mean))
         error = kernels.measure(layer, problem._replace(loss=kernels.SQUARED), new)[0] / len(new)
         metrics: Json = {"error": error**0.5 if network.task == REGRESSION else error}
@@ -193,7 +193,7 @@ class _PendingUpdate:
             bias=self.layer.bias[biased] * np.float32(network.online.margin),
             codes=self._codes(),
             new_labels=self.added,
-            tracked=Tracked.of(network, lesson, self.excerpt.matrix.dense[:rows]),
+            recalibration=Recalibration.of(network, lesson, self.excerpt.matrix.dense[:rows]),
             dual=dual,
             new_terms=self.excerpt.new_terms,
             at_least_one=network.calibration.at_least_one and rare,
@@ -227,7 +227,7 @@ class _PendingUpdate:
         if self.task.units * rows.width >= 2 * len(rows.values):
             features = self.excerpt.places.astype(np.int32)[rows.indices]
             return Moves(rows.starts, features, rows.values, units, sizes), update
-        # Many rows are told more briefly by what they add up to in each unit.
+        # For many rows, their sum in each unit takes less room in the journal.
         sums = np.zeros((rows.width, self.task.units), np.float32)
         effects.move(sums, *rows[:3], units, sizes)
         return Block(self.excerpt.places, sums), update
@@ -252,10 +252,12 @@ class _PendingUpdate:
             scores[:, len(network.labels) :] = -1e9
             scores[: len(self.lesson.data)] = 0
         slots = slots_for(problem.goal, self.task.units)
-        pull = before[:, None] * kernels.loss_slopes(scores, problem.truth, problem.goal, slots)
-        stiffness = self._stiffness(squares, cost, stored)
+        correction = before[:, None] * kernels.loss_slopes(
+            scores, problem.truth, problem.goal, slots
+        )
+        curvature = self._curvature(squares, cost, stored)
         problem = problem._replace(sample_weight=after)
-        change = _solve_primal(self.layer, rows, problem, pull, stiffness)
+        change = _solve_primal(self.layer, rows, problem, correction, curvature)
         return Block(self.excerpt.places, change * np.float32(network.online.margin))
 
     def _with_ones(self) -> Any:
@@ -268,10 +270,10 @@ class _PendingUpdate:
         blocks = map(scipy.sparse.csr_array, (dense, matrix.terms.scipy(), ones))
         return scipy.sparse.hstack(list(blocks), "csr", np.float32)
 
-    def _stiffness(self, squares: Array, cost: float, stored: int) -> Floats:
-        """How firmly each weight is held: by the penalty, and by the rows that take no part.
+    def _curvature(self, squares: Array, cost: float, stored: int) -> Floats:
+        """The Hessian's diagonal, from the L2 penalty and from the rows that are not rehearsed.
 
-        `squares` has each feature's mean square in the rows that do.
+        `squares` has each feature's mean square in the rehearsal.
         """
         network, sampled = self.network, len(self.rehearsal.rehearsed)
         features, width = network.features, network.features.dense_width
@@ -335,7 +337,7 @@ def _solve_dual(
     Texts share few terms, so the rows that were not sampled have little to say. `rates` are the
     cost and the bias's rate.
     """
-    kernels.take_back(layer, problem, rehearsal.stale, dual, rates[1])
+    kernels.remove_rows(layer, problem, rehearsal.stale, dual, rates[1])
     lengths = kernels.squared_lengths(problem.rows.starts, problem.rows.values)
     sides = [rehearsal.new, rehearsal.rehearsed] * _PASSES
     order = np.concatenate([rng.permutation(rows) for rows in sides])
@@ -343,50 +345,53 @@ def _solve_dual(
 
 
 def _solve_primal(
-    layer: Layer, rows: Any, problem: Problem, pull: Floats2D, stiffness: Floats
+    layer: Layer, rows: Any, problem: Problem, correction: Floats2D, curvature: Floats
 ) -> Floats2D:
-    """Minimize ½ Σ stiffness × change² + Σ weight × loss + Σ pull × scores, by conjugate gradients.
+    """Minimize ½ Σ curvature × change² + Σ weight × loss + Σ correction × scores.
 
-    `pull` is what the stored rows pull with at the start. The weights were at rest under it, so
-    only the lesson moves them, and a sample can stand for all rows (as in DANE, by Shamir, Srebro
-    and Zhang, 2014). `rows` is dense or sparse; its last column is 1, for the bias. Returns the
-    change of the weights.
+    The method is conjugate gradients. `correction` cancels the rehearsed rows' gradient at the
+    start, where all rows together had none. So only the lesson moves the weights, and a sample can
+    stand for all rows (as in DANE, by Shamir, Srebro and Zhang, 2014). `rows` is dense or sparse;
+    its last column is 1, for the bias. Returns the change of the weights.
     """
     weight, slots = problem.sample_weight[:, None], slots_for(problem.goal, len(layer.bias))
     scores, columns = rows @ np.vstack(layer), rows.T
-    stiffness = stiffness[:, None]
+    curvature = curvature[:, None]
 
-    def force(scores: Array) -> Array:
+    def residuals_at(scores: Array) -> Array:
         slopes = kernels.loss_slopes(scores, problem.truth, problem.goal, slots)
-        return np.asarray(weight * slopes - pull)
+        return np.asarray(weight * slopes - correction)
 
-    change = np.zeros((len(stiffness), len(layer.bias)), np.float32)
-    pulling, step, least = force(scores), 1.0, 0.0
+    change = np.zeros((len(curvature), len(layer.bias)), np.float32)
+    residuals, step, least = residuals_at(scores), 1.0, 0.0
     direction, before, size_before = change, change, 1.0
     for _ in range(_MOST_ITERATIONS):
-        downhill = columns @ pulling - stiffness * change
-        scaled = downhill / stiffness
-        size = _dot(downhill, scaled)
+        descent = columns @ residuals - curvature * change
+        scaled = descent / curvature
+        size = _dot(descent, scaled)
         if size <= (least := least or _TOLERANCE**2 * size):
             break
-        # Polak and Ribière's direction, which starts afresh where the loss has bent.
-        direction = scaled + max(0.0, (size - _dot(downhill, before)) / size_before) * direction
-        if (slope := _dot(downhill, direction)) <= 0:
+        # Polak and Ribière's direction, which restarts where it would not descend.
+        direction = scaled + max(0.0, (size - _dot(descent, before)) / size_before) * direction
+        if (slope := _dot(descent, direction)) <= 0:
             direction, slope = scaled, size
         before, size_before, moves = scaled, size, rows @ direction
-        spring, offset = _dot(stiffness * direction, direction), _dot(stiffness * change, direction)
+        quadratic, offset = (
+            _dot(curvature * direction, direction),
+            _dot(curvature * change, direction),
+        )
         # The slope along the direction only falls. Find its zero by false position.
         low, high = (0.0, slope), None
-        step = min(step, slope / spring)
+        step = min(step, slope / quadratic)
         for _ in range(_MOST_TRIES):
-            taken, pulling = step, force(scores + step * moves)
-            left = _dot(pulling, moves) - offset - step * spring
+            taken, residuals = step, residuals_at(scores + step * moves)
+            left = _dot(residuals, moves) - offset - step * quadratic
             if abs(left) <= 0.1 * slope:
                 break
             far = high if left > 0 and high else low
             low, high = ((step, left), high) if left > 0 else (low, (step, left))
             step += left * (step - far[0]) / (far[1] - left or left)
-            step = min(max(step, low[0]), slope / spring)
+            step = min(max(step, low[0]), slope / quadratic)
         change, scores = change + taken * direction, scores + taken * moves
     layer.bias[:] += change[-1]
     return change[:-1]

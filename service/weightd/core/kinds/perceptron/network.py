@@ -39,6 +39,14 @@ _BLANK_SLOPE = 3.0
 
 @dataclass(kw_only=True, eq=False)
 class Perceptron(PerceptronState):
+    """A weighted sum and a bias for each unit. `rules` has the learning rules.
+
+    >>> from weightd import Model
+    >>> model = Model("perceptron").fit([[0, 1], [1, 0]] * 9, ["up", "right"] * 9)
+    >>> model.predict([[0.1, 0.8]]).tolist()
+    ['up']
+    """
+
     name = "perceptron"
     summary = "Classifies texts and rows of numbers, or predicts a number, with one linear layer."
     Params = settings.Params

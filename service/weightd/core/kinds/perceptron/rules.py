@@ -60,7 +60,7 @@ class Rule(ABC):
 
     #: The parameters that only some rules read, starting with the one that gives `Rates.rate`.
     reads: ClassVar[tuple[str, ...]]
-    #: Unless `epochs` is given, training ends with an epoch that is at most this unsettled.
+    #: Unless `epochs` is given, training ends once the distance from convergence is this small.
     tolerance: ClassVar[float] = 0.0
 
     def __init__(self, problem: Problem, lengths: Doubles, rates: Rates) -> None:
@@ -75,13 +75,20 @@ class Rule(ABC):
 
     @abstractmethod
     def epoch(self, order: Longs) -> tuple[float, float, float]:
-        """Learn from these rows. Gives the sums of errors and losses, and how unsettled it is."""
+        """Gives the sums of errors and losses, and the distance from convergence."""
 
     def result(self) -> Layer:
         return self.layer
 
 
 class Margin(Rule):
+    """A linear SVM, solved by dual coordinate descent (Hsieh et al., 2008).
+
+    It minimizes ½|w|² + cost × Σ sample_weight × loss. For a unit that says yes or no, the loss is
+    max(0, 1 - y × score)², and for a target (y - score)². Among exclusive labels it is Crammer and
+    Singer's (2001), squared: max(0, 2 - (the right score - the best rival's))².
+    """
+
     reads = ("cost",)
     tolerance = 0.25
 
@@ -90,7 +97,7 @@ class Margin(Rule):
         rows, units = len(lengths), problem.truth.width
         shape = rows, slots_for(problem.goal, units)
         self.dual = zero_dual(*shape)
-        # The bias is pulled towards its start, so that is the mean answer (0 for targets).
+        # The penalty holds the bias near its start, which is therefore the mean answer.
         if problem.goal == EACH and units > 1:
             self.layer.bias[:] = 2 * np.bincount(problem.truth.indices, minlength=units) / rows - 1
 
@@ -119,6 +126,11 @@ class Margin(Rule):
 
 
 class Rosenblatt(Rule):
+    """After a mistake, w += learning_rate × y × x (Rosenblatt, 1958).
+
+    Among exclusive labels, the right unit gains the row and the best rival loses it.
+    """
+
     reads = ("learning_rate",)
 
     def __init__(self, problem: Problem, lengths: Doubles, rates: Rates) -> None:
@@ -137,6 +149,8 @@ class Rosenblatt(Rule):
 
 
 class Averaged(Rosenblatt):
+    """The mean of Rosenblatt's weights over all steps (Freund and Schapire, 1999)."""
+
     # After the last mistake the mean still moves.
     tolerance = -1.0
 
@@ -152,6 +166,12 @@ class Averaged(Rosenblatt):
 
 
 class Gradient(Rule):
+    """Stochastic gradient descent: w -= learning_rate × the gradient of a batch's mean loss.
+
+    The squared loss gives the delta rule (Widrow and Hoff, 1960), and the logistic one logistic or
+    softmax regression.
+    """
+
     reads = ("learning_rate", "loss", "batch_size")
 
     @classmethod
@@ -162,7 +182,7 @@ class Gradient(Rule):
         rate = min(batch**0.5, 8) / (float(lengths.mean()) + 1)
         rate /= _typical_weight(problem)
         if not rows.unit_texts:
-            # Dense rows all pull at the same weights, so long steps leave the last rows' noise.
+            # Dense rows all move the same weights, so long steps leave the last rows' noise.
             rate *= min(
                 1, (10 if problem.loss == kernels.SQUARED else 4) * (batch / len(lengths)) ** 0.5
             )

@@ -67,7 +67,7 @@ class OnlineState:
     unlabelled_rows: int = 0
     #: Of `recent` texts. None if uploaded rows gave the calibration and `novel`, which then stay.
     familiarities: Doubles | None = None
-    #: How much the recent rows have told about the calibration's slope.
+    #: The recent rows' Fisher information about the calibration's slope.
     evidence: float = 0.0
 
 

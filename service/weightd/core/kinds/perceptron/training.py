@@ -24,7 +24,7 @@ from weightd.core.kinds.perceptron.kernels import (
     margins,
     measure,
 )
-from weightd.core.kinds.perceptron.landscape import Landscape, Trail
+from weightd.core.kinds.perceptron.landscape import Landscape, PathRecorder
 from weightd.core.kinds.perceptron.rules import (
     RULES,
     Margin,
@@ -44,7 +44,7 @@ from weightd.errors import Invalid
 from weightd.schema import Json
 
 _MOST_EPOCHS, _PATIENCE = 100, 5
-# A loss this many times that of zero weights does not come back.
+# Training has diverged at this many times the loss of zero weights.
 _DIVERGED = 1e6
 
 
@@ -117,7 +117,7 @@ def run_epochs(
     ceiling = _DIVERGED * max(1.0, float(np.abs(problem.truth.values).max(initial=0)) ** 2)
     # The loss is the smoother sign, but under the mistake rules it grows with the weights.
     watched = "validation_error" if issubclass(rule, Rosenblatt) else "validation_loss"
-    best, stale, trail = math.inf, 0, Trail(problem, final.layer)
+    best, stale, recorder = math.inf, 0, PathRecorder(problem, final.layer)
 
     def advance(learner: Rule) -> tuple[float, ...]:
         if learner is final:
@@ -137,22 +137,22 @@ def run_epochs(
             raise _divergence(epoch, final)
         if (latest := point.get(watched)) is not None:
             best, stale = (latest, 0) if latest < best * 0.999 else (best, stale + 1)
-        settled = params.epochs is None and sums[0][2] <= rule.tolerance
+        converged = params.epochs is None and sums[0][2] <= rule.tolerance
         stalled = stale >= patience
-        yield Epoch(1.0 if settled or stalled else epoch / epochs, point)
-        if settled or stalled:
+        yield Epoch(1.0 if converged or stalled else epoch / epochs, point)
+        if converged or stalled:
             break
-        if epoch < epochs and trail.is_due(epoch):
-            trail.note(epoch, final.result())
+        if epoch < epochs and recorder.is_due(epoch):
+            recorder.record(epoch, final.result())
 
     layer, sample = final.result(), sample_rows(len(held))
     on_sample = mean_errors(problem, measure(layer, problem, sample), len(sample), "")
     if _diverged(on_sample["loss"], ceiling, params) or not np.isfinite(layer.weights).all():
         raise _divergence(epoch, final)
     metrics = point | {"epochs": epoch, "validation_rows": len(validation)}
-    trail.note(epoch, layer)
+    recorder.record(epoch, layer)
     unseen = layer if probe is final else probe.result()
-    return Trained(layer, final.dual, unseen, metrics, trail.landscape())
+    return Trained(layer, final.dual, unseen, metrics, recorder.landscape())
 
 
 def fit_fold(rows: Prepared, held: Flags, params: Params, rates: Rates, epochs: int) -> Layer:
@@ -178,9 +178,9 @@ def _diverged(loss: float | None, ceiling: float, params: Params) -> bool:
 
 
 def _divergence(epoch: int, rule: Rule) -> Invalid:
-    knob = rule.reads[0]
+    parameter = rule.reads[0]
     return Invalid(
-        f"Training diverged in epoch {epoch}: the weights grew without bound. Lower `{knob}` "
+        f"Training diverged in epoch {epoch}: the weights grew without bound. Lower `{parameter}` "
         f"(now {rule.rates.rate:g}), or scale the input."
     )
 
@@ -201,7 +201,7 @@ def warm_start(
     if dual is not None:
         return state, dual
     if problem.goal != VALUES:
-        # The margin rule leaves its middle row about one margin in the right.
+        # Under the margin rule, a typical row is right by about one margin.
         sampled = margins(layer, problem, sample_rows(len(rows.lengths)))
         state.margin = power_of_two(float(np.quantile(np.abs(sampled), 0.3)))
     dual = zero_dual(len(rows.lengths), slots_for(problem.goal, task.units))

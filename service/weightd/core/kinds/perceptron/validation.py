@@ -9,7 +9,7 @@ from weightd.core.arrays import Array, Doubles, Doubles2D, Flags, Ints, Longs
 from weightd.core.common.classification import evaluation
 from weightd.core.common.classification.calibration import Calibration
 from weightd.core.common.classification.validation import FEWEST_MEASURED, Fold, Split, sample_rows
-from weightd.core.common.novelty import least_ordinary
+from weightd.core.common.novelty import familiarity_threshold
 from weightd.core.features.matrix import Matrix
 from weightd.core.kinds.perceptron import answering, training
 from weightd.core.kinds.perceptron.kernels import Layer, measure, score_matrix
@@ -91,7 +91,7 @@ def validate(
         network.calibration = Calibration.exclusive(scores, task.classes[places])
     network.novelty, enough = novelty, honest and len(places) >= FEWEST_MEASURED
     if enough and len(familiarities) and (by_winner or rows.unit_texts):
-        novelty.least_familiarity = least_ordinary(familiarities)
+        novelty.least_familiarity = familiarity_threshold(familiarities)
     if len(job.data) >= FEWEST_MEASURED:
         network.online.familiarities = None
     elif job.params.validation != 0:
@@ -101,7 +101,7 @@ def validate(
 
     measured = {}
     if known.any() and not task.unlabelled[places].all():
-        results, _ = answering.judged(network, scores, known, ~known, answering.PLAIN)
+        results, _ = answering.from_scores(network, scores, known, ~known, answering.PLAIN)
         measured = answering.metrics(network, job.data.take(places), results)
     network.metrics |= evaluation.summary(measured, split.measured_on, len(places))
 
@@ -157,7 +157,7 @@ def _lost_scores(
     # Rows of a new label are wrong by necessity, and say nothing of the old labels' mistakes.
     old = np.isin(classes[lessons], classes[~taught])
     hard = _margins(on_lessons, classes[lessons]) <= 0
-    # Among random rows there would be so many mistakes for each row that was right.
+    # The share of mistakes that the taught rows would have if they were picked at random.
     by_chance = (~hard).mean() * missed.sum() / max(1, (~missed).sum())
     picked = ((hard & old).mean() - by_chance) * taught.sum() / (~taught).sum()
     if picked <= 0 or not missed.any():

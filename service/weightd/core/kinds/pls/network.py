@@ -20,6 +20,15 @@ from weightd.schema import Json
 
 @dataclass(kw_only=True, eq=False)
 class PartialLeastSquares(Monitored):
+    """The axes that best predict the targets.
+
+    >>> from weightd import Model
+    >>> rows = [[x, x % 3] for x in range(20)]
+    >>> model = Model("pls").fit(rows, [a + b + 0.5 for a, b in rows])
+    >>> model.predict([[4, 2]]).round(2).tolist()
+    [6.5]
+    """
+
     name = "pls"
     summary = "Partial least squares: predicts numbers or labels from many correlated columns."
     Params = settings.Params

@@ -11,7 +11,7 @@ from weightd.core.common.classification import answers, evaluation
 from weightd.core.common.classification.calibration import Calibration
 from weightd.core.common.classification.schemas import LabelOptions
 from weightd.core.common.classification.validation import sample_rows, split_rows
-from weightd.core.common.novelty import least_ordinary
+from weightd.core.common.novelty import familiarity_threshold
 from weightd.core.dataset import Dataset
 from weightd.core.kinds.rnn import settings, training
 from weightd.core.kinds.rnn.layers import Layers
@@ -28,6 +28,14 @@ _PLAIN = LabelOptions(top_k=0)
 
 @dataclass(kw_only=True, eq=False)
 class Recurrent(Network):
+    """Labels for texts in which the order of words matters.
+
+    >>> from weightd import Model
+    >>> model = Model("rnn").fit(["dog bites man", "man bites dog"] * 50, ["usual", "news"] * 50)
+    >>> model.predict(["man bites dog"]).tolist()
+    ['news']
+    """
+
     name = "rnn"
     summary = "A small recurrent network: classifies texts in which the order of words matters."
     Params = settings.Params
@@ -85,7 +93,7 @@ class Recurrent(Network):
         known = texts.known_shares()
         self.calibration = Calibration.exclusive(scores, classes)
         if honest:
-            self.least_familiarity = least_ordinary(_familiarity(scores, known))
+            self.least_familiarity = familiarity_threshold(_familiarity(scores, known))
         if known.any():
             results = self._answers(scores, known, _PLAIN)
             measured = evaluation.single_label(data, self.labels, results)

@@ -46,7 +46,7 @@ def comparable(matrix: Matrix, distance: str) -> Matrix:
     return Matrix(matrix.dense / lengths[:, None], terms)
 
 
-def strangeness(distances: Floats, matrix: Matrix, distance: str) -> Array:
+def novelty_scores(distances: Floats, matrix: Matrix, distance: str) -> Array:
     """Distances as if each row had every cell, so that gaps do not make a row look ordinary."""
     if distance == "cosine":
         return distances
@@ -135,25 +135,27 @@ class Codebook:
         if sketch is None:
             in_parallel(scan, parts)
         else:
-            self._settle(dense, sketch, parts, match)
+            self._scan_pruned(dense, sketch, parts, match)
         if self.metric == COSINE:
-            # So is a row of zeros.
+            # A row of zeros is at a right angle to every unit.
             zeros = row_lengths(matrix) == 0
             match.distance[zeros], everywhere[zeros] = 2, 2
         return Match(first, second, self._finished(match.distance), self._finished(everywhere))
 
-    def _settle(self, dense: Floats2D, sketch: Sketch, parts: list[slice], match: Match) -> None:
+    def _scan_pruned(
+        self, dense: Floats2D, sketch: Sketch, parts: list[slice], match: Match
+    ) -> None:
         by_unit = np.ascontiguousarray(self.weights.T)
         against, length = sketch.against(by_unit), max(1, _BLOCK_CELLS // len(by_unit))
         against[-1] += self._base
 
-        def settle(part: slice) -> None:
+        def scan_pruned(part: slice) -> None:
             for start in range(part.start, part.stop, length):
                 rows = slice(start, min(start + length, part.stop))
                 bounds = sketch.rows[rows] @ against
-                kernels.settle(dense[rows], by_unit, bounds, match.take(rows))
+                kernels.scan_pruned(dense[rows], by_unit, bounds, match.take(rows))
 
-        in_parallel(settle, parts)
+        in_parallel(scan_pruned, parts)
 
     def between(self, first: Array, second: Array) -> Floats:
         """The distance within each pair of units."""

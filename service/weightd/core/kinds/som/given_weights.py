@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from weightd.core.common.prototypes.tally import Tally
+from weightd.core.common.prototypes.unit_stats import UnitStats
 from weightd.core.features import Features
 from weightd.core.kinds.som import settings
 from weightd.core.kinds.som.clusters import cluster_units
@@ -37,7 +37,7 @@ def read(table: WeightTable, given: settings.Params, input_type: str) -> Json:
         "features": features,
         "params": replace(params, clusters=int(clusters.max()) + 1),
         "weights": weights,
-        "tally": Tally.empty(lattice.size),
+        "stats": UnitStats.empty(lattice.size),
         "clusters": clusters,
         "inertia": _INERTIA,
     }

@@ -118,7 +118,7 @@ def scan(
 
 
 @reordering_kernel
-def settle(dense: Floats2D, by_unit: Floats2D, bounds: Floats2D, match: Match) -> None:
+def scan_pruned(dense: Floats2D, by_unit: Floats2D, bounds: Floats2D, match: Match) -> None:
     """Measure only the units whose lower bounds leave them a chance to be among the best two."""
     units = bounds.shape[1]
     bits, queue = bounds.view(np.int32), np.zeros(units + 8, np.uint32)
@@ -181,26 +181,28 @@ def add_rows(
 
 
 @step
-def _neighborhood(pulls: Floats2D, winner: int, rate: float, shares: Floats) -> None:
+def _neighborhood(table: Floats2D, winner: int, rate: float, shares: Floats) -> None:
     """How far each unit moves towards a row of this winner."""
-    rows, cols = (pulls.shape[0] // 2 + 1) // 2, (pulls.shape[1] + 1) // 2
+    rows, cols = (table.shape[0] // 2 + 1) // 2, (table.shape[1] + 1) // 2
     row, col = divmod(winner, cols)
     top, left = row % 2 * (2 * rows - 1) + rows - 1 - row, np.uint64(cols - 1 - col)
     for line in range(rows):
         start = np.uint64(line * cols)
         for place in range(np.uint64(cols)):
-            shares[start + place] = np.float32(rate) * pulls[top + line, left + place]
+            shares[start + place] = np.float32(rate) * table[top + line, left + place]
 
 
 @kernel
-def neighborhoods(pulls: Floats2D, start: int, block: Floats2D) -> None:
-    """Fill `block` with the pull on every unit of each winner from `start` on."""
+def neighborhoods(table: Floats2D, start: int, block: Floats2D) -> None:
+    """Fill `block` with the neighbourhood function of each winner from `start` on."""
     for place in range(len(block)):
-        _neighborhood(pulls, start + place, 1.0, block[place])
+        _neighborhood(table, start + place, 1.0, block[place])
 
 
 @reordering_kernel
-def follow(dense: Floats2D, weights: Floats2D, pulls: Floats2D, rates: Floats, metric: int) -> None:
+def online_steps(
+    dense: Floats2D, weights: Floats2D, table: Floats2D, rates: Floats, metric: int
+) -> None:
     """The online rule, in place. For the cosine, rows and units have and keep length 1."""
     units = weights.shape[1]
     sums, shares = np.empty(units, np.float32), np.empty(units, np.float32)
@@ -209,7 +211,7 @@ def follow(dense: Floats2D, weights: Floats2D, pulls: Floats2D, rates: Floats, m
         sums[:] = 0
         if not _add_cells(dense, row, weights, metric, sums) and metric == COSINE:
             _renormalize(dense, row, weights, nothing, sums)
-        _neighborhood(pulls, _least(bits), rates[row], shares)
+        _neighborhood(table, _least(bits), rates[row], shares)
         for column in range(dense.shape[1]):
             value = dense[row, column]
             if not np.isnan(value):
@@ -228,11 +230,11 @@ def follow(dense: Floats2D, weights: Floats2D, pulls: Floats2D, rates: Floats, m
 
 
 @reordering_kernel
-def follow_products(
+def online_steps_on_products(
     products: Floats2D,
     gram: Floats2D,
     squares: Floats,
-    pulls: Floats2D,
+    table: Floats2D,
     rates: Floats,
     metric: int,
     kept: Floats,
@@ -250,7 +252,7 @@ def follow_products(
         own = gram[row, row]
         for unit in range(units):
             sums[unit] = max(own - two * products[row, unit] + squares[unit], np.float32(0))
-        _neighborhood(pulls, _least(bits), rates[row], shares)
+        _neighborhood(table, _least(bits), rates[row], shares)
         for unit in range(units):
             share, stay = shares[unit], one - shares[unit]
             square = stay * (stay * squares[unit] + two * share * products[row, unit])
@@ -270,8 +272,8 @@ def follow_products(
             kept[unit] *= stays[row, unit]
 
 
-class Pulls(NamedTuple):
-    """Row `r` draws each of `units[starts[r]:starts[r + 1]]` by its share of the way."""
+class Moves(NamedTuple):
+    """Row `r` moves each of `units[starts[r]:starts[r + 1]]` by its share of the way."""
 
     starts: Longs
     units: Ints
@@ -290,20 +292,22 @@ def unit_sizes(weights: Floats2D, absolute: bool) -> Floats:
 
 
 @kernel
-def draw(weights: Floats2D, dense: Floats2D, terms: Sparse, pulls: Pulls, moved: Ints) -> None:
-    """Row by row, skipping missing cells. `moved` lists each unit of `pulls` once."""
+def move_units(
+    weights: Floats2D, dense: Floats2D, terms: Sparse, moves: Moves, moved: Ints
+) -> None:
+    """Row by row, skipping missing cells. `moved` lists each unit of `moves` once."""
     width = dense.shape[1]
     for row in range(len(dense)):
         for column in range(width):
             value = dense[row, column]
-            for at in range(pulls.starts[row], 0 if np.isnan(value) else pulls.starts[row + 1]):
-                unit = pulls.units[at]
-                weights[column, unit] += pulls.shares[at] * (value - weights[column, unit])
+            for at in range(moves.starts[row], 0 if np.isnan(value) else moves.starts[row + 1]):
+                unit = moves.units[at]
+                weights[column, unit] += moves.shares[at] * (value - weights[column, unit])
     # Terms fade once for all rows; a row's own share fades by the rows after it.
-    kept, shares = np.ones(weights.shape[1], np.float32), pulls.shares.copy()
+    kept, shares = np.ones(weights.shape[1], np.float32), moves.shares.copy()
     for at in range(len(shares) - 1, -1, -1):
-        shares[at] *= kept[pulls.units[at]]
-        kept[pulls.units[at]] *= np.float32(1) - pulls.shares[at]
+        shares[at] *= kept[moves.units[at]]
+        kept[moves.units[at]] *= np.float32(1) - moves.shares[at]
     for feature in range(width, len(weights)):
         for unit in moved:
             faded = weights[feature, unit] * kept[unit]
@@ -312,5 +316,5 @@ def draw(weights: Floats2D, dense: Floats2D, terms: Sparse, pulls: Pulls, moved:
     for row in range(len(dense)):
         for cell in range(terms.starts[row], terms.starts[row + 1]):
             feature, value = width + terms.indices[cell], terms.values[cell]
-            for at in range(pulls.starts[row], pulls.starts[row + 1]):
-                weights[feature, pulls.units[at]] += shares[at] * value
+            for at in range(moves.starts[row], moves.starts[row + 1]):
+                weights[feature, moves.units[at]] += shares[at] * value

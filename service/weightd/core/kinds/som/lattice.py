@@ -12,7 +12,7 @@ from weightd.core.kinds.som import kernels
 from weightd.core.kinds.som.settings import ResolvedParams
 from weightd.core.threads import in_parallel, spans
 
-# A weaker pull changes nothing in float32, and its products would be slow subnormal numbers.
+# Smaller neighbourhood values change nothing in float32, and give slow subnormal products.
 _FAINTEST = 1e-9
 _BLOCK_CELLS = 1 << 20
 
@@ -64,13 +64,13 @@ class Lattice:
         squares: Array = (across**2 + (down * self._row_height) ** 2).round(6)
         return squares
 
-    def pulls(self, sigma: float) -> Floats2D:
+    def neighborhood_table(self, sigma: float) -> Floats2D:
         """The neighbourhood function for every offset, as the kernels read it."""
         if self.bubble:
-            pulls = self._squares <= sigma**2
+            table = self._squares <= sigma**2
         else:
-            pulls = np.exp(self._squares / (-2 * sigma**2))
-        return (pulls * (pulls > _FAINTEST)).astype(np.float32).reshape(-1, 2 * self.cols - 1)
+            table = np.exp(self._squares / (-2 * sigma**2))
+        return (table * (table > _FAINTEST)).astype(np.float32).reshape(-1, 2 * self.cols - 1)
 
     @cached_property
     def neighbors(self) -> Ints2D:
@@ -101,13 +101,13 @@ class Lattice:
 
     def smooth(self, totals: Array, sigma: float) -> Array:
         """For anything × units, each unit's neighbourhood-weighted sum, in float32."""
-        pulls, totals = self.pulls(sigma), totals.astype(np.float32, copy=False)
+        table, totals = self.neighborhood_table(sigma), totals.astype(np.float32, copy=False)
         smoothed = np.empty(totals.shape, np.float32)
 
         def by_axes(part: slice) -> None:
             # A Gaussian on a rectangular grid is one along the rows times one along the columns.
-            down = toeplitz(pulls[self.rows - 1 : 2 * self.rows - 1, self.cols - 1])
-            across = toeplitz(pulls[self.rows - 1, self.cols - 1 :])
+            down = toeplitz(table[self.rows - 1 : 2 * self.rows - 1, self.cols - 1])
+            across = toeplitz(table[self.rows - 1, self.cols - 1 :])
             grids = (-1, self.rows, self.cols)
             halfway = (totals[part].reshape(-1, self.cols) @ across).reshape(grids)
             np.matmul(down, halfway, out=smoothed[part].reshape(grids))
@@ -116,7 +116,7 @@ class Lattice:
             length = max(1, _BLOCK_CELLS // self.size)
             for start in range(part.start, part.stop, length):
                 block = np.empty((min(length, part.stop - start), self.size), np.float32)
-                kernels.neighborhoods(pulls, start, block)
+                kernels.neighborhoods(table, start, block)
                 np.matmul(totals, block.T, out=smoothed[:, start : start + len(block)])
 
         if self.hexagonal or self.bubble:

@@ -1,9 +1,10 @@
 """Lessons for a map: units stay the means of the rows around them, as more rows arrive.
 
-That cannot unfold a map, so one that started blank is laid out afresh whenever its rows double.
+A winner c moves unit j by h(c, j) / (1 + Σ h(c, k) × hits(k)) of the way to the row. That cannot
+unfold a map, so one that started blank is laid out afresh whenever its rows double.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -19,25 +20,25 @@ from weightd.core.kinds.som.codebook import comparable
 from weightd.core.kinds.som.settings import LAST_RATE, Params
 from weightd.core.kinds.som.state import MapState
 from weightd.core.network import Job, LearnBatch, Update
-from weightd.core.state import pack
+from weightd.core.state import pack, stored_as
 from weightd.core.training import finished
 
 #: A map that started blank keeps its layout from this many rows on.
 GROWN = 1024
-_FAINTEST_PULL = 0.003
+_LEAST_NEIGHBORHOOD = 0.003
 # How far along the grid an empty unit may lie to be given to a row that has no good one.
 _REACH = 3.0
 
 
 @dataclass(frozen=True, eq=False)
 class Effects:
-    """Rows, and how far each draws which units. The field names are stored."""
+    """Rows, and how far each moves which units. The field names are stored."""
 
     dense: Floats2D
     term_starts: Longs
     terms: Ints
     values: Floats
-    pull_starts: Longs
+    move_starts: Longs = field(metadata=stored_as("pull_starts"))
     units: Ints
     shares: Floats
     votes: Votes
@@ -60,12 +61,12 @@ def plan(network: MapState, lesson: LearnBatch) -> Update:
         return Update(pack(type(network)(**fields, origin=network.origin)), metrics)
 
     misplaced = ~known | network.novel(matrix, match) | labelled.missed(answers, network.labels)
-    withdrawn = labelled.withdrawable(network.tally, match.first)
+    withdrawn = labelled.withdrawable(network.stats, match.first)
     winners = match.first.copy()
-    pulls = _pulls(network, winners, rehearsal.new, rows, misplaced)
+    moves = _moves(network, winners, rehearsal.new, rows, misplaced)
     terms = excerpt.whole().terms or Sparse.empty(rows)
-    votes = labelled.cast(winners, withdrawn)
-    effects = Effects(excerpt.matrix.dense, *terms[:3], *pulls, votes, excerpt.new_terms)
+    votes = labelled.votes(winners, withdrawn)
+    effects = Effects(excerpt.matrix.dense, *terms[:3], *moves, votes, excerpt.new_terms)
     return Update(pack(effects), metrics)
 
 
@@ -87,28 +88,31 @@ def _fresh_start(
     return job
 
 
-def _pulls(
+def _moves(
     network: MapState, winners: Ints, new: Longs, rows: int, misplaced: Flags
-) -> kernels.Pulls:
+) -> kernels.Moves:
     """A misplaced row takes over an empty unit if one is near, which changes its `winners`."""
     lattice, params = network.lattice, network.params
-    table, pull = lattice.pulls(params.sigma_end), np.empty((1, lattice.size), np.float32)
-    mass, least_rate = network.tally.hits + network.inertia, params.learning_rate * LAST_RATE
+    table, neighborhood = (
+        lattice.neighborhood_table(params.sigma_end),
+        np.empty((1, lattice.size), np.float32),
+    )
+    mass, least_rate = network.stats.hits + network.inertia, params.learning_rate * LAST_RATE
     counts, units, shares = np.zeros(rows + 1, np.int64), [], []
     for row in new.tolist():
         if misplaced[row] and (spare := _spare(network, winners[row], mass)) is not None:
             winners[row], near, share = spare, np.array([spare]), np.ones(1)
         else:
-            kernels.neighborhoods(table, winners[row], pull)
-            near = np.flatnonzero(pull[0] >= _FAINTEST_PULL)
-            around = np.maximum((pull[0, near] * mass[near]).sum(), mass[near])
-            share = pull[0, near] * np.maximum(1 / (around + 1), least_rate)
+            kernels.neighborhoods(table, winners[row], neighborhood)
+            near = np.flatnonzero(neighborhood[0] >= _LEAST_NEIGHBORHOOD)
+            around = np.maximum((neighborhood[0, near] * mass[near]).sum(), mass[near])
+            share = neighborhood[0, near] * np.maximum(1 / (around + 1), least_rate)
         mass[winners[row]] += 1
         counts[row + 1] = len(near)
         units.append(near)
         shares.append(share)
     joined = np.concatenate(units, dtype=np.int32), np.concatenate(shares, dtype=np.float32)
-    return kernels.Pulls(np.cumsum(counts), *joined)
+    return kernels.Moves(np.cumsum(counts), *joined)
 
 
 def _spare(network: MapState, winner: int, mass: Array) -> int | None:
@@ -123,8 +127,8 @@ def replay(network: MapState, effects: Effects) -> Ints:
         network.features.vocabulary.extend(effects.new_terms)
         network.weights = lengthened(network.weights, network.features.width)
     terms = Sparse(effects.term_starts, effects.terms, effects.values, 0)
-    pulls = kernels.Pulls(effects.pull_starts, effects.units, effects.shares)
+    moves = kernels.Moves(effects.move_starts, effects.units, effects.shares)
     moved = np.unique(effects.units)
-    kernels.draw(network.weights, effects.dense, terms, pulls, moved)
-    effects.votes.count(network, network.unit_count)
+    kernels.move_units(network.weights, effects.dense, terms, moves, moved)
+    effects.votes.apply(network, network.unit_count)
     return moved

@@ -10,8 +10,8 @@ import numpy as np
 from weightd.core.arrays import Array, tidy
 from weightd.core.common.classification.evaluation import require_known
 from weightd.core.common.novelty import without_unknown
-from weightd.core.common.prototypes.explanation import explanations, telling_terms
-from weightd.core.common.prototypes.tally import Tally
+from weightd.core.common.prototypes.explanation import distinctive_terms, explanations
+from weightd.core.common.prototypes.unit_stats import UnitStats
 from weightd.core.dataset import Dataset
 from weightd.core.kinds.som import given_weights, learning, settings, training
 from weightd.core.kinds.som.codebook import comparable
@@ -27,6 +27,14 @@ from weightd.schema import Json
 
 @dataclass(kw_only=True, eq=False)
 class SelfOrganizingMap(MapState):
+    """A grid of units whose neighbours stand for similar rows. `rules` has the learning rules.
+
+    >>> from weightd import Model
+    >>> model = Model("som", {"rows": 1, "cols": 3}).fit([[x] for x in range(30)])
+    >>> model.predict([[1], [15], [28]]).tolist()
+    [0, 1, 2]
+    """
+
     name = "som"
     summary = "A self-organizing map: lays rows out on a grid, so that similar rows are close."
     Params = settings.Params
@@ -56,8 +64,8 @@ class SelfOrganizingMap(MapState):
     def blank(cls, job: Job[settings.Params]) -> Self:
         training.check(job)
         fields = finished(training.fit(replace(job, params=replace(job.params, epochs=1))))
-        tally = Tally.empty(len(fields["clusters"]), 0, len(job.data.columns.targets))
-        fields |= {"labels": [], "metrics": {}, "tally": tally, "threshold": None}
+        stats = UnitStats.empty(len(fields["clusters"]), 0, len(job.data.columns.targets))
+        fields |= {"labels": [], "metrics": {}, "stats": stats, "threshold": None}
         return cls(**fields, origin=Origin(job.params, job.input))
 
     def _plan(self, lesson: LearnBatch) -> Update:
@@ -118,7 +126,7 @@ class SelfOrganizingMap(MapState):
     def describe(self, units: range, terms: int) -> list[Json]:
         places = np.array(units, np.int64)
         x, y = tidy(self.lattice.positions[places].T)
-        columns = self.tally.describe(units, self.labels, self.targets) | self._places(places)
+        columns = self.stats.describe(units, self.labels, self.targets) | self._places(places)
         columns |= {"x": x, "y": y, "u_matrix": tidy(self._u_matrix[places])}
         columns["neighbors"] = [
             [unit for unit in around if unit >= 0]
@@ -129,7 +137,7 @@ class SelfOrganizingMap(MapState):
             columns["prototype"] = self.features.by_column(points)
         if self.features.vocabulary is not None:
             columns["terms"] = [
-                telling_terms(self.features, self.weights[:, unit] - self._mean_unit, terms)
+                distinctive_terms(self.features, self.weights[:, unit] - self._mean_unit, terms)
                 for unit in units
             ]
         return results_of(**columns)

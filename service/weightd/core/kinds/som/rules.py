@@ -1,4 +1,12 @@
-"""The batch and the online learning rule."""
+"""The two learning rules of Kohonen (Self-Organizing Maps, 2001).
+
+With c(x) the winner of row x and h the neighbourhood function on the grid:
+
+    batch:   w[j] = Σ h(c(x), j) × x / Σ h(c(x), j)
+    online:  w[j] += rate × h(c(x), j) × (x - w[j])
+
+The radius of h and the rate fall geometrically.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -103,11 +111,11 @@ class Trainer:
             rows = self.matrix.take(order[start : start + length])
             done = (epoch * count + start + np.arange(len(rows))) / max(steps - 1, 1)
             rates = (self.params.learning_rate * LAST_RATE**done).astype(np.float32)
-            pulls = self.lattice.pulls(self._sigma(done[-1]))
+            table = self.lattice.neighborhood_table(self._sigma(done[-1]))
             if by_products:
-                follow_block(rows, weights, pulls, rates, book.metric)
+                online_block(rows, weights, table, rates, book.metric)
             else:
-                kernels.follow(_spread_out(rows), weights, pulls, rates, book.metric)
+                kernels.online_steps(_spread_out(rows), weights, table, rates, book.metric)
         return self.codebook(weights)
 
     def _sigma(self, done: float) -> float:
@@ -129,10 +137,10 @@ class Trainer:
         return None
 
 
-def follow_block(
-    block: Matrix, weights: Floats2D, pulls: Floats2D, rates: Floats, metric: int
+def online_block(
+    block: Matrix, weights: Floats2D, table: Floats2D, rates: Floats, metric: int
 ) -> None:
-    """What `kernels.follow` does to complete rows, but with one pass over the weights for all."""
+    """`kernels.online_steps` for complete rows, with one pass over the weights for all of them."""
     rows = filled(block)
     # Each thread keeps to its own features, which stay in its core's cache.
     parts = [(rows[:, part], weights[part]) for part in spans(len(weights), 256)]
@@ -150,7 +158,7 @@ def follow_block(
         reduce(np.add, each) for each in zip(*in_parallel(measure, parts), strict=True)
     )
     kept = np.empty(weights.shape[1], np.float32)
-    kernels.follow_products(products, gram, squares, pulls, rates, metric, kept)
+    kernels.online_steps_on_products(products, gram, squares, table, rates, metric, kept)
     in_parallel(move, parts)
 
 

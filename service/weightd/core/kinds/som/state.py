@@ -11,7 +11,7 @@ from weightd.core.dataset import Dataset
 from weightd.core.features.matrix import Matrix
 from weightd.core.features.settings import InputSettings
 from weightd.core.kinds.som import settings
-from weightd.core.kinds.som.codebook import Codebook, strangeness
+from weightd.core.kinds.som.codebook import Codebook, novelty_scores
 from weightd.core.kinds.som.kernels import Match
 from weightd.core.kinds.som.lattice import Lattice
 from weightd.schema import Json
@@ -61,18 +61,18 @@ class MapState(Prototypes):
         return Codebook(self.weights, self.features.dense_width, self.params.distance)
 
     def novel(self, matrix: Matrix, match: Match) -> Array:
-        scores = strangeness(match.distance, matrix, self.codebook.distance)
+        scores = novelty_scores(match.distance, matrix, self.codebook.distance)
         return scores > (np.inf if self.threshold is None else self.threshold)
 
     def answers(self, data: Dataset, matrix: Matrix, winners: Array) -> Json:
         """Labels and targets. Where the winner has seen none, the nearest unit that has answers."""
         if not self.labels and not self.targets:
             return {}
-        informed, winners = self.tally.informed(), winners.copy()
+        informed, winners = self.stats.informed(), winners.copy()
         lost = np.flatnonzero(~informed[winners] & (winners >= 0) & informed.any())
         units, block = np.flatnonzero(informed), max(1, MOST_ACTIVITY // self.unit_count)
         for start in range(0, len(lost), block):
             rows = lost[start : start + block]
             distances = self.codebook.match(matrix.take(rows), activity=True).activity
             winners[rows] = units[distances[:, units].argmin(axis=1)]
-        return self.tally.answers(winners, self.labels, self.targets, self.taught_codes(data))
+        return self.stats.answers(winners, self.labels, self.targets, self.taught_codes(data))

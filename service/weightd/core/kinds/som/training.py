@@ -15,13 +15,13 @@ from weightd.core.common.prototypes.inputs import (
     known_rows,
     planned_width,
 )
-from weightd.core.common.prototypes.tally import Tally
+from weightd.core.common.prototypes.unit_stats import UnitStats
 from weightd.core.features import Features, growth
 from weightd.core.features.matrix import Matrix
 from weightd.core.features.numeric import column_width
 from weightd.core.kinds.som import settings
 from weightd.core.kinds.som.clusters import cluster_units
-from weightd.core.kinds.som.codebook import Codebook, comparable, row_lengths, strangeness
+from weightd.core.kinds.som.codebook import Codebook, comparable, novelty_scores, row_lengths
 from weightd.core.kinds.som.kernels import Match
 from weightd.core.kinds.som.lattice import Lattice
 from weightd.core.kinds.som.rules import WIDE, Trainer
@@ -81,8 +81,8 @@ def fit(job: Job[settings.Params]) -> Generator[Epoch, None, Json]:
     winners = np.full(len(job.data), -1)
     winners[known] = match.first
     labels, codes = coded_labels(job.data)
-    tally = Tally.of(winners, lattice.size, job.data, codes, len(labels))
-    clusters = cluster_units(book.weights, tally.hits, lattice, params.clusters)
+    stats = UnitStats.of(winners, lattice.size, job.data, codes, len(labels))
+    clusters = cluster_units(book.weights, stats.hits, lattice, params.clusters)
     weights = book.weights
     if params.distance == "cosine":
         weights = _at_row_length(weights, scaled, match.first, lattice, sigma)
@@ -90,9 +90,9 @@ def fit(job: Job[settings.Params]) -> Generator[Epoch, None, Json]:
         "features": features,
         "params": settings.ResolvedParams.of(replace(params, clusters=int(clusters.max()) + 1)),
         "labels": labels,
-        "metrics": errors | {"empty_units": int((tally.hits == 0).sum())},
+        "metrics": errors | {"empty_units": int((stats.hits == 0).sum())},
         "weights": weights,
-        "tally": tally,
+        "stats": stats,
         "taught": TaughtAnswers.of(job.data, job.taught, labels),
         "clusters": clusters,
         "threshold": _threshold(trainer, book, match, random),
@@ -143,8 +143,8 @@ def _threshold(
         distances = trainer.match(
             trainer.batch_step(book, winners, params.sigma_end), rows
         ).distance
-        held_out.append(strangeness(distances, matrix, book.distance))
-        held_in.append(strangeness(match.distance[rows], matrix, book.distance))
+        held_out.append(novelty_scores(distances, matrix, book.distance))
+        held_in.append(novelty_scores(match.distance[rows], matrix, book.distance))
     # An online map can be further from its rows than a batch step leaves it.
     scores = np.maximum(np.concatenate(held_out), np.concatenate(held_in))
     return novelty_threshold(scores, params.novelty_rate)

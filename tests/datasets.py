@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from weightd.core.arrays import Array
-from weightd.core.dataset import Columns, Dataset
+from weightd.core.dataset import Dataset
+from weightd.model.data import dataset_of
 
 
 def read_rows(folder: Path, name: str) -> list[list[str]]:
@@ -33,17 +34,12 @@ def read_numbers(folder: Path, name: str) -> tuple[Array, list[str]]:
 
 
 def text_data(texts: Sequence[str], labels: Sequence[Any] | None = None) -> Dataset:
-    multi_label = labels is not None and isinstance(labels[0], list)
-    columns = Columns(["text"], label=None if labels is None else "label", multi_label=multi_label)
-    cells = None if labels is None else list(labels)
-    return Dataset(columns, np.empty((len(texts), 0)), [list(texts)], labels=cells)
+    return dataset_of(list(texts), labels, "classification")
 
 
 def numeric_data(numbers: Any, labels: Sequence[Any] | None = None) -> Dataset:
     matrix = np.asarray(numbers, None if np.asarray(numbers).dtype == np.float32 else np.float64)
-    names = [f"x{place}" for place in range(matrix.shape[1])]
-    columns = Columns(numbers=names, label=None if labels is None else "label")
-    return Dataset(columns, matrix, labels=None if labels is None else np.asarray(labels).tolist())
+    return dataset_of(matrix, labels, "classification")
 
 
 def with_targets(data: Dataset, targets: Any) -> Dataset:

@@ -15,7 +15,7 @@ _LABELS_SHOWN = 10
 
 
 @dataclass(eq=False)
-class Tally:
+class UnitStats:
     """What each unit won: rows, rows of each label, and each target's sum and count.
 
     All are sums, so later rows can be added. Without labels or targets, theirs have no columns.
@@ -35,9 +35,9 @@ class Tally:
     @classmethod
     def of(cls, winners: Array, units: int, data: Dataset, codes: Ints, labels: int) -> Self:
         """`codes` are the rows' places among that many `labels`."""
-        tally = cls.empty(units, labels, len(data.columns.targets))
-        tally.add(winners, codes, data.targets)
-        return tally
+        stats = cls.empty(units, labels, len(data.columns.targets))
+        stats.add(winners, codes, data.targets)
+        return stats
 
     def add(self, winners: Array, codes: Ints | None, targets: Array | None, sign: int = 1) -> None:
         """Count rows in or out of their units. With the code -1, a row counts only as a hit."""
