@@ -61,7 +61,8 @@ def read_numbers(table: Table, names: Sequence[str]) -> Array:
 def require_finite(numbers: Array, names: Sequence[str]) -> Array:
     """Refuse infinities. NaN is a missing cell."""
     # One quick pass clears nearly all data. A gap makes the sum NaN, which needs the closer look.
-    if float(np.vdot(numbers, numbers)) <= LARGEST:
+    # Not by BLAS, whose threads would go on spinning while the kernels need the cores.
+    if float(np.einsum("rc,rc->", numbers, numbers)) <= LARGEST:
         return numbers
     if len(places := np.argwhere(np.abs(numbers) > np.float64(LARGEST))):
         row, place = places[0]

@@ -1,6 +1,8 @@
 """The service's results as the arrays that scikit-learn expects."""
 
 import warnings
+from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -21,15 +23,16 @@ def classes_of(labels: list[Label]) -> Array:
 
 def label_array(results: list[Json], classes: Array) -> Array:
     """scikit-learn's metrics refuse None, so a row without a label gets the first one."""
-    codes = label_codes([result.get("label") for result in results], classes.tolist())
-    if unanswered := int(np.count_nonzero(codes < 0)):
+    labels, first = [result.get("label") for result in results], classes.tolist()[0]
+    if unanswered := labels.count(None):
+        labels = [first if label is None else label for label in labels]
         warnings.warn(
-            f"The model has no answer for {unanswered:,} of {len(codes):,} rows, so `predict` "
-            f"gives them {quoted(classes.tolist()[0])}. `results` says which rows, and why.",
+            f"The model has no answer for {unanswered:,} of {len(labels):,} rows, so `predict` "
+            f"gives them {quoted(first)}. `results` says which rows, and why.",
             WeightdWarning,
             stacklevel=3,
         )
-    return classes[np.maximum(codes, 0)]
+    return np.fromiter(labels, classes.dtype, len(labels))
 
 
 def label_lists(results: list[Json], indicators: list[Label] | None) -> Array:
@@ -52,11 +55,11 @@ def target_array(results: list[Json], targets: list[str]) -> Array:
 
 def probability_matrix(results: list[Json], classes: list[Any], exclusive: bool) -> Array:
     """Rows × classes, from results whose `top` lists every label."""
-    entries = [entry for result in results for entry in result["top"]]
+    entries = list(chain.from_iterable(result["top"] for result in results))
     rows = np.repeat(np.arange(len(results)), [len(result["top"]) for result in results])
-    codes = label_codes([entry["label"] for entry in entries], classes)
+    codes = label_codes(map(itemgetter("label"), entries), classes)
     matrix = np.zeros((len(results), len(classes) + 1))
-    matrix[rows, codes] = [entry["probability"] for entry in entries]
+    matrix[rows, codes] = np.fromiter(map(itemgetter("probability"), entries), np.float64)
     matrix = matrix[:, :-1]
     if not exclusive:
         return matrix
