@@ -1,4 +1,4 @@
-"""Models have a description, and versions remember when they last became active."""
+"""Models can be described and renamed, and versions remember when they last became active."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -11,6 +11,7 @@ def upgrade() -> None:
     op.add_column(
         "models", sa.Column("description", sa.Text(), nullable=False, server_default='""')
     )
+    op.add_column("idempotency_keys", sa.Column("renamed_to", sa.Text()))
     op.add_column("versions", sa.Column("activated", sa.Double()))
     # Only the active version is known to have been active, at the earliest since it was made.
     op.execute(

@@ -105,12 +105,14 @@ def test_a_renamed_model_keeps_everything_and_frees_its_name(api):
     api.post(f"{old}/predict", {"text": "harp"}, 404)
     new = f"{old}-2"
     assert api.results(new, text="harp") == answers
-    assert api.post(f"{new}/learn", **lesson)["updates"] == 1
+    assert api.post(f"{old}/learn", **lesson)["updates"] == 1
     api.post(f"{new}/forget", {"ids": ["secret"]})
-    assert api.post(f"{new}/learn", **lesson)["results"] == []
+    assert api.post(f"{old}/learn", **lesson)["results"] == []
     exported = api.send("GET", f"{new}/export").content
     copy = api.post(f"/v1/models/import?name={before['name']}", status=201, data=exported)
     assert copy["description"] == changes["description"]
+    api.post(f"{old}/learn", **lesson)
+    assert api.get(f"{old}/examples")["total"] == 0
 
 
 def test_a_model_is_not_renamed_while_a_run_is_open(api):

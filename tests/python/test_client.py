@@ -66,7 +66,7 @@ def test_every_call_of_the_api_has_a_method_that_works(client, sqlite_api):
     assert client.put_test_set(name, *texts(30, 5).values())["rows"] == 30
     assert len(client.test_set(name)) == 30
     second = client.wait(client.train(name, search={"cost": [0.1, 1]}, wait=False)["id"])
-    assert [len(second["trials"]), client.runs(name)] == [2, [first, second]]
+    assert [len(second["trials"]), client.runs(name)] == [2, [second, first]]
     assert client.runs(limit=1) == [second]
     assert client.compare(name, 1, 2)["rows"] == client.evaluate(name)["rows"] == 30
     assert client.history(name, run=[first["id"]])["total"] > 0

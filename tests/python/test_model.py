@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -164,6 +165,67 @@ def test_lists_of_labels_are_answered_in_the_form_that_they_came_in():
 def test_lists_of_labels_on_two_distinct_inputs_are_answered_as_trained():
     model = Model().fit(["soup", "goal"] * 9, [["food", "hot"], ["sport"]] * 9)
     assert list(map(sorted, model.predict(["soup", "goal"]))) == [["food", "hot"], ["sport"]]
+
+
+def test_the_callers_labels_are_not_kept_and_padded_ones_score():
+    frame, labels = pd.DataFrame({"text": TEXTS}), [f" {label}" for label in TOPICS]
+    model = Model().fit(frame, labels)
+    assert model.score(frame, labels) == 1
+    model.fit(TEXTS, labels)
+    labels[:] = ["changed"] * len(labels)
+    assert b"changed" not in pickle.dumps(model)
+
+
+def test_a_matrix_of_labels_is_answered_as_one_after_loading(tmp_path):
+    matrix = pd.get_dummies(pd.Series(TOPICS)).astype(int)
+    Model().fit(TEXTS, matrix).save(tmp_path / "model.npz")
+    assert weightd.load(tmp_path / "model.npz").predict(TEXTS).tolist() == matrix.values.tolist()
+
+
+def test_targets_that_began_as_whole_numbers_do_not_become_labels():
+    model = Model().partial_fit([[1], [2], [3]], [100.0, 250.0, 31.0])
+    with pytest.raises(weightd.Invalid, match="task='regression'"):
+        model.partial_fit([[1]], [1.5])
+
+
+def test_a_bad_row_of_a_later_block_is_refused_before_any_result():
+    numbers = np.zeros((40_000, 4))
+    numbers[39_000, 1] = 1e99
+    with pytest.raises(weightd.Invalid, match="Row 39001, column 'x1'"):
+        next(Model().fit(NUMBERS, GROUPS).stream(numbers)[1])
+
+
+def test_binary_scorers_get_one_column_of_probabilities():
+    assert cross_val_score(Model(), NUMBERS, GROUPS == "a", scoring="roc_auc", cv=2).min() == 1
+
+
+def test_threads_that_teach_one_model_lose_no_lesson():
+    model = Model().fit(TEXTS, TOPICS)
+    with ThreadPoolExecutor(4) as pool:
+        list(
+            pool.map(lambda n: model.partial_fit([f"w{n} a"], [f"l{n}"]).predict(TEXTS), range(24))
+        )
+    assert len(model.classes_) == 27
+
+
+def test_a_frame_of_targets_is_matched_by_name():
+    targets = pd.DataFrame({"sum": NUMBERS.sum(axis=1), "first": NUMBERS[:, 0]})
+    model = Model().fit(NUMBERS, targets)
+    assert list(model.results(NUMBERS[:1])[0]["values"]) == ["sum", "first"]
+    assert model.score(NUMBERS, targets[["first", "sum"]]) == model.score(NUMBERS, targets) > 0.9
+
+
+def test_durations_and_bins_are_read_by_value():
+    steps = pd.factorize(GROUPS)[0]
+    frame = pd.DataFrame({"wait": pd.to_timedelta(steps, "s"), "bin": pd.cut(NUMBERS[:, 0], 3)})
+    model = Model().fit(frame, GROUPS)
+    assert model.columns_.categories == ["bin"]
+    assert model.results(frame.astype({"wait": "timedelta64[ms]"})) == model.results(frame)
+
+
+def test_labels_that_the_model_lacks_are_named_in_a_warning():
+    with pytest.warns(weightd.WeightdWarning, match="does not know the labels 0, 1"):
+        Model().fit(NUMBERS, GROUPS == "a").score(NUMBERS, (GROUPS == "a") * 1)
 
 
 def test_without_labels_a_map_predicts_units_and_a_projection_transforms():

@@ -82,11 +82,12 @@ def _change(
         recipe |= checked_settings(model.kind, params, input, service.config)
         if "gate" in changes:
             gate = checked_gate(KINDS[model.kind], changes["gate"])
-            models.change(connection, model, 0, gate=gate)
+            models.change(connection, model, changes=0, gate=gate)
         if "description" in changes:
-            models.change(connection, model, 0, description=changes["description"])
+            models.change(connection, model, changes=0, description=changes["description"])
         if (name := changes.get("name", name)) != model.name:
             _rename(connection, model, name)
+            retry = retry and retry._replace(renamed_to=name)
         if chosen is None:
             models.change(connection, model, **recipe)
         elif run_id := choose(connection, model, chosen, recipe, catch_up):

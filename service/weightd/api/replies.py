@@ -124,6 +124,7 @@ class Answers(Envelope):
 class Learned(Answers):
     error = fields.Float(**described("On these rows, before.", required=True, allow_none=True))
     learned = fields.Integer(**described("How many rows were learned.", required=True))
+    new_labels = fields.List(fields.Raw(), **described("The labels that the model gained."))
     warnings = fields.List(fields.String())
 
 

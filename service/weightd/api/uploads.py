@@ -6,6 +6,7 @@ from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from flask import request
+from werkzeug.wsgi import ClosingIterator
 
 from weightd.config import Config
 from weightd.errors import Unavailable
@@ -81,9 +82,11 @@ def with_metered_uploads(app: WSGIApplication, config: Config) -> WSGIApplicatio
             return app(environ, start_response)
         body = environ["wsgi.input"] = _Metered(environ["wsgi.input"], budget)
         try:
-            return app(environ, start_response)
-        finally:
+            # A streamed reply needs its rows until it is sent.
+            return ClosingIterator(app(environ, start_response), body.close)
+        except BaseException:
             body.close()
+            raise
 
     return metered
 

@@ -47,6 +47,7 @@ def learn(
         return
     warn(reply["warnings"])
     facts = {"version": reply["version"], "update": reply["updates"], "learned": reply["learned"]}
+    facts |= given({"new labels": ", ".join(map(str, reply["new_labels"])) or None})
     print_facts(name, facts | {"error before": reply["error"]})
 
 

@@ -100,6 +100,7 @@ def evaluate(
     if as_json:
         print_json(metrics)
         return
+    warn(metrics.pop("warnings", []))
     print_facts(metrics.pop("model"), metrics)
     for table in filter(None, map(metrics.get, ("per_label", "per_target"))):
         click.echo()

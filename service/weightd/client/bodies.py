@@ -12,9 +12,13 @@ from typing import IO, Any
 import orjson
 
 from weightd.client.transport import Body
-from weightd.errors import Invalid, Unreadable
+from weightd.errors import Invalid
+from weightd.formats.files import require_binary
 from weightd.formats.python_data import Rows, plain, rows_of
 from weightd.limits import Limits
+
+# So many different labels may be fractions, as half stars are.
+_MOST_FRACTIONS = 10
 
 
 def json_body(document: Any) -> Body:
@@ -28,7 +32,11 @@ def json_body(document: Any) -> Body:
 def data_body(data: Any, labels: Any = None, targets: Any = None) -> Iterator[Body | None]:
     """A path, a binary file or its bytes go as they are. A `str` is never taken for a path."""
     if labels is not None or targets is not None:
-        yield _rows_body(rows_of(data, labels, targets, Limits()))
+        rows = rows_of(data, labels, targets, Limits())
+        fractions = {it for it in rows.document.get("labels", ()) if type(it) is float and it % 1}
+        if len(fractions) > _MOST_FRACTIONS:
+            raise Invalid("The labels look like numbers to predict. Pass them as `targets=`.")
+        yield _rows_body(rows)
     elif data is None:
         yield None
     elif isinstance(data, os.PathLike):
@@ -44,8 +52,7 @@ def data_body(data: Any, labels: Any = None, targets: Any = None) -> Iterator[Bo
 @contextmanager
 def _file_body(file: IO[bytes]) -> Iterator[Body]:
     """Pipes and compressed files are copied to disk, because their size must be known."""
-    if isinstance(file, io.TextIOBase):
-        raise Unreadable("The file is open for text. Open it with 'rb', or give its path.")
+    require_binary(file)
     with tempfile.SpooledTemporaryFile(2**20) as copy:
         if not (isinstance(file, io.BufferedReader) and file.seekable() and not file.tell()):
             shutil.copyfileobj(file, copy)

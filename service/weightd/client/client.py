@@ -4,7 +4,6 @@ import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Any, Self, cast
 from urllib.parse import quote
 from uuid import uuid4
@@ -27,8 +26,8 @@ from weightd.client.replies import (
     Version,
 )
 from weightd.client.transport import DEFAULT_URL, Body, Transport
-from weightd.errors import Conflict, NotFound, RunFailed, Unavailable, WeightdError
-from weightd.formats.files import replace_file
+from weightd.errors import Conflict, Invalid, NotFound, RunFailed, Unavailable, WeightdError
+from weightd.formats.files import as_path, replace_file
 from weightd.formats.python_data import cells_of, plain
 
 #: A path, a binary file or its bytes, a data frame, an array, a list of texts or rows, or a body.
@@ -95,7 +94,8 @@ class Client:
 
     def update(self, name: str, /, **changes: Any) -> Model:
         """Change `params`, `input`, `gate`, `description`, `name` or `active_version`."""
-        reply = self._call("PATCH", _path(name), json_body(plain(changes)), wait=self._wait)
+        options = {"wait": self._wait, "idempotency_key": changes.pop("idempotency_key", None)}
+        reply = self._call("PATCH", _path(name), json_body(plain(changes)), **options)
         if "run" not in reply:
             return cast(Model, reply)
         warnings = self.wait(reply["run"])["warnings"]
@@ -124,12 +124,13 @@ class Client:
     ) -> Run:
         """Train on `data`, or without it on the stored rows. The model is created if needed.
 
-        `params` and `input` change the model's settings for good, unless the data is refused.
+        `params` and `input` change the model's settings for good. If the data is refused they are
+        taken back, except under an `idempotency_key`, whose repeat would not set them again.
         """
         settings = plain({"params": params or {}, "input": input or {}})
         with (
-            data_body(_as_path(data), labels, targets) as body,
-            self._prepared(name, kind, settings),
+            data_body(as_path(data), labels, targets) as body,
+            self._prepared(name, kind, settings, options.get("idempotency_key")),
         ):
             run = cast(Run, self._call("POST", _path(name, "train"), body, **options))
         return self.wait(run) if wait else run
@@ -138,12 +139,13 @@ class Client:
         self, name: str, data: Data, labels: Any = None, *, targets: Any = None, **options: Any
     ) -> Json:
         """How `train` would read the data. Nothing is stored."""
-        return self._send("POST", _path(name, "inspect"), _as_path(data), labels, targets, options)
+        return self._send("POST", _path(name, "inspect"), as_path(data), labels, targets, options)
 
     def runs(self, name: str | None = None, limit: int | None = None, **filters: Any) -> list[Run]:
-        """Those of one model, oldest first, or else those of all models, newest first."""
-        path = "/v1/runs" if name is None else _path(name, "runs")
-        return self._pages(path, "runs", limit, **filters)
+        """Those of one model or of all, newest first."""
+        if name is not None:
+            self._call("GET", _path(name, "runs"), limit=1)  # Raises if there is no such model.
+        return self._pages("/v1/runs", "runs", limit, **{"model": name} | filters)
 
     def run(self, run_id: int) -> Run:
         return cast(Run, self._call("GET", f"/v1/runs/{run_id:d}"))
@@ -155,7 +157,7 @@ class Client:
         on_progress: Callable[[Run], object] | None = None,
     ) -> Run:
         """The run once it has succeeded. Raises `RunFailed`, or `TimeoutError` while it goes on."""
-        run = self.run(run) if isinstance(run, int) else run
+        run = run if isinstance(run, dict) else self.run(run)
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         while run["state"] in _OPEN_STATES:
             if (left := deadline - (asked := time.monotonic())) <= 0:
@@ -211,7 +213,7 @@ class Client:
         **options: Any,
     ) -> Json:
         """The metrics on `data`, or without it on the test set."""
-        return self._send("POST", _path(name, "evaluate"), _as_path(data), labels, targets, options)
+        return self._send("POST", _path(name, "evaluate"), as_path(data), labels, targets, options)
 
     # Lessons and stored rows
 
@@ -224,19 +226,21 @@ class Client:
 
     def undo(self, name: str, **options: Any) -> Undone:
         """Take back the last update, the given `update`, or all after update `to`."""
-        return cast(Undone, self._finished(_path(name, "undo"), plain(options)))
+        return cast(Undone, self._post_and_wait(_path(name, "undo"), plain(options)))
 
     def forget(
         self, name: str, ids: Sequence[Label] = (), numbers: Sequence[int] = (), **options: Any
     ) -> Forgotten:
         """Erase rows by `id` or `_number`, with all that was learned from them."""
         chosen = {"ids": cells_of(ids, "ids"), "numbers": cells_of(numbers, "numbers")}
-        return cast(Forgotten, self._finished(_path(name, "forget"), chosen | options))
+        return cast(Forgotten, self._post_and_wait(_path(name, "forget"), chosen | options))
 
     def relabel(self, name: str, labels: Mapping[Any, Label | None]) -> Run:
         """`labels` has each old label's new one, or None to retire it."""
-        by_spelling = {_spelling(old): new for old, new in labels.items()}
-        return cast(Run, self._finished(_path(name, "relabel"), {"labels": plain(by_spelling)}))
+        by_spelling = {str(plain(old)): new for old, new in labels.items()}
+        return cast(
+            Run, self._post_and_wait(_path(name, "relabel"), {"labels": plain(by_spelling)})
+        )
 
     def examples(self, name: str, limit: int | None = None, **filters: Any) -> list[Json]:
         """The stored rows."""
@@ -249,7 +253,7 @@ class Client:
         self, name: str, data: Data, labels: Any = None, *, targets: Any = None, **options: Any
     ) -> TestSet:
         path = _path(name, "test")
-        return cast(TestSet, self._send("PUT", path, _as_path(data), labels, targets, options))
+        return cast(TestSet, self._send("PUT", path, as_path(data), labels, targets, options))
 
     def delete_test_set(self, name: str) -> None:
         self._call("DELETE", _path(name, "test"))
@@ -298,7 +302,7 @@ class Client:
 
     def import_model(self, name: str, file: Data) -> Model:
         """`file` is a path, a binary file or its bytes."""
-        reply = self._send("POST", "/v1/models/import", _as_path(file), None, None, {"name": name})
+        reply = self._send("POST", "/v1/models/import", as_path(file), None, None, {"name": name})
         return cast(Model, reply)
 
     # Weights
@@ -328,6 +332,8 @@ class Client:
         return list(self._call("GET", path)["inputs"])
 
     def _call(self, method: str, path: str, body: Body | None = None, /, **options: Any) -> Json:
+        if options.get("format") not in (None, "json"):
+            raise Invalid("This method returns JSON, so it takes no `format`.")
         content = self._transport.send(method, path, body, options).data
         try:
             return cast(Json, orjson.loads(content or b"{}"))
@@ -359,9 +365,10 @@ class Client:
         content = self._transport.send("GET", path, None, options | {"format": "jsonl"}).data
         return list(map(orjson.loads, content.splitlines()))
 
-    def _finished(self, path: str, options: Json) -> Json:
+    def _post_and_wait(self, path: str, options: Json) -> Json:
         """Repeats a call under one key until its run has ended, so that the reply is current."""
-        key = options.pop("idempotency_key", None) or uuid4().hex
+        if (key := options.pop("idempotency_key", None)) is None:
+            key = uuid4().hex
         while True:
             reply = self._call(
                 "POST", path, json_body(options), wait=self._wait, idempotency_key=key
@@ -372,7 +379,7 @@ class Client:
                 self.wait(run)
 
     @contextmanager
-    def _prepared(self, name: str, kind: str | None, settings: Json) -> Iterator[None]:
+    def _prepared(self, name: str, kind: str | None, settings: Json, key: Any) -> Iterator[None]:
         """Create the model or change its settings, and take that back if the data is refused."""
         try:
             model, created = self.model(name), False
@@ -383,8 +390,10 @@ class Client:
                 model, created = self.model(name), False
         if kind not in (None, model["kind"]):
             raise Conflict(f"The model {name!r} is of kind {model['kind']}, not {kind}.")
-        if changed := not created and any(settings.values()):
+        if changed := key is None and not created and any(settings.values()):
             self.update(name, **settings)
+        elif key is not None and any(settings.values()):
+            self.update(name, **settings, idempotency_key=f"{key} settings")
         try:
             yield
         except WeightdError as refusal:
@@ -399,19 +408,11 @@ class Client:
 
 def _path(name: str, rest: str = "") -> str:
     # An empty name or one of dots would lead to another route.
+    if "/" in name:
+        raise NotFound(f"{name!r} is a path, and this call needs the name of a served model.")
     if not name.strip("."):
         raise NotFound(f"There is no model named {name!r}.")
     return f"/v1/models/{quote(name, safe='', errors='replace')}/{rest}".removesuffix("/")
-
-
-def _as_path(data: Data) -> Data:
-    return Path(data) if isinstance(data, str) else data
-
-
-def _spelling(label: Label) -> str:
-    return (
-        label if isinstance(label, str) else orjson.dumps(plain(label)).decode().removesuffix(".0")
-    )
 
 
 def _earlier_settings(model: Model, changes: Json) -> Json:

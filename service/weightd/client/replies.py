@@ -70,6 +70,7 @@ class Learned(TypedDict):
     results: list[Result]
     error: float | None
     learned: int
+    new_labels: list[Any]
     warnings: list[str]
 
 

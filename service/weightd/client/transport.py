@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import IO, Any, NamedTuple
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 from uuid import uuid4
 
 import orjson
@@ -61,7 +61,7 @@ class Transport:
         given = {name: _in_query(value) for name, value in options.items() if value is not None}
         headers = dict(self._headers)
         if method != "GET":
-            headers["Idempotency-Key"] = given.pop("idempotency_key", None) or uuid4().hex
+            headers["Idempotency-Key"] = quote(str(given.pop("idempotency_key", uuid4().hex)))
         if body is not None:
             headers["Content-Type"] = body.media_type
             if not isinstance(file := body.content, bytes):

@@ -4,8 +4,12 @@ from collections.abc import Iterator
 from typing import Literal
 
 from weightd.core.dataset import Dataset
+from weightd.core.features.spectra import filtered
+from weightd.core.labels import new_labels
 from weightd.core.network import Network
 from weightd.core.settings import KindOptions
+from weightd.engine.training_set import labels_of
+from weightd.errors import listed
 from weightd.formats.matching import match_columns
 from weightd.formats.table import Table
 from weightd.limits import Limits
@@ -22,6 +26,8 @@ def result_blocks(
     """One result for each row, in order. A bad row raises before the first block."""
     network.require_answerable(table.size, own)
     data = match_columns(table, network.features.columns, options, limits, answers=False)
+    if len(data) > _BLOCK_ROWS:
+        network.features.scaling.require_computable(filtered(data, network.features.settings))
     answer = network.predict if call == "predict" else network.winner
     for start in range(0, len(data), _BLOCK_ROWS):
         rows = data if len(data) <= _BLOCK_ROWS else data.take(slice(start, start + _BLOCK_ROWS))
@@ -32,7 +38,10 @@ def evaluation(network: Network, table: Table, options: Json, limits: Limits) ->
     data = match_columns(table, network.features.columns, options, limits)
     if data.labels is not None and not data.columns.multi_label:
         limits.require("max_labels", len(set(data.labels)), "The number of labels")
-    return {"rows": len(data)} | network.evaluate(data)
+    metrics = {"rows": len(data)} | network.evaluate(data)
+    if network.labels and (unknown := new_labels(labels_of([data]), network.labels)):
+        metrics["warnings"] = [f"The model does not know the labels {listed(unknown)}."]
+    return metrics
 
 
 def with_ids(results: list[Json], data: Dataset) -> list[Json]:

@@ -45,6 +45,8 @@ class Export:
     skipped: list[list[int]] = field(default_factory=list)
     relabels: list[Relabel] = field(default_factory=list)
     label_separator: str | None = None
+    #: The label of each column, if a `Model` was given its labels as a matrix of 0 and 1.
+    indicators: list[Label] | None = None
 
     @property
     def end(self) -> int:
@@ -65,6 +67,7 @@ class Export:
         manifest = {key: getattr(self, key) for key in plain} | {
             "model": {"kind": self.network.name} | self.model,
             "relabels": [rule._asdict() for rule in self.relabels],
+            "indicators": self.indicators,
             "network": network.meta,
             "examples": listed,
         }
@@ -116,6 +119,8 @@ class Export:
         if separator := meta.get("label_separator"):
             load(RoleOptions(), {"label_separator": separator}, "option")
             self.label_separator = separator
+        if indicators := meta.get("indicators"):
+            self.indicators = [it if isinstance(it, Label) else str(it) for it in indicators]
         return self
 
 

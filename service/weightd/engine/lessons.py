@@ -10,10 +10,11 @@ from weightd.core.common.classification.label_sets import label_sets
 from weightd.core.dataset import Dataset
 from weightd.core.jobs import make_job
 from weightd.core.kinds import KINDS
-from weightd.core.labels import Label, spelling, spellings
+from weightd.core.labels import Label, new_labels, spelling, spellings
 from weightd.core.network import Network
 from weightd.engine.answering import with_ids
 from weightd.engine.reading import answer_columns, in_roles, left_out_warnings, unused_columns
+from weightd.engine.training_set import labels_of
 from weightd.errors import Invalid, quoted, suggestion
 from weightd.formats.matching import label_key
 from weightd.formats.table import Table
@@ -30,7 +31,7 @@ class LearnOptions(Schema):
     novel = choice("learn", "`skip` neither learns nor stores novel rows.", "learn", "skip")
 
 
-def judge_lesson(
+def read_and_predict(
     network: Network, table: Table, options: Json, limits: Limits
 ) -> tuple[Json, Dataset | None]:
     """The reply, with the network's answers before it learns, and the rows to learn, if any."""
@@ -39,10 +40,9 @@ def judge_lesson(
     learned = [not (options["novel"] == "skip" and result.get("novel")) for result in judged]
     results = [result | {"learned": it} for result, it in zip(judged, learned, strict=True)]
     reply: Json = {"error": None, "learned": sum(learned), "results": with_ids(results, data)}
-    reply["warnings"] = warnings
-    if not any(learned):
-        return reply, None
-    return reply, data if all(learned) else data.take(np.flatnonzero(learned))
+    data = data if all(learned) else data.take(np.flatnonzero(learned))
+    reply |= {"new_labels": new_labels(labels_of([data]), network.labels), "warnings": warnings}
+    return reply, data if any(learned) else None
 
 
 def blank_network(

@@ -3,6 +3,9 @@
 import os
 import tempfile
 from pathlib import Path
+from typing import IO, Any
+
+from weightd.errors import Invalid
 
 
 def replace_file(path: str | os.PathLike[str], content: bytes) -> None:
@@ -17,3 +20,14 @@ def replace_file(path: str | os.PathLike[str], content: bytes) -> None:
         if target.exists():
             partial.chmod(target.stat().st_mode)
         partial.replace(target)
+
+
+def as_path(data: Any) -> Any:
+    """For the methods in which a `str` names a file."""
+    return Path(data) if isinstance(data, str) else data
+
+
+def require_binary(file: IO[bytes]) -> IO[bytes]:
+    if isinstance(file.read(0), str):
+        raise Invalid("The file is open for text. Open it with 'rb', or give its path.")
+    return file

@@ -175,9 +175,10 @@ def _scalars(table: Table, name: str) -> list[Any]:
         )
     if float in types:
         _require_finite(cells, name)
-    if types == {str} and all(words := list(map(str.strip, cells)) if table.from_file else cells):
+    trimmed = table.from_file and name not in table.attached
+    if types == {str} and all(words := list(map(str.strip, cells)) if trimmed else cells):
         return words
-    if table.from_file and str in types:
+    if trimmed and str in types:
         return [(cell.strip() or None) if isinstance(cell, str) else cell for cell in cells]
     return [None if cell == "" else cell for cell in cells]
 

@@ -82,6 +82,9 @@ def _column(column: pa.ChunkedArray) -> Column:
     kind = column.type
     if pa.types.is_floating(kind):
         return column.cast(pa.float64()).to_numpy()
+    if pa.types.is_duration(kind):
+        ticks = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[kind.unit]
+        return column.cast(pa.int64()).cast(pa.float64(), safe=False).to_numpy() / ticks
     if pa.types.is_decimal(kind) and kind.scale > 0:
         # By way of the digits, which gives the same number as a CSV file does.
         return column.cast(pa.string()).cast(pa.float64()).to_numpy()

@@ -51,6 +51,9 @@ def cells_of(values: Any, noun: str) -> list[Any]:
     """A sequence, an array, a series or a frame as a list of JSON values."""
     if hasattr(values, "to_numpy"):
         values = values.to_numpy()
+    if getattr(getattr(values, "dtype", None), "kind", "") == "M":
+        # At nanoseconds, `tolist` would give integers.
+        values = values.astype("datetime64[us]")
     cells = values.tolist() if hasattr(values, "tolist") else values
     if isinstance(cells, str | bytes | Mapping | set) or not isinstance(cells, Iterable):
         raise Invalid(f"The {noun} must be a list with an entry for each row, not {quoted(cells)}.")
@@ -115,6 +118,8 @@ def _arrow_table(frame: Any) -> Any:
         return pa.table(frame)
     columns = []
     for _, series in frame.items():
+        if series.dtype == "category" and series.cat.categories.dtype.name.startswith("interval"):
+            series = series.astype("string")
         try:
             columns.append(pa.array(series, from_pandas=True))
         except (pa.ArrowException, OverflowError):

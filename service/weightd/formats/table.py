@@ -65,6 +65,8 @@ class Table:
     bare_text: bool = False
     #: Files get their labels and categories trimmed; JSON is taken as sent.
     from_file: bool = False
+    #: The columns that came beside such a file, and are taken as sent too.
+    attached: set[str] = field(default_factory=set)
     #: "point" or "comma" once an option or the cells tell; "unsure" where 1.234 may mean 1234.
     decimal: str | None = None
     notes: list[str] = field(default_factory=list)
@@ -98,6 +100,7 @@ class Table:
 
     def add(self, columns: dict[str, Column]) -> None:
         self.cells |= columns
+        self.attached |= columns.keys()
         self.__dict__.pop("_by_key", None)
 
     def require(self, name: str, why: str) -> str:

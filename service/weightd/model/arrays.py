@@ -30,7 +30,7 @@ def label_array(results: list[Json], classes: Array) -> Array:
             f"The model has no answer for {unanswered:,} of {len(labels):,} rows, so `predict` "
             f"gives them {quoted(first)}. `results` says which rows, and why.",
             WeightdWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
     return np.fromiter(labels, classes.dtype, len(labels))
 

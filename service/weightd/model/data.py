@@ -1,15 +1,18 @@
 """scikit-learn's `X` and `y` as the tables that the service reads."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from weightd.core.dataset import Dataset
+from weightd.core.labels import Label, new_labels
 from weightd.engine.options import load_options, required_table
 from weightd.engine.reading import read_training_rows
 from weightd.errors import Invalid, quoted
+from weightd.formats.files import require_binary
 from weightd.formats.json_data import attach_answers
 from weightd.formats.options import FileOptions, RoleOptions
 from weightd.formats.python_data import cells_of, rows_of
@@ -19,7 +22,7 @@ from weightd.limits import Limits
 from weightd.schema import Json
 
 TASKS = ("auto", "classification", "regression")
-# Whole floats are labels if there are so few, or if each comes so many times on average.
+# Whole floats are labels if there are so few, and targets if each comes fewer times on average.
 _FEW_LABELS, _ROWS_A_LABEL = 10, 5
 
 
@@ -37,7 +40,7 @@ class Answers(NamedTuple):
 
 
 def answers_of(y: Any, task: str, indicators: list[Any] | None = None) -> Answers:
-    """Under `auto`, floats are targets unless they are whole and repeat as labels do."""
+    """Under `auto`, floats are targets unless they are a few whole ones."""
     if task not in TASKS:
         raise Invalid(f"The task cannot be {quoted(task)}. Choose from {', '.join(TASKS)}.")
     if y is None:
@@ -72,7 +75,31 @@ def _is_continuous(cells: list[Any]) -> bool:
     distinct = set(cells) - {None}
     if any(value != int(value) for value in distinct):
         return True
-    return len(distinct) > max(_FEW_LABELS, len(cells) / _ROWS_A_LABEL)
+    if _FEW_LABELS < len(distinct) <= len(cells) / _ROWS_A_LABEL:
+        raise Invalid(
+            f"`y` has {len(distinct):,} different whole floats, which may be labels or targets. "
+            "Give the Model task='classification' or task='regression'."
+        )
+    return len(distinct) > _FEW_LABELS
+
+
+def with_target_names(data: Dataset, y: Any) -> Dataset:
+    """The columns of a frame of targets keep their names, unless inputs have them."""
+    names, columns = list(getattr(y, "columns", ())), data.columns
+    own = {name for name in names if isinstance(name, str)} - {*columns.inputs, columns.id}
+    if not 1 < len(own) == len(names) == len(columns.targets):
+        return data
+    return replace(data, columns=replace(columns, targets=names))
+
+
+def refuse_fractions(answers: Answers, known: list[Label]) -> None:
+    """A few whole floats in a first lesson pass for labels, though they may have been targets."""
+    fractions = [it for it in answers.labels or () if type(it) is float and it != int(it)]
+    if new := new_labels(fractions, known):
+        raise Invalid(
+            f"The model learns labels, and {new[0]} looks like a target. Give the Model "
+            "task='regression' from the start, or task='classification' to make it a label."
+        )
 
 
 def upload_of(data: Any, answers: Answers, limits: Limits) -> Upload:
@@ -81,9 +108,7 @@ def upload_of(data: Any, answers: Answers, limits: Limits) -> Upload:
         if isinstance(data, os.PathLike):
             return open_body(Body(Path(data).read_bytes()), limits)
         if hasattr(type(data), "read"):
-            if not isinstance(content := data.read(), bytes):
-                raise Invalid("The file is open for text. Open it with 'rb', or give its path.")
-            return open_body(Body(content), limits)
+            return open_body(Body(require_binary(data).read()), limits)
     document, frame = rows_of(data, answers.labels, answers.targets, limits)
     if frame is None:
         return open_document(document, limits)

@@ -1,14 +1,16 @@
 """`Model` and `load`: scikit-learn's conventions around the code that the service runs."""
 
+import io
 import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial, wraps
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any, Self
+from threading import RLock
+from typing import IO, Any, Self, TypeVar, cast
 
 import numpy as np
 
@@ -20,14 +22,21 @@ from weightd.core.jobs import checked_settings, kind_named
 from weightd.core.network import Network
 from weightd.engine.answering import Call, evaluation, result_blocks
 from weightd.engine.export import Export
-from weightd.engine.lessons import LearnOptions, blank_network, judge_lesson
+from weightd.engine.lessons import LearnOptions, blank_network, read_and_predict
 from weightd.engine.reading import left_out_warnings, read_training_rows
 from weightd.errors import Invalid, NotFitted, WeightdWarning, quoted, suggestion
-from weightd.formats.files import replace_file
+from weightd.formats.files import as_path, replace_file, require_binary
+from weightd.formats.options import FileOptions
 from weightd.formats.python_data import plain
 from weightd.formats.table import Table
 from weightd.model import arrays
-from weightd.model.data import Answers, answers_of, table_and_options
+from weightd.model.data import (
+    Answers,
+    answers_of,
+    refuse_fractions,
+    table_and_options,
+    with_target_names,
+)
 from weightd.model.version import LocalVersion
 from weightd.schema import Json
 
@@ -35,6 +44,18 @@ from weightd.schema import Json
 Data = Any
 _Method = Callable[..., Array]
 _ARGUMENTS = ("kind", "params", "input", "task")
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+
+def _exclusive(method: _F) -> _F:
+    """A lesson resizes the weights in place, under kernels that check no bounds."""
+
+    @wraps(method)
+    def locked(self: "Model", *arguments: Any, **options: Any) -> Any:
+        with vars(self).setdefault("_lock", RLock()):
+            return method(self, *arguments, **options)
+
+    return cast(_F, locked)
 
 
 class Model:
@@ -42,7 +63,7 @@ class Model:
 
     `task` says whether `y` holds labels (`classification`) or targets (`regression`). Further
     keyword arguments of a method are the options of the service's call, such as `text_column`.
-    Threads may share a model while none of them trains it.
+    Threads may share a model, and take turns with it.
 
     >>> model = Model().fit(["my invoice", "refund me", "app crashes", "login bug"] * 5,
     ...                     ["billing", "billing", "tech", "tech"] * 5)
@@ -67,43 +88,52 @@ class Model:
 
     # Training
 
+    @_exclusive
     def fit(self, X: Data, y: Any = None, **options: Any) -> Self:
         """Train afresh, as `train` does. A `str` is a file's path."""
         answers, settings, limits = answers_of(y, self.task), self._settings(), _limits()
-        table, options = table_and_options(_as_path(X), answers, plain(options), limits)
-        data, notes = _training_rows(table, options, answers, settings)
+        table, options = table_and_options(as_path(X), answers, plain(options), limits)
+        data, notes = _training_rows(table, options, settings)
+        data = with_target_names(data, y)
         history: list[Json] = []
         version = LocalVersion.trained(self.kind, data, settings, limits, notes, history)
         version.export.label_separator = options.get("label_separator")
-        self._version, self._indicators, self.history_ = version, answers.indicators, history
+        version.export.indicators = answers.indicators
+        self._version, self.history_ = version, history
         _warn(notes)
         return self
 
+    @_exclusive
     def partial_fit(self, X: Data, y: Any = None, classes: Any = None, **options: Any) -> Self:
         """Teach rows, as `learn` does. Labels may be new, so `classes` is not needed."""
         limits, fitted = _limits(), self.__sklearn_is_fitted__()
         answers = self._answers(y) if fitted else answers_of(y, self.task)
         table, options = table_and_options(X, answers, plain(options), limits, LearnOptions)
         if fitted:
-            version, indicators, notes = self._version, self._indicators, list[str]()
+            version, notes = self._version, list[str]()
+            if self.task == "auto":
+                refuse_fractions(answers, version.network.labels)
         else:
-            settings, indicators = self._settings(), answers.indicators
-            data, notes = _training_rows(table, options, answers, settings)
+            settings = self._settings()
+            data, notes = _training_rows(table, options, settings)
             network, options = blank_network(self.kind, data, settings, options, limits)
             version = LocalVersion.of(network, settings, limits, [], np.empty(0, np.int64))
-        reply, lesson = judge_lesson(version.network, table, options, limits)
+            version.export.indicators = answers.indicators
+        reply, lesson = read_and_predict(version.network, table, options, limits)
         if lesson is not None:
             version.learn(_owned(lesson))
-        self._version, self._indicators = version, indicators
+        self._version = version
         _warn(reply["warnings"] if fitted else notes)
         return self
 
     # The service's answers
 
+    @_exclusive
     def results(self, X: Data, **options: Any) -> list[Json]:
         """What the service's `predict` answers: one dict for each row."""
         return list(self.stream(X, **options)[1])
 
+    @_exclusive
     def winner(self, X: Data, **options: Any) -> list[Json]:
         """What the service's `winner` answers: each row's result with its winning `unit`."""
         return list(self._stream("winner", X, options)[1])
@@ -112,13 +142,17 @@ class Model:
         """`results` for many rows: the `rows` and the `version`, and the results as they come."""
         return self._stream("predict", X, options)
 
+    @_exclusive
     def evaluate(self, X: Data, y: Any = None, **options: Any) -> Json:
         """The kind's metrics on these rows. A `str` is a file's path."""
-        table, options = table_and_options(_as_path(X), self._answers(y), plain(options), _limits())
-        return evaluation(self.network_, table, options, _limits())
+        table, options = table_and_options(as_path(X), self._answers(y), plain(options), _limits())
+        metrics = evaluation(self.network_, table, options, _limits())
+        _warn(metrics.get("warnings", []))
+        return metrics
 
     # scikit-learn's answers
 
+    @_exclusive
     def predict(self, X: Data, **options: Any) -> Array:
         """Labels or targets, whichever the model learned. With neither, each row's unit or -1."""
         network, columns = self.network_, self.columns_
@@ -189,13 +223,15 @@ class Model:
 
     # Files
 
+    @_exclusive
     def save(self, path: str | os.PathLike[str], examples: bool = False) -> None:
         """Write the service's export format. With `examples`, it holds the rows too."""
         replace_file(path, self._fitted().to_bytes(examples))
 
+    @_exclusive
     def __getstate__(self) -> Json:
         """With the export format inside, a pickle opens in later releases too."""
-        state = dict(vars(self))
+        state = {key: value for key, value in vars(self).items() if key != "_lock"}
         return state | {"_version": self._version.to_bytes(True)} if "_version" in state else state
 
     def __setstate__(self, state: Json) -> None:
@@ -251,6 +287,10 @@ class Model:
             raise NotFitted("The model is not trained. Call `fit` first.")
         return self._version
 
+    @property
+    def _indicators(self) -> list[Any] | None:
+        return self._fitted().export.indicators
+
     def _settings(self) -> Json:
         given: list[Any] = [{} if it is None else plain(it) for it in (self.params, self.input)]
         if not all(isinstance(it, Mapping) for it in given):
@@ -260,6 +300,8 @@ class Model:
     def _answers(self, y: Any) -> Answers:
         """A trained model knows whether `y` holds labels or targets."""
         regresses = self.columns_.targets and not self.network_.labels
+        if regresses and set(getattr(y, "columns", ())) == set(self.columns_.targets):
+            y = y[self.columns_.targets]
         return answers_of(y, "regression" if regresses else "classification", self._indicators)
 
     def _stream(self, call: Call, X: Data, given: Json) -> tuple[Json, Iterator[Json]]:
@@ -268,14 +310,22 @@ class Model:
         table, options = table_and_options(X, Answers(), plain(given), limits, declared.schema)
         blocks = result_blocks(export.network, call, table, options, declared.pick(options), limits)
         head = {"version": export.version, "updates": export.updates, "rows": table.size}
-        return head, chain.from_iterable(blocks)
+        return head, chain.from_iterable(iter(lambda: self._next_block(blocks), None))
+
+    @_exclusive
+    def _next_block(self, blocks: Iterator[list[Json]]) -> list[Json] | None:
+        return next(blocks, None)
 
     def _only_with(self, field: str, name: str, method: _Method) -> _Method:
         """scikit-learn asks `hasattr` to learn what an estimator can do."""
         if not kind_named(self.kind).gives(field):
             raise AttributeError(f"A {self.kind} model has no `{name}`. See `results`.")
-        return method
+        # Its scorers go by the method's name.
+        named = partial(method)
+        vars(named)["__name__"] = name
+        return named
 
+    @_exclusive
     def _predict_proba(self, X: Data, **options: Any) -> Array:
         classes, exclusive = self.classes_.tolist(), not self.columns_.multi_label
         results = self.results(X, **options | {"top_k": len(self.network_.labels)})
@@ -285,7 +335,13 @@ class Model:
         return arrays.score_matrix(self.results(X, **options), self.network_.unit_count)
 
     def _fit_transform(self, X: Data, y: Any = None, **options: Any) -> Array:
-        return self.fit(X, y, **options)._transform(_as_path(X))
+        if hasattr(type(X), "read"):
+            X = io.BytesIO(require_binary(X).read())
+        self.fit(X, y, **options)
+        if isinstance(X, io.BytesIO):
+            X.seek(0)
+        reading = {key: it for key, it in options.items() if key in FileOptions().fields}
+        return self._transform(as_path(X), **reading)
 
 
 def load(file: str | os.PathLike[str] | bytes | IO[bytes]) -> Model:
@@ -303,7 +359,7 @@ def load(file: str | os.PathLike[str] | bytes | IO[bytes]) -> Model:
     network, recipe = version.network, version.export.recipe
     regresses = network.features.columns.targets and not network.labels
     model = Model(network.name, **deepcopy(recipe), task="regression" if regresses else "auto")
-    model._version, model._indicators = version, None
+    model._version = version
     return model
 
 
@@ -322,27 +378,16 @@ def _limits() -> Config:
     return config
 
 
-def _training_rows(
-    table: Table, options: Json, answers: Answers, settings: Json
-) -> tuple[Dataset, list[str]]:
+def _training_rows(table: Table, options: Json, settings: Json) -> tuple[Dataset, list[str]]:
     batch = read_training_rows(table, options, settings["input"].get("type"), _limits())
-    data = batch.data
-    if answers.labels is not None and table.from_file and not data.columns.multi_label:
-        # A frame's cells are trimmed as a file's are, but `predict` must give `y`'s labels back.
-        data = replace(data, labels=[None if it == "" else it for it in answers.labels])
-    return _owned(data), left_out_warnings(batch.reading["report"]["left_out"])
+    return _owned(batch.data), left_out_warnings(batch.reading["report"]["left_out"])
 
 
 def _owned(data: Dataset) -> Dataset:
     """The rows are kept for later lessons, and the caller may change its array meanwhile."""
-    texts = [list(column) for column in data.texts]
-    return replace(data, numbers=data.numbers.copy(), texts=texts)
-
-
-def _as_path(data: Data) -> Data:
-    return Path(data) if isinstance(data, str) else data
+    return replace(data.take(slice(None)), numbers=data.numbers.copy())
 
 
 def _warn(notes: list[str]) -> None:
     for note in notes:
-        warnings.warn(note, WeightdWarning, stacklevel=3)
+        warnings.warn(note, WeightdWarning, stacklevel=4)

@@ -23,7 +23,7 @@ class Loaded(NamedTuple):
 
     head: Head
     state: VersionState
-    turn: threading.Lock
+    small_request_lock: threading.Lock
 
     @property
     def network(self) -> Network:
@@ -48,7 +48,7 @@ class VersionCache:
         """The given version, or the active one, as of now."""
         head, cached = self.current(name, number)
         with cached.reading() as state:
-            yield Loaded(head, state, cached.turn)
+            yield Loaded(head, state, cached.small_request_lock)
 
     def current(self, name: str, number: int | None = None) -> tuple[Head, CachedVersion]:
         for _ in range(_ATTEMPTS):

@@ -34,7 +34,7 @@ class CachedVersion:
         #: Lets one reader at a time take a database connection in order to `refresh`.
         self.refreshing = threading.Lock()
         #: Short work takes turns: side by side, threads would only pass the GIL back and forth.
-        self.turn = threading.Lock()
+        self.small_request_lock = threading.Lock()
         #: Only the thread that serves the model's commit queue uses it.
         self.buffer: ReplayBuffer | None = None
         self.recipe: Json | None = None
@@ -85,7 +85,7 @@ class CachedVersion:
                     return state, entries if start is self.live else None
         return VersionState.load(connection, head, head.updates), None
 
-    def level(self) -> None:
+    def sync_standby(self) -> None:
         """Bring the standby up to `live` now, so that a transaction need not."""
         if self._lag and self._standby is not None:
             self._standby, self._lag = self.take_copy(self.live.updates), ()

@@ -3,7 +3,7 @@
 import time
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, delete, insert, select, update
+from sqlalchemy import bindparam, delete, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from weightd.errors import Conflict, Invalid
@@ -18,8 +18,11 @@ class Retry(NamedTuple):
     model: str
     key: str
     fingerprint: str
+    #: A key stays with the name that was called. This is its model's name now, if that differs.
+    renamed_to: str | None = None
 
 
+_owner = func.coalesce(keys.c.renamed_to, keys.c.model)
 _ADD = insert(keys)
 _FIND = select(keys.c.fingerprint, keys.c.reply).where(
     keys.c.model == bindparam("model"), keys.c.key == bindparam("key")
@@ -47,24 +50,21 @@ def add(connection: Connection, retry: Retry | None, reply: Json) -> Json:
 
 def strip_results(connection: Connection, model: str) -> None:
     """Results can repeat erased rows' ids and labels. The keys stay, to stop retries."""
-    query = select(keys.c.id, keys.c.reply).where(keys.c.model == model)
+    query = select(keys.c.id, keys.c.reply).where(_owner == model)
     for key_id, reply in connection.execute(query).all():
-        if reply.get("results") or reply.get("warnings"):
-            emptied: Json = {name: [] for name in ("results", "warnings") if name in reply}
+        emptied: Json = {key: [] for key in ("results", "warnings", "new_labels") if reply.get(key)}
+        if emptied:
             connection.execute(update(keys).where(keys.c.id == key_id), {"reply": reply | emptied})
 
 
 def remove_all(connection: Connection, model: str) -> None:
     """Empty replies stay, or a late retry of a DELETE would hit a new model of that name."""
-    connection.execute(delete(keys).where(keys.c.model == model, keys.c.reply != {}))
+    connection.execute(delete(keys).where(_owner == model, keys.c.reply != {}))
 
 
 def rename(connection: Connection, old: str, new: str) -> None:
-    """A model's replies follow it, so that `forget` still finds them."""
-    own = keys.c.model == old, keys.c.reply != {}
-    clashing = keys.c.model == new, keys.c.key.in_(select(keys.c.key).where(*own))
-    connection.execute(delete(keys).where(*clashing))
-    connection.execute(update(keys).where(*own).values(model=new))
+    """So that `forget` and deletion still find the model's replies."""
+    connection.execute(update(keys).where(_owner == old).values(renamed_to=new))
 
 
 def older_than(connection: Connection, moment: float) -> list[int]:

@@ -222,6 +222,7 @@ idempotency_keys = _numbered(
     _required("fingerprint", Text),
     _required("reply", JsonText),
     Column("created", Double, nullable=False, index=True),
+    Column("renamed_to", Text),
     UniqueConstraint("model", "key", name="uq_idempotency_keys_key"),
 )
 

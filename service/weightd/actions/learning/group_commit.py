@@ -9,7 +9,7 @@ from weightd.actions.documents import summary_of
 from weightd.core.dataset import Dataset
 from weightd.core.network import LearnBatch
 from weightd.core.online.replay_buffer import ReplayBuffer, Stored
-from weightd.engine.lessons import judge_lesson
+from weightd.engine.lessons import read_and_predict
 from weightd.formats.table import Table
 from weightd.limits import Limits
 from weightd.runtime.version_state import VersionState
@@ -40,7 +40,7 @@ def learn_call(
 ) -> PendingUpdate:
     """Changes the network, unless the call is refused. Needs no database if `buffer` is loaded."""
     network = state.network
-    reply, data = judge_lesson(network, call.table, call.options, limits)
+    reply, data = read_and_predict(network, call.table, call.options, limits)
     if data is None:
         return PendingUpdate(reply)
     update = network.plan(LearnBatch(data, buffer, limits))
@@ -93,7 +93,7 @@ class GroupCommit:
         connection, model, version_id = self._connection, self._model, self._head.version_id
         batch_ids = examples.add(connection, model.id, examples.TAUGHT, self._rows, {})
         journal.append(connection, version_id, dict(zip(batch_ids, self.entries, strict=True)))
-        place = {"updates": self.state.updates, "revision": self.revision, "seen": self._end}
-        versions.change(connection, version_id, summary=summary_of(self.state.network), **place)
+        position = {"updates": self.state.updates, "revision": self.revision, "seen": self._end}
+        versions.change(connection, version_id, summary=summary_of(self.state.network), **position)
         models.change(connection, model, len(self.entries), next_example=self._end)
         history.append(connection, model.id, self._points)

@@ -25,7 +25,7 @@ from weightd.actions.versions.creation import NewVersion, create_version
 from weightd.core.online.replay_buffer import ReplayBuffer
 from weightd.engine.lessons import LearnOptions, blank_network
 from weightd.engine.options import load_options, required_table
-from weightd.errors import Conflict, Invalid, TooLarge
+from weightd.errors import Conflict, Invalid, NotFound, TooLarge
 from weightd.formats.options import FileOptions, RoleOptions
 from weightd.formats.reader import Upload
 from weightd.runtime.cached_version import CachedVersion
@@ -39,7 +39,7 @@ from weightd.store.versions import Head
 LEARN_OPTIONS = (LearnOptions, RoleOptions, FileOptions)
 # Calls share a transaction up to so many rows and seconds. A larger call is learned outside it.
 _SHARED_ROWS, _SHARED_SECONDS = 64, 0.04
-# So many rows are fetched for a buffer while other writers wait.
+# The most rows that are fetched for the replay buffer while the write lock is held.
 _FETCHED_WHILE_LOCKED = 256
 
 
@@ -48,9 +48,16 @@ def learn(service: Service, name: str, upload: Upload, given: Json, retry: Retry
     options = load_options(given, *LEARN_OPTIONS)
     table = required_table(upload, options)
     service.config.require("max_learn_rows", table.size, "The number of rows to learn")
-    return service.commit_queues.submit(
-        name, Call(table, options, retry), partial(_serve, service, name)
-    )
+    try:
+        return service.commit_queues.submit(
+            name, Call(table, options, retry), partial(_serve, service, name)
+        )
+    except NotFound:
+        # The model may have been renamed since this call's first try.
+        with service.database.read() as connection:
+            if (reply := idempotency.find(connection, retry)) is None:
+                raise
+        return reply
 
 
 def _serve(service: Service, name: str, queue: Sequence[QueuedCall[Call]]) -> None:
@@ -78,7 +85,7 @@ def _load(service: Service, name: str) -> bool:
     except versions.Untrained:
         return False
     with cached.writing:
-        cached.level()
+        cached.sync_standby()
     with cached.reading() as state:
         if (
             cached.buffer is None
@@ -107,7 +114,7 @@ def _buffer(
 
 @contextmanager
 def _dropping_on_failure(cached: CachedVersion) -> Iterator[None]:
-    """The buffer would keep rows under numbers that the next lesson takes again."""
+    """Drop the replay buffer if the commit fails, because its row numbers will be used again."""
     try:
         yield
     except (Invalid, TooLarge, Outdated):
@@ -142,7 +149,7 @@ def _learn_together(service: Service, name: str, queue: Sequence[QueuedCall[Call
                 group.save()
             cached.publish(state, group.revision, None if added is None else added + group.entries)
     except Exception as error:
-        # They must not simply go on waiting: a commit that fails may yet have happened.
+        # Fail the grouped calls rather than run them again: the commit may have succeeded.
         for queued in replies:
             queued.outcome.set_exception(error)
         raise

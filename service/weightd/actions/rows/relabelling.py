@@ -8,7 +8,7 @@ from weightd.actions.training.queueing import (
     queue_run,
     require_room,
     require_stored,
-    unproven_rows,
+    untrained_upload_warnings,
 )
 from weightd.core.jobs import relabelled_params
 from weightd.core.labels import Label, Relabel, spelling
@@ -28,7 +28,7 @@ def relabel(
 
 def _trimmed(old: str, new: Label | None) -> Label | None:
     if isinstance(new, str) and not (new := new.strip()):
-        raise Invalid(f"The new label for {quoted(old)} is blank. To retire a label, give null.")
+        raise Invalid(f"The new label for {quoted(old)} is blank. Retire it by null or --retire.")
     return new
 
 
@@ -58,8 +58,8 @@ def _queue(service: Service, name: str, rule: Relabel, retry: Retry | None) -> J
     with service.database.write() as connection:
         model = models.lock_again(connection, model)
         require_stored(model)
-        if unproven := unproven_rows(connection, model):
-            raise Conflict(f"{unproven[0]} Or activate the version that has them.")
+        if untrained := untrained_upload_warnings(connection, model):
+            raise Conflict(f"{untrained[0]} Or activate the version that has them.")
         added = [*model.relabels, relabels.add(connection, model.id, rule)]
         recipe = recipe_of(model) | {"params": renamed(model.params), "relabels": added}
         run_id = queue_run(connection, model, recipe, data={"rows": count})

@@ -82,7 +82,7 @@ def _answered(
     table = required_table(upload, options)
     blocks = result_blocks(network, call, table, options, own, service.config)
     if table.size <= _FEW_ROWS and network.features.encoder is None:
-        with loaded.turn:
+        with loaded.small_request_lock:
             blocks = iter(list(blocks))
     return table.size, map(partial(count_answers, service, loaded.head.model_id), blocks)
 

@@ -82,7 +82,7 @@ class Publisher:
     def _compare(
         self, model: Row, fitted: Fitted, catch_up: CatchUp
     ) -> Difference | Invalid | None:
-        """With the active version on the test set, if the gate asks and that one can be scored."""
+        """The new version against the active one on the test set, if the gate asks for that."""
         run, limits = self._run, self._service.config
         asked = run.task == runs.TRAIN and run.activate and (model.gate or {}).get("no_worse", True)
         if not asked or model.active_version is None:

@@ -82,13 +82,13 @@ def _request(
         model = models.lock_again(connection, model)
         if batch:
             added = [store_upload(connection, model, batch)]
-            model = models.lock_again(connection, model)
+            model = models.get(connection, model.name)
         elif earlier:
             _upload_of(connection, model, options["from_run"])
         recipe = recipe_with(model, added, replaces=bool(added) and not append)
         warnings = left_out_warnings(report.get("left_out", {}))
         if append or not added:
-            warnings += unproven_rows(connection, model)
+            warnings += untrained_upload_warnings(connection, model)
         asked = {key: it for key, it in {"search": trials, "append": append}.items() if it}
         run_id = queue_run(
             connection,
@@ -117,7 +117,7 @@ def store_upload(connection: Connection, model: Row, batch: Batch) -> int:
     """The id of the locked model's new upload, which is in no recipe yet."""
     end = model.next_example + len(batch.data)
     rows = Stored(batch.data, np.arange(model.next_example, end), taught=False)
-    models.change(connection, model, 0, next_example=end)
+    models.change(connection, model, changes=0, next_example=end)
     return examples.add(connection, model.id, examples.UPLOADED, [rows], batch.reading)[0]
 
 
@@ -209,7 +209,7 @@ def _refuse_tiny(rows: int, stored: int) -> None:
         )
 
 
-def unproven_rows(connection: Connection, model: Row) -> list[str]:
+def untrained_upload_warnings(connection: Connection, model: Row) -> list[str]:
     """Warns of uploads that only an inactive version has been trained on."""
     if model.active_version is None:
         return []

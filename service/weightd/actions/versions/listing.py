@@ -71,7 +71,7 @@ def _prune(service: Service, name: str, keep: int, retry: Retry | None) -> Json:
             for key in ("uploads", "relabels")
         )
         if examples.remove(connection, model.id, examples.UPLOADED, uploads):
-            models.change(connection, model, 0, removals=model.removals + 1)
+            models.change(connection, model, changes=0, removals=model.removals + 1)
         relabels.remove_others(connection, model.id, rules)
         erasures.add(connection, rewrite=False)
         return idempotency.add(connection, retry, {"model": name, "deleted": sorted(deleted)})

@@ -121,19 +121,28 @@ class Scaling:
             return numbers
         dense = np.empty((len(data), len(self.offset)), dtype)
         if _SCALERS[numbers.itemsize, dense.itemsize](numbers, self.offset, self.spread, dense):
-            with np.errstate(over="ignore"):
-                scaled = (numbers - self.offset[:end]) / self.spread[:end]
-            row, column = np.argwhere(np.abs(scaled) > LARGEST_SCALED)[0]
-            raise Invalid(
-                f"Row {row + 1}, column {data.columns.numbers[column]!r}: "
-                f"{numbers[row, column]:g} is too large to compute with."
-            )
+            self.require_computable(data)
         for cells, known in zip(data.categories, self.levels, strict=True):
             start, end = end, end + len(known)
             dense[:, start:end] = label_codes(cells, known)[:, None] == np.arange(len(known))
             dense[:, start:end] /= self.spread[start:end]
             dense[[cell is None for cell in cells], start:end] = np.nan
         return dense
+
+    def require_computable(self, data: Dataset) -> None:
+        """Refuse numbers that are too large once scaled."""
+        numbers, end = data.numbers, data.numbers.shape[1]
+
+        def too_large(values: Array) -> Array:
+            with np.errstate(over="ignore"):
+                return np.abs((values - self.offset[:end]) / self.spread[:end]) > LARGEST_SCALED
+
+        if end and too_large(_statistics(numbers, False)[:2]).any():
+            for row, column in np.argwhere(too_large(numbers))[:1]:
+                raise Invalid(
+                    f"Row {row + 1}, column {data.columns.numbers[column]!r}: "
+                    f"{numbers[row, column]:g} is too large to compute with."
+                )
 
     def unseen(self, dense: Array) -> Array:
         """Flags for the cells of a dense block that stand for a category never seen."""

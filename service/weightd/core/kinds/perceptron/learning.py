@@ -76,7 +76,7 @@ def labels_in(data: Dataset, task: str) -> list[Label]:
 
 
 class _PendingUpdate:
-    """The rows of a lesson and its rehearsal, and the weights that they touch, in margins."""
+    """A lesson's and the rehearsed rows, and the weights that they touch over the margin."""
 
     def __init__(self, network: PerceptronState, lesson: LearnBatch, rehearsed: int) -> None:
         self.network, self.lesson = network, lesson
