@@ -11,7 +11,7 @@ COPY service /source/service
 RUN python3 -m venv /opt/venv && /opt/venv/bin/pip install --no-cache-dir "/source${EXTRAS}"
 COPY docker/entrypoint /opt/entrypoint
 # Numba files a kernel under its source's path, so the package must stay where it is now.
-RUN NUMBA_CACHE_DIR=/opt/kernels /opt/entrypoint /opt/venv/bin/python -c "import weightd.server.app, weightd.server.trainer" \
+RUN NUMBA_CACHE_DIR=/opt/kernels /opt/entrypoint /opt/venv/bin/python -c "import weightd.server.app, weightd.server.supervisor" \
     && chmod -R a+rX /opt
 
 FROM ${BASE}

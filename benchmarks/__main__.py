@@ -12,6 +12,7 @@ NAMES = [
     "projections",
     "recurrent",
     "python",
+    "reading",
     "learning",
     "corrections",
     "live",

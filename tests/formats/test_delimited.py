@@ -26,6 +26,22 @@ from weightd.errors import WeightdError
         "[Export]\na,b,label\n1.5,1200,x\n2.25,3,y\n",
         "Report,,\n,,\na,b,label\n\n1.5,1200,x\n,,\n  \n2.25,3,y\n\n",
         "Exported,2024-05-01\na,b,label\n1.5,1200,x\n2.25,3,y\n",
+        "a,b,label\n1.5,1200,x,\n2.25,3,y,\n",
+        "a,b,label,\n1.5,1200,x\n2.25,3,y\n",
+        "a,b,label\n1.5,1200,x\n2.25,3,y,,\n",
+        "a b label\n1.5 1200 x\n2.25 3 y\n",
+        "# a b label\n  1,5   1200 x\n  2,25     3 y  \r\n",
+        '"a" "b" "label"\n"1" 1.5 1200 "x"\n"2" 2.25 3 "y"\n',
+        '"a"\t"b"\t"label"\n"r1"\t1.5\t1200\t"x"\n"r2"\t2.25\t3\t"y"\n',
+        "Pumps, north, May 2024\na,b,label\n1.5,1200,x\n2.25,3,y\n",
+        "Pumps, north, hall 2, May\na,b,label\n1.5,1200,x\n2.25,3,y\n",
+        "a,b,label\n1.5,1200,x\na,b,label\n2.25,3,y\n",
+        "a,b,label\n(m),(kg),\n1.5,1200,x\n2.25,3,y\n",
+        "a,b,label\n1.5,1200,x\n2.25,3,y\n3.75,1203,\nMade by a report\n",
+        "a,b,label\n1.5,1200,x\n2.25,3,y\n\nConfidential\nMade on 2024-05-01, page 1\nAcme\n",
+        'a,b,label\n$1.50,"$1,200.00",x\n$2.25,$3.00,y\n',
+        "a;b;label\n150%;1 200,00 €;x\n225 %;3,00 €;y\n",
+        "a,b,label,c,c\n1.5,1200,x,1,2\n2.25,3,y,3,4\n",
         ",a,b,label,\n0,1.5,1200,x,\n1,2.25,3,y,\n",
     ],
 )
@@ -39,7 +55,12 @@ def test_ways_of_saving_give_the_same_rows(content):
     ("content", "message"),
     [
         ("a,b\n1,2\n3,oops\n5,6\n", "row 2, column 'b' holds 'oops'"),
-        ("a,b\n1,2%\n3,4%\n", "row 1, column 'b' holds '2%'"),
+        ("a,b\n1,2%\n3,4\n", "'b' mixes units"),
+        ("a,b\n1,$2\n3,€4\n", "'b' mixes units"),
+        (
+            "a,b\n1,x\n" + "2,3\n" * 9 + "4,y\n5,z\n6,w\n",
+            "number: 4. First, row 1, .* row 11, .* row 12",
+        ),
         ("a,b\n1,2\n3,inf\n", "Row 2, column 'b'"),
         ("a;b\n1,234;2\n", "ambiguous: row 1, column 'a'"),
         ("a;b\n1.234;2\n", "ambiguous: row 1, column 'a'"),
@@ -50,12 +71,13 @@ def test_ways_of_saving_give_the_same_rows(content):
         ('text,label\nok,a\n"open,b\nnext,c\n', "Line 3: the quote"),
         ('"text,label\nok,a\n', "Line 1: the quote"),
         ("text,label\nok,a\nyes, please,b\n", r"Row 2 \(line 3\) has 3 cells"),
-        ("text,label\nok,a\ntext,label\nfine,b\n", "Row 2 repeats the header"),
-        ("name,b\nx,2\ny,4\nTotal,6\n", "holds totals"),
-        ("a,b\n?,1\n?,2\n4,3\n", r"row 1, column 'a' holds '\?'"),
-        ("a,A\n1,2\n", "Two columns are named 'a'"),
+        ("text,label\nok,a\nlate\nfine,b\nno, no,a\nyes,b\n", "Row 2 .*; Row 4 .* this: 2"),
+        ("text,label,label\nok,a,b\n", "Several columns are named 'label'"),
+        ("101 250\n140 260\n", "delimiter=space"),
+        ("model name\nPixel 7\nGalaxy 22\n", "delimiter=space"),
         ("text,label\n", "no rows"),
-        (b"text\ncaf\xe9\n", "charset"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(20), "image/png"),
+        ("\ufeff\r\n", "the file is empty"),
     ],
 )
 def test_faults_are_named(content, message):
@@ -69,6 +91,7 @@ def test_the_notes_say_how_the_file_was_read():
         "Read as semicolon-separated values.",
         "Rows above the header were taken for a title: 'Report'.",
         "Empty rows were skipped: 2.",
+        "The encoding was taken to be UTF-8.",
     ]
 
 

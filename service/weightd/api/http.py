@@ -94,13 +94,16 @@ def _with_query(options: Json) -> Json:
 def _document(body: Body) -> Any:
     """Read as JSON under any Content-Type, since plain `curl -d` calls it a form."""
     config = service().config
-    return parse_json(decode(unpacked(body.content, config), body.charset), config)
+    return parse_json(decode(unpacked(body.content, config), body.charset or "utf-8")[0], config)
 
 
 def upload(body: Body | None = None) -> tuple[Upload, Json]:
     """The call's data, and its options from the query string and the body, not yet checked."""
     body = body or read_body()
-    opened = open_body(body, service().config)
+    encoding = body.fields.get("encoding") or (
+        request.query_string and request.args.get("encoding")
+    )
+    opened = open_body(body, service().config, encoding)
     return opened, _with_query(body.fields | opened.options)
 
 

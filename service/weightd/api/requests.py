@@ -30,6 +30,8 @@ def model_name(**options: Any) -> fields.String:
 def _is_scalar(value: Any) -> None:
     if isinstance(value, list | dict):
         raise ValidationError("Must be a string, a number or a boolean.")
+    if isinstance(value, float) and abs(value) >= 2**53:
+        raise ValidationError("This number has lost digits. Send it as text, in quotes.")
 
 
 class Time(fields.String):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from weightd.core.arrays import Array
+from weightd.core.arrays import Array, Flags
 from weightd.core.growing import appended
 from weightd.core.labels import Label
 from weightd.core.state import State
@@ -90,6 +90,15 @@ def has_labels(data: Dataset) -> bool:
 
 def has_targets(data: Dataset) -> bool:
     return data.targets is not None and not np.isnan(data.targets).all()
+
+
+def answered(data: Dataset) -> Flags | None:
+    """The rows that have their one label, or all their targets."""
+    if data.labels is not None and not data.columns.multi_label:
+        return np.array([label is not None for label in data.labels])
+    if data.targets is None:
+        return None
+    return np.asarray(~np.isnan(data.targets.reshape(len(data), -1)).any(axis=1))
 
 
 def dataset_state(data: Dataset) -> State:

@@ -123,6 +123,11 @@ class Network(ABC):
     metrics: Json = field(default_factory=dict)
 
     @classmethod
+    def trainable(cls, data: Dataset) -> Flags | None:
+        """The rows that a job may hold, if the kind cannot take all."""
+        return None
+
+    @classmethod
     @abstractmethod
     def check(cls, job: Job[Any]) -> None:
         """Refuse, quickly and without training, a job that cannot train or is past a limit."""

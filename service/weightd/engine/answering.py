@@ -8,6 +8,7 @@ from weightd.core.features.spectra import filtered
 from weightd.core.labels import new_labels
 from weightd.core.network import Network
 from weightd.core.settings import KindOptions
+from weightd.engine.reading import respelled
 from weightd.engine.training_set import labels_of
 from weightd.errors import listed
 from weightd.formats.matching import match_columns
@@ -31,11 +32,13 @@ def result_blocks(
     answer = network.predict if call == "predict" else network.winner
     for start in range(0, len(data), _BLOCK_ROWS):
         rows = data if len(data) <= _BLOCK_ROWS else data.take(slice(start, start + _BLOCK_ROWS))
-        yield with_ids(answer(rows, own), rows)
+        yield annotated(network, rows, answer(rows, own))
 
 
 def evaluation(network: Network, table: Table, options: Json, limits: Limits) -> Json:
-    data = match_columns(table, network.features.columns, options, limits)
+    data = respelled(
+        match_columns(table, network.features.columns, options, limits), network.labels
+    )
     if data.labels is not None and not data.columns.multi_label:
         limits.require("max_labels", len(set(data.labels)), "The number of labels")
     metrics = {"rows": len(data)} | network.evaluate(data)
@@ -44,7 +47,14 @@ def evaluation(network: Network, table: Table, options: Json, limits: Limits) ->
     return metrics
 
 
-def with_ids(results: list[Json], data: Dataset) -> list[Json]:
+def annotated(network: Network, data: Dataset, results: list[Json]) -> list[Json]:
+    """The results with their rows' ids, and with the categories that the network does not know."""
+    features = network.features
+    for row, column in features.scaling.unknown_cells(data) if data.categories else ():
+        result, name = results[row], features.columns.categories[column]
+        result.setdefault("unknown_values", {})[name] = data.categories[column][row]
+        if "novel" in result and not result.get("taught"):
+            result["novel"] = True
     if data.ids is None:
         return results
     return [{"id": id, **result} for id, result in zip(data.ids, results, strict=True)]

@@ -151,4 +151,4 @@ def _relabel(listed: Json, end: int) -> Relabel:
     labels, before = dict(listed["labels"]), listed["before"]
     if not all(new is None or isinstance(new, Label) for new in labels.values()):
         raise Invalid("The file gives a label a new name that is no label.")
-    return Relabel(labels, end if before is None else min(max(int(before), 0), end))
+    return Relabel.of(labels, end if before is None else min(max(int(before), 0), end))

@@ -12,11 +12,17 @@ from weightd.core.jobs import make_job
 from weightd.core.kinds import KINDS
 from weightd.core.labels import Label, new_labels, spelling, spellings
 from weightd.core.network import Network
-from weightd.engine.answering import with_ids
-from weightd.engine.reading import answer_columns, in_roles, left_out_warnings, unused_columns
+from weightd.engine.answering import annotated
+from weightd.engine.reading import (
+    answer_columns,
+    in_roles,
+    left_out_warnings,
+    respelled,
+    unused_columns,
+)
 from weightd.engine.training_set import labels_of
 from weightd.errors import Invalid, quoted, suggestion
-from weightd.formats.matching import label_key
+from weightd.formats.label_cells import label_key
 from weightd.formats.table import Table
 from weightd.limits import Limits
 from weightd.schema import Json, choice
@@ -36,10 +42,10 @@ def read_and_predict(
 ) -> tuple[Json, Dataset | None]:
     """The reply, with the network's answers before it learns, and the rows to learn, if any."""
     data, warnings = _read_lesson(network, table, options, limits)
-    judged = network.results(data)
+    judged = annotated(network, data, network.results(data))
     learned = [not (options["novel"] == "skip" and result.get("novel")) for result in judged]
     results = [result | {"learned": it} for result, it in zip(judged, learned, strict=True)]
-    reply: Json = {"error": None, "learned": sum(learned), "results": with_ids(results, data)}
+    reply: Json = {"error": None, "learned": sum(learned), "results": results}
     data = data if all(learned) else data.take(np.flatnonzero(learned))
     reply |= {"new_labels": new_labels(labels_of([data]), network.labels), "warnings": warnings}
     return reply, data if any(learned) else None
@@ -63,7 +69,7 @@ def _read_lesson(
     left_out = unused_columns(table, columns, options)
     if not columns.label and (label := table.find("label")):
         left_out[label] = "the version was trained without labels"
-    data = in_roles(table, columns, options, limits)
+    data = respelled(in_roles(table, columns, options, limits), network.labels)
     data = _with_checked_labels(data, network.labels, options["new_labels"])
     return data, left_out_warnings(left_out)
 
@@ -87,7 +93,7 @@ def _with_checked_labels(data: Dataset, known: list[Label], policy: str) -> Data
             raise Invalid(f"{new}, and new_labels=reject. {suggestion(name, map(spelling, known))}")
         if (near := by_key.setdefault(label_key(name), name)) != name and policy != "accept":
             raise Invalid(
-                f"{new}, but looks like {quoted(near)}. Send that one, or pass new_labels=accept."
+                f"{new}, but looks like {quoted(near)}. Send that one, or set new_labels=accept."
             )
         return label
 

@@ -27,5 +27,8 @@ def load_options(given: Mapping[str, Any], *schemas: type[Schema]) -> Json:
 
 def required_table(upload: Upload, options: Json) -> Table:
     if (table := upload.table(options)) is None:
-        raise Invalid(f"The request has no data. Send a file, or one of {listed(INPUT_KEYS)}.")
+        raise Invalid(
+            "There is no data: the file or the request is empty. Send a file with rows, or JSON "
+            f"with one of {listed(INPUT_KEYS)}."
+        )
     return table

@@ -5,11 +5,11 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 
 from weightd.core.dataset import Columns, Dataset
-from weightd.core.labels import Label
+from weightd.core.labels import Label, new_labels, number_key, spelling
 from weightd.errors import Invalid, listed, quoted
 from weightd.formats.matching import match_columns, table_of
 from weightd.formats.options import RoleOptions
-from weightd.formats.roles import NUMBER_COLUMN, assign_roles
+from weightd.formats.roles import NUMBER_COLUMN, assign_roles, ids_replace
 from weightd.formats.table import Table
 from weightd.limits import Limits
 from weightd.schema import Json
@@ -23,6 +23,8 @@ class Batch:
 
     data: Dataset
     reading: Json
+    #: Whether the caller said that a row replaces an earlier one with its id.
+    ids_replace: bool = False
 
 
 def answer_columns(columns: Columns, labels: list[Label]) -> Columns:
@@ -61,7 +63,7 @@ def unused_columns(table: Table, columns: Columns, options: Json) -> dict[str, s
         columns.group,
         NUMBER_COLUMN,
     ]
-    for option in ("text_column", "label_column", "target_column", "id_column"):
+    for option in ("text_column", "label_column", "target_column", "id_column", "ignore"):
         given = options.get(option, [])
         named += [given] if isinstance(given, str) else given
     if table.cells.keys() <= set(named):
@@ -82,6 +84,21 @@ def in_roles(table: Table, columns: Columns, options: Json, limits: Limits) -> D
     if columns.targets and data.targets is None:
         data = replace(data, targets=np.full((len(data), len(columns.targets)), np.nan))
     return data if columns.label else replace(data, labels=None)
+
+
+def respelled(data: Dataset, known: list[Label]) -> Dataset:
+    """The label "1.50" as the known number 1.5, or the reverse. Two texts may be two versions."""
+    cells = data.labels or []
+    if data.columns.multi_label or float not in {*map(type, cells), *map(type, known)}:
+        return data
+    by_number = {number_key(spelling(label)): label for label in known}
+
+    def own(label: Label) -> Label:
+        other = by_number.get(key) if (key := number_key(spelling(label))) else None
+        return label if other is None or float not in (type(label), type(other)) else other
+
+    changes = {label: own(label) for label in new_labels(cells, known)}
+    return replace(data, labels=data.labels and list(map(changes.get, cells, cells)))
 
 
 def conformed(data: Dataset, columns: Columns, limits: Limits) -> Dataset:
@@ -113,5 +130,14 @@ def _batch(
     data = in_roles(table, columns, options, limits)
     if gaps := int(np.count_nonzero(np.isnan(data.numbers))):
         table.notes.append(f"Missing cells among the numbers: {gaps:,}.")
-    report = {"columns": asdict(columns), "left_out": left_out, "notes": table.notes}
-    return Batch(data, {"options": options, "report": report})
+    report: Json = {"columns": asdict(columns), "left_out": left_out, "notes": table.notes}
+    if unanswered := _unanswered(data):
+        report["unlabelled"] = unanswered
+        table.notes.append(f"Rows without a label or target: {unanswered:,}.")
+    return Batch(data, {"options": options, "report": report}, ids_replace(table, options))
+
+
+def _unanswered(data: Dataset) -> int:
+    if data.labels is not None:
+        return data.labels.count(None)
+    return 0 if data.targets is None else int(np.isnan(data.targets).all(axis=1).sum())

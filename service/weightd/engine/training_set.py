@@ -9,7 +9,8 @@ from weightd.core.arrays import Flags, Longs
 from weightd.core.common.classification.label_sets import label_sets
 from weightd.core.dataset import Columns, Dataset
 from weightd.core.labels import Label, Relabel, new_labels, spelling
-from weightd.core.online.corrections import overruled
+from weightd.core.network import Network
+from weightd.core.online.corrections import ID, INPUT, keys_of, overruled
 from weightd.core.online.replay_buffer import Stored, among, joined
 from weightd.engine.reading import conformed
 from weightd.errors import Conflict, Invalid, listed
@@ -103,10 +104,29 @@ def warn_of_misfits(error: Exception, warnings: list[str]) -> None:
         warnings.append(warning)
 
 
-def assemble(stored: Iterable[Stored], limits: Limits) -> TrainingRows:
+def refuse_reused_ids(stored: Iterable[Stored], data: Dataset) -> None:
+    """New rows whose column `id` was only guessed may just be numbered from 1 again."""
+    inputs: dict[int, int] = {}
+    for part in stored:
+        if part.data.ids and part.data.columns.inputs == data.columns.inputs:
+            inputs.update(keys_of(part.data)[:, [ID, INPUT]].tolist())
+    keys = keys_of(data)[:, [ID, INPUT]].tolist()
+    rows = [row for row, (id, key) in enumerate(keys) if id and inputs.setdefault(id, key) != key]
+    if rows and data.ids:
+        name = data.columns.id or "id"
+        raise Conflict(
+            f"Rows that have the id of an earlier row with other inputs: {len(rows):,}, such as "
+            f"{listed((data.ids[row] for row in rows), 3)}. Set the option id_column={name} to "
+            f"replace the earlier rows, or ignore={name} to keep both."
+        )
+
+
+def assemble(stored: Iterable[Stored], kind: type[Network], limits: Limits) -> TrainingRows:
     """The rows that count, of a training set and the taught rows, given in order of arrival."""
     if not (parts := list(stored)):
-        raise Conflict("The model has no stored examples to train on. Send data.")
+        raise Conflict(
+            "The file or the request is empty, and the model has no stored examples. Send data."
+        )
     columns = next((part for part in parts if not part.taught), parts[-1]).data.columns
     warnings: list[str] = []
     parts = list(conforming(parts, columns, limits, warnings))
@@ -115,10 +135,15 @@ def assemble(stored: Iterable[Stored], limits: Limits) -> TrainingRows:
         warning = (
             f"Rows that a correction or a later row with the same id overrules: {stale.sum():,}."
         )
-        if data.ids:
-            warning += " If ids may repeat, name their column in `ignore` or `group_column`."
         warnings.append(warning)
         kept = np.flatnonzero(~stale)
+        data, row_numbers, taught = data.take(kept), row_numbers[kept], taught[kept]
+    if (usable := kind.trainable(data)) is not None and usable.any() and not usable.all():
+        noun = "label" if data.labels is not None else "target"
+        warnings.append(
+            f"Rows without a {noun} are stored, but not trained on: {(~usable).sum():,}."
+        )
+        kept = np.flatnonzero(usable)
         data, row_numbers, taught = data.take(kept), row_numbers[kept], taught[kept]
     if taught.any() and (uploaded := labels_of(part.data for part in parts if not part.taught)):
         lessons = labels_of([data.take(np.flatnonzero(taught))])

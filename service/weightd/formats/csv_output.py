@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from weightd.core.labels import spelling
+from weightd.core.labels import written
 from weightd.formats.numbers import looks_numeric
 from weightd.formats.roles import DEFAULT_SEPARATOR
 from weightd.schema import Json
@@ -33,7 +33,7 @@ def flattened(results: Sequence[Json]) -> list[Json]:
         rows.append(row := Json())
         for name, value in result.items():
             if name == "labels" and value is not None:
-                value = DEFAULT_SEPARATOR.join(map(spelling, value))
+                value = DEFAULT_SEPARATOR.join(map(written, value))
             _flatten(name, value, row)
     # A row without an answer has null where others have a list, and must add no column.
     nested = {name for result in results for name, it in result.items() if type(it) in (list, dict)}

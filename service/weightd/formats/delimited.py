@@ -1,98 +1,98 @@
-"""CSV and TSV, as programs and spreadsheets save them."""
+"""CSV and its relatives, as programs and spreadsheets save them."""
 
-import csv
-import io
 import re
+from dataclasses import replace
 from functools import reduce
-from itertools import islice
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from weightd.errors import Invalid, Unreadable, quoted
-from weightd.formats.column_types import names_text
-from weightd.formats.header import SAMPLE, file_table, find_header, names_a_role, usual_width
-from weightd.formats.numbers import looks_numeric
+from weightd.errors import Unreadable, quoted
+from weightd.formats.delimiters import (
+    DELIMITERS,
+    detect_delimiter,
+    first_records,
+    head_of,
+    spaces_as_tabs,
+)
+from weightd.formats.grid import grid_table
+from weightd.formats.header import SAMPLE, Header, filled, find_header, usual_width
+from weightd.formats.other_rows import Shape, ragged_error
 from weightd.formats.table import Table, require_shape
 from weightd.limits import Limits
 from weightd.schema import Json
 
-DELIMITERS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|"}
-_HEAD, _PIECE = 1 << 21, 1 << 20
-
-csv.field_size_limit(_HEAD + 1)
+_PIECE = 1 << 20
+_MOST_RAGGED = 1000
+_ESCAPES = re.compile(r'\\[\\"]')
 
 
 def read_delimited(text: str, options: Json, limits: Limits) -> Table:
     """Every cell stays a string until its column has a role, so "01" and "NA" survive."""
-    head = _head(text)
-    name = options.get("delimiter") or _detect_delimiter(head)
+    name = options.get("delimiter") or detect_delimiter(head_of(text))
     delimiter = DELIMITERS[name]
-    records, ends = _records(head, delimiter)
-    header = find_header(records, options.get("header"))
-    offset = [0, *ends][header.end]
+    if name == "space":
+        text, delimiter = spaces_as_tabs(text), "\t"
+    if "\\" in text and '\\"' in text and _first_open_quote(text, delimiter) is not None:
+        doubled = _ESCAPES.sub(lambda escape: '""' if escape[0] == '\\"' else escape[0], text)
+        text = doubled if _first_open_quote(doubled, delimiter) is None else text
+    header, offset, width = _header(text, delimiter, options)
     if f"{delimiter} " in text[:offset] and '"' in text:
         text = text[:offset] + _without_padding(text[offset:], delimiter)
-    unquoted = _has_bare_quotes(text, delimiter, header.width)
+    unquoted = _has_bare_quotes(text, delimiter, width)
     if unquoted and "\n" in "".join(header.names or ()):
         raise _open_quote(text, text.index('"'))
-    limits.require("max_columns", header.width, "The number of columns")
+    limits.require("max_columns", width, "The number of columns")
     if len(text) > limits.max_cells:
-        require_shape(text.count("\n") or text.count("\r"), header.width, limits)
-    rows = _parse(text, offset, delimiter, header.width, unquoted)
-    kept = _without_empty_rows(rows)
-    source = f"{name}-separated values" if header.width > 1 else "one column"
+        require_shape(text.count("\n") or text.count("\r"), width, limits)
+    rows, shape = _rows(text, offset, delimiter, header.names or [""] * width, unquoted, limits)
+    source = f"{name}-separated values" if width > 1 else "one column"
     source += ", with quotes as part of the text" if unquoted else ""
     decimal = options.get("decimal") or ("unsure" if name == "semicolon" else None)
-    return file_table(header, kept.columns, source, rows.num_rows - kept.num_rows, decimal)
+    return grid_table(header, rows.columns, shape, source, options | {"decimal": decimal})
 
 
-def _head(text: str) -> str:
-    """Enough to judge the layout by: 64 kB, or 2 MB if lines are long or cells are quoted."""
-    short = text[: 1 << 16]
-    return short if short.count("\n") > 10 and '"' not in short else text[:_HEAD]
+def _header(text: str, delimiter: str, options: Json) -> tuple[Header, int, int]:
+    """The header with a name for each column of the rows, where those start, and their width."""
+    records, ends = first_records(head_of(text), delimiter, SAMPLE + options.get("header_row", 0))
+    lines = [text[start:end] for start, end in zip([0, *ends], ends[:12], strict=False)]
+    spaced = [f"{delimiter} " in line for line in lines]
+    # A title has a space after its commas, and a number or several words.
+    prose = [
+        place
+        for place, line in enumerate(lines[:-1])
+        if spaced[place] and not spaced[place + 1] and re.search(r"\d|(\S+ +){3}", line[:200])
+    ]
+    header = find_header(records, options, prose)
+    offset, rows = (
+        [0, *ends][header.end],
+        [row for row in records[header.end :] if "".join(row).strip()],
+    )
+    if (names := header.names) is None:
+        return header, offset, len(rows[0])
+    usual, share = usual_width(rows)
+    fitting = [row for row in rows if len(row) == usual]
+    if share > 0.5 and usual > len(names):
+        if not any(filled(row[len(names) :]) for row in fitting):
+            names = names + [""] * (usual - len(names))
+        elif usual == len(names) + 1 and _has_row_names(fitting, text[offset:].lstrip()[:1]):
+            names = ["", *names]
+    return replace(header, names=names), offset, len(names)
 
 
-def _records(head: str, delimiter: str) -> tuple[list[list[str]], list[int]]:
-    """The first records, and where each ends."""
-    source = io.StringIO(head, newline="")
-    reader = csv.reader(iter(source.readline, ""), delimiter=delimiter, skipinitialspace=True)
-    found = [(record, source.tell()) for record in islice(reader, SAMPLE)]
-    return [record for record, _ in found], [end for _, end in found]
-
-
-def _detect_delimiter(head: str) -> str:
-    """The one that cuts most records into the same number of cells; ties go to the rarer sign."""
-
-    def regularity(name: str) -> float:
-        records = _records(head, DELIMITERS[name])[0]
-        width, share = usual_width(records)
-        named = any(len(record) > 1 and names_a_role(record) for record in records[:10])
-        first = next(filter(None, records), [])
-        if not named and len(first) == 1 and _is_one_column(records, DELIMITERS[name]):
-            return 0
-        # A header of several names counts even if no row fits it, so that the rows get the blame.
-        return named + (share if width > 1 else 0.01 * (len(first) > 1))
-
-    scores = {name: regularity(name) for name, sign in DELIMITERS.items() if sign in head}
-    best = max(scores, key=scores.__getitem__, default="tab")
-    return best if scores.get(best) else "tab"
-
-
-def _is_one_column(records: list[list[str]], delimiter: str) -> bool:
-    """Whether a lone first cell names numbers or texts with unquoted commas, and is no title."""
-    first, *rest = filter(None, records)
-    if any(record[0].strip().lower() == "text" for record in (first, *rest[:4])):
-        return True
-    if all(looks_numeric(delimiter.join(record)) for record in rest):
-        return True
-    cells = [cell for record in rest for cell in record]
-    if delimiter != "," or any(map(looks_numeric, cells)):
+def _has_row_names(rows: list[list[str]], first_sign: str) -> bool:
+    """R writes a name before each row, and none for that column. Unquoted, they are one word."""
+    names = [row[0] for row in rows]
+    if len(set(names)) < len(names):
         return False
-    prose = sum(" " in cell for cell in cells) > len(cells) / 2
-    return names_text(first[0]) or (prose and len(set(map(len, rest[-10:]))) > 1)
+    if first_sign == '"' and not any(" " in name for name in names):
+        return True
+    if any(name.isdigit() for name in names):
+        return len(names) > 1 and names == [str(number + 1) for number in range(len(names))]
+    return len(names) > 1 and not any(" " in cell for row in rows for cell in row[:2])
 
 
 def _quoted_cell(delimiter: str) -> str:
@@ -105,6 +105,16 @@ def _without_padding(body: str, delimiter: str) -> str:
     return re.sub(rf"(?<![^{delimiter}\r\n]) *+({_quoted_cell(delimiter)})", r"\1", body)
 
 
+def _first_open_quote(text: str, delimiter: str) -> int | None:
+    inside = rf"[^{delimiter}\r\n]"
+    cell = f"(?<!{inside}){_quoted_cell(delimiter)}"
+    # In pieces, because a match holds the GIL.
+    piece, end = re.compile(rf'(?:[^"]{{1,4096}}+|{cell}|(?<={inside})"){{1,1024}}+'), 0
+    while sound := piece.match(text, end):
+        end = sound.end()
+    return end if end < len(text) else None
+
+
 def _has_bare_quotes(text: str, delimiter: str, width: int) -> bool:
     """Many programs write tabs without quoting, so there a quote may be just a sign.
 
@@ -112,18 +122,14 @@ def _has_bare_quotes(text: str, delimiter: str, width: int) -> bool:
     """
     if '"' not in text:
         return False
-    inside = rf"[^{delimiter}\r\n]"
-    cell = f"(?<!{inside}){_quoted_cell(delimiter)}"
-    # In pieces, because a match holds the GIL.
-    piece, end = re.compile(rf'(?:[^"]{{1,4096}}+|{cell}|(?<={inside})"){{1,1024}}+'), 0
-    while sound := piece.match(text, end):
-        end = sound.end()
+    place = _first_open_quote(text, delimiter)
     if delimiter == "\t":
         # Where every line is a whole row, quotes on two lines do not enclose one cell.
         whole = width > 1 and all(s.count("\t") == width - 1 for s in text.split("\n") if s.strip())
-        return end < len(text) or (whole and any("\n" in c for c in re.findall(cell, text)))
-    if end < len(text):
-        raise _open_quote(text, end)
+        cells = re.finditer(rf"(?<![^\t\r\n]){_quoted_cell(delimiter)}", text)
+        return place is not None or (whole and any("\n" in cell[0] for cell in cells))
+    if place is not None:
+        raise _open_quote(text, place)
     return False
 
 
@@ -135,61 +141,109 @@ def _open_quote(text: str, place: int) -> Unreadable:
     )
 
 
-def _parse(text: str, offset: int, delimiter: str, width: int, unquoted: bool) -> pa.Table:
-    """Cells that are empty and not quoted are null."""
-    ragged = []
+def _rows(
+    text: str, offset: int, delimiter: str, names: list[str], unquoted: bool, limits: Limits
+) -> tuple[pa.Table, Shape]:
+    """The rows that are not empty. Ragged ones are cut or filled to fit, and listed as ragged."""
+    width, named = (
+        len(names),
+        max((i + 1 for i, name in enumerate(names) if name.strip()), default=len(names)),
+    )
+    odd: dict[int, list[str]] = {}
+    ragged: dict[int, tuple[int, str]] = {}
 
     def on_ragged(row: Any) -> str:
-        if not row.text.replace(delimiter, "").strip():
-            return "skip"
-        ragged.append(row)
-        return "error"
+        cells = row.text.split(delimiter)
+        if '"' in row.text and not unquoted:
+            cells = first_records(head_of(row.text), delimiter, 1)[0][0]
+        # Empty cells at a row's end, or the lack of those under no name, do no harm.
+        if filled(cells) and (len(cells) < named or filled(cells[width:])):
+            ragged[row.number - 1] = len(cells), row.text
+        odd[row.number - 1] = cells[:width]
+        return "skip" if len(ragged) < _MOST_RAGGED else "error"
 
+    def lines() -> dict[int, tuple[int, int]]:
+        """For each ragged row, its number of cells and its line."""
+        found, start = dict[int, tuple[int, int]](), max(0, offset - 1)
+        line = text.count("\n", 0, start) + 1
+        for row, (cells, content) in ragged.items():
+            if len(found) < 20 and (place := text.find(f"\n{content}", start) + 1):
+                start, line = place, line + text.count("\n", start, place)
+            found[row] = cells, line
+        return found
+
+    try:
+        rows = _parse(text, offset, delimiter, width, unquoted, on_ragged)
+    except pa.ArrowInvalid as error:
+        if not ragged:
+            raise Unreadable(f"The file is not readable as CSV: {error}") from None
+        found = [(row, *where) for row, where in lines().items()]
+        raise ragged_error(found, names, Shape(delimiter=delimiter), more=True) from None
+    if not any(map(filled, odd.values())):
+        gaps, odd = list(odd), {}
+    else:
+        require_shape(rows.num_rows + len(odd), width, limits)
+        rows, gaps = _with_rows(rows, odd), []
+    rows, empty = _without_empty_rows(rows)
+    places = {row - int(empty.searchsorted(row)): it for row, it in lines().items()}
+    # Rows of a few spaces never reached the table, so they shift the places of the others.
+    after = [row - place for place, row in enumerate(gaps)] + empty.tolist()
+    return rows, Shape([row - int(empty.searchsorted(row)) for row in after], places, delimiter)
+
+
+def _parse(
+    text: str, offset: int, delimiter: str, width: int, unquoted: bool, on_ragged: Any
+) -> pa.Table:
+    """Cells that are empty and not quoted are null."""
     # In pieces, because encoding holds the GIL.
     starts = range(offset, len(text), _PIECE)
     data = b"".join([text[start : start + _PIECE].encode() for start in starts]) or b"\n"
     columns = list(map(str, range(width)))
-    try:
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            # One block, because no cell may span two.
-            pyarrow.csv.ReadOptions(
-                use_threads=False, block_size=min(len(data) + 1, 2**31 - 1), column_names=columns
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter,
-                quote_char=False if unquoted else '"',
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=on_ragged,
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(columns, pa.string()),
-                check_utf8=False,
-                null_values=[""],
-                strings_can_be_null=True,
-                quoted_strings_can_be_null=False,
-            ),
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(data),
+        # One block, because no cell may span two.
+        pyarrow.csv.ReadOptions(
+            use_threads=False, block_size=min(len(data) + 1, 2**31 - 1), column_names=columns
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter,
+            quote_char=False if unquoted else '"',
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=on_ragged,
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(columns, pa.string()),
+            check_utf8=False,
+            null_values=[""],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        ),
+    )
+
+
+def _with_rows(rows: pa.Table, more: dict[int, list[str]]) -> pa.Table:
+    """`more` has rows, perhaps short ones, by the places that they take."""
+    columns = [
+        pa.array(
+            [own[place] or None if place < len(own) else None for own in more.values()], pa.string()
         )
-    except pa.ArrowInvalid as error:
-        if not ragged:
-            raise Unreadable(f"The body is not readable as CSV: {error}") from None
-        row = ragged[0]
-        line = text.count("\n", 0, text.find("\n" + row.text, max(0, offset - 1)) + 1) + 1
-        advice = f"Quote cells that hold {delimiter!r}" if row.actual_columns > width else ""
-        raise Invalid(
-            f"Row {row.number} (line {line}) has {row.actual_columns} cells, but there are {width} "
-            f"columns: {quoted(row.text)}. {advice or 'Complete or remove it'}."
-        ) from None
+        for place in range(rows.num_columns)
+    ]
+    both = pa.concat_tables([rows, pa.table(columns, rows.column_names)])
+    inserted = np.zeros(both.num_rows, np.bool_)
+    inserted[list(more)] = True
+    return both.take(np.argsort(np.argsort(inserted, kind="stable")))
 
 
-def _without_empty_rows(rows: pa.Table) -> pa.Table:
-    """In a single column, "" is a row, since CSV writers put that for an empty cell."""
-    if rows.num_columns == 1:
-        return rows.drop_null()
-    if not pc.any(_blank(rows.column(0))).as_py():
-        return rows
-    return rows.filter(pc.invert(reduce(pc.and_, map(_blank, rows.columns))))
+def _without_empty_rows(rows: pa.Table) -> tuple[pa.Table, Any]:
+    """Also their places. In a single column "" is a row: writers put it for an empty cell."""
+    first = rows.column(0)
+    empty = first.is_null() if rows.num_columns == 1 else _blank(first)
+    if not pc.any(empty).as_py():
+        return rows, np.empty(0, np.int64)
+    empty = reduce(pc.and_, map(_blank, rows.columns[1:]), empty)
+    return rows.filter(pc.invert(empty)), np.flatnonzero(empty.to_numpy())
 
 
 def _blank(column: pa.ChunkedArray) -> pa.ChunkedArray:

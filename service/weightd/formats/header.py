@@ -1,22 +1,26 @@
-"""What CSV files and sheets share: a header to find, perhaps under a title."""
+"""Finding the header of a CSV file or a sheet, perhaps under a title."""
 
-import re
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 from weightd.errors import Invalid, listed
 from weightd.formats.column_types import names_text
-from weightd.formats.numbers import looks_numeric, read_numbers
-from weightd.formats.table import Column, Table, name_key, unique_names
+from weightd.formats.numbers import is_amount, is_missing, looks_numeric
+from weightd.formats.table import Table, name_key
+from weightd.schema import Json
 
 #: How many records at the top of a file are looked at.
 SAMPLE = 50
-_TOTALS = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
+
+_MOST_TITLES = 25
 _ROLE_NAMES = {"text", "label", "labels", "target", "id"}
+_COLUMN_OPTIONS = (
+    *("text_column", "label_column", "target_column", "id_column", "group_column"),
+    *("feature_columns", "category_columns", "ignore"),
+)
 
 Record = Sequence[Any]
 
@@ -26,9 +30,11 @@ class Header:
     """`names` is None if the file has no header. The data starts at the record `end`."""
 
     names: list[str] | None
-    width: int
     end: int
     titles: list[str]
+    #: For `Table.header_question` and `Table.header_likely`.
+    question: str | None = None
+    likely: bool = False
 
 
 def filled(record: Record) -> list[Any]:
@@ -37,7 +43,7 @@ def filled(record: Record) -> list[Any]:
 
 def usual_width(records: Sequence[Record]) -> tuple[int, float]:
     """The most common number of cells in records that are not empty, and its share."""
-    widths = Counter(len(record) for record in records if "".join(map(str, record)).strip())
+    widths = Counter(len(record) for record in records if any(str(c).strip() for c in record))
     width = max(widths, key=lambda width: (widths[width], width), default=0)
     return width, widths[width] / max(1, widths.total())
 
@@ -46,100 +52,121 @@ def names_a_role(cells: Record) -> bool:
     return any(isinstance(c, str) and c.strip().lower() in _ROLE_NAMES for c in cells)
 
 
-def find_header(records: Sequence[Record], header: bool | None) -> Header:
-    """`header` is the caller's word on whether there is one."""
-    used = {place: cells for place, record in enumerate(records) if (cells := filled(record))}
+def find_header(records: Sequence[Record], options: Json, prose: Container[int] = ()) -> Header:
+    """`prose` has the places of records whose delimiters may be a sentence's punctuation."""
+    first = ((place, cells) for place, it in enumerate(records) if (cells := filled(it)))
+    used = dict(islice(first, _MOST_TITLES + options.get("header_row", 0)))
     if not used:
-        raise Invalid("The data has no rows.")
-    if header is False:
-        return Header(None, len(records[min(used)]), min(used), [])
-    start = _after_titles(records, used)
-    if _looks_like_data(records[start], records[start + 1 :]):
+        raise Invalid("The data has no rows: the file is empty.")
+    if (number := options.get("header_row")) is not None:
+        if options.get("header") is False or number - 1 not in used:
+            raise Invalid(f"`header_row` names line {number}, which is empty or is no header.")
+        start, said = number - 1, True
+    elif options.get("header") is False:
+        return Header(None, min(used), [])
+    else:
+        start, said = _after_titles(records, used, prose), bool(options.get("header"))
+    question = (
+        f"The first full row ({listed(used[start], 4)}) may be a header or data. Set the option "
+        "header=true if it names the columns, or header=false if it does not."
+    )
+    like_data = _looks_like_data(records[start], records[start + 1 :])
+    if like_data and not said and start == max(used):
+        raise Invalid(question)
+    if like_data and number is None:
         above = max((place for place in used if place < start), default=start)
-        if header is None:
-            raise Invalid(
-                f"The first full row ({listed(used[start], 4)}) may be a header or data. Add "
-                "header=true if the file names its columns, or header=false if it does not."
-            )
         if len(used[above]) > 1 and len(records[above]) == len(records[start]):
             start = above
-    names = unique_names(["" if cell is None else str(cell) for cell in records[start]])
+    names = ["" if cell is None else str(cell) for cell in records[start]]
     titles = [" ".join(map(str, cells)) for place, cells in used.items() if place < start]
-    return Header(names, len(names), start + 1, titles)
+    if said or _is_evidently_header(records[start], records[start + 1 :]):
+        return Header(names, start + 1, titles)
+    return Header(names, start + 1, titles, question, likely=not like_data)
 
 
-def _after_titles(records: Sequence[Record], used: dict[int, list[Any]]) -> int:
-    width = max(map(len, used.values()))
+def confirm_header(table: Table, options: Json, known: Sequence[str] = ()) -> None:
+    """Ask whether the first row is a header, unless an option or the `known` names tell."""
+    if table.header_question is None:
+        return
+    given = [part for key in _COLUMN_OPTIONS for part in _parts(options.get(key, []))]
+    by_name = any(table.find(name) and not looks_numeric(name) for name in given)
+    # Who names columns by their place may well have a file without a header.
+    likely = table.header_likely and not any(name[-1:].isdigit() for name in given)
+    if not (by_name or likely or (known and all(map(table.find, known)))):
+        raise Invalid(table.header_question)
+    table.header_question = None
+
+
+def _parts(given: str | list[str]) -> Iterable[str]:
+    for entry in [given] if isinstance(given, str) else given:
+        yield from {entry, *entry.split(",")}
+
+
+def _after_titles(
+    records: Sequence[Record], used: dict[int, list[Any]], prose: Container[int]
+) -> int:
     places = list(used)
-    if width == 1:
+    usual = usual_width(records[places[min(1, len(places) - 1)] :])[0]
+    width = max(
+        (len(it) for place, it in used.items() if len(records[place]) == usual), default=usual
+    )
+    if max(map(len, used.values())) == 1:
         return next((p for p in places[:5] if name_key(str(used[p][0])) == "text"), places[0])
-    usual = usual_width(records)[0]
     for place, following in pairwise(places):
-        cells = used[place]
-        if names_a_role(cells) or len(cells) == width:
+        cells, below = used[place], records[following + 1 :]
+        if names_a_role(cells):
             return place
-        if len(cells) > width / 2 or len(cells) > 2:
-            # A header with unnamed columns, unless a better one follows.
-            apart = following > place + 1 or len(records[place]) < usual
-            below = _looks_like_data(records[following], records[following + 1 :])
-            if below or not (apart or names_a_role(used[following])):
-                return place
+        if len(cells) <= min(width / 2, 2):
+            continue
+        if _looks_like_data(records[following], below):
+            return place
+        apart, better = following > place + 1, _is_evidently_header(records[following], below)
+        if len(records[place]) != usual and len(records[following]) == usual:
+            # R leaves out the name of the first column, so a header can be one cell short.
+            is_title = better or apart or place in prose or len(records[place]) > usual
+            is_title = is_title or len(records[place]) < usual - 1
+        elif len(cells) < width:
+            is_title = apart or names_a_role(used[following])
+        else:
+            is_title = place in prose or (apart and better)
+        if not is_title:
+            return place
     return places[0]
+
+
+def _columns(record: Record, below: Sequence[Record]) -> Iterable[tuple[Any, list[Any]]]:
+    """Some of a record's cells, each with the cells under it."""
+    rows = [row for row in below if len(row) == len(record) and row != record]
+    for place, cell in enumerate(record[:30]):
+        if not is_missing(cell):
+            yield cell, [row[place] for row in rows if not is_missing(row[place])]
+
+
+def _heads_numbers(record: Record, below: Sequence[Record]) -> bool:
+    pairs = _columns(record, below[:10])
+    return any(not is_amount(c) and under and all(map(is_amount, under)) for c, under in pairs)
+
+
+def _is_evidently_header(record: Record, below: Sequence[Record]) -> bool:
+    """By a usual name, a word above numbers, or a cell of its own above values that all recur."""
+    if names_a_role(record) or _heads_numbers(record, below):
+        return True
+    if _looks_like_data(record, below):
+        return False
+    return any(
+        (len(str(cell).split()) == 1 and names_text(str(cell)))
+        or (len(under) >= 10 and min(Counter(under).values()) > 1)
+        for cell, under in _columns(record, below)
+    )
 
 
 def _looks_like_data(record: Record, below: Sequence[Record]) -> bool:
     """Whether a record is mostly numbers or all sentences, or a row below repeats a cell."""
     cells = filled(record)
-    if names_a_role(cells):
+    if names_a_role(cells) or _heads_numbers(record, below):
         return False
-    if sum(map(looks_numeric, cells)) >= len(cells) / 2:
+    if sum(map(is_amount, cells)) >= len(cells) / 2:
         return True
     if all(len(str(cell).split()) > 3 for cell in cells):
         return True
-    others = (row for row in below if row != record)
-    return any(filled([a for a, b in zip(record, row, strict=False) if a == b]) for row in others)
-
-
-def file_table(
-    header: Header, columns: list[Column], source: str, empty_rows: int, decimal: str | None
-) -> Table:
-    """The cells under a header as a table, with notes on how they were read."""
-    if not columns or not len(columns[0]):
-        raise Invalid("The data has a header but no rows.")
-    notes = [f"Read as {source}."]
-    if header.titles:
-        notes.append(f"Rows above the header were taken for a title: {listed(header.titles, 3)}.")
-    if empty_rows:
-        notes.append(f"Empty rows were skipped: {empty_rows:,}.")
-    names = header.names or [f"x{place}" for place in range(header.width)]
-    cells = dict(zip(names, columns, strict=True))
-    table = Table(len(columns[0]), cells, from_file=True, decimal=decimal, notes=notes)
-    if header.names:
-        _refuse_header_as_row(table)
-        _refuse_totals(table)
-        return table
-    # Without a header, numbers are matched by position, like vectors, and one column is the text.
-    with suppress(Invalid):
-        return Table(table.size, block=read_numbers(table, names), notes=notes)
-    if len(columns) == 1 and not any(map(looks_numeric, table.values("x0")[:1])):
-        return Table(table.size, {"text": columns[0]}, bare_text=True, from_file=True, notes=notes)
-    return table
-
-
-def _refuse_totals(table: Table) -> None:
-    name = table.names[0]
-    last = filled([table.last(name) for name in table.names[:20]])
-    if len(last) < 2 or names_text(name) or not _TOTALS.fullmatch(str(last[0]).strip()):
-        return
-    if all(map(looks_numeric, last[1:])) and table.rows_holding(name, last[0]) == {table.size - 1}:
-        raise Invalid(f"The last row ({listed(last, 3)}) holds totals, not data. Remove it.")
-
-
-def _refuse_header_as_row(table: Table) -> None:
-    """Files that were joined end to end repeat their header, which would become a label."""
-    names = [name for name in table.names if not name.startswith("Unnamed: ")]
-    if len(names) > 1 and (rows := table.rows_holding(names[0], names[0])):
-        for name in names[1:]:
-            rows = rows and rows & table.rows_holding(name, name)
-        if rows:
-            raise Invalid(f"Row {min(rows) + 1} repeats the header. Remove it.")
+    return any(cell in under for cell, under in _columns(record, below))

@@ -9,12 +9,14 @@ import numpy as np
 from weightd.core.arrays import Array
 from weightd.errors import Invalid, listed, quoted
 from weightd.formats.table import Table, require_shape, unique_names
+from weightd.formats.wide_rows import number_columns
 from weightd.limits import Limits
 from weightd.schema import Json
 
 INPUT_KEYS = ("text", "texts", "vector", "vectors", "rows")
 _COMPANIONS = {"label": "labels", "target": "targets", "id": "ids"}
 DATA_KEYS = frozenset([*INPUT_KEYS, "columns", *_COMPANIONS, *_COMPANIONS.values()])
+_PANDAS_KEYS = ("columns", "schema")
 
 
 def read_document(document: Json, limits: Limits) -> Table | None:
@@ -40,6 +42,23 @@ def read_document(document: Json, limits: Limits) -> Table | None:
     return table
 
 
+def without_pandas_layout(document: Json) -> Json:
+    """The document with `rows` or `vectors` in place of the layouts that pandas's `to_json` has."""
+    if isinstance(data := document.get("data"), list) and not document.keys().isdisjoint(
+        _PANDAS_KEYS
+    ):
+        rest = {key: it for key, it in document.items() if key not in ("data", "index", "schema")}
+        return rest | {"vectors" if "columns" in document else "rows": data}
+    first = next(iter(document.values()), None)
+    if not isinstance(first, dict) or not first or not (len(document) > 1 or "text" in document):
+        return document
+    if not all(isinstance(it, dict) and it.keys() == first.keys() for it in document.values()):
+        return document
+    if all(map(str.isdigit, document)) and not all(map(str.isdigit, first)):
+        return {"rows": list(document.values())}
+    return {"rows": [{name: it[row] for name, it in document.items()} for row in first]}
+
+
 def attach_answers(table: Table, document: Json, single: bool = False) -> None:
     """Add the labels, targets and ids that stand beside the inputs, as columns."""
     for name, plural in _COMPANIONS.items():
@@ -58,9 +77,17 @@ def read_list(rows: list[Any], limits: Limits) -> Table | None:
 def _objects(rows: list[Any], limits: Limits) -> Table:
     """A key that a row lacks is a missing cell."""
     _require_all(rows, dict, "an object")
-    keys = list(dict.fromkeys(chain.from_iterable(rows)))
-    require_shape(len(rows), len(keys), limits)
-    columns = (list(map(dict.get, rows, repeat(key))) for key in keys)
+    keys, numbers = list(rows[0]), None
+    if set(map(len, rows)) == {len(keys)}:
+        require_shape(len(rows), len(keys), limits)
+        with suppress(KeyError):
+            found = number_columns(rows, keys)
+            if all(key in row for key in keys if key not in found for row in rows):
+                numbers = found
+    if numbers is None:
+        keys, numbers = list(dict.fromkeys(chain.from_iterable(rows))), {}
+        require_shape(len(rows), len(keys), limits)
+    columns = (numbers[k] if k in numbers else list(map(dict.get, rows, repeat(k))) for k in keys)
     return Table(len(rows), dict(zip(unique_names(keys), columns, strict=True)))
 
 

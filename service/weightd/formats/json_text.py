@@ -55,7 +55,7 @@ def _refusal(reason: str, error: orjson.JSONDecodeError) -> Unreadable:
 def _check_size(text: str, limits: Limits) -> None:
     """Measure nesting and count values from the punctuation outside strings."""
     many = len(text) > limits.max_cells
-    short = len(text) < 20_000 and not many
+    short = len(text) < 200_000 and not many
     if short and text.count("[") + text.count("{") <= limits.max_json_depth:
         return
     content = text.encode()

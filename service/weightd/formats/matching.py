@@ -1,8 +1,7 @@
 """Tables to datasets whose columns have known roles, and back."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -11,11 +10,13 @@ import numpy as np
 
 from weightd.core.arrays import Array
 from weightd.core.dataset import Columns, Dataset
-from weightd.core.labels import spelling
+from weightd.core.labels import written
 from weightd.errors import Invalid, listed, quoted
+from weightd.formats.header import confirm_header
+from weightd.formats.label_cells import label_notes, refuse_indicators, written_list
 from weightd.formats.numbers import read_numbers, require_finite
 from weightd.formats.roles import DEFAULT_SEPARATOR, named
-from weightd.formats.table import Table, name_key
+from weightd.formats.table import Table
 from weightd.limits import Limits
 from weightd.schema import Json
 
@@ -30,13 +31,13 @@ def match_columns(
     """The table's rows in the roles of `columns`. With `answers`, also labels and targets."""
     if not table.size:
         raise Invalid("The data has no rows.")
-    for option in ("ignore", "feature_columns", "category_columns"):
-        if option in options:
-            named(table, options, option)
+    confirm_header(table, options, columns.inputs)
+    if answers and table.row_question:
+        raise Invalid(table.row_question)
     inputs = _positional_inputs(table, columns, options) if table.positional else None
     if inputs is not None and inputs is table.block:
         # Every column is an input, so none of them is the label, whatever its place is called.
-        table = Table(table.size, table.cells, notes=table.notes)
+        table = replace(table, block=None)
     label, group, target_names = None, None, []
     if answers:
         label = _locate(table, options, "label_column", columns.label, "label", "labels")
@@ -46,18 +47,25 @@ def match_columns(
     if table.bare_text and len(columns.inputs) > 1 and columns.texts:
         table = _text_alone(table, columns)
     separator = options.get("label_separator") or DEFAULT_SEPARATOR
+    texts = _text_names(table, columns, options)
+    categories = [table.require(name, _NEEDED) for name in columns.categories]
+    numbers = _number_names(table, columns) if inputs is None else []
+    _require_usable(table, [*texts, *categories, *numbers], [label, id_name, group, *target_names])
     data = Dataset(
         columns,
-        _numbers(table, columns) if inputs is None else require_finite(inputs, columns.numbers),
-        [_texts(table, name, limits) for name in _text_names(table, columns, options)],
-        [_categories(table, table.require(name, _NEEDED)) for name in columns.categories],
+        read_numbers(table, numbers)
+        if inputs is None
+        else require_finite(inputs, columns.numbers, table),
+        [_texts(table, name, limits) for name in texts],
+        [_categories(table, name) for name in categories],
         labels=None if label is None else _labels(table, label, columns.multi_label, separator),
         targets=read_numbers(table, target_names) if target_names else None,
         ids=None if id_name is None else _scalars(table, id_name),
         groups=None if group is None else _categories(table, group),
     )
     if data.labels is not None and table.size > 1:
-        _note_lookalikes(table, chain(*data.labels) if columns.multi_label else data.labels)
+        labels = chain(*data.labels) if columns.multi_label else data.labels
+        table.notes += label_notes(labels, columns.multi_label)
     return data
 
 
@@ -69,7 +77,7 @@ def table_of(data: Dataset) -> Table:
     cells |= dict(zip(columns.numbers, data.numbers.T, strict=True))
     cells |= dict(zip(columns.categories, data.categories, strict=True))
     if data.groups is not None:
-        cells[columns.group or "group"] = data.groups
+        cells.setdefault(columns.group or "group", data.groups)
     if data.labels is not None:
         cells[columns.label or "label"] = data.labels
     if data.targets is not None:
@@ -77,27 +85,15 @@ def table_of(data: Dataset) -> Table:
     return Table(len(data), cells)
 
 
-def label_key(label: str) -> str:
-    """Equal for labels that look alike."""
-    return name_key(label).rstrip(".")
-
-
-def _note_lookalikes(table: Table, labels: Iterable[Any]) -> None:
-    """Labels such as "Food" and "food." stay two: only their owner knows if they are one."""
-    groups = defaultdict(list)
-    for label in dict.fromkeys(labels):
-        if isinstance(label, str):
-            groups[label_key(label)].append(label)
-    if alike := [label for group in groups.values() if len(group) > 1 for label in group]:
-        table.notes.append(f"These labels look alike, but were kept apart: {listed(alike)}.")
-
-
 def _locate(table: Table, options: Json, option: str, *names: str | None) -> str | None:
     """The column that the option names, else the first of `names` that is there."""
     if option in options:
         return named(table, options, option)[0]
-    for name in names:
-        if name and (found := table.find(name)):
+    ignored = [table.find(name) for name in ",".join(options.get("ignore", ())).split(",") if name]
+    for name in filter(None, names):
+        if option != "id_column" and len(table.alike(name)) > 1:
+            table.require(name, "which holds the answers")
+        if (found := table.find(name)) and found not in ignored:
             return found
     return None
 
@@ -136,7 +132,7 @@ def _text_names(table: Table, columns: Columns, options: Json) -> list[str]:
             raise Invalid(f"The model takes {len(columns.texts)} text columns, not {len(given)}.")
         if {table.find(name) for name in columns.texts} != set(given):
             return given
-    if len(columns.texts) == 1 and not table.find(columns.texts[0]):
+    if len(columns.texts) == 1 and not table.alike(columns.texts[0]):
         if table.block is not None:
             raise Invalid("The model takes text, not numbers. Send `text` or `texts`.")
         return [table.find("text") or table.require(columns.texts[0], _NEEDED)]
@@ -157,11 +153,20 @@ def _target_names(table: Table, columns: Columns, options: Json) -> list[str]:
     return []
 
 
-def _numbers(table: Table, columns: Columns) -> Array:
+def _number_names(table: Table, columns: Columns) -> list[str]:
     names = columns.numbers
     if names and table.bare_text and not columns.texts:
         raise Invalid(f"The model takes {len(names)} numbers, not text. Send `vector` or `rows`.")
-    return read_numbers(table, [table.require(name, _NEEDED) for name in names])
+    return [table.require(name, _NEEDED) for name in names]
+
+
+def _require_usable(table: Table, inputs: list[str], others: list[str | None]) -> None:
+    if len(set(inputs)) < len(inputs):
+        shared = Counter(inputs).most_common(1)[0][0]
+        raise Invalid(f"The model takes several columns named like {quoted(shared)}. Send each.")
+    for name, fault in table.faults.items():
+        if name in inputs or name in others:
+            raise Invalid(fault)
 
 
 def _scalars(table: Table, name: str) -> list[Any]:
@@ -171,10 +176,11 @@ def _scalars(table: Table, name: str) -> list[Any]:
     if not types <= {str, int, float, bool, type(None)}:
         row = next(i for i, c in enumerate(cells) if not isinstance(c, str | int | float | None))
         raise Invalid(
-            f"Row {row + 1}, column {quoted(name)}: {quoted(cells[row])} is not a single value."
+            f"Row {table.row_number(row)}, column {quoted(name)}: {quoted(cells[row])} is not a "
+            "single value."
         )
     if float in types:
-        _require_finite(cells, name)
+        _require_exact(cells, name)
     trimmed = table.from_file and name not in table.attached
     if types == {str} and all(words := list(map(str.strip, cells)) if trimmed else cells):
         return words
@@ -183,16 +189,19 @@ def _scalars(table: Table, name: str) -> list[Any]:
     return [None if cell == "" else cell for cell in cells]
 
 
-def _require_finite(cells: list[Any], name: str) -> None:
+def _require_exact(cells: list[Any], name: str) -> None:
     for row, cell in enumerate(cells, 1):
         for value in cell if isinstance(cell, list) else [cell]:
-            if isinstance(value, float) and not math.isfinite(value):
-                raise Invalid(f"Row {row}, column {quoted(name)}: {value} is not a finite number.")
+            if isinstance(value, float) and not abs(value) < 2**53:
+                fault = "is not a finite number"
+                if math.isfinite(value):
+                    fault = "has lost digits as a number. Send it as text, in quotes"
+                raise Invalid(f"Row {row}, column {quoted(name)}: {value} {fault}.")
 
 
 def _categories(table: Table, name: str) -> list[str | None]:
     """Spreadsheets write TRUE, Python True and JSON true."""
-    words = (None if cell is None else spelling(cell) for cell in _scalars(table, name))
+    words = (None if cell is None else written(cell) for cell in _scalars(table, name))
     return [word and _BOOLEANS.get(word, word) for word in words]
 
 
@@ -213,10 +222,12 @@ def _labels(table: Table, name: str, multi_label: bool, separator: str) -> list[
     rows = []
     for row, cell in enumerate(table.values(name), 1):
         if isinstance(cell, str):
-            cell = [part.strip() for part in cell.split(separator) if part.strip()]
+            parts = items if (items := written_list(cell)) is not None else cell.split(separator)
+            cell = [part.strip() for part in parts if part.strip()]
         labels = cell if isinstance(cell, list) else [] if cell is None else [cell]
         if not all(isinstance(label, str | int | float) for label in labels):
             raise Invalid(f"Row {row}, column {quoted(name)}: {quoted(cell)} is no list of labels.")
-        rows.append(list(dict.fromkeys(labels)))
-    _require_finite(rows, name)
-    return rows
+        rows.append(labels)
+    _require_exact(rows, name)
+    refuse_indicators(rows, name)
+    return [list(dict.fromkeys(labels)) for labels in rows]

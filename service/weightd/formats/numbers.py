@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from weightd.core.arrays import Array
-from weightd.errors import Invalid, quoted
+from weightd.errors import Invalid, listed, quoted
 from weightd.formats.table import Column, Table
 
-MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
+MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "--", "–", "—", "."]
 #: Beyond this, sums of squares overflow.
 LARGEST = 1e100
 _TYPED = frozenset([int, float, bool, type(None)])
@@ -25,13 +25,25 @@ def _pattern(mark: str, group: str) -> str:
 
 
 _PATTERNS = {"point": _pattern(".", ","), "comma": _pattern(",", ".")}
+_CURRENCIES = "$€£¥₹₽₩₺₪₫฿₱₴₦"
+_UNIT = f"%|[a-z]{{0,2}}[{_CURRENCIES}]"
+_SIGNS = re.compile(rf"\s*({_UNIT})\s*|^\s*\(|[)-]\s*$", re.IGNORECASE)
 _NUMBER = re.compile("|".join(_PATTERNS.values()))
 
 
 def looks_numeric(cell: object) -> bool:
     if isinstance(cell, str):
+        if cell.replace(".", "", 1).isdigit() and cell.isascii():
+            return True
         return bool(_NUMBER.match(cell.strip().lower().replace("−", "-")))
     return isinstance(cell, int | float) and not isinstance(cell, bool)
+
+
+def is_amount(cell: object) -> bool:
+    """A number, perhaps with a currency or a percent sign."""
+    return looks_numeric(cell) or (
+        isinstance(cell, str) and len(cell) < 40 and looks_numeric(_SIGNS.sub("", cell))
+    )
 
 
 def is_missing(cell: object) -> bool:
@@ -43,7 +55,7 @@ def read_numbers(table: Table, names: Sequence[str]) -> Array:
     if not names:
         return np.empty((table.size, 0))
     if table.block is not None and list(names) == list(table.block_places):
-        return require_finite(table.block, names)
+        return require_finite(table.block, names, table)
     numbers = np.empty((len(names), table.size))
     written: dict[int, pa.ChunkedArray] = {}
     for place, name in enumerate(names):
@@ -55,10 +67,10 @@ def read_numbers(table: Table, names: Sequence[str]) -> Array:
         parsed = _parse(cells, table, [names[place] for place in written])
         for place, values in zip(written, parsed.reshape(len(written), table.size), strict=True):
             np.fmax(numbers[place], values, out=numbers[place])
-    return require_finite(np.ascontiguousarray(numbers.T), names)
+    return require_finite(np.ascontiguousarray(numbers.T), names, table)
 
 
-def require_finite(numbers: Array, names: Sequence[str]) -> Array:
+def require_finite(numbers: Array, names: Sequence[str], table: Table) -> Array:
     """Refuse infinities. NaN is a missing cell."""
     # One quick pass clears nearly all data. A gap makes the sum NaN, which needs the closer look.
     # Not by BLAS, whose threads would go on spinning while the kernels need the cores.
@@ -67,8 +79,8 @@ def require_finite(numbers: Array, names: Sequence[str]) -> Array:
     if len(places := np.argwhere(np.abs(numbers) > np.float64(LARGEST))):
         row, place = places[0]
         raise Invalid(
-            f"Row {row + 1}, column {quoted(names[place])}: {numbers[row, place]} is not a finite "
-            f"number within ±{LARGEST:g}."
+            f"Row {table.row_number(row)}, column {quoted(names[place])}: {numbers[row, place]} is "
+            f"not a finite number within ±{LARGEST:g}. Cells like this: {len(places):,}."
         )
     return numbers
 
@@ -118,24 +130,27 @@ def _settle(table: Table, mark: str) -> None:
 def _parse(cells: pa.ChunkedArray, table: Table, names: list[str]) -> Array:
     """All written numbers of a table at once: one file has one decimal mark."""
 
-    def first(mask: pa.ChunkedArray) -> str | None:
-        if (index := pc.index(mask, True).as_py()) < 0:
-            return None
-        place, row = divmod(index, table.size)
-        return f"row {row + 1}, column {quoted(names[place])} holds {quoted(cells[index].as_py())}"
+    def first(mask: pa.ChunkedArray, count: int = 1) -> str | None:
+        shown = []
+        for index in pc.indices_nonzero(mask)[:count].to_pylist():
+            place, row = divmod(index, table.size)
+            where = f"row {table.row_number(row)}, column {quoted(names[place])}"
+            shown.append(f"{where} holds {quoted(cells[index].as_py())}")
+        return "; ".join(shown) or None
 
     with suppress(pa.ArrowInvalid):
         return _parse_plain(cells, table)
     clean = pc.replace_substring(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), "−", "-")
     clean = pc.if_else(pc.is_in(clean, pa.array(MISSING)), None, clean)
+    clean, divisors = _without_units(clean, table, names)
     fits = {mark: pc.match_substring_regex(clean, pattern) for mark, pattern in _PATTERNS.items()}
     mark = table.decimal
     readable = fits[mark] if mark in fits else pc.or_(*fits.values())
-    if stray := first(pc.invert(readable)):
+    if stray := first(strays := pc.invert(readable), 3):
         raise Invalid(
-            f"A column of numbers has something else: {stray}, which is not a finite number. "
-            "Correct or empty the cell, or name the column in `ignore`, `category_columns` or "
-            "`label_column`."
+            f"Cells among numbers that are not a finite number: {pc.sum(strays).as_py():,}. "
+            f"First, {stray}. Correct or empty them, name their rows in `skip_rows`, or name the "
+            "column in `ignore`, `category_columns` or `label_column`."
         )
     if mark not in fits:
         point, comma = first(pc.invert(fits["comma"])), first(pc.invert(fits["point"]))
@@ -144,11 +159,40 @@ def _parse(cells: pa.ChunkedArray, table: Table, names: list[str]) -> Array:
         doubtful = "[.,]" if mark == "unsure" else ","
         if not (point or comma) and (doubt := first(pc.match_substring_regex(clean, doubtful))):
             raise Invalid(
-                f"The decimal mark is ambiguous: {doubt}. Add decimal=point or decimal=comma."
+                f"The decimal mark is ambiguous: {doubt}. Set the option decimal=point or "
+                "decimal=comma."
             )
         mark = "comma" if comma else "point" if point else None
     if mark:
         _settle(table, mark)
     grouping = "." if mark == "comma" else ","
     clean = pc.replace_substring_regex(clean, f"[{grouping}{_SPACES}]", "")
-    return np.asarray(pc.replace_substring(clean, ",", ".").cast(pa.float64()).to_numpy())
+    numbers = pc.replace_substring(clean, ",", ".").cast(pa.float64()).to_numpy()
+    return np.asarray(numbers / divisors)
+
+
+def _without_units(
+    cells: pa.ChunkedArray, table: Table, names: list[str]
+) -> tuple[pa.ChunkedArray, Array | float]:
+    """Bare numbers for "$5", "(5)" and "5%", and what to divide them by: a sheet has 5% as 0.05."""
+    if not pc.any(pc.match_substring_regex(cells, f"[%({_CURRENCIES}]")).as_py():
+        return cells, 1.0
+    units = pc.struct_field(pc.extract_regex(cells, f"(?P<unit>{_UNIT})"), [0])
+    # Zero is the same in every unit.
+    bare = pc.and_(units.is_null(), pc.match_substring_regex(cells, "[1-9]"))
+    divisors = np.ones(len(names))
+    for place, name in enumerate(names):
+        own = slice(place * table.size, (place + 1) * table.size)
+        found = pc.unique(units[own].drop_null()).to_pylist()
+        if len(found) > 1 or (found == ["%"] and pc.any(bare[own]).as_py()):
+            raise Invalid(
+                f"The column {quoted(name)} mixes units: {listed([*found, 'none'][:2])}. Write all "
+                "its numbers alike, or name it in `ignore`."
+            )
+        if found == ["%"]:
+            divisors[place] = 100
+            table.notes.append(f"The percentages in {quoted(name)} were read as 0.05 for 5%.")
+    gap = f"[{_SPACES}]*"
+    cells = pc.replace_substring_regex(cells, rf"^([(+-]?){gap}(?:{_UNIT}){gap}", r"\1")
+    cells = pc.replace_substring_regex(cells, rf"{gap}(?:{_UNIT})(\)?)$", r"\1")
+    return pc.replace_substring_regex(cells, r"^\((.+)\)$", r"-\1"), divisors.repeat(table.size)

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from marshmallow import Schema, fields
+from marshmallow import Schema, fields, validate
 
-from weightd.formats.delimited import DELIMITERS
-from weightd.schema import described, one_of
+from weightd.formats.delimiters import DELIMITERS
+from weightd.schema import Whole, described, one_of
 
 
 class Names(fields.List[str]):
@@ -15,7 +15,10 @@ class Names(fields.List[str]):
         super().__init__(fields.String(), **described(about))
 
     def _deserialize(self, value: Any, *args: Any, **kwargs: Any) -> Any:
-        return super()._deserialize([value] if isinstance(value, str) else value, *args, **kwargs)
+        entries = [value] if isinstance(value, str) or type(value) is int else value
+        if isinstance(entries, list):
+            entries = [str(entry) if type(entry) is int else entry for entry in entries]
+        return super()._deserialize(entries, *args, **kwargs)
 
 
 class FileOptions(Schema):
@@ -23,6 +26,18 @@ class FileOptions(Schema):
     decimal = one_of("The decimal mark, for files where it is ambiguous.", "point", "comma")
     sheet = fields.String(**described("The sheet of a workbook, if several hold data."))
     header = fields.Boolean(**described("Whether a file's first row names its columns."))
+    header_row = Whole(
+        **described(
+            "The line that does, from 1, if a title hides it.", validate=validate.Range(1, 1000)
+        )
+    )
+    skip_rows = Names(
+        "Rows under the header that are not data, such as `1`, `1:3`, or `-1` for the last. "
+        "`none` keeps every row."
+    )
+    encoding = fields.String(
+        **described("Of a text file, such as `windows-1252`. Detected if absent.")
+    )
 
 
 class RoleOptions(Schema):

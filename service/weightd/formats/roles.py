@@ -1,12 +1,15 @@
 """Giving the columns of training data their roles, by the caller's options or by their looks."""
 
 import re
+from collections.abc import Container
 from dataclasses import replace
 
 from weightd.core.dataset import Columns
 from weightd.errors import Invalid, listed, quoted
 from weightd.formats.column_types import CATEGORIES, NUMBERS, TEXTS, Guess, guess_column
-from weightd.formats.table import Table, name_key
+from weightd.formats.header import confirm_header
+from weightd.formats.label_cells import written_list
+from weightd.formats.table import REPEATED, Table, name_key
 from weightd.schema import Json
 
 DEFAULT_SEPARATOR = "|"
@@ -49,6 +52,7 @@ def assign_roles(
     table: Table, options: Json, input_type: str | None
 ) -> tuple[Columns, dict[str, str]]:
     """The roles, and for each column that has none, the reason."""
+    confirm_header(table, options)
     left_out = dict.fromkeys(named(table, options, "ignore"), "`ignore` names it")
     answers = _answer_columns(table, options, left_out)
     taken = {answers.label, answers.id, answers.group, *answers.targets, *left_out, NUMBER_COLUMN}
@@ -69,9 +73,8 @@ def assign_roles(
         elif table.positional and name in table.block_places:
             guesses[name] = Guess(NUMBERS)
         else:
-            guess = guess_column(table, name)
-            guesses[name] = Guess(guess.role) if name in chosen else guess
-    roles = _settle(guesses, input_type, left_out)
+            guesses[name] = guess_column(table, name, chosen=name in chosen)
+    roles = _decide(guesses, told.keys(), input_type, left_out)
     if not any(roles.values()):
         reasons = "; ".join(f"{quoted(name)}: {why}" for name, why in list(left_out.items())[:8])
         raise Invalid(f"The data has no column to learn from. {reasons}".strip())
@@ -83,15 +86,20 @@ def assign_roles(
     return columns, left_out
 
 
-def _settle(
-    guesses: dict[str, Guess], input_type: str | None, left_out: dict[str, str]
+def _decide(
+    guesses: dict[str, Guess],
+    told: Container[str],
+    input_type: str | None,
+    left_out: dict[str, str],
 ) -> dict[str, list[str]]:
     """Decide what depends on the other columns and on the model's input type."""
     roles: dict[str, list[str]] = {TEXTS: [], NUMBERS: [], CATEGORIES: []}
+    if all(guess.doubt and guess.with_texts is not False for guess in guesses.values()):
+        guesses = {name: Guess(it.role) if it.weak else it for name, it in guesses.items()}
     has_texts = any(guess == Guess(TEXTS) for guess in guesses.values())
     wants_texts = input_type in ("text", "mixed") or len(guesses) == 1
     for name, guess in guesses.items():
-        written = guess.role == TEXTS or guess == Guess(CATEGORIES)
+        written = name not in told and (guess.role == TEXTS or guess == Guess(CATEGORIES))
         if written and wants_texts and not has_texts and input_type != "numeric":
             guess = Guess(TEXTS)
         if guess.doubt and guess.with_texts in (None, has_texts):
@@ -108,24 +116,47 @@ def _answer_columns(table: Table, options: Json, left_out: dict[str, str]) -> Co
     options_named = {option: named(table, options, option) for option in _ROLE_OPTIONS}
     claimed = {*left_out, *(name for names in options_named.values() for name in names)}
 
+    keys = {name: name_key(REPEATED.sub(r"\1", name)) for name in table.names}
+
     def usual(pattern: str) -> list[str]:
-        matching = [name for name in table.names if re.fullmatch(pattern, name_key(name))]
+        matching = [name for name, key in keys.items() if re.fullmatch(pattern, key)]
         return [name for name in matching if name not in claimed]
 
     labels, targets = options_named["label_column"], options_named["target_column"]
     usual_labels, usual_targets = usual("labels?"), usual(r"target\d*")
     if not labels and not targets:
         labels, targets = (usual_labels[:1], []) if usual_labels else ([], usual_targets)
+        for name in usual_labels[:2] or usual_targets:
+            if repeated := REPEATED.fullmatch(name):
+                table.require(repeated[1], "which holds the answers")
     for name in {*usual_labels, *usual_targets} - {*labels, *targets}:
         left_out[name] = "it holds answers, which must not be an input"
     label = next(iter(labels), None)
+    id_name = next(iter(options_named["id_column"] or usual("id")), None)
+    group = next(iter(options_named["group_column"]), None)
+    if id_name and not group and not ids_replace(table, options) and _repeats(table, id_name):
+        group = id_name
+        table.notes.append(
+            f"The ids in {quoted(id_name)} repeat, so they name groups, and every row counts. "
+            "To keep only the last row of each id, name the column in `id_column`."
+        )
     return Columns(
         label=label,
         multi_label=label is not None and _is_multi_label(table, label, options),
         targets=targets,
-        id=next(iter(options_named["id_column"] or usual("id")), None),
-        group=next(iter(options_named["group_column"]), None),
+        id=id_name,
+        group=group,
     )
+
+
+def ids_replace(table: Table, options: Json) -> bool:
+    """Whether the caller said that these are ids, so that a later row replaces one with its id."""
+    return "id_column" in options or "id" in table.attached
+
+
+def _repeats(table: Table, name: str) -> bool:
+    ids = [str(cell) for cell in table.values(name) if cell not in (None, "")]
+    return len(set(ids)) < len(ids)
 
 
 _ROLE_OPTIONS = (
@@ -137,10 +168,10 @@ _ROLE_OPTIONS = (
 def _is_multi_label(table: Table, name: str, options: Json) -> bool:
     if "label_separator" in options:
         return True
-    joined = name_key(name) != "label"
-    if not joined and table.from_file and str(getattr(table.column(name), "type", "")) == "string":
-        return False
-    return any(
-        isinstance(cell, list) or (joined and isinstance(cell, str) and DEFAULT_SEPARATOR in cell)
-        for cell in table.values(name)
-    )
+    joined, cells = name_key(name) != "label", table.distinct(name)
+    if any(isinstance(cell, list) for cell in cells):
+        return True
+    texts = [cell for cell in cells if isinstance(cell, str) and cell.strip()]
+    if texts and all(written_list(text) is not None for text in texts):
+        return True
+    return joined and any(DEFAULT_SEPARATOR in text for text in texts)

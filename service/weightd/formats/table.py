@@ -4,19 +4,26 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from weightd.core.arrays import Array
-from weightd.errors import Invalid, quoted, suggestion
+from weightd.core.labels import number_key
+from weightd.errors import Invalid, listed, quoted, suggestion
 from weightd.limits import Limits
 
 #: A list of JSON values, an Arrow array or a numpy vector.
 Column = Any
+
+UNNAMED = "Unnamed: "
+#: What tells apart columns that have the same name.
+REPEATED = re.compile(r"(.*) \[column \d+\]", re.DOTALL)
+
 # Arrow holds the GIL while it makes Python values, so other requests get a turn in between.
 _CELLS_AT_ONCE = 2**15
 _GAPS = re.compile(r"[\s_-]+")
@@ -24,10 +31,11 @@ _PLACE = re.compile(r"x(0|[1-9][0-9]{0,8})")
 
 
 def name_key(name: str) -> str:
-    """What makes "Sepal Length " and "sepal_length" the same column."""
+    """What makes "Sepal Length " and "sepal_length" the same column, and "900.0" and "900"."""
     if name.isascii() and name.isalnum():
         return name.lower()
-    return _GAPS.sub("_", unicodedata.normalize("NFKC", name).strip().casefold())
+    plain = unicodedata.normalize("NFKC", name).strip().casefold()
+    return number_key(plain) or _GAPS.sub("_", plain)
 
 
 def require_shape(rows: int, columns: int, limits: Limits) -> None:
@@ -39,17 +47,23 @@ def plain_number(value: float) -> float | int | None:
     """A cell of a float column as it was meant: 3.0 is the label 3, and NaN is a gap."""
     if value != value:
         return None
-    return int(value) if abs(value) <= 2**53 and value == int(value) else value
+    return int(value) if abs(value) < 2**53 and value == int(value) else value
 
 
 def unique_names(header: Sequence[str]) -> list[str]:
-    """A header's names, trimmed. A column without a name is called by its place."""
-    names = [name.strip() or f"Unnamed: {place}" for place, name in enumerate(header)]
-    keys = list(map(name_key, names))
-    if len(set(keys)) < len(keys):
-        twice = names[keys.index(Counter(keys).most_common(1)[0][0])]
-        raise Invalid(f"Two columns are named {quoted(twice)}. Rename one.")
+    """A header's names, trimmed. Columns without a name of their own get their place in it."""
+    names = [name.strip() or f"{UNNAMED}{place}" for place, name in enumerate(header)]
+    while len(set(names)) < len(names):
+        counts = Counter(names)
+        names = [f"{n} [column {i}]" if counts[n] > 1 else n for i, n in enumerate(names, 1)]
     return names
+
+
+def require_distinct(names: Sequence[str]) -> None:
+    """For names that are all used."""
+    for name, count in Counter(map(str.strip, names)).most_common(1):
+        if count > 1:
+            raise Invalid(f"Two columns are named {quoted(name)}. Rename one.")
 
 
 @dataclass(eq=False)
@@ -65,11 +79,20 @@ class Table:
     bare_text: bool = False
     #: Files get their labels and categories trimmed; JSON is taken as sent.
     from_file: bool = False
-    #: The columns that came beside such a file, and are taken as sent too.
+    #: The columns that came beside the rows, such as `labels`. They too are taken as sent.
     attached: set[str] = field(default_factory=set)
     #: "point" or "comma" once an option or the cells tell; "unsure" where 1.234 may mean 1234.
     decimal: str | None = None
     notes: list[str] = field(default_factory=list)
+    #: Each row's place before any were skipped, if some were.
+    origins: Array | None = None
+    #: By column, why it cannot be used.
+    faults: dict[str, str] = field(default_factory=dict)
+    #: What to ask if the header may be a row of data, and whether it is a header more likely.
+    header_question: str | None = None
+    header_likely: bool = False
+    #: What to ask before learning from rows that may not be data.
+    row_question: str | None = None
 
     @cached_property
     def block_places(self) -> dict[str, int]:
@@ -86,17 +109,25 @@ class Table:
         return self.block is not None and self.block_names is None
 
     @cached_property
-    def _by_key(self) -> dict[str, str]:
-        return {name_key(name): name for name in (*(self.block_names or ()), *self.cells)}
+    def _by_key(self) -> dict[str, list[str]]:
+        alike: dict[str, list[str]] = {}
+        for name in (*(self.block_names or ()), *self.cells):
+            repeated = REPEATED.fullmatch(name) if name.endswith("]") else None
+            alike.setdefault(name_key(repeated[1] if repeated else name), []).append(name)
+        return alike
 
-    def find(self, name: str) -> str | None:
-        """The table's own spelling of a column's name."""
+    def alike(self, name: str) -> list[str]:
+        """The columns that a name may mean."""
         if name in self.cells or (self.block_names and name in self.block_places):
-            return name
+            return [name]
         key = name_key(name)
         if self.positional and _PLACE.fullmatch(key) and key in self.block_places:
-            return key
-        return self._by_key.get(key) if self.cells or self.block_names else None
+            return [key]
+        return self._by_key.get(key, []) if self.cells or self.block_names else []
+
+    def find(self, name: str) -> str | None:
+        """The table's own spelling of a column's name. None if no column has it, or several."""
+        return found[0] if len(found := self.alike(name)) == 1 else None
 
     def add(self, columns: dict[str, Column]) -> None:
         self.cells |= columns
@@ -104,11 +135,16 @@ class Table:
         self.__dict__.pop("_by_key", None)
 
     def require(self, name: str, why: str) -> str:
-        if (found := self.find(name)) is None:
+        if len(found := self.alike(name)) > 1:
+            raise Invalid(
+                f"Several columns are named {quoted(name)}, {why}: {listed(found, 4)}. Rename all "
+                "but one, or choose one by that longer name or by its position."
+            )
+        if not found:
             raise Invalid(
                 f"The data has no column {quoted(name)}, {why}. {suggestion(name, self.names)}"
             )
-        return found
+        return found[0]
 
     def column(self, name: str) -> Column:
         if self.block is None or name in self.cells:
@@ -128,14 +164,41 @@ class Table:
             values += column[start : start + _CELLS_AT_ONCE].to_pylist()
         return values
 
-    def last(self, name: str) -> Any:
-        return Table(1, {name: self.column(name)[-1:]}).values(name)[0]
+    def row_number(self, place: int) -> int:
+        """As messages count it: from 1, with the rows that were skipped."""
+        return 1 + (place if self.origins is None else int(self.origins[place]))
 
-    def rows_holding(self, name: str, word: str) -> set[int]:
+    def take(self, rows: Array, names: Sequence[str] | None = None) -> "Table":
+        """The rows at some places, in all of `cells` or in the named ones."""
+        places = pa.array(rows)
+
+        def taken(column: Column) -> Column:
+            if isinstance(column, list):
+                return [column[row] for row in rows.tolist()]
+            return column.take(rows if isinstance(column, np.ndarray) else places)
+
+        cells = {name: taken(self.cells[name]) for name in (self.cells if names is None else names)}
+        block = None if self.block is None else self.block[rows]
+        origins = rows if self.origins is None else self.origins[rows]
+        notes = self.notes if names is None else []
+        return replace(self, size=len(rows), cells=cells, block=block, origins=origins, notes=notes)
+
+    def rows_holding(self, name: str, word: str) -> Array:
         """The places of a file's cells that are exactly `word`."""
         column = self.column(name)
         if isinstance(column, list):
-            return {row for row, cell in enumerate(column) if cell == word}
+            return np.flatnonzero([cell == word for cell in column])
         if isinstance(column, np.ndarray):
-            return set()
-        return set(pc.indices_nonzero(pc.equal(column, word)).to_pylist())
+            return np.empty(0, np.int64)
+        return np.asarray(pc.indices_nonzero(pc.equal(column, word)), np.int64)
+
+    def distinct(self, name: str) -> list[Any]:
+        """A column's different values."""
+        column = self.column(name)
+        if not isinstance(column, list | np.ndarray) and column.type == pa.string():
+            return list(pc.unique(column).to_pylist())
+        cells = self.values(name)
+        try:
+            return list(dict.fromkeys(cells))
+        except TypeError:  # Lists and objects have no hash.
+            return cells

@@ -10,9 +10,9 @@ from marshmallow import fields
 
 from weightd.core.arrays import Array
 from weightd.core.dataset import Columns
-from weightd.core.labels import spelling
+from weightd.core.labels import written
 from weightd.errors import Invalid, Unreadable, listed, quoted
-from weightd.formats.table import Table, name_key, require_shape, unique_names
+from weightd.formats.table import Table, name_key, require_distinct, require_shape, unique_names
 from weightd.limits import Limits
 from weightd.schema import Json
 
@@ -40,7 +40,8 @@ def read_tensors(inputs: list[Json], binary: bytes, columns: Columns, limits: Li
         arrays.append(values.reshape(tensor["shape"]))
     if start != len(binary):
         raise Unreadable(f"The tensors declare {start:,} binary bytes; {len(binary):,} came.")
-    names = unique_names([tensor["name"] for tensor in inputs])
+    require_distinct(given := [tensor["name"] for tensor in inputs])
+    names = unique_names(given)
     first = arrays[0]
     is_column = first.size == len(first) and name_key(names[0]) in map(name_key, columns.inputs)
     if len(arrays) == 1 and not is_column:
@@ -131,4 +132,4 @@ def _datatype(field: Any) -> str:
 def _text(value: Any) -> str:
     if isinstance(value, list | dict):
         return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode()
-    return "" if value is None else spelling(value)
+    return "" if value is None else written(value)

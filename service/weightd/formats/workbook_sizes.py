@@ -8,42 +8,62 @@ import io
 import re
 import zipfile
 import zlib
-from functools import lru_cache, reduce
-from xml.parsers import expat
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from weightd.errors import Invalid, Unreadable, UnsupportedFormat
+from weightd.core.threads import in_parallel
+from weightd.errors import Unreadable, UnsupportedFormat
+from weightd.formats.sheet_extent import extent
 from weightd.limits import Limits
 
+#: Starts the text that takes the place of a formula without a result. The cell's name follows.
+UNCALCULATED = "\ue000uncalculated "
+
 _UNPACKED = "The workbook's size in bytes when unpacked"
-_DAMAGE = (zipfile.BadZipFile, zlib.error, expat.ExpatError, EOFError, RuntimeError, ValueError)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 _SHARED_STRING = re.compile(rb"<(?:\w+:)?si[\s/>]")
-_SHARED_USE = re.compile(rb' t="s"[^<>]*><v>(\d{1,9})</v></c>')
-_UNCALCULATED = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*+</f>(?:<v ?/>|<v></v>)?</c>')
+_FORMULA_CELL = re.compile(
+    rb'<c r="(\w+)"(?![^<>]* t="(?:str|e|b)")[^<>]*+>'
+    rb"<f\b[^<>]*+>(?:[^<]*+</f>)?(?:<v ?/>|<v>([^<]*+)</v>)?</c>"
+)
 _STATED_COUNT = re.compile(rb"""\suniqueCount\s*=\s*["'][^"']*["']""")
 
 
-def checked_archive(content: bytes, limits: Limits) -> io.BytesIO:
-    """The workbook's XML parts, packed anew, so that the reader sees only what was measured."""
+def checked_archive(content: bytes, limits: Limits) -> tuple[io.BytesIO, bool]:
+    """The workbook's XML parts, packed anew, so that the reader sees only what was measured.
+
+    Also whether it may have merged cells, which cost the reader a second pass.
+    """
     try:
         parts = _parts(content, limits)
         shared = [name for name in parts if name.lower().endswith("sharedstrings.xml")]
         strings = [text for name in shared for text in _SHARED_STRING.split(parts[name])[1:]]
         lengths = np.array([*map(len, strings), 0])
-        for xml in parts.values():
-            if b"sheetData" in xml:
+        recalculates = b'fullCalcOnLoad="1"' in parts["xl/workbook.xml"]
+        sheets = {name: xml for name, xml in parts.items() if b"sheetData" in xml}
+
+        def check() -> None:
+            for xml in sheets.values():
                 _check_sheet(xml, lengths, limits)
+
+        def pack() -> tuple[io.BytesIO, bool]:
+            with zipfile.ZipFile(output := io.BytesIO(), "w") as archive:
+                for name, xml in parts.items():
+                    if name in shared:
+                        xml = _STATED_COUNT.sub(b"", xml, count=1)
+                    if name in sheets and b"</f>" in xml:
+                        xml = _with_marked_formulas(xml, recalculates)
+                    archive.writestr(name, xml)
+            output.seek(0)
+            return output, any(b"mergeCell" in xml for xml in sheets.values())
+
+        works: list[Callable[[], Any]] = [pack, check]
+        packed: tuple[io.BytesIO, bool] = in_parallel(lambda work: work(), works)[0]
     except (*_DAMAGE, LookupError, OverflowError) as error:
         raise Unreadable(f"The workbook is damaged: {error}.") from None
-    for name in shared:
-        parts[name] = _STATED_COUNT.sub(b"", parts[name], count=1)
-    output = io.BytesIO()
-    with zipfile.ZipFile(output, "w") as archive:
-        for name, xml in parts.items():
-            archive.writestr(name, xml)
-    output.seek(0)
-    return output
+    return packed
 
 
 def _parts(content: bytes, limits: Limits) -> dict[str, bytes]:
@@ -57,50 +77,23 @@ def _parts(content: bytes, limits: Limits) -> dict[str, bytes]:
 
 
 def _check_sheet(xml: bytes, lengths: np.ndarray, limits: Limits) -> None:
-    height, width, shared = _extent(xml)
+    height, width, size = extent(np.frombuffer(bytearray(xml), np.uint8), lengths)
+    if height < 0:
+        raise ValueError("a sheet declares a document type, or a cell has no proper name")
     limits.require("max_columns", width, "The number of columns")
     limits.require("max_sheet_cells", height * width, "The number of cells in a sheet's range")
-    if b"<f>" in xml and (cell := _UNCALCULATED.search(xml)):
-        raise Invalid(
-            f"The formula in cell {cell[1][:12].decode()} was saved without its result. "
-            "Open the workbook in a spreadsheet program and save it again."
-        )
-    uses = np.array(_SHARED_USE.findall(xml), "S9").astype(np.int64)
-    # A use that is written in an unusual way counts as the longest string.
-    size = lengths.take(uses, mode="clip").sum() + max(0, shared - len(uses)) * lengths.max()
-    limits.require("max_body_bytes", int(size), _UNPACKED)
+    limits.require("max_body_bytes", size, _UNPACKED)
 
 
-def _extent(xml: bytes) -> tuple[int, int, int]:
-    """The last row and column that hold something, and how many cells use a shared string."""
-    row = column = height = width = shared = 0
-    cell_row = ""
+def _with_marked_formulas(xml: bytes, recalculates: bool) -> bytes:
+    """Programs that cannot calculate store nothing, or 0 for all and a request to calculate."""
+    zeros = recalculates and all(
+        cell[2] in (None, b"", b"0") for cell in _FORMULA_CELL.finditer(xml)
+    )
 
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal row, column, cell_row, height, width, shared
-        if ":" in tag:
-            tag = tag.partition(":")[2]
-        if tag == "c":
-            reference = attributes.get("r", "")
-            letters = reference.rstrip("0123456789")
-            column = _column_number(letters[:8]) if letters else column + 1
-            cell_row = reference[len(letters) :]
-            shared += attributes.get("t") == "s"
-        elif tag == "row":
-            row, column = int(attributes.get("r", row + 1)), 0
-        elif tag in ("v", "is", "f"):
-            height, width = max(height, int(cell_row or row)), max(width, column)
+    def marked(cell: re.Match[bytes]) -> bytes:
+        if cell[2] and not zeros:
+            return cell[0]
+        return b'<c r="%s" t="str"><v>%s%s</v></c>' % (cell[1], UNCALCULATED.encode(), cell[1])
 
-    def refuse(*declaration: object) -> None:
-        raise ValueError("a sheet declares a document type")
-
-    parser = expat.ParserCreate()
-    parser.StartElementHandler = start
-    parser.StartDoctypeDeclHandler = refuse
-    parser.Parse(xml, True)
-    return height, width, shared
-
-
-@lru_cache(maxsize=16_384)
-def _column_number(letters: str) -> int:
-    return reduce(lambda number, letter: 26 * number + int(letter, 36) - 9, letters, 0)
+    return _FORMULA_CELL.sub(marked, xml)

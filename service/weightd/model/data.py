@@ -102,13 +102,13 @@ def refuse_fractions(answers: Answers, known: list[Label]) -> None:
         )
 
 
-def upload_of(data: Any, answers: Answers, limits: Limits) -> Upload:
+def upload_of(data: Any, answers: Answers, limits: Limits, encoding: Any) -> Upload:
     """A path or a binary file is read as the service reads a request's body."""
     if not answers.given:
         if isinstance(data, os.PathLike):
-            return open_body(Body(Path(data).read_bytes()), limits)
+            return open_body(Body(Path(data).read_bytes()), limits, encoding)
         if hasattr(type(data), "read"):
-            return open_body(Body(require_binary(data).read()), limits)
+            return open_body(Body(require_binary(data).read()), limits, encoding)
     document, frame = rows_of(data, answers.labels, answers.targets, limits)
     if frame is None:
         return open_document(document, limits)
@@ -125,7 +125,7 @@ def table_and_options(
     data: Any, answers: Answers, given: Json, limits: Limits, *schemas: Any
 ) -> tuple[Table, Json]:
     """`schemas` declare the call's own options."""
-    upload = upload_of(data, answers, limits)
+    upload = upload_of(data, answers, limits, given.get("encoding"))
     options = load_options(upload.options | given, *schemas, RoleOptions, FileOptions)
     if answers.given and not options.keys().isdisjoint(("label_column", "target_column")):
         raise Invalid("Give `y`, or name a column of `X` that holds the answers, not both.")

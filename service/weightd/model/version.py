@@ -55,7 +55,7 @@ class LocalVersion:
                 history.append({"epoch": len(history) + 1} | epoch.metrics)
 
         upload = Stored(data, np.arange(len(data)), taught=False)
-        rows = assemble([upload], limits)
+        rows = assemble([upload], KINDS[kind], limits)
         warnings += rows.warnings
         job = make_job(kind, rows.data, **settings, limits=limits, warnings=warnings)
         network = train(KINDS[kind], job, record)

@@ -17,6 +17,7 @@ from functools import partial
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 
+import weightd.formats.sheet_extent  # noqa: F401  Compiled before the fork, as the kinds are.
 from weightd.config import Config
 from weightd.core.kinds import KINDS
 from weightd.server.heap import prepare_to_fork

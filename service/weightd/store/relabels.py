@@ -20,7 +20,7 @@ def read(connection: Connection, ids: Sequence[int]) -> list[Relabel]:
     if not ids:
         return []
     query = select(relabels.c.labels, relabels.c.before).where(relabels.c.id.in_(ids))
-    return list(map(Relabel._make, connection.execute(query.order_by(relabels.c.id))))
+    return [Relabel.of(*row) for row in connection.execute(query.order_by(relabels.c.id))]
 
 
 def of_model(connection: Connection, model_id: int) -> list[Row]:

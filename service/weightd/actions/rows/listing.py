@@ -106,8 +106,9 @@ def _matches(data: Dataset, filters: Json) -> Flags:
     by_key: Json = {"id": data.ids, "label": data.labels}
     for key, cells in by_key.items():
         if key in filters:
+            wanted = set(map(spelling, filters[key]))
             spelled = (map(spelling, own) for own in label_sets(cells or gaps))
-            flags &= [not set(filters[key]).isdisjoint(own) for own in spelled]
+            flags &= [not wanted.isdisjoint(own) for own in spelled]
     if "contains" in filters:
         piece, found = filters["contains"].casefold(), np.zeros(len(data), np.bool_)
         columns: list[Any] = [*data.texts, *data.categories]

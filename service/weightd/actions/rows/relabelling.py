@@ -22,7 +22,7 @@ def relabel(
     service: Service, name: str, labels: dict[str, Label | None], retry: Retry | None
 ) -> int:
     """The id of the run that makes the new version."""
-    rule = Relabel({old: _trimmed(old, new) for old, new in labels.items()})
+    rule = Relabel.of({old: _trimmed(old, new) for old, new in labels.items()})
     return int(once(service, retry, lambda: _queue(service, name, rule, retry))["run"])
 
 
@@ -73,7 +73,7 @@ def drop_unused_names(connection: Connection, model_id: int) -> None:
     blocks = (block.data for _, block in examples.every_block(connection, model_id, 0))
     known = set(map(spelling, labels_of(blocks)))
     for rule_id, labels in rules:
-        used = {old: new for old, new in labels.items() if old in known}
+        used = {old: new for old, new in labels.items() if spelling(old) in known}
         known |= {spelling(new) for new in used.values() if new is not None}
         if used != labels:
             relabels.change(connection, rule_id, used)

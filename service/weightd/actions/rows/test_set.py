@@ -12,7 +12,13 @@ from weightd.core.labels import new_labels
 from weightd.core.network import Network
 from weightd.core.online.replay_buffer import Stored
 from weightd.engine.options import load_options, required_table
-from weightd.engine.reading import answer_columns, conformed, left_out_warnings, read_addition
+from weightd.engine.reading import (
+    answer_columns,
+    conformed,
+    left_out_warnings,
+    read_addition,
+    respelled,
+)
 from weightd.engine.training_set import labels_of
 from weightd.errors import Invalid, NotFound, listed
 from weightd.formats.options import FileOptions, RoleOptions
@@ -102,6 +108,6 @@ def for_network(test: Stored, network: Network, limits: Limits) -> Stored:
     """The test rows in the network's columns."""
     columns = answer_columns(network.features.columns, network.labels)
     try:
-        return test._replace(data=conformed(test.data, columns, limits))
+        return test._replace(data=respelled(conformed(test.data, columns, limits), network.labels))
     except Invalid as error:
         raise Invalid(f"The test rows do not fit this version: {error}") from None

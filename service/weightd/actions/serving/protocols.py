@@ -8,7 +8,7 @@ import numpy as np
 from weightd.actions.context import Service
 from weightd.actions.serving.answers import Question, blocks_of_results, version_in
 from weightd.core.dataset import Dataset
-from weightd.core.labels import spelling
+from weightd.core.labels import written
 from weightd.core.network import Network
 from weightd.errors import Invalid, quoted, suggestion
 from weightd.formats.reader import Upload, open_document
@@ -107,6 +107,6 @@ def _candidates(result: Json) -> list[Json]:
     if "reason" in result or result.get("label", "") is None:
         return []
     return [
-        {"label": spelling(found["label"]), "score": found.get("probability", found.get("share"))}
+        {"label": written(found["label"]), "score": found.get("probability", found.get("share"))}
         for found in result.get("top", [result])
     ]

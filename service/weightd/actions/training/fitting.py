@@ -54,7 +54,7 @@ def fit_run(
     with service.database.read() as connection:
         stored = list(stored_rows(connection, run.model_id, recipe, end=run.end_example))
         test = read_test_set(connection, run.model_id, recipe)
-    rows = assemble(without_skipped(stored, [*skipped, [seen, examples.END]]), limits)
+    rows = assemble(without_skipped(stored, [*skipped, [seen, examples.END]]), kind, limits)
     warnings += rows.warnings
     job = make_job(
         run.kind,
@@ -101,7 +101,7 @@ def _refit(
     """
     known = set(map(spelling, labels_of([job.data])))
     own = relabelled_params(
-        kind.name, recipe["params"], lambda label: label if label in known else None
+        kind.name, recipe["params"], lambda label: label if spelling(label) in known else None
     )
     refusals = []
     for params in (own, {}) if own else (own,):

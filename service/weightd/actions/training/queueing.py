@@ -16,7 +16,7 @@ from weightd.core.kinds import KINDS
 from weightd.core.online.replay_buffer import Stored
 from weightd.engine.options import load_options
 from weightd.engine.reading import Batch, left_out_warnings, role_options
-from weightd.engine.training_set import assemble
+from weightd.engine.training_set import assemble, refuse_reused_ids
 from weightd.errors import Conflict, Invalid, NotFound, Unavailable, listed
 from weightd.formats.options import FileOptions, RoleOptions
 from weightd.formats.reader import Upload
@@ -156,6 +156,8 @@ def rows_with(
         stored_rows(connection, model.id, recipe, [examples.TAUGHT] if with_taught else [])
     )
     if batch:
+        if batch.data.ids and not batch.ids_replace:
+            refuse_reused_ids(parts, batch.data)
         parts.append(Stored(batch.data, model.next_example + np.arange(len(batch.data)), False))
     return parts
 
@@ -164,7 +166,7 @@ def check_rows(
     service: Service, kind: str, recipe: Json, parts: list[Stored], trials: list[Json] | None = None
 ) -> int:
     """Refuse rows that cannot train. Returns how many count."""
-    rows = assemble(parts, service.config)
+    rows = assemble(parts, KINDS[kind], service.config)
     job = make_job(
         kind, rows.data, recipe["params"], recipe["input"], service.config, taught=rows.taught
     )
@@ -204,8 +206,8 @@ def _size(connection: Connection, model: Row, uploads: list[int] | None) -> int:
 def _refuse_tiny(rows: int, stored: int) -> None:
     if stored >= _GUARDED_ROWS and rows < _TINY_SHARE * stored:
         raise Conflict(
-            f"These {rows:,} rows would replace a training set of {stored:,}. Pass append=true to "
-            "add them, or append=false to replace it."
+            f"These {rows:,} rows would replace a training set of {stored:,}. Set the option "
+            "append=true to add them, or append=false to replace it."
         )
 
 

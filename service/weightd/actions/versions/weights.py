@@ -21,7 +21,7 @@ from weightd.core.network import WeightTable
 from weightd.core.online.taught import TaughtAnswers
 from weightd.core.settings import KindParams
 from weightd.errors import Conflict, Invalid, TooLarge, quoted
-from weightd.formats.table import unique_names
+from weightd.formats.table import require_distinct
 from weightd.formats.weights import weight_table_of
 from weightd.runtime.version_state import VersionState
 from weightd.schema import Json
@@ -149,7 +149,7 @@ def _settings_for(table: WeightTable, model: Row, active: Json | None) -> tuple[
     params = resolved_params(model.kind, model.params)
     input_type = model.input.get("type") or (active["input"]["type"] if active else "numeric")
     if input_type == "numeric":
-        unique_names(table.features)
+        require_distinct(table.features)
     if active and active["units"] == len(table.weights):
         left_open = [key for key, value in params.to_json().items() if value is None]
         params = replace(params, **{key: active["params"].get(key) for key in left_open})

@@ -7,7 +7,7 @@ import numpy as np
 from weightd.core.arrays import Array
 from weightd.core.features.settings import TermSettings
 from weightd.core.features.terms import END_PIECE, FIRST_PIECE, LENGTH, OFFSET, TOKEN
-from weightd.core.features.tokens import MARKERS_END, decoded, source_spans
+from weightd.core.features.tokens import MARKERS_END, decoded, prepared, source_spans
 from weightd.core.features.vocabulary import Vocabulary, count
 from weightd.schema import Json
 
@@ -19,7 +19,7 @@ def attribute(
 
     A piece counts towards the words that hold it, and `<s> hello` towards `hello`.
     """
-    counts = count([text], settings)
+    counts = count([text], settings, vocabulary.tokenizer)
     places = vocabulary.find(counts.keys)
     row = vocabulary.rows(counts, places, settings)
     known = places[counts.terms] >= 0
@@ -48,7 +48,7 @@ def attribute(
                 starts[phrase].add(first)
 
     codes, spans, _ = counts.tokens
-    source = source_spans(text)
+    source = source_spans(*prepared([text], vocabulary.tokenizer))
 
     def item(phrase: tuple[int, ...]) -> Json:
         runs = [spans[first : first + len(phrase)] for first in sorted(starts[phrase])]

@@ -33,7 +33,7 @@ class Excerpt:
         dense, places = features.dense(data), np.arange(features.dense_width)
         excerpt = cls(Matrix(dense), places)
         if (vocabulary := features.vocabulary) is not None:
-            counts = count(row_by_row(data.texts), features.settings.terms)
+            counts = count(row_by_row(data.texts), features.settings.terms, vocabulary.tokenizer)
             found, unknown_idf = vocabulary.find(counts.keys), vocabulary.unknown_idf
             brought = counts.terms[: counts.starts[taught * len(data.texts)]]
             if np.count_nonzero(found < 0) > ROOM_FOR_RARE_TERMS:
@@ -122,5 +122,4 @@ def require_scalable(data: Dataset, settings: InputSettings) -> None:
 
 def unseen_categories(features: Features, data: Dataset) -> int:
     """How many cells name a category that has no column. Only training adds columns."""
-    pairs = zip(data.categories, map(set, features.scaling.levels), strict=True)
-    return sum(cell is not None and cell not in known for cells, known in pairs for cell in cells)
+    return sum(1 for _ in features.scaling.unknown_cells(data))

@@ -1,6 +1,6 @@
 """Numbers and categories to a dense block."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,7 +9,7 @@ import numpy as np
 from weightd.core.arrays import Array, Doubles, Doubles2D, Floats, Floats2D, Ints, require_shape
 from weightd.core.compiled import kernel, step
 from weightd.core.dataset import Columns, Dataset
-from weightd.core.labels import label_codes
+from weightd.core.features.categories import Levels, distinct_levels
 from weightd.errors import Invalid
 
 # Squares of larger values overflow float32 when they are summed.
@@ -47,9 +47,10 @@ class Scaling:
         offset = {"none": np.zeros_like(mean), "minmax": low}.get(scale, mean)
         spread = {"standard": deviation, "minmax": high - low}.get(scale, np.ones_like(mean))
         spread = np.where((high > low) & (spread > 0), spread, 1.0)
-        levels = [sorted(known) for known in _levels(data)]
+        levels = _levels(data)
         shares = [
-            np.bincount(label_codes(cells, known) + 1)[1:] / max(1, len(cells) - cells.count(None))
+            np.bincount(Levels(known).codes(cells) + 1, minlength=len(known) + 1)[1:]
+            / max(1, len(cells) - cells.count(None))
             for cells, known in zip(data.categories, levels, strict=True)
         ]
         indicators = sum(map(len, levels))
@@ -122,12 +123,28 @@ class Scaling:
         dense = np.empty((len(data), len(self.offset)), dtype)
         if _SCALERS[numbers.itemsize, dense.itemsize](numbers, self.offset, self.spread, dense):
             self.require_computable(data)
-        for cells, known in zip(data.categories, self.levels, strict=True):
-            start, end = end, end + len(known)
-            dense[:, start:end] = label_codes(cells, known)[:, None] == np.arange(len(known))
-            dense[:, start:end] /= self.spread[start:end]
+        for cells, codes, known in zip(data.categories, self.codes(data), self.levels, strict=True):
+            start, end, rows = end, end + len(known), np.flatnonzero(codes >= 0)
+            dense[:, start:end] = 0
+            dense[rows, start + codes[rows]] = 1 / self.spread[start + codes[rows]]
             dense[[cell is None for cell in cells], start:end] = np.nan
         return dense
+
+    @cached_property
+    def _finders(self) -> list[Levels]:
+        return list(map(Levels, self.levels))
+
+    def codes(self, data: Dataset) -> list[Ints]:
+        """For each column of categories, each cell's level, or -1."""
+        return [it.codes(cells) for it, cells in zip(self._finders, data.categories, strict=True)]
+
+    def unknown_cells(self, data: Dataset) -> Iterator[tuple[int, int]]:
+        """The row and the column of each category that has no level."""
+        for column, (cells, codes) in enumerate(
+            zip(data.categories, self.codes(data), strict=True)
+        ):
+            rows = np.flatnonzero(codes < 0).tolist()
+            yield from ((row, column) for row in rows if cells[row] is not None)
 
     def require_computable(self, data: Dataset) -> None:
         """Refuse numbers that are too large once scaled."""
@@ -164,8 +181,8 @@ def column_width(data: Dataset) -> int:
     return int(data.numbers.shape[1]) + sum(map(len, _levels(data)))
 
 
-def _levels(data: Dataset) -> list[set[str]]:
-    return [{cell for cell in set(cells) if cell is not None} for cells in data.categories]
+def _levels(data: Dataset) -> list[list[str]]:
+    return list(map(distinct_levels, data.categories))
 
 
 def _for_kernels(numbers: Array, dtype: str = "float32") -> Array:

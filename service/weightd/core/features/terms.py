@@ -11,7 +11,7 @@ import numpy as np
 
 from weightd.core.arrays import CodePoints, Hashes, Ints, Ints2D, Longs
 from weightd.core.compiled import kernel, step
-from weightd.core.features.tokens import Tokens, code_points, tokenize
+from weightd.core.features.tokens import PIECE_LETTERS, Tokens, code_points, prepared, tokenize
 
 #: Columns of `Counts.facts`. A term first occurs at a TOKEN and is LENGTH tokens long, or if it is
 #: a piece, LENGTH characters from OFFSET (-1 for all other terms). It occurs in TEXTS texts.
@@ -37,13 +37,19 @@ class Counts(NamedTuple):
     facts: Ints2D
     words: Ints
     pieces: Ints
+    #: One of `PIECE_LETTERS`.
+    letters: CodePoints
 
 
 def count_terms(
-    texts: Sequence[str], word_ngrams: Sequence[int] | None, char_ngrams: Sequence[int] | None
+    texts: Sequence[str],
+    word_ngrams: Sequence[int] | None,
+    char_ngrams: Sequence[int] | None,
+    tokenizer: int,
 ) -> Counts:
-    tokens = tokenize(texts)
-    return Counts(tokens, *_count(*tokens, *(word_ngrams or (1, 0)), *(char_ngrams or (1, 0))))
+    tokens, letters = tokenize(prepared(texts, tokenizer)), PIECE_LETTERS[tokenizer]
+    lengths = (*(word_ngrams or (1, 0)), *(char_ngrams or (1, 0)))
+    return Counts(tokens, *_count(*tokens, letters, *lengths), letters)
 
 
 def keys_of(names: Sequence[str]) -> Hashes:
@@ -52,7 +58,7 @@ def keys_of(names: Sequence[str]) -> Hashes:
 
 def spell(counts: Counts, terms: Longs) -> tuple[CodePoints, Longs]:
     """The names of some of a batch's terms in one array, and the length of each in UTF-8."""
-    return _spell(counts.tokens.codes, counts.tokens.spans, counts.facts[terms])
+    return _spell(counts.tokens.codes, counts.tokens.spans, counts.letters, counts.facts[terms])
 
 
 def empty_table(keys: int) -> Ints:
@@ -74,9 +80,10 @@ def _extended(key: np.uint64, codes: CodePoints, start: int, end: int) -> np.uin
 
 
 @step
-def _padded(codes: CodePoints, start: int, end: int, offset: int) -> int:
+def _padded(codes: CodePoints, letters: CodePoints, start: int, end: int, offset: int) -> int:
     """A character of a word that has an edge on either side."""
-    return int(codes[start + offset - 1]) if 0 < offset <= end - start else _EDGE
+    code = int(codes[start + offset - 1]) if 0 < offset <= end - start else _EDGE
+    return int(letters[code]) if code < len(letters) else code
 
 
 @step
@@ -132,6 +139,7 @@ def _count(
     codes: CodePoints,
     spans: Ints2D,
     token_starts: Longs,
+    letters: CodePoints,
     word_low: int,
     word_high: int,
     char_low: int,
@@ -174,7 +182,7 @@ def _count(
                     for offset in range(end - start + 3 - length):
                         piece = _mixed(_SEED, _OPEN)
                         for place in range(offset, offset + length):
-                            piece = _mixed(piece, _padded(codes, start, end, place))
+                            piece = _mixed(piece, _padded(codes, letters, start, end, place))
                         piece = _mixed(piece, _CLOSE)
                         home = _slot(table, keys, piece)
                         if table[home] < 0:
@@ -227,7 +235,9 @@ def _count(
 
 
 @kernel
-def _spell(codes: CodePoints, spans: Ints2D, facts: Ints2D) -> tuple[CodePoints, Longs]:
+def _spell(
+    codes: CodePoints, spans: Ints2D, letters: CodePoints, facts: Ints2D
+) -> tuple[CodePoints, Longs]:
     most = 0
     for term in range(len(facts)):
         most += facts[term, LENGTH] + 2
@@ -242,7 +252,9 @@ def _spell(codes: CodePoints, spans: Ints2D, facts: Ints2D) -> tuple[CodePoints,
         if offset >= 0:
             names[filled], names[filled + length + 1] = _OPEN, _CLOSE
             for i in range(length):
-                names[filled + 1 + i] = _padded(codes, spans[first, 0], spans[first, 1], offset + i)
+                names[filled + 1 + i] = _padded(
+                    codes, letters, spans[first, 0], spans[first, 1], offset + i
+                )
             filled += length + 2
         else:
             for token in range(first, first + length):

@@ -12,7 +12,8 @@ from weightd.core.arrays import Bytes, CodePoints, Ints2D, Longs
 from weightd.core.compiled import kernel
 
 #: Stored with each vocabulary. Raise it when a text would give other terms or keys than before.
-TOKENIZER = 1
+#: From 2 on, the pieces of words have no accents, so that "si" shares terms with "sí".
+TOKENIZER = 2
 
 #: Tokens around each text, so that a word sequence can tell where it stands. No text yields them.
 OPENING, CLOSING = "<s>", "</s>"
@@ -38,7 +39,18 @@ def _character_classes() -> Bytes:
     return classes
 
 
+def _plain_letters() -> CodePoints:
+    """For each Latin and Greek letter, the one without its accents."""
+    table = np.arange(0x2000, dtype=np.uint32)
+    for code in (*range(0xC0, 0x250), *range(0x386, 0x3D0), *range(0x1E00, 0x2000)):
+        table[code] = ord(unicodedata.normalize("NFD", chr(code))[0])
+    table[list(map(ord, "ıøłđ"))] = list(map(ord, "iold"))
+    return table
+
+
 _CLASSES = _character_classes()
+#: By tokenizer, what each of the first code points is in a word's pieces.
+PIECE_LETTERS = {1: np.empty(0, np.uint32), 2: _plain_letters()}
 
 
 class Tokens(NamedTuple):
@@ -50,6 +62,11 @@ class Tokens(NamedTuple):
     codes: CodePoints
     spans: Ints2D
     starts: Longs
+
+
+def prepared(texts: Sequence[str], tokenizer: int) -> Sequence[str]:
+    """In lower case, the Turkish İ would be an i and a second dot."""
+    return [text.replace("İ", "I") for text in texts] if tokenizer > 1 else texts
 
 
 def normalised(text: str) -> str:

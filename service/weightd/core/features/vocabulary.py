@@ -14,7 +14,14 @@ from weightd.core.features.entropy import emphasis
 from weightd.core.features.matrix import Sparse
 from weightd.core.features.settings import LONGEST_PHRASE, LONGEST_PIECE, TermSettings
 from weightd.core.features.terms import Counts
-from weightd.core.features.tokens import CLOSING, OPENING, TOKENIZER, decoded, words_of
+from weightd.core.features.tokens import (
+    CLOSING,
+    OPENING,
+    PIECE_LETTERS,
+    TOKENIZER,
+    decoded,
+    words_of,
+)
 from weightd.core.features.weighting import inverse_frequency, weigh
 from weightd.core.growing import appended
 from weightd.core.threads import CORES, in_parallel, in_waves
@@ -57,7 +64,7 @@ class Vocabulary:
     def __post_init__(self) -> None:
         require_shape("idf", self.idf, len(self.keys))
         require_shape("bounds", self.bounds, len(self.keys) + 1)
-        if self.tokenizer != TOKENIZER:
+        if self.tokenizer not in PIECE_LETTERS:
             raise Invalid(
                 f"The model was made with tokenizer {quoted(self.tokenizer)}; this release has "
                 f"{TOKENIZER}. Train it again."
@@ -125,7 +132,8 @@ class Vocabulary:
         )
         sizes = np.array([len(name.encode()) for name in spelled], np.int64)
         idf = np.ones(len(keys), np.float32)
-        return cls(keys, idf, *_packed("".join(spelled), [sizes]), 1.0), settings
+        # Tokenizer 1 takes pieces as they are written.
+        return cls(keys, idf, *_packed("".join(spelled), [sizes]), 1.0, tokenizer=1), settings
 
     @cached_property
     def _table(self) -> Ints:
@@ -162,14 +170,14 @@ class Vocabulary:
 
     def transform(self, texts: list[list[str]], settings: TermSettings) -> Sparse:
         def rows(batch: list[str]) -> Sparse:
-            counts = count(batch, settings)
+            counts = count(batch, settings, self.tokenizer)
             return self.rows(counts, self.find(counts.keys), settings, len(texts))
 
         return Sparse.stacked(in_parallel(rows, _batches(texts)))
 
 
-def count(texts: Sequence[str], settings: TermSettings) -> Counts:
-    return terms.count_terms(texts, settings.word_ngrams, settings.char_ngrams)
+def count(texts: Sequence[str], settings: TermSettings, tokenizer: int = TOKENIZER) -> Counts:
+    return terms.count_terms(texts, settings.word_ngrams, settings.char_ngrams, tokenizer)
 
 
 def _counted(texts: list[list[str]], settings: TermSettings) -> tuple[list[Counts], Ints, Ints]:
@@ -191,7 +199,9 @@ def _counted(texts: list[list[str]], settings: TermSettings) -> tuple[list[Count
         # Copies, so that the next batch can have the kernel's oversized arrays.
         keys, facts = batch.keys.copy(), batch.facts.copy()
         tokens = batch.tokens._replace(spans=batch.tokens.spans.copy())
-        batches.append(Counts(tokens, batch.starts, none, none, keys, facts, none, none))
+        batches.append(
+            Counts(tokens, batch.starts, none, none, keys, facts, none, none, batch.letters)
+        )
     placed = zip(batches, pairwise(edges), strict=True)
     views = [batch._replace(terms=indices[a:b], counts=tallies[a:b]) for batch, (a, b) in placed]
     return views, indices, tallies

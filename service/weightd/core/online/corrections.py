@@ -20,7 +20,8 @@ def keys_of(data: Dataset) -> Longs2D:
     """Rows × (input, id, answer)."""
     keys = np.zeros((len(data), 3), np.int64)
     keys[:, INPUT] = input_keys(data)
-    if data.ids:
+    # Ids that name groups, such as subjects that were measured several times, replace nothing.
+    if data.ids and not (data.columns.id and data.columns.id == data.columns.group):
         keys[:, ID] = list(map(_label_key, data.ids))
     if data.labels:
         keys[:, ANSWER] = list(map(_label_key, data.labels))

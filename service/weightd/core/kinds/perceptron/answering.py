@@ -64,11 +64,12 @@ def _answer(
     rows: Dataset | None = None,
 ) -> list[Json]:
     """Only explanations need the `rows`."""
-    scores = network.scores(matrix)
-    if network.novelty:
-        novel = network.novelty.flags(matrix, scores, network.weights)
+    if novelty := network.novelty:
+        matrix, novel = novelty.within_range(matrix)
+        scores = network.scores(matrix)
+        novel |= novelty.unfamiliar(matrix, scores, network.weights)
     else:
-        novel = np.zeros(len(scores), np.bool_)
+        scores, novel = network.scores(matrix), np.zeros(len(matrix), np.bool_)
     known = matrix.known()
     answered, winners = from_scores(network, scores, known, novel, options)
     if not (name_unit or options.explain):
@@ -81,7 +82,9 @@ def _answer(
         if unit is not None and rows is not None:
             sums = float(network.bias[unit]), float(scores[row, unit]), network.origin_of(unit)
             one, most = rows.take(slice(row, row + 1)), options.explain_terms
-            parts = explain(network.features, one, network.weights[:, unit], *sums, most)
+            parts = explain(
+                network.features, one, matrix.dense[row], network.weights[:, unit], *sums, most
+            )
             answered[row]["explanation"] = {"unit": unit, **parts}
     return answered
 
@@ -114,6 +117,7 @@ def metrics(network: PerceptronState, data: Dataset, results: list[Json]) -> Jso
 def explain(
     features: Features,
     row: Dataset,
+    scaled: Array,
     weights: Array,
     bias: float,
     score: float,
@@ -124,7 +128,6 @@ def explain(
 
     The bias and the score are distances from `origin`.
     """
-    scaled = features.dense(row)[0]
     added = np.where(np.isnan(scaled), features.scaling.mean, scaled) * weights[: len(scaled)]
     names, columns = features.names, features.column_width
     largest = np.argsort(-np.abs(added[:columns]), kind="stable")[:most].tolist()

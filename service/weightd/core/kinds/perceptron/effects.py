@@ -67,9 +67,7 @@ class Recalibration:
         return recalibration
 
     def _widen(self, old: Novelty, dense: Array, columns: int) -> None:
-        # The stored range is twice as wide as the rows were.
-        quarter = (old.high - old.low) / 4
-        seen = old.low + quarter, old.high - quarter
+        seen = old.seen
         if ((dense < seen[0]) | (dense > seen[1])).any():
             wider = Novelty.around(np.vstack([*seen, dense]), columns, old.by_winner)
             self.low, self.high = wider.low, wider.high

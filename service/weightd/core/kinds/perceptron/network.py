@@ -8,10 +8,11 @@ import numpy as np
 
 from weightd.core.arrays import (
     Array,
+    Flags,
 )
 from weightd.core.common.classification.calibration import Calibration
 from weightd.core.common.classification.validation import split_rows
-from weightd.core.dataset import Dataset
+from weightd.core.dataset import Dataset, answered
 from weightd.core.features import Features
 from weightd.core.features.growth import require_scalable
 from weightd.core.kinds.perceptron import answering, given_weights, learning, settings, training
@@ -53,6 +54,10 @@ class Perceptron(PerceptronState):
     Options = settings.Options
     Result = settings.Result
     metric_names = ("error", "loss", "epochs", "validation_rows", *ANSWER_METRICS)
+
+    @classmethod
+    def trainable(cls, data: Dataset) -> Flags | None:
+        return answered(data)
 
     @classmethod
     def check(cls, job: Job[settings.Params]) -> None:
@@ -105,7 +110,9 @@ class Perceptron(PerceptronState):
             bias=np.full(task.units, -1 if task.name == MULTILABEL else 0, np.float32),
             origin=task.origin,
             calibration=Calibration.plain(task.units, _BLANK_SLOPE),
-            novelty=Novelty.around(matrix.dense, features.column_width, task.classes is not None),
+            novelty=Novelty.around(
+                matrix.dense, features.column_width, task.classes is not None, task.clips(job.data)
+            ),
             online=training.cold_start(rows, job.params),
         )
         network.keep_dual(zero_dual(0, slots_for(rows.problem.goal, task.units)))

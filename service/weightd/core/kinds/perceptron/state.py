@@ -45,6 +45,8 @@ from weightd.errors import Invalid
 RARELY_UNLABELLED = 0.02
 # How far past its range a number may lie.
 _LEEWAY = 0.5
+# So many of those wider ranges away, it is a later id, another unit or a code such as 9999.
+_ABSURD = 5
 
 
 @dataclass(eq=False)
@@ -84,26 +86,50 @@ class Novelty:
     #: Elsewhere it is how much of the text is known.
     by_winner: bool = False
     least_familiarity: float | None = None
+    #: Whether `within_range` changes the cells outside that range.
+    clips: bool = False
 
     def __post_init__(self) -> None:
         require_shape("high", self.high, len(self.low))
 
     @classmethod
-    def around(cls, dense: Array, columns: int, by_winner: bool) -> "Novelty":
+    def around(cls, dense: Array, columns: int, by_winner: bool, clips: bool = False) -> "Novelty":
         """From the training rows' dense block. An embedding, past `columns`, has no range."""
         low, high = np.nan_to_num([np.fmin.reduce(dense, axis=0), np.fmax.reduce(dense, axis=0)])
         leeway = _LEEWAY * (high - low)
         leeway[columns:] = LARGEST_SCALED
-        return cls(low - leeway, high + leeway, by_winner)
+        return cls(low - leeway, high + leeway, by_winner, clips=clips)
 
-    def flags(self, matrix: Matrix, scores: Doubles2D, weights: Floats2D) -> Flags:
+    @property
+    def seen(self) -> tuple[Floats, Floats]:
+        """The range of the training rows themselves."""
+        leeway = (self.high - self.low) * np.float32(_LEEWAY / (1 + 2 * _LEEWAY))
+        return self.low + leeway, self.high - leeway
+
+    def within_range(self, matrix: Matrix) -> tuple[Matrix, Flags]:
+        """The rows as they are scored, and which of them have a cell outside the range.
+
+        One number far out would outweigh all other inputs of a linear model. So it is clipped, or
+        if it is absurdly far out and the row has other inputs, taken as missing.
+        """
+        if not len(self.low):
+            return matrix, np.zeros(len(matrix), np.bool_)
+        outside = (matrix.dense < self.low) | (matrix.dense > self.high)
+        rows = np.asarray(outside.any(axis=1))
+        if self.clips and rows.any():
+            dense, cells = matrix.dense.copy(), matrix.dense[rows]
+            nearest = cells.clip(*self.seen)
+            absurd = np.abs(cells - nearest) > _ABSURD * (self.high - self.low)
+            if matrix.terms is None:
+                absurd &= ~(absurd | np.isnan(cells)).all(axis=1, keepdims=True)
+            dense[rows] = np.where(absurd, np.nan, np.where(outside[rows], nearest, cells))
+            matrix = Matrix(dense, matrix.terms)
+        return matrix, rows
+
+    def unfamiliar(self, matrix: Matrix, scores: Doubles2D, weights: Floats2D) -> Flags:
         if self.least_familiarity is None or matrix.terms is None:
-            novel = np.zeros(len(scores), np.bool_)
-        else:
-            novel = self.familiarity(matrix.terms, scores, weights) < self.least_familiarity
-        if len(self.low):
-            novel |= ((matrix.dense < self.low) | (matrix.dense > self.high)).any(axis=1)
-        return novel
+            return np.zeros(len(scores), np.bool_)
+        return self.familiarity(matrix.terms, scores, weights) < self.least_familiarity
 
     def familiarity(self, terms: Sparse, scores: Doubles2D, weights: Floats2D) -> Doubles:
         if self.by_winner:

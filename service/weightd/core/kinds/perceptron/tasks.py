@@ -82,6 +82,10 @@ class Task:
         """Multi-label: the rows to which no label applies."""
         return np.asarray((np.diff(self.truth.starts) == 0) & (self.name == MULTILABEL))
 
+    def clips(self, data: Dataset) -> bool:
+        """Only a regression on columns alone is meant to extrapolate."""
+        return self.name != REGRESSION or bool(data.texts)
+
     def strata(self) -> Array | None:
         """What a split spreads evenly: each row's label, or the rarest of its labels."""
         if self.name != MULTILABEL:
@@ -108,6 +112,7 @@ class Task:
             weights = counts.sum() / (len(self.labels) * counts)
         else:
             names = list(map(spelling, self.labels))
+            class_weight = {spelling(name): weight for name, weight in class_weight.items()}
             if label_counts is None and (unknown := sorted(class_weight.keys() - set(names))):
                 raise Invalid(
                     f"`class_weight` names {quoted(unknown[0])}, which no row has as its label. "

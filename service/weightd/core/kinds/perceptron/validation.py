@@ -46,7 +46,9 @@ def validate(
 ) -> None:
     """Fit the probabilities and `novel`, and measure. `probe` has not seen the first fold."""
     by_winner, honest = task.classes is not None, bool(split.folds)
-    novelty = Novelty.around(rows.matrix.dense, network.features.column_width, by_winner)
+    novelty = Novelty.around(
+        rows.matrix.dense, network.features.column_width, by_winner, task.clips(job.data)
+    )
     lesson_scores, parts = [], []
 
     def refit(held: Flags) -> tuple[Prepared, Layer]:

@@ -12,7 +12,7 @@ from weightd.core.common.classification.evaluation import label_metrics
 from weightd.core.common.projections.monitoring import Monitored
 from weightd.core.dataset import Dataset
 from weightd.core.kinds.pls import settings, training
-from weightd.core.labels import spelling
+from weightd.core.labels import written
 from weightd.core.metrics import ANSWER_METRICS
 from weightd.core.network import Epoch, Job
 from weightd.schema import Json
@@ -61,7 +61,7 @@ class PartialLeastSquares(Monitored):
 
     @property
     def _outputs(self) -> list[str]:
-        return list(map(spelling, self.labels)) or self.features.columns.targets
+        return list(map(written, self.labels)) or self.features.columns.targets
 
     def _by_output(self, values: Array, origin: Array | None = None) -> list[Json]:
         names = self._outputs

@@ -6,13 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from weightd.core.arrays import Array, Doubles, Doubles2D, Ints, require_shape, tidy
+from weightd.core.arrays import Array, Doubles, Doubles2D, Flags, Ints, require_shape, tidy
 from weightd.core.common.classification import answers, evaluation
 from weightd.core.common.classification.calibration import Calibration
 from weightd.core.common.classification.schemas import LabelOptions
 from weightd.core.common.classification.validation import sample_rows, split_rows
 from weightd.core.common.novelty import familiarity_threshold
-from weightd.core.dataset import Dataset
+from weightd.core.dataset import Dataset, answered
 from weightd.core.kinds.rnn import settings, training
 from weightd.core.kinds.rnn.layers import Layers
 from weightd.core.kinds.rnn.sequences import Sequences, as_read
@@ -53,6 +53,10 @@ class Recurrent(Network):
             raise Invalid("An rnn needs text columns and a vocabulary.")
         self.layers.require_shapes(self.features.width, len(self.labels))
         require_shape("slopes", self.calibration.slopes, len(self.labels))
+
+    @classmethod
+    def trainable(cls, data: Dataset) -> Flags | None:
+        return answered(data)
 
     @classmethod
     def check(cls, job: Job[settings.Params]) -> None:

@@ -30,7 +30,7 @@ class Sequences:
     def of(cls, texts: list[str], vocabulary: Vocabulary) -> "Sequences":
         words, lengths = [np.empty(0, np.int32)], [np.zeros(1, np.int64)]
         for start in range(0, len(texts), _BLOCK_TEXTS):
-            counts = count(texts[start : start + _BLOCK_TEXTS], SINGLE_WORDS)
+            counts = count(texts[start : start + _BLOCK_TEXTS], SINGLE_WORDS, vocabulary.tokenizer)
             bounds, inside = counts.tokens.starts, np.ones(len(counts.words), np.bool_)
             inside[bounds[:-1]] = inside[bounds[1:] - 1] = False
             words.append(vocabulary.find(counts.keys)[counts.words[inside]])

@@ -7,7 +7,16 @@ import { table } from "../parts/figures.js";
 import { assign, roleOptions, ROLES, rolesOf } from "../parts/roles.js";
 import { folded, schemaFields } from "../parts/schema-form.js";
 
-const FILE_OPTIONS = ["delimiter", "decimal", "sheet", "header", "label_separator"];
+const FILE_OPTIONS = [
+  "encoding",
+  "delimiter",
+  "decimal",
+  "sheet",
+  "header",
+  "header_row",
+  "skip_rows",
+  "label_separator",
+];
 
 async function fileOptionFields() {
   const { paths } = await get("openapi.json");

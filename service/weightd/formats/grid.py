@@ -1,0 +1,43 @@
+"""What CSV files and sheets share: from the cells under a header to a table."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from weightd.errors import Invalid, listed
+from weightd.formats.header import Header
+from weightd.formats.numbers import looks_numeric, read_numbers
+from weightd.formats.other_rows import Shape, data_rows
+from weightd.formats.table import Column, Table, unique_names
+from weightd.schema import Json
+
+
+def grid_table(
+    header: Header, columns: list[Column], shape: Shape, source: str, options: Json
+) -> Table:
+    """The rows of data, with notes on how they were read. `source` starts the notes."""
+    if not columns or not len(columns[0]):
+        raise Invalid("The data has a header but no rows.")
+    notes = [f"Read as {source}."]
+    if header.titles:
+        notes.append(f"Rows above the header were taken for a title: {listed(header.titles, 3)}.")
+    if shape.gaps:
+        notes.append(f"Empty rows were skipped: {len(shape.gaps):,}.")
+    names = unique_names(header.names or [f"x{place}" for place in range(len(columns))])
+    table = Table(
+        len(columns[0]),
+        dict(zip(names, columns, strict=True)),
+        from_file=True,
+        decimal=options.get("decimal"),
+        notes=notes,
+        header_question=header.question,
+        header_likely=header.likely,
+    )
+    table = data_rows(table, shape, options.get("skip_rows"))
+    if header.names:
+        return table
+    # Without a header, numbers are matched by position, like vectors, and one column is the text.
+    with suppress(Invalid):
+        return replace(table, cells={}, block=read_numbers(table, names))
+    if len(columns) == 1 and not any(map(looks_numeric, table.values("x0")[:1])):
+        return replace(table, cells={"text": table.cells["x0"]}, bare_text=True)
+    return table
