@@ -269,6 +269,8 @@ class _Body:
         fitting, words = self._typed_cells(row)
         if words and not fitting:
             finding = _Finding("a second header", len(words) > 1 or self._is_unit(row, words[0]))
+        elif len(self.typed) > 1 and all(cells[row] in ("-", "–") for cells in self.ends.cells):
+            return _Finding("units", True)
         elif not self.typed and self._asks_questions(row):
             finding = _Finding("a second header", False)
         elif totals := self._totals(row, others):
@@ -344,7 +346,7 @@ class _Body:
     def _lies_far_out(self, row: int) -> bool:
         columns, own, largest = self._numeric(row)
         enough = len(columns) > 1 and len(self.rows) > 1
-        return enough and bool((largest > 0).all() and (own > 50 * largest).all())
+        return enough and bool((largest > 0).all() and (own / 50 > largest).all())
 
     def _totals(self, row: int, others: Array) -> _Finding | None:
         """Whether the row's numbers are mostly the sums or the means of the `others`."""
