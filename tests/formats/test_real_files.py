@@ -38,7 +38,9 @@ def left_out(content, **options):
         (TICKETS + "\nAll tickets,\nConfidential,\n", 2),
         (TICKETS.replace("\n", f"\n{QUESTION}{IMPORT_IDS}", 1), 2),
         (NUMBERS + "Sum,6,65\n", 3),
-        (NUMBERS + "Összesen,6,65\n", 3),
+        (NUMBERS + "p,4,1\nq,5,2\nr,6,3\nÖsszesen,21,71\n", 6),
+        (NUMBERS + "Total,6,65\nMax,3,30\n", 3),
+        (TICKETS.replace("\n", "\n-------,----\n", 1), 2),
         (NUMBERS + "Total,6,65\nAverage,2,21.67\n", 3),
         (NUMBERS + ",6,65\n", 3),
         (NUMBERS.replace("b\n", "b\nTotal,6,65\n"), 3),
@@ -61,6 +63,13 @@ def test_rows_that_cannot_be_data_are_skipped_with_a_note(content, rows):
         (TICKETS.replace("\n", f"\n{QUESTION}", 1), 1),
         (TICKETS + "Exported by the help desk,2024-05-01\n", 3),
         (TICKETS + "Yhteensä,2\n", 3),
+        (TICKETS + "Total,2 tickets\n", 3),
+        (NUMBERS + "Összesen,6,65\n", 4),
+        (NUMBERS + "Total,1318,1263\n", 4),
+        (
+            "id,text,label\n,Open answer,Choice\n1,refund,a\n2,crash,b\n3,bill,a\n4,fee,a\n5,bug,b\n",
+            1,
+        ),
         ("a,b\n1,20\n2,15\n3,30\n6,65\n", 4),
     ],
 )
@@ -95,6 +104,36 @@ def test_no_row_of_real_data_is_taken_for_anything_else(data_folder, name):
         drawn = [rows[row] for row in rng.choice(len(rows), size, replace=False)]
         found = table(as_csv(header, drawn))
         assert (found.size, found.row_question) == (size, None), found.notes
+
+
+def test_small_numbers_with_gaps_lose_no_row_by_chance():
+    rng = np.random.default_rng(0)
+    for size in rng.choice([3, 4, 6, 50], 300):
+        cells = np.where(rng.random((size, 3)) < 0.1, "", rng.integers(1, 6, (size, 3)).astype(str))
+        found = table(as_csv(["", "a", "b", "c"], [[n, *row] for n, row in enumerate(cells)]))
+        assert found.size == size, found.notes
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "inf", "<0.1"])
+def test_a_last_row_of_faulty_numbers_is_no_footer(cell):
+    with pytest.raises(Invalid, match=r"[rR]ow 4, column 'a'"):
+        read(f"a,b\n1,2\n3,5\n4,4\n{cell},{cell}\n")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a|b\n---+---\n1|-2\n3|4\n(2 rows)\n",
+        "a\tb\tComment\n1\t-2\n3\t4\n",
+        "# a,b\n1,2-\n3,4\n",
+        "# a b\n1 -2\n# 9 9\n3 4\n",
+        "Data from a.txt\nUser: bob\n\na\tb\n1\t-2\n3\t4\n",
+        "a,b\n1,-2\n3,4\n".encode("utf-16-le"),
+    ],
+)
+def test_what_clients_and_loggers_print(content):
+    data = read(content)
+    assert (data.columns.inputs, data.numbers.tolist()) == (["a", "b"], [[1, -2], [3, 4]])
 
 
 def test_a_first_row_is_not_lost_when_columns_are_named_by_place():
@@ -243,6 +282,19 @@ def test_bookkeeping_is_left_out(name, cells, width):
 def test_measurements_are_not_taken_for_bookkeeping():
     rows = [[n, 20 + n % 7, 1990 + n % 30, n % 3, 0.5 * n] for n in range(60)]
     assert left_out(as_csv(["x", "body_mass_index", "year", "rooms", "time"], rows)) == []
+    names = ["revenue", "Reynolds number", "Id_mA", "days_since_date", "is_modified", "uv_index"]
+    rows = [
+        [
+            1_100_000_000 + n * 7919 % 60 * 15_000_001,
+            900 + n * 37 % 60 * 811,
+            n + 0.25,
+            n % 9,
+            n % 2,
+            n * 7 % 11,
+        ]
+        for n in range(60)
+    ]
+    assert left_out(as_csv(names, rows)) == []
 
 
 @pytest.mark.parametrize(("name", "code"), [("store", "S{}"), ("store_id", "{}"), ("zip", "9{}")])

@@ -42,9 +42,10 @@ def evaluation(network: Network, table: Table, options: Json, limits: Limits) ->
     if data.labels is not None and not data.columns.multi_label:
         limits.require("max_labels", len(set(data.labels)), "The number of labels")
     metrics = {"rows": len(data)} | network.evaluate(data)
+    warnings = list(table.warnings)
     if network.labels and (unknown := new_labels(labels_of([data]), network.labels)):
-        metrics["warnings"] = [f"The model does not know the labels {listed(unknown)}."]
-    return metrics
+        warnings.append(f"The model does not know the labels {listed(unknown)}.")
+    return metrics | ({"warnings": warnings} if warnings else {})
 
 
 def annotated(network: Network, data: Dataset, results: list[Json]) -> list[Json]:

@@ -71,7 +71,7 @@ def _read_lesson(
         left_out[label] = "the version was trained without labels"
     data = respelled(in_roles(table, columns, options, limits), network.labels)
     data = _with_checked_labels(data, network.labels, options["new_labels"])
-    return data, left_out_warnings(left_out)
+    return data, left_out_warnings(left_out) + table.warnings
 
 
 def _with_checked_labels(data: Dataset, known: list[Label], policy: str) -> Dataset:

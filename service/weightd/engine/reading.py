@@ -1,5 +1,6 @@
 """Reading rows to learn from, and giving stored rows the roles of other columns."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
@@ -25,6 +26,7 @@ class Batch:
     reading: Json
     #: Whether the caller said that a row replaces an earlier one with its id.
     ids_replace: bool = False
+    warnings: Sequence[str] = ()
 
 
 def answer_columns(columns: Columns, labels: list[Label]) -> Columns:
@@ -87,7 +89,7 @@ def in_roles(table: Table, columns: Columns, options: Json, limits: Limits) -> D
 
 
 def respelled(data: Dataset, known: list[Label]) -> Dataset:
-    """The label "1.50" as the known number 1.5, or the reverse. Two texts may be two versions."""
+    """The label "1.50" as the known number 1.5, or the reverse. "1.10" and "1.1" stay apart."""
     cells = data.labels or []
     if data.columns.multi_label or float not in {*map(type, cells), *map(type, known)}:
         return data
@@ -120,7 +122,7 @@ def conformed(data: Dataset, columns: Columns, limits: Limits) -> Dataset:
     lacking = [name for name in columns.inputs if not table.find(name)]
     if len(lacking) == len(columns.inputs):
         raise Invalid(f"They have none of the columns {listed(lacking)}.")
-    table = Table(table.size, table.cells | {name: [None] * table.size for name in lacking})
+    table = replace(table, cells=table.cells | {name: [None] * table.size for name in lacking})
     return in_roles(table, columns, {}, limits)
 
 
@@ -134,7 +136,9 @@ def _batch(
     if unanswered := _unanswered(data):
         report["unlabelled"] = unanswered
         table.notes.append(f"Rows without a label or target: {unanswered:,}.")
-    return Batch(data, {"options": options, "report": report}, ids_replace(table, options))
+    return Batch(
+        data, {"options": options, "report": report}, ids_replace(table, options), table.warnings
+    )
 
 
 def _unanswered(data: Dataset) -> int:

@@ -18,21 +18,31 @@ NUMBERS, CATEGORIES, TEXTS = "numbers", "categories", "texts"
 _FEW_CATEGORIES, _ROWS_A_CATEGORY, _MOST_INDICATORS = 200, 10, 100_000_000
 # An id that so many rows share names a store or a product, not a row or a person.
 _ROWS_AN_ID = 50
+# Whole numbers that all have so many digits are no amounts.
+_LONG_ID = 11
 _SAMPLE = 2000
 _TEXT_NAMES = re.compile(
     r"(^|_)(text|subject|title|body|message|description|comment|summary|review|content|question)s?$"
 )
-_ID_NAMES = re.compile(r"(^|_)(id|uuid|guid)$|^(index|idx|level_0|row)$|^_index_|^id_")
+_ID_NAMES = re.compile(
+    r"(^|_)(id|uuid|guid|phone)$|^(index|idx|level_0|row|row_index)$|^_index_|^id_|"
+    r"(user|account|customer|client|order|ticket|product|item|session|member|employee|case)id$"
+)
 # These name an id only if no value repeats.
 _SERIAL_NAMES = re.compile(
-    r"(^|_)(key|index|no\.?|nr\.?|num|number|ref|reference|ticket|row|sample|case|obs|observation|"
-    r"record|serial|run|subject|patient|participant|respondent|specimen|order|invoice)$|#$"
+    r"(^|_)(key|no\.?|nr\.?|num|number|ref|reference|ticket|row|sample|case|obs|observation|"
+    r"record|serial|run|subject|patient|participant|respondent|specimen|order|invoice)$|nummer$|#$"
 )
 _CODE_NAMES = re.compile(r"(^|_)(code|zip|zipcode|postcode|sku)$")
-_TIME_NAMES = re.compile(r"(^|_)(timestamp|datetime|date|created|updated|modified)(_at|_on|_utc)?$")
+_TIME_NAMES = re.compile(
+    r"(^|_)(timestamp|datetime|date|time|ts|epoch|created|updated|modified)(_|$)"
+)
 # Unix times from 2001 to 2039, in seconds, ms, µs and ns, and dates written as 20240501.
 _TIME_RANGES = [(1e9 * 1000**power, 2.2e9 * 1000**power) for power in range(4)]
 _UNIX_TIME = re.compile(r"[12][0-9]{9,18}([.,][0-9]+)?|[12]\.[0-9]+[eE]\+[0-9][0-9]")
+_SHEET_DAYS = (30_000.0, 55_000.0)
+_SHEET_OR_UNIX_TIME = re.compile(rf"[345][0-9]{{4}}([.,][0-9]+)?|{_UNIX_TIME.pattern}")
+_FRACTION = re.compile(r"-?[0-9]*[.,][0-9]+")
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?")
 _LEAST_TIME = 19_000_101
 _SPECIAL_NAMES = re.compile(
@@ -87,7 +97,7 @@ def _guess_by_cells(table: Table, name: str) -> Guess:
         return Guess(NUMBERS, "it is empty")
     if any(isinstance(cell, list | dict) for cell in cells):
         return Guess(CATEGORIES, "it holds lists or objects")
-    if _ID_NAMES.search(key) and not any(type(c) is float and c % 1 for c in cells):
+    if _ID_NAMES.search(key) and not all(map(_FRACTION.fullmatch, _digits(cells[:5]))):
         if table.size >= _ROWS_AN_ID * len(table.distinct(name)) and key.endswith("id"):
             return _guess_category(table, name, 0) or Guess(CATEGORIES, "it holds ids")
         return Guess(NUMBERS if is_amount(cells[0]) else CATEGORIES, "it holds ids")
@@ -108,12 +118,18 @@ def _guess_numeric(table: Table, name: str, key: str, cells: list[Any]) -> Guess
     if not all(it.isascii() and it.isdecimal() for it in _digits(cells)):
         return Guess(NUMBERS)
     digits = list(_digits(cells))
+    lengths = set(map(len, digits))
+    if len(lengths) == 1 and min(lengths) >= _LONG_ID:
+        return Guess(NUMBERS, "it holds ids", weak=True)
     if len(set(digits)) <= max(1, 0.95 * len(digits)):
         return (_CODE_NAMES.search(key) and _guess_category(table, name, 0)) or Guess(NUMBERS)
-    if _SERIAL_NAMES.search(key):
+    steps = np.diff(values := np.array(digits, np.float64))
+    ordered = (steps > 0).all() or (steps < 0).all()
+    # Unlike a Reynolds number, serial numbers are in order, close together or equally long.
+    alike = np.ptp(values) <= 3 * table.size or (len(lengths) == 1 and min(lengths) > 3)
+    if _SERIAL_NAMES.search(key) and (ordered or alike):
         return Guess(NUMBERS, "it numbers the rows", weak=True)
-    steps = np.diff(np.array(digits, np.float64))
-    if len(digits) >= 20 and ((steps > 0).all() or (steps < 0).all()):
+    if len(digits) >= 20 and ordered:
         # A letter, such as x or t, names a variable.
         counts = name == table.names[0] and digits[0] in "01" and not re.fullmatch(r"\w\d*", key)
         counts = counts and (steps == max(1, table.size // _SAMPLE)).all()
@@ -126,12 +142,18 @@ def _digits(cells: list[Any]) -> Iterator[str]:
 
 
 def _are_times(key: str, cells: list[Any]) -> bool:
-    if _TIME_NAMES.search(key) or all(map(_COMPACT_DATE.fullmatch, _digits(cells))):
+    """Without a name that says so, Unix times must lie within a few years, unlike revenues."""
+    named = bool(_TIME_NAMES.search(key))
+    if key in ("timestamp", "datetime") or all(map(_COMPACT_DATE.fullmatch, _digits(cells))):
         return True
-    if not all(map(_UNIX_TIME.fullmatch, _digits(cells))):
+    if not all(map((_SHEET_OR_UNIX_TIME if named else _UNIX_TIME).fullmatch, _digits(cells))):
         return False
     values = [float(it.replace(",", ".")) for it in _digits(cells)]
-    return any(low <= min(values) and max(values) <= high for low, high in _TIME_RANGES)
+    low, high = min(values), max(values)
+    ranges = [_SHEET_DAYS, *_TIME_RANGES] if named else _TIME_RANGES
+    return any(first <= low and high <= last for first, last in ranges) and (
+        named or high < 1.1 * low
+    )
 
 
 def _guess_category(table: Table, name: str, few: float) -> Guess | None:
@@ -165,8 +187,6 @@ def _guess_written(table: Table, name: str, key: str, cells: list[Any]) -> Guess
     serial = len(distinct) == len(cells) > 1 and _SERIAL_NAMES.search(key)
     if not serial and (guess := _guess_category(table, name, 10)):
         return guess
-    if not serial and len(distinct) <= min(_FEW_CATEGORIES, max(10, len(cells) / 2)):
-        return Guess(CATEGORIES)
     doubt = "its values are names or codes that seldom repeat"
     return Guess(TEXTS, doubt, with_texts=False if words >= 2.5 else None)
 

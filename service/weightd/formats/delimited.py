@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from functools import reduce
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,10 @@ from weightd.formats.delimiters import (
 )
 from weightd.formats.grid import grid_table
 from weightd.formats.header import SAMPLE, Header, filled, find_header, usual_width
-from weightd.formats.other_rows import Shape, ragged_error
+from weightd.formats.numbers import looks_numeric
+from weightd.formats.other_rows import ragged_error
 from weightd.formats.table import Table, require_shape
+from weightd.formats.table_ends import RowLayout
 from weightd.limits import Limits
 from weightd.schema import Json
 
@@ -80,6 +83,12 @@ def _header(text: str, delimiter: str, options: Json) -> tuple[Header, int, int]
             names = names + [""] * (usual - len(names))
         elif usual == len(names) + 1 and _has_row_names(fitting, text[offset:].lstrip()[:1]):
             names = ["", *names]
+    elif share == 1 < usual == len(names) - 1 and all(map(looks_numeric, chain(*rows))):
+        # Loggers name a last column, for comments, that their rows leave out.
+        names = names[:-1]
+    # numpy starts its header with "# ".
+    if names[0].startswith("# ") and not names[0].startswith("# of"):
+        names = [names[0][2:], *names[1:]]
     return replace(header, names=names), offset, len(names)
 
 
@@ -143,13 +152,13 @@ def _open_quote(text: str, place: int) -> Unreadable:
 
 def _rows(
     text: str, offset: int, delimiter: str, names: list[str], unquoted: bool, limits: Limits
-) -> tuple[pa.Table, Shape]:
+) -> tuple[pa.Table, RowLayout]:
     """The rows that are not empty. Ragged ones are cut or filled to fit, and listed as ragged."""
     width, named = (
         len(names),
         max((i + 1 for i, name in enumerate(names) if name.strip()), default=len(names)),
     )
-    odd: dict[int, list[str]] = {}
+    refitted: dict[int, list[str]] = {}
     ragged: dict[int, tuple[int, str]] = {}
 
     def on_ragged(row: Any) -> str:
@@ -159,15 +168,18 @@ def _rows(
         # Empty cells at a row's end, or the lack of those under no name, do no harm.
         if filled(cells) and (len(cells) < named or filled(cells[width:])):
             ragged[row.number - 1] = len(cells), row.text
-        odd[row.number - 1] = cells[:width]
+        refitted[row.number - 1] = cells[:width]
         return "skip" if len(ragged) < _MOST_RAGGED else "error"
 
-    def lines() -> dict[int, tuple[int, int]]:
+    def ragged_lines() -> dict[int, tuple[int, int]]:
         """For each ragged row, its number of cells and its line."""
         found, start = dict[int, tuple[int, int]](), max(0, offset - 1)
         line = text.count("\n", 0, start) + 1
         for row, (cells, content) in ragged.items():
-            if len(found) < 20 and (place := text.find(f"\n{content}", start) + 1):
+            end = "(?![^\r\n])" if len(content) <= 200 else ""
+            pattern = f"\n{re.escape(content[:200])}{end}"
+            if len(found) < 20 and (match := re.compile(pattern).search(text, start)):
+                place = match.start() + 1
                 start, line = place, line + text.count("\n", start, place)
             found[row] = cells, line
         return found
@@ -177,18 +189,20 @@ def _rows(
     except pa.ArrowInvalid as error:
         if not ragged:
             raise Unreadable(f"The file is not readable as CSV: {error}") from None
-        found = [(row, *where) for row, where in lines().items()]
-        raise ragged_error(found, names, Shape(delimiter=delimiter), more=True) from None
-    if not any(map(filled, odd.values())):
-        gaps, odd = list(odd), {}
+        found = [(row, *where) for row, where in ragged_lines().items()]
+        raise ragged_error(found, names, RowLayout(delimiter=delimiter), more=True) from None
+    if not any(map(filled, refitted.values())):
+        gaps, refitted = list(refitted), {}
     else:
-        require_shape(rows.num_rows + len(odd), width, limits)
-        rows, gaps = _with_rows(rows, odd), []
+        require_shape(rows.num_rows + len(refitted), width, limits)
+        rows, gaps = _with_rows(rows, refitted), []
     rows, empty = _without_empty_rows(rows)
-    places = {row - int(empty.searchsorted(row)): it for row, it in lines().items()}
+    places = {row - int(empty.searchsorted(row)): it for row, it in ragged_lines().items()}
     # Rows of a few spaces never reached the table, so they shift the places of the others.
-    after = [row - place for place, row in enumerate(gaps)] + empty.tolist()
-    return rows, Shape([row - int(empty.searchsorted(row)) for row in after], places, delimiter)
+    gap_places = [row - place for place, row in enumerate(gaps)] + empty.tolist()
+    return rows, RowLayout(
+        [row - int(empty.searchsorted(row)) for row in gap_places], places, delimiter
+    )
 
 
 def _parse(

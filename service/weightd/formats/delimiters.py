@@ -19,6 +19,7 @@ _LINE = re.compile(r"[^\r\n]++(?:\r\n?|\n)?|\r\n?|\n")
 _QUOTED = r'"(?:[^"\\]++|\\.|"")*+"?'
 _TOKEN = re.compile(rf"{_QUOTED}|[^ \t]+")
 _SPACES_OR_QUOTED = re.compile(rf"{_QUOTED}|[ \t]+", re.DOTALL)
+_COMMENTS = re.compile(r"(?:^#[ \t][^\n]*+\n?)++", re.MULTILINE)
 _COMMENT_SIGN = re.compile(r"^#[ \t]+", re.MULTILINE)
 
 
@@ -67,8 +68,9 @@ def detect_delimiter(head: str) -> str:
 
 
 def spaces_as_tabs(text: str) -> str:
-    """Each run of spaces between cells as one tab. numpy starts its header with `# `."""
-    text = _COMMENT_SIGN.sub("", text)
+    """Each run of spaces between cells as one tab. Comments at the top may hold the header."""
+    top = len(text) - len(_COMMENTS.sub("", text, 1)) if text.startswith("#") else 0
+    text = _COMMENT_SIGN.sub("", text[:top]) + _COMMENTS.sub("", text[top:])
     if '"' not in text:
         return "\n".join(["\t".join(line.split()) for line in text.splitlines()])
 
@@ -99,8 +101,8 @@ def _has_columns_between_spaces(head: str) -> bool:
     punctuated = (
         re.search("[,;|]$", c) or (re.search("[,;|]", c) and not looks_numeric(c)) for c in unquoted
     )
-    tabs = {line.count("\t") for line in lines[start:]}
-    tabbed = any(tabs) and (len(tabs) == 1 or '"' in head)
+    tabs = [line.count("\t") for line in lines[start:]]
+    tabbed = any(tabs) and (0 < tabs[-1] == width - 1 or len(set(tabs)) == 1 or '"' in head)
     if tabbed or any(punctuated) or (len(above) == 1 and above[0] in unquoted):
         return False
     columns = list(zip(*rows[1:] or rows, strict=True))

@@ -6,13 +6,14 @@ from dataclasses import replace
 from weightd.errors import Invalid, listed
 from weightd.formats.header import Header
 from weightd.formats.numbers import looks_numeric, read_numbers
-from weightd.formats.other_rows import Shape, data_rows
+from weightd.formats.other_rows import data_rows
 from weightd.formats.table import Column, Table, unique_names
+from weightd.formats.table_ends import RowLayout
 from weightd.schema import Json
 
 
 def grid_table(
-    header: Header, columns: list[Column], shape: Shape, source: str, options: Json
+    header: Header, columns: list[Column], layout: RowLayout, source: str, options: Json
 ) -> Table:
     """The rows of data, with notes on how they were read. `source` starts the notes."""
     if not columns or not len(columns[0]):
@@ -20,8 +21,8 @@ def grid_table(
     notes = [f"Read as {source}."]
     if header.titles:
         notes.append(f"Rows above the header were taken for a title: {listed(header.titles, 3)}.")
-    if shape.gaps:
-        notes.append(f"Empty rows were skipped: {len(shape.gaps):,}.")
+    if layout.gaps:
+        notes.append(f"Empty rows were skipped: {len(layout.gaps):,}.")
     names = unique_names(header.names or [f"x{place}" for place in range(len(columns))])
     table = Table(
         len(columns[0]),
@@ -32,7 +33,7 @@ def grid_table(
         header_question=header.question,
         header_likely=header.likely,
     )
-    table = data_rows(table, shape, options.get("skip_rows"))
+    table = data_rows(table, layout, options.get("skip_rows"))
     if header.names:
         return table
     # Without a header, numbers are matched by position, like vectors, and one column is the text.

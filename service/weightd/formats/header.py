@@ -9,7 +9,7 @@ from typing import Any
 from weightd.errors import Invalid, listed
 from weightd.formats.column_types import names_text
 from weightd.formats.numbers import is_amount, is_missing, looks_numeric
-from weightd.formats.table import Table, name_key
+from weightd.formats.table import COLUMN_OPTIONS, Table, name_key
 from weightd.schema import Json
 
 #: How many records at the top of a file are looked at.
@@ -17,10 +17,6 @@ SAMPLE = 50
 
 _MOST_TITLES = 25
 _ROLE_NAMES = {"text", "label", "labels", "target", "id"}
-_COLUMN_OPTIONS = (
-    *("text_column", "label_column", "target_column", "id_column", "group_column"),
-    *("feature_columns", "category_columns", "ignore"),
-)
 
 Record = Sequence[Any]
 
@@ -63,7 +59,11 @@ def find_header(records: Sequence[Record], options: Json, prose: Container[int] 
             raise Invalid(f"`header_row` names line {number}, which is empty or is no header.")
         start, said = number - 1, True
     elif options.get("header") is False:
-        return Header(None, min(used), [])
+        usual = usual_width(records)[0]
+        start = next((place for place in used if len(records[place]) > 1 or usual == 1), min(used))
+        return Header(
+            None, start, [str(cells[0]) for place, cells in used.items() if place < start]
+        )
     else:
         start, said = _after_titles(records, used, prose), bool(options.get("header"))
     question = (
@@ -88,9 +88,9 @@ def confirm_header(table: Table, options: Json, known: Sequence[str] = ()) -> No
     """Ask whether the first row is a header, unless an option or the `known` names tell."""
     if table.header_question is None:
         return
-    given = [part for key in _COLUMN_OPTIONS for part in _parts(options.get(key, []))]
+    given = [part for key in COLUMN_OPTIONS for part in _parts(options.get(key, []))]
     by_name = any(table.find(name) and not looks_numeric(name) for name in given)
-    # Who names columns by their place may well have a file without a header.
+    # Options that name columns by position suggest that there is no header.
     likely = table.header_likely and not any(name[-1:].isdigit() for name in given)
     if not (by_name or likely or (known and all(map(table.find, known)))):
         raise Invalid(table.header_question)

@@ -82,7 +82,7 @@ def table_of(data: Dataset) -> Table:
         cells[columns.label or "label"] = data.labels
     if data.targets is not None:
         cells |= dict(zip(columns.targets, data.targets.T, strict=True))
-    return Table(len(data), cells)
+    return Table(len(data), cells, stored=True)
 
 
 def _locate(table: Table, options: Json, option: str, *names: str | None) -> str | None:
@@ -180,7 +180,7 @@ def _scalars(table: Table, name: str) -> list[Any]:
             "single value."
         )
     if float in types:
-        _require_exact(cells, name)
+        _require_exact(table, cells, name)
     trimmed = table.from_file and name not in table.attached
     if types == {str} and all(words := list(map(str.strip, cells)) if trimmed else cells):
         return words
@@ -189,14 +189,17 @@ def _scalars(table: Table, name: str) -> list[Any]:
     return [None if cell == "" else cell for cell in cells]
 
 
-def _require_exact(cells: list[Any], name: str) -> None:
-    for row, cell in enumerate(cells, 1):
+def _require_exact(table: Table, cells: list[Any], name: str) -> None:
+    most = math.inf if table.stored else 2**53
+    for row, cell in enumerate(cells):
         for value in cell if isinstance(cell, list) else [cell]:
-            if isinstance(value, float) and not abs(value) < 2**53:
+            if isinstance(value, float) and not abs(value) < most:
                 fault = "is not a finite number"
                 if math.isfinite(value):
                     fault = "has lost digits as a number. Send it as text, in quotes"
-                raise Invalid(f"Row {row}, column {quoted(name)}: {value} {fault}.")
+                raise Invalid(
+                    f"Row {table.row_number(row)}, column {quoted(name)}: {value} {fault}."
+                )
 
 
 def _categories(table: Table, name: str) -> list[str | None]:
@@ -212,7 +215,9 @@ def _texts(table: Table, name: str, limits: Limits) -> list[str]:
         texts = [t if type(t) is str else w or "" for t, w in zip(texts, words, strict=True)]
     if (longest := max(map(len, texts))) > limits.max_text_length:
         row = list(map(len, texts)).index(longest)
-        limits.require("max_text_length", longest, f"The length of the text in row {row + 1}")
+        limits.require(
+            "max_text_length", longest, f"The length of the text in row {table.row_number(row)}"
+        )
     return texts
 
 
@@ -220,14 +225,16 @@ def _labels(table: Table, name: str, multi_label: bool, separator: str) -> list[
     if not multi_label:
         return _scalars(table, name)
     rows = []
-    for row, cell in enumerate(table.values(name), 1):
+    for row, cell in enumerate(table.values(name)):
         if isinstance(cell, str):
             parts = items if (items := written_list(cell)) is not None else cell.split(separator)
             cell = [part.strip() for part in parts if part.strip()]
         labels = cell if isinstance(cell, list) else [] if cell is None else [cell]
         if not all(isinstance(label, str | int | float) for label in labels):
-            raise Invalid(f"Row {row}, column {quoted(name)}: {quoted(cell)} is no list of labels.")
+            place = f"Row {table.row_number(row)}, column {quoted(name)}"
+            raise Invalid(f"{place}: {quoted(cell)} is no list of labels.")
         rows.append(labels)
-    _require_exact(rows, name)
-    refuse_indicators(rows, name)
+    _require_exact(table, rows, name)
+    if not table.stored:
+        refuse_indicators(rows, name)
     return [list(dict.fromkeys(labels)) for labels in rows]

@@ -12,7 +12,7 @@ from weightd.core.arrays import Array
 from weightd.errors import Invalid, listed, quoted
 from weightd.formats.table import Column, Table
 
-MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "--", "–", "—", "."]
+MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "--", "–", "—", ".", "\\n"]
 #: Beyond this, sums of squares overflow.
 LARGEST = 1e100
 _TYPED = frozenset([int, float, bool, type(None)])
@@ -174,8 +174,8 @@ def _parse(cells: pa.ChunkedArray, table: Table, names: list[str]) -> Array:
 def _without_units(
     cells: pa.ChunkedArray, table: Table, names: list[str]
 ) -> tuple[pa.ChunkedArray, Array | float]:
-    """Bare numbers for "$5", "(5)" and "5%", and what to divide them by: a sheet has 5% as 0.05."""
-    if not pc.any(pc.match_substring_regex(cells, f"[%({_CURRENCIES}]")).as_py():
+    """Bare numbers for "$5", "(5)", "5-" and "5%", and their divisors: a sheet has 5% as 0.05."""
+    if not pc.any(pc.match_substring_regex(cells, f"[%({_CURRENCIES}]|[0-9]-$")).as_py():
         return cells, 1.0
     units = pc.struct_field(pc.extract_regex(cells, f"(?P<unit>{_UNIT})"), [0])
     # Zero is the same in every unit.
@@ -195,4 +195,6 @@ def _without_units(
     gap = f"[{_SPACES}]*"
     cells = pc.replace_substring_regex(cells, rf"^([(+-]?){gap}(?:{_UNIT}){gap}", r"\1")
     cells = pc.replace_substring_regex(cells, rf"{gap}(?:{_UNIT})(\)?)$", r"\1")
-    return pc.replace_substring_regex(cells, r"^\((.+)\)$", r"-\1"), divisors.repeat(table.size)
+    return pc.replace_substring_regex(cells, r"^\((.+)\)$|^(.*[0-9])-$", r"-\1\2"), divisors.repeat(
+        table.size
+    )

@@ -139,8 +139,10 @@ def unpacked(content: bytes, limits: Limits) -> bytes:
 def decode(content: bytes, encoding: str | None) -> tuple[str, str]:
     """The text, and its encoding, which is detected if it is not given and not UTF-8."""
     if encoding is None:
-        with suppress(UnicodeDecodeError):
-            return content.decode().removeprefix("\ufeff"), _UTF8
+        # Plain letters in UTF-16 are valid UTF-8 too, with a NUL beside each.
+        if b"\0" not in content[:2]:
+            with suppress(UnicodeDecodeError):
+                return content.decode().removeprefix("\ufeff"), _UTF8
         import chardet
 
         found = chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)

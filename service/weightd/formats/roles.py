@@ -9,7 +9,7 @@ from weightd.errors import Invalid, listed, quoted
 from weightd.formats.column_types import CATEGORIES, NUMBERS, TEXTS, Guess, guess_column
 from weightd.formats.header import confirm_header
 from weightd.formats.label_cells import written_list
-from weightd.formats.table import REPEATED, Table, name_key
+from weightd.formats.table import REPEATED, ROLE_OPTIONS, Table, name_key
 from weightd.schema import Json
 
 DEFAULT_SEPARATOR = "|"
@@ -113,7 +113,7 @@ def _decide(
 
 def _answer_columns(table: Table, options: Json, left_out: dict[str, str]) -> Columns:
     """The label, targets, id and group. Options come first, then columns of the usual names."""
-    options_named = {option: named(table, options, option) for option in _ROLE_OPTIONS}
+    options_named = {option: named(table, options, option) for option in ROLE_OPTIONS}
     claimed = {*left_out, *(name for names in options_named.values() for name in names)}
 
     keys = {name: name_key(REPEATED.sub(r"\1", name)) for name in table.names}
@@ -157,12 +157,6 @@ def ids_replace(table: Table, options: Json) -> bool:
 def _repeats(table: Table, name: str) -> bool:
     ids = [str(cell) for cell in table.values(name) if cell not in (None, "")]
     return len(set(ids)) < len(ids)
-
-
-_ROLE_OPTIONS = (
-    *("label_column", "target_column", "id_column", "group_column"),
-    *("text_column", "category_columns"),
-)
 
 
 def _is_multi_label(table: Table, name: str, options: Json) -> bool:

@@ -42,11 +42,13 @@ def extent(xml: Bytes, lengths: Longs) -> tuple[int, int, int]:
     `lengths` has those of the shared strings. The row is -1 if the XML is not as a sheet's must be.
     """
     row = column = cell_row = height = width = size = place = 0
-    shared, longest, end = False, lengths.max(), len(xml) - 3
+    shared, in_cell, longest, end = False, False, lengths.max(), len(xml) - 3
     while place < end:
         place += 1
-        if xml[place - 1] != _OPEN or xml[place] == _SLASH:
+        if xml[place - 1] != _OPEN:
             continue
+        closes = xml[place] == _SLASH
+        place += closes
         if xml[place] == _ASK:
             place = _after(xml, place, _ASK, 1)
             continue
@@ -59,6 +61,11 @@ def extent(xml: Bytes, lengths: Longs) -> tuple[int, int, int]:
         while place < end and xml[place] > _SPACE and xml[place] != _CLOSE and xml[place] != _SLASH:
             tag = 0 if xml[place] == _COLON else min(256 * tag + xml[place], _HUGE)
             place += 1
+        if closes:
+            in_cell = in_cell and tag != _C
+            continue
+        if in_cell and tag in (_C, _ROW):
+            return -1, 0, 0  # The reader would pass over it, and so count differently.
         named_column = named_row = name = references = 0
         shared = shared and tag != _C
         while place < end and xml[place] != _CLOSE:
@@ -80,6 +87,7 @@ def extent(xml: Bytes, lengths: Longs) -> tuple[int, int, int]:
             row, column = named_row or row + 1, 0
         elif tag == _C:
             column, cell_row = named_column or column + 1, named_row or row
+            in_cell = xml[place - 1] != _SLASH
         elif tag in (_V, _F, _INLINE):
             height, width = max(height, cell_row), max(width, column)
             if shared and tag == _V:

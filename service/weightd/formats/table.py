@@ -20,6 +20,13 @@ from weightd.limits import Limits
 #: A list of JSON values, an Arrow array or a numpy vector.
 Column = Any
 
+#: The options that give columns a role, and all that name columns.
+ROLE_OPTIONS = (
+    *("label_column", "target_column", "id_column", "group_column"),
+    *("text_column", "category_columns"),
+)
+COLUMN_OPTIONS = (*ROLE_OPTIONS, "feature_columns", "ignore")
+
 UNNAMED = "Unnamed: "
 #: What tells apart columns that have the same name.
 REPEATED = re.compile(r"(.*) \[column \d+\]", re.DOTALL)
@@ -84,6 +91,10 @@ class Table:
     #: "point" or "comma" once an option or the cells tell; "unsure" where 1.234 may mean 1234.
     decimal: str | None = None
     notes: list[str] = field(default_factory=list)
+    #: Those of the notes that every caller must get, because rows were left out.
+    warnings: list[str] = field(default_factory=list)
+    #: Stored rows passed the checks of their day, and must not meet newer ones.
+    stored: bool = False
     #: Each row's place before any were skipped, if some were.
     origins: Array | None = None
     #: By column, why it cannot be used.

@@ -15,8 +15,8 @@ from python_calamine import (
 from weightd.errors import Invalid, Unreadable, listed, quoted, suggestion
 from weightd.formats.grid import grid_table
 from weightd.formats.header import SAMPLE, filled, find_header
-from weightd.formats.other_rows import Shape
 from weightd.formats.table import Column, Table, name_key, plain_number
+from weightd.formats.table_ends import RowLayout
 from weightd.formats.wide_rows import number_columns
 from weightd.formats.workbook_sizes import UNCALCULATED, checked_archive
 from weightd.limits import Limits
@@ -45,7 +45,7 @@ def read_workbook(content: bytes, options: Json, limits: Limits) -> Table:
     _fill_merged(records, merges, top, corner[1])
     empty = [place for place, row in enumerate(records) if not (filled(row[:1]) or filled(row))]
     rows = [records[place] for place in np.delete(np.arange(len(records)), empty).tolist()]
-    shape = Shape([place - count for count, place in enumerate(empty)])
+    shape = RowLayout([place - count for count, place in enumerate(empty)])
     table = grid_table(header, _columns(rows), shape, f"the sheet {quoted(sheet.name)}", options)
     table.faults = _uncalculated(table)
     return table

@@ -19,7 +19,7 @@ from weightd.formats.sheet_extent import extent
 from weightd.limits import Limits
 
 #: Starts the text that takes the place of a formula without a result. The cell's name follows.
-UNCALCULATED = "\ue000uncalculated "
+UNCALCULATED = "#UNCALCULATED in "
 
 _UNPACKED = "The workbook's size in bytes when unpacked"
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)

@@ -309,6 +309,7 @@ class Model:
         declared = export.network.Options
         table, options = table_and_options(X, Answers(), plain(given), limits, declared.schema)
         blocks = result_blocks(export.network, call, table, options, declared.pick(options), limits)
+        _warn(table.warnings)
         head = {"version": export.version, "updates": export.updates, "rows": table.size}
         return head, chain.from_iterable(iter(lambda: self._next_block(blocks), None))
 
@@ -380,7 +381,9 @@ def _limits() -> Config:
 
 def _training_rows(table: Table, options: Json, settings: Json) -> tuple[Dataset, list[str]]:
     batch = read_training_rows(table, options, settings["input"].get("type"), _limits())
-    return _owned(batch.data), left_out_warnings(batch.reading["report"]["left_out"])
+    return _owned(batch.data), left_out_warnings(
+        batch.reading["report"]["left_out"]
+    ) + table.warnings
 
 
 def _owned(data: Dataset) -> Dataset:

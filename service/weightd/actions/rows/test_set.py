@@ -57,7 +57,7 @@ def _put(service: Service, name: str, upload: Upload, options: Json, retry: Retr
         raise Invalid(f"Test rows need their labels, in the column {data.columns.label!r}.")
     if data.columns.targets and not has_labels(data) and not has_targets(data):
         raise Invalid(f"Test rows need their targets: {listed(data.columns.targets)}.")
-    warnings = left_out_warnings(report["left_out"])
+    warnings = left_out_warnings(report["left_out"]) + table.warnings
     if active and active["labels"] and (unknown := new_labels(labels_of([data]), active["labels"])):
         warnings.append(f"The active version does not know the labels {listed(unknown)}.")
     with service.database.write() as connection:

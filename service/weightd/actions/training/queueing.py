@@ -87,6 +87,7 @@ def _request(
             _upload_of(connection, model, options["from_run"])
         recipe = recipe_with(model, added, replaces=bool(added) and not append)
         warnings = left_out_warnings(report.get("left_out", {}))
+        warnings += batch.warnings if batch else ()
         if append or not added:
             warnings += untrained_upload_warnings(connection, model)
         asked = {key: it for key, it in {"search": trials, "append": append}.items() if it}

@@ -76,12 +76,12 @@ def evaluate_on_test(service: Service, name: str, number: int | None, with_rows:
 
 
 def compare(
-    service: Service, name: str, row_numbers: Sequence[int], limit: int, with_rows: bool
+    service: Service, name: str, versions_asked: Sequence[int], limit: int, with_rows: bool
 ) -> Json:
     """Without `with_rows`, the rows on which the versions differ are only named."""
     with (
-        service.cache.reading(name, row_numbers[0]) as one,
-        service.cache.reading(name, row_numbers[1]) as other,
+        service.cache.reading(name, versions_asked[0]) as one,
+        service.cache.reading(name, versions_asked[1]) as other,
     ):
         first, second = (_scored(service, name, loaded) for loaded in (one, other))
         first, second = first.among(second.rows.row_numbers), second.among(first.rows.row_numbers)
@@ -91,7 +91,7 @@ def compare(
             for loaded, scored in ((one, first), (other, second))
         ]
     answers = list(zip(*(map(answer_of, side.results) for side in (first, second)), strict=True))
-    rules = _missing_relabels(service, name, row_numbers)
+    rules = _missing_relabels(service, name, versions_asked)
     differing = [
         place for place, pair in enumerate(answers) if not same_answer(*map(renamed, pair, rules))
     ]
@@ -115,8 +115,8 @@ def compare(
 
 def _figures(network: Network, rows: Stored) -> Json:
     metrics = network.evaluate(rows.data)
-    row_numbers = {name: value for name, value in metrics.items() if isinstance(value, int | float)}
-    return row_numbers | summary(metrics, "test", len(rows.data))
+    figures = {name: value for name, value in metrics.items() if isinstance(value, int | float)}
+    return figures | summary(metrics, "test", len(rows.data))
 
 
 def _scored(service: Service, name: str, loaded: Loaded) -> Scored:
@@ -134,12 +134,12 @@ def _scored(service: Service, name: str, loaded: Loaded) -> Scored:
 
 
 def _missing_relabels(
-    service: Service, name: str, row_numbers: Sequence[int]
+    service: Service, name: str, versions_asked: Sequence[int]
 ) -> list[list[Relabel]]:
     """For each of two versions, the relabellings that only the other has."""
     with service.database.read() as connection:
         model = models.get(connection, name)
         one, other = (
-            set(versions.get(connection, model, n).recipe["relabels"]) for n in row_numbers
+            set(versions.get(connection, model, n).recipe["relabels"]) for n in versions_asked
         )
         return [relabels.read(connection, list(ids)) for ids in (other - one, one - other)]

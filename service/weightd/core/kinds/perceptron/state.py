@@ -45,7 +45,7 @@ from weightd.errors import Invalid
 RARELY_UNLABELLED = 0.02
 # How far past its range a number may lie.
 _LEEWAY = 0.5
-# So many of those wider ranges away, it is a later id, another unit or a code such as 9999.
+# A number this many widened ranges out counts as missing: it is an id, or a code such as 9999.
 _ABSURD = 5
 
 
