@@ -17,9 +17,9 @@ RUN NUMBA_CACHE_DIR=/opt/kernels /opt/entrypoint /opt/venv/bin/python -c "import
 FROM ${BASE}
 RUN useradd --uid 10001 --no-create-home --home-dir /tmp weightd && install -d -o weightd /data
 COPY --from=build /opt /opt
-ENV PATH=/opt/venv/bin:$PATH NUMBA_CACHE_DIR=/tmp/kernels PYTHONUNBUFFERED=1
+ENV PATH=/opt/venv/bin:$PATH NUMBA_CACHE_DIR=/tmp/kernels HF_HOME=/data/encoders PYTHONUNBUFFERED=1
 USER 10001
-# The SQLite file goes here, unless WEIGHTD_DATABASE_URL is set. Only /tmp is written besides.
+# Encoders go here, and the SQLite file unless WEIGHTD_DATABASE_URL is set. Only /tmp is written besides.
 WORKDIR /data
 VOLUME /data
 EXPOSE 8000

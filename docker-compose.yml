@@ -1,4 +1,4 @@
-# docs/operations.md explains this file.
+# docs/deployment.md explains this file.
 name: weightd
 
 x-database: &database
@@ -16,6 +16,7 @@ x-weightd: &weightd
   stop_grace_period: 40s
   read_only: true
   tmpfs: [/tmp]
+  volumes: ["encoders:/data"]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   logging: &rotated { driver: local }
@@ -32,7 +33,7 @@ services:
 
   web:
     <<: *weightd
-    command: [weightd, serve, --host, 0.0.0.0, --port, "8000", --workers, "2"]
+    command: [weightd, serve, --host, 0.0.0.0, --port, "8000"]
     environment:
       <<: *database
       WEIGHTD_TRAINERS: "0"
@@ -42,7 +43,9 @@ services:
     <<: *weightd
     command: [weightd, worker]
     environment: *database
-    healthcheck: { disable: true }
+    # The image's check asks the web server, and a disabled one fails `up --wait` in Compose 2.
+    healthcheck:
+      test: [CMD, python, -c, "import os, psycopg; psycopg.connect(os.environ['WEIGHTD_DATABASE_URL']).close()"]
 
   postgres:
     image: postgres:17
@@ -62,3 +65,4 @@ services:
 
 volumes:
   database:
+  encoders:

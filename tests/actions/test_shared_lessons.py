@@ -8,6 +8,7 @@ import pytest
 from tests.samples import blobs, texts
 from tests.server import eventually
 from weightd.actions.context import Service
+from weightd.actions.documents import envelope
 from weightd.actions.learning import learn as learning
 from weightd.actions.serving import answers
 from weightd.config import Config
@@ -42,7 +43,9 @@ def learn_together(service, model, bodies, retries=None):
 def ask(service, model, body):
     upload = open_document(body, service.config)
     question = answers.Question("predict", upload, {}, FULL_RIGHTS)
-    return answers.answer(service, model.rpartition("/")[2], question, list)
+    name = model.rpartition("/")[2]
+    with answers.answered(service, name, question) as (loaded, _, blocks):
+        return envelope(name, loaded) | {"results": list(blocks)}
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,5 @@
 import json
+import subprocess
 from contextlib import closing
 
 import numpy as np
@@ -7,6 +8,7 @@ import tritonclient.http as triton
 from huggingface_hub import InferenceClient
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
+from tests.programs import program
 from tests.samples import blobs, texts
 from weightd.core.kinds import KINDS
 
@@ -64,6 +66,28 @@ def test_metadata_lists_the_outputs_that_come(api, client, kind):
     ]
 
 
+KSERVE = """
+import asyncio, sys
+from kserve import InferenceRESTClient, InferInput, InferRequest, RESTConfig
+
+async def main(url, name):
+    client = InferenceRESTClient(RESTConfig(protocol="v2"))
+    assert await client.is_model_ready(url, name)
+    texts = InferInput("text", [2], "BYTES", data=["soup", "goal"])
+    reply = await client.infer(url, InferRequest(name, [texts]), model_name=name)
+    print(*reply.get_output_by_name("label").data)
+
+asyncio.run(main(*sys.argv[1:]))
+"""
+
+
+def test_kserves_client_gets_predictions(sqlite_api):
+    """KServe's versions of other libraries conflict with ours, so it has its own Python."""
+    command = [program("kserve-python"), "-c", KSERVE]
+    name = name_of(sqlite_api.trained(texts()))
+    assert subprocess.check_output([*command, sqlite_api.url, name]).split() == [b"food", b"sport"]
+
+
 def test_health_and_errors_reach_triton(api, client):
     assert (client.is_server_live(), client.is_server_ready()) == (True, True)
     assert client.get_server_metadata()["name"] == "weightd"
@@ -106,7 +130,8 @@ def test_hugging_faces_client_classifies(api):
     assert len(client.text_classification("soup", top_k=1)) == 1
     with pytest.raises(Exception, match="function_to_apply is 'softmax'"):
         client.text_classification("soup", function_to_apply="none")
-    assert list(map(len, api.post(f"{model}/hf", {"inputs": ["goal", "ꙮ"]}))) == [3, 0]
+    body = {"inputs": ["goal", "ꙮ"], "parameters": {"truncation": True}, "truncate": True}
+    assert list(map(len, api.post(f"{model}/hf", body))) == [3, 0]
     assert "must be a text" in api.send("POST", f"{model}/hf", json={"inputs": 3}).json()["error"]
     [[winner]] = api.post(f"{api.trained(texts(), 'art')}/hf", {"inputs": "goal coach match"})
     assert winner["label"] == "sport"

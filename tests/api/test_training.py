@@ -67,7 +67,7 @@ def test_data_replaces_joins_or_reuses_the_training_set(api):
         (b"a,b,label\n1,2,x\n3,y\n", 422, "Row 2 (line 3) has 2 cells"),
         (b"a,b,label\n1,2,x\n3,inf,y\n", 422, "Row 2, column 'b'"),
         (b'{"vectors": [[1], [NaN]], "labels": [0, 1]}', 400, "not valid JSON"),
-        (b"text,label\ncaf\xe9,x\nbar,y\n", 400, "UTF-8"),
+        (b"%PDF-1.4\n%\xe2\xe3\xcf\xd3\n1 0 obj", 415, "application/pdf"),
         (TEXTS | {"wiat": 1}, 422, "Did you mean 'wait'"),
     ],
 )

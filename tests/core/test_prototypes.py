@@ -6,7 +6,7 @@ import pytest
 
 from tests.networks import fitted
 from weightd.core.common.classes import coded_labels
-from weightd.core.common.classification.evaluation import outcome_metrics
+from weightd.core.common.classification.evaluation import outcomes
 from weightd.core.common.novelty import novelty_threshold
 from weightd.core.common.prototypes.explanation import explanations
 from weightd.core.common.prototypes.unit_stats import UnitStats
@@ -14,6 +14,7 @@ from weightd.core.dataset import Columns, Dataset
 from weightd.core.features.matrix import Matrix, Sparse
 from weightd.core.features.numeric import Scaling
 from weightd.core.network import results_of
+from weightd.core.totals import Totals
 from weightd.errors import Invalid
 
 LABELS = ["a", "b"]
@@ -47,7 +48,7 @@ def test_wrong_shapes_are_refused():
 
 def test_metrics_leave_out_unlabelled_rows():
     answers = STATS.answers(np.zeros(6, int), LABELS, ["y"])
-    metrics = outcome_metrics(DATA, results_of(**answers))
+    metrics = outcomes(Totals(), DATA, results_of(**answers)).metrics()
     assert (metrics["accuracy"], metrics["mae"]) == (0.5, 2.8)
 
 

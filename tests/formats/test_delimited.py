@@ -37,7 +37,7 @@ from weightd.errors import WeightdError
         "Pumps, north, hall 2, May\na,b,label\n1.5,1200,x\n2.25,3,y\n",
         "a,b,label\n1.5,1200,x\na,b,label\n2.25,3,y\n",
         "a,b,label\n(m),(kg),\n1.5,1200,x\n2.25,3,y\n",
-        "a,b,label\n1.5,1200,x\n2.25,3,y\n3.75,1203,\nMade by a report\n",
+        "a,b,label\n1.5,1200,x\n2.25,3,y\n3.75,1203,Total\nMade by a report\n",
         "a,b,label\n1.5,1200,x\n2.25,3,y\n\nConfidential\nMade on 2024-05-01, page 1\nAcme\n",
         'a,b,label\n$1.50,"$1,200.00",x\n$2.25,$3.00,y\n',
         "a;b;label\n150%;1 200,00 €;x\n225 %;3,00 €;y\n",

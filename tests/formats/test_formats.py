@@ -53,7 +53,7 @@ def read_or_refuse(content):
 @given(rows=_rows, pack=st.sampled_from([bytes, gzip.compress]))
 def test_what_is_written_is_read_back(form, rows, pack):
     columns = Columns(["text"], ["size"], label="label")
-    data = read(pack(WRITERS[form](HEADER, rows)), columns, decimal="point")
+    data = read(pack(WRITERS[form](HEADER, rows)), columns, decimal="point", skip_rows=["none"])
     texts, sizes, labels = map(list, zip(*rows, strict=True))
     assert (data.texts, data.labels) == ([texts], labels)
     np.testing.assert_equal(data.numbers[:, 0], np.array(sizes, float))

@@ -67,7 +67,8 @@ def test_rows_that_cannot_be_data_are_skipped_with_a_note(content, rows):
         (NUMBERS + "Összesen,6,65\n", 4),
         (NUMBERS + "Total,1318,1263\n", 4),
         (
-            "id,text,label\n,Open answer,Choice\n1,refund,a\n2,crash,b\n3,bill,a\n4,fee,a\n5,bug,b\n",
+            "id,text,label\n,Open answer,Choice\n1,refund,a\n2,crash,b\n3,bill,a\n4,fee,a\n"
+            "5,bug,b\n6,fine,a\n",
             1,
         ),
         ("a,b\n1,20\n2,15\n3,30\n6,65\n", 4),

@@ -1,27 +1,27 @@
 """Predictions, winning units and evaluation."""
 
 from contextlib import ExitStack
-from itertools import chain
 
 from flask import Response
 from marshmallow import Schema
 
+from weightd.actions.documents import envelope
 from weightd.actions.serving import answers
 from weightd.api.access import rights
 from weightd.api.http import (
     JSON_LINES,
-    csv_reply,
     json_lines,
     json_of,
     reply,
-    reply_in_blocks,
     service,
     upload,
 )
 from weightd.api.replies import Answers, Evaluation
 from weightd.api.routing import Routes
+from weightd.api.streaming import json_list, reply_in_pieces
 from weightd.core.kinds import KINDS
 from weightd.engine.answering import Call
+from weightd.formats.csv_output import csv_pieces
 
 routes = Routes("answers", __name__, url_prefix="/v1/models", description="Asking a model.")
 
@@ -75,17 +75,19 @@ def evaluate(name: str) -> Response:
 def _answer(name: str, call: Call) -> Response:
     data, options = upload()
     question = answers.Question(call, data, options, rights())
-    if options.get("format") == "csv":
-        return csv_reply(list(chain(*answers.answer(service(), name, question, list)["results"])))
-    if options.get("format") == "jsonl":
-        return _streamed(name, question)
-    return reply_in_blocks(answers.answer(service(), name, question, json_of), "results")
-
-
-def _streamed(name: str, question: answers.Question) -> Response:
     with ExitStack() as stack:
-        head, blocks = stack.enter_context(answers.streamed(service(), name, question))
-        headers = {f"Results-{key.title()}": head[key] for key in ("version", "updates", "rows")}
-        response = Response(map(json_lines, blocks), headers=headers, mimetype=JSON_LINES)
-        response.call_on_close(stack.pop_all().close)
-    return response
+        loaded, table, blocks = stack.enter_context(answers.answered(service(), name, question))
+        head = envelope(name, loaded) | ({"warnings": table.warnings} if table.warnings else {})
+        if (form := options.get("format", "json")) == "json":
+            start = json_of(head | {"results": []}).removesuffix(b"]}")
+            return reply_in_pieces(json_list(start, blocks, b"]}\n"), stack, "application/json")
+        headers = {f"Results-{key.title()}": head[key] for key in ("version", "updates")}
+        headers["Results-Rows"] = table.size
+        if form == "jsonl":
+            return reply_in_pieces(map(json_lines, blocks), stack, JSON_LINES, headers)
+        rare = [
+            "reason",
+            *(["unknown_values"] if loaded.network.features.columns.categories else []),
+        ]
+        pieces = map(str.encode, csv_pieces(blocks, table.size, rare))
+        return reply_in_pieces(pieces, stack, "text/csv; charset=utf-8", headers)

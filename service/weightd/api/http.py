@@ -40,16 +40,6 @@ def json_lines(rows: list[Json]) -> bytes:
     return b"".join([orjson.dumps(row, option=_WHOLE_LINE) for row in rows])
 
 
-def reply_in_blocks(document: Json, key: str) -> Response:
-    """The document's last `key` has the JSON of several lists, which are sent as one list."""
-    if len(blocks := document[key]) == 1:
-        return reply(document | {key: orjson.Fragment(blocks[0])})
-    parts = [json_of(document | {key: []}).removesuffix(b"]}")]
-    while blocks:
-        parts += [blocks.pop(0)[1:-1], b"," if blocks else b"]}\n"]
-    return Response(parts, content_type="application/json")
-
-
 def reply_with_run(document: Json, run: Json | None) -> Response:
     """202 while the run that a call needed is still open."""
     if run is None:

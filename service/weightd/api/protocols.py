@@ -1,5 +1,6 @@
 """Routes for the clients of other servers: Open Inference Protocol v2 and Hugging Face."""
 
+from contextlib import ExitStack
 from importlib.metadata import version as package_version
 from typing import Any, ClassVar
 
@@ -12,6 +13,7 @@ from weightd.api.http import json_body, read_body, reply, service
 from weightd.api.problems import PROTOCOLS
 from weightd.api.replies import Open
 from weightd.api.routing import Routes
+from weightd.api.streaming import json_list, reply_in_pieces
 from weightd.errors import Unreadable
 from weightd.formats.reader import Body, unpacked
 from weightd.formats.tensors import NUMBER_TYPES
@@ -21,11 +23,15 @@ _JSON_LENGTH = "Inference-Header-Content-Length"
 _MODEL, _VERSION = "/v2/models/<name:name>", "/v2/models/<name:name>/versions/<id:number>"
 
 
-class Named(Schema):
-    name = fields.String(required=True)
+class Lenient(Schema):
+    """Clients send fields of their own, and null for those that they leave out."""
 
     class Meta:
         unknown = EXCLUDE
+
+
+class Named(Lenient):
+    name = fields.String(required=True)
 
 
 class Transport(Open):
@@ -37,15 +43,17 @@ class Tensor(Named):
     shape = fields.List(
         Whole(validate=validate.Range(1, 2**31)), required=True, validate=validate.Length(1, 2)
     )
-    parameters = fields.Nested(Transport, load_default=dict)
+    parameters = fields.Nested(Transport, load_default=dict, allow_none=True)
     data = fields.Raw(**described("Flat or nested. Absent from a binary tensor."))
 
 
-class Inference(Schema):
-    id = fields.String()
-    parameters = fields.Dict(**described("The options of `predict`.", load_default=dict))
+class Inference(Lenient):
+    id = fields.String(allow_none=True)
+    parameters = fields.Dict(
+        **described("The options of `predict`.", load_default=dict, allow_none=True)
+    )
     inputs = fields.List(fields.Nested(Tensor), required=True, validate=validate.Length(min=1))
-    outputs = fields.List(fields.Nested(Named), load_default=list)
+    outputs = fields.List(fields.Nested(Named), load_default=list, allow_none=True)
 
 
 class Inferred(Open):
@@ -54,10 +62,9 @@ class Inferred(Open):
     outputs = fields.List(fields.Dict(), required=True)
 
 
-class Classification(Schema):
+class Classification(Lenient):
     inputs = fields.Raw(**described("A text, or a list of texts.", required=True))
     parameters = fields.Dict(**described("`top_k`, and options of `predict`.", allow_none=True))
-    options = fields.Dict(**described("Accepted, and of no effect."))
 
 
 class Refusal(Open):
@@ -138,4 +145,7 @@ _for_model_and_version(v2_infer, "POST", "/infer", Inferred, reads=Inference)
 def classify(name: str, body: Json) -> Response:
     """Classify texts as Hugging Face does: a list of `label` and `score` for each"""
     texts = body["inputs"] if isinstance(body["inputs"], list) else [body["inputs"]]
-    return reply(protocols.classify(service(), name, texts, body.get("parameters") or {}, rights()))
+    asked = protocols.classify(service(), name, texts, body.get("parameters") or {}, rights())
+    with ExitStack() as stack:
+        pieces = json_list(b"[", stack.enter_context(asked), b"]\n")
+        return reply_in_pieces(pieces, stack, "application/json")

@@ -119,13 +119,13 @@ class Answers(Envelope):
         ),
         required=True,
     )
+    warnings = fields.List(fields.String(), **described("Of rows that were skipped, for instance."))
 
 
 class Learned(Answers):
     error = fields.Float(**described("On these rows, before.", required=True, allow_none=True))
     learned = fields.Integer(**described("How many rows were learned.", required=True))
     new_labels = fields.List(fields.Raw(), **described("The labels that the model gained."))
-    warnings = fields.List(fields.String())
 
 
 class Forgotten(Open):

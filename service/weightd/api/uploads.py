@@ -8,11 +8,13 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from flask import request
 from werkzeug.wsgi import ClosingIterator
 
+from weightd import memory
 from weightd.config import Config
 from weightd.errors import Unavailable
 
 #: A body of this size arrives in a few packets, and its request pays for no bookkeeping.
 _SMALL_BYTES = 64 * 1024
+_METERED = "weightd.upload"
 _BUSY = "Too many large uploads are under way (WEIGHTD_{}). Try again."
 
 
@@ -55,9 +57,15 @@ class UploadBudget:
 
 class _Metered:
     def __init__(self, body: Any, budget: UploadBudget) -> None:
-        self._body, self._budget = body, budget
+        self._body, self._budget, self.charged = body, budget, False
+
+    def reserve(self, size: int) -> None:
+        if size > _SMALL_BYTES:
+            self.charged = True
+            self._budget.charge(self, size)
 
     def read(self, size: int) -> bytes:
+        self.charged = True
         try:
             # A place is taken before the first read, which may stall.
             self._budget.charge(self, 0)
@@ -77,21 +85,26 @@ def with_metered_uploads(app: WSGIApplication, config: Config) -> WSGIApplicatio
     budget = UploadBudget(config)
 
     def metered(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        small = int(environ.get("CONTENT_LENGTH") or 0) <= _SMALL_BYTES
-        if small and "HTTP_TRANSFER_ENCODING" not in environ:
-            return app(environ, start_response)
-        body = environ["wsgi.input"] = _Metered(environ["wsgi.input"], budget)
+        body = environ[_METERED] = _Metered(environ["wsgi.input"], budget)
+        if (
+            int(environ.get("CONTENT_LENGTH") or 0) > _SMALL_BYTES
+            or "HTTP_TRANSFER_ENCODING" in environ
+        ):
+            environ["wsgi.input"] = body
+        token = memory.charge.set(body.reserve)
         try:
-            # A streamed reply needs its rows until it is sent.
-            return ClosingIterator(app(environ, start_response), body.close)
+            reply = app(environ, start_response)
         except BaseException:
             body.close()
             raise
+        finally:
+            memory.charge.reset(token)
+        # A streamed reply needs its rows until it is sent.
+        return ClosingIterator(reply, body.close) if body.charged else reply
 
     return metered
 
 
 def release_upload() -> None:
     """For a call that is done with its body, but goes on to wait."""
-    if isinstance(body := request.environ["wsgi.input"], _Metered):
-        body.close()
+    request.environ[_METERED].close()

@@ -18,6 +18,7 @@ from weightd.core.online.corrections import overruled
 from weightd.core.online.replay_buffer import ReplayBuffer
 from weightd.core.settings import KindOptions, KindParams
 from weightd.core.state import State
+from weightd.core.totals import Totals
 from weightd.errors import Invalid
 from weightd.limits import Limits
 from weightd.schema import Json
@@ -197,8 +198,12 @@ class Network(ABC):
         return field in cls.Result._declared_fields
 
     @abstractmethod
+    def measure(self, data: Dataset, totals: Totals) -> None:
+        """Add what the kind's metrics need of these rows, which may have labels or targets."""
+
     def evaluate(self, data: Dataset) -> Json:
-        """The kind's metrics on rows that may have labels or targets."""
+        self.measure(data, totals := Totals())
+        return totals.metrics()
 
     @abstractmethod
     def weight_table(self) -> WeightTable:

@@ -103,6 +103,10 @@ class KindOptions(Settings):
 
     noun = "option"
 
+    def result_size(self, units: int) -> int:
+        """Roughly how many values these options add to a result of a network of so many units."""
+        return 0
+
 
 class KindParams(Settings):
     """The base of every kind's parameters. Each kind declares these two in its own words."""

@@ -9,10 +9,12 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from weightd.container import cores
+
 T = TypeVar("T")
 R = TypeVar("R")
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES = cores()
 
 
 @cache

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from weightd.core.arrays import Flags
-from weightd.core.common.classification.evaluation import outcome_metrics, summary
+from weightd.core.common.classification.evaluation import outcomes, summary
 from weightd.core.common.classification.validation import SMALL_DATA, split_rows
 from weightd.core.dataset import Dataset, has_labels, has_targets
 from weightd.core.identity import input_keys
@@ -14,6 +14,7 @@ from weightd.core.labels import label_codes, new_labels
 from weightd.core.metrics import ANSWER_METRICS
 from weightd.core.network import Job, Network
 from weightd.core.settings import HoldoutParams, KindParams
+from weightd.core.totals import Totals
 from weightd.core.training import train
 from weightd.errors import Invalid
 from weightd.schema import Json
@@ -44,7 +45,7 @@ def cross_validate(network: Network, job: Job[KindParams]) -> None:
         if not results:
             raise Invalid("All rows are alike.")
         rows = data.take(np.concatenate([fold.measured for fold in split.folds]))
-        measured = outcome_metrics(rows, results)
+        measured = outcomes(Totals(), rows, results).metrics()
     except Invalid:
         job.warnings.append(
             "There are too few distinct rows to hold some out, so the metrics are measured on the "

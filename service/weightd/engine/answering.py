@@ -1,57 +1,76 @@
-"""From a table to a network's results and metrics."""
+"""From a table to a network's results and metrics, a block of rows at a time."""
 
 from collections.abc import Iterator
 from typing import Literal
 
 from weightd.core.dataset import Dataset
 from weightd.core.features.spectra import filtered
-from weightd.core.labels import new_labels
+from weightd.core.labels import Label, new_labels, spelling
 from weightd.core.network import Network
 from weightd.core.settings import KindOptions
+from weightd.core.totals import Totals
 from weightd.engine.reading import respelled
 from weightd.engine.training_set import labels_of
 from weightd.errors import listed
+from weightd.formats.header import confirm_header
 from weightd.formats.matching import match_columns
 from weightd.formats.table import Table
 from weightd.limits import Limits
 from weightd.schema import Json
 
 Call = Literal["predict", "winner"]
-# Making millions of results at once would hold the GIL for seconds.
-_BLOCK_ROWS = 32_768
+
+#: A block has at most so many rows. Other requests wait for the GIL while its results are built.
+SERVED_ROWS = 1024
+LOCAL_ROWS = 32_768
+# Rows become a `Dataset` in chunks of several blocks, because each column costs time in each.
+_CHUNK_ROWS, _CHUNK_CELLS = 8192, 8_000_000
+# What else bounds a block: characters for each row that it may have, and values in its results.
+_CHARACTERS_A_ROW, _VALUES_A_ROW = 1000, 8
 
 
 def result_blocks(
-    network: Network, call: Call, table: Table, options: Json, own: KindOptions, limits: Limits
+    network: Network,
+    call: Call,
+    table: Table,
+    options: Json,
+    own: KindOptions,
+    limits: Limits,
+    rows: int = LOCAL_ROWS,
 ) -> Iterator[list[Json]]:
     """One result for each row, in order. A bad row raises before the first block."""
     network.require_answerable(table.size, own)
-    data = match_columns(table, network.features.columns, options, limits, answers=False)
-    if len(data) > _BLOCK_ROWS:
-        network.features.scaling.require_computable(filtered(data, network.features.settings))
     answer = network.predict if call == "predict" else network.winner
-    for start in range(0, len(data), _BLOCK_ROWS):
-        rows = data if len(data) <= _BLOCK_ROWS else data.take(slice(start, start + _BLOCK_ROWS))
-        yield annotated(network, rows, answer(rows, own))
+    most = max(1, rows * _VALUES_A_ROW // max(_VALUES_A_ROW, own.result_size(network.unit_count)))
+    if table.size > _chunk_rows(table, rows):
+        for _ in _chunks(network, table, options, limits, rows, answers=False):
+            pass
+    for chunk in _chunks(network, table, options, limits, rows, answers=False):
+        for data in _blocks(chunk, most, rows * _CHARACTERS_A_ROW):
+            yield annotated(network, data, answer(data, own))
 
 
-def evaluation(network: Network, table: Table, options: Json, limits: Limits) -> Json:
-    data = respelled(
-        match_columns(table, network.features.columns, options, limits), network.labels
-    )
-    if data.labels is not None and not data.columns.multi_label:
-        limits.require("max_labels", len(set(data.labels)), "The number of labels")
-    metrics = {"rows": len(data)} | network.evaluate(data)
+def evaluation(
+    network: Network, table: Table, options: Json, limits: Limits, rows: int = LOCAL_ROWS
+) -> Json:
+    totals, unknown = Totals(), dict[str, Label]()
+    for chunk in _chunks(network, table, options, limits, rows, answers=True):
+        chunk = respelled(chunk, network.labels)
+        unknown |= {spelling(it): it for it in new_labels(labels_of([chunk]), network.labels)}
+        limits.require("max_labels", len(unknown), "The number of labels")
+        for data in _blocks(chunk, 4 * rows, rows * _CHARACTERS_A_ROW):
+            network.measure(data, totals)
+            totals.rows += len(data)
     warnings = list(table.warnings)
-    if network.labels and (unknown := new_labels(labels_of([data]), network.labels)):
-        warnings.append(f"The model does not know the labels {listed(unknown)}.")
-    return metrics | ({"warnings": warnings} if warnings else {})
+    if network.labels and unknown:
+        warnings.append(f"The model does not know the labels {listed(unknown.values())}.")
+    return {"rows": table.size} | totals.metrics() | ({"warnings": warnings} if warnings else {})
 
 
 def annotated(network: Network, data: Dataset, results: list[Json]) -> list[Json]:
     """The results with their rows' ids, and with the categories that the network does not know."""
     features = network.features
-    for row, column in features.scaling.unknown_cells(data) if data.categories else ():
+    for row, column in features.unknown_cells(data) if data.categories else ():
         result, name = results[row], features.columns.categories[column]
         result.setdefault("unknown_values", {})[name] = data.categories[column][row]
         if "novel" in result and not result.get("taught"):
@@ -59,3 +78,32 @@ def annotated(network: Network, data: Dataset, results: list[Json]) -> list[Json
     if data.ids is None:
         return results
     return [{"id": id, **result} for id, result in zip(data.ids, results, strict=True)]
+
+
+def _chunk_rows(table: Table, rows: int) -> int:
+    width = len(table.cells) + (0 if table.block is None else table.block.shape[1])
+    return max(1, min(max(rows, _CHUNK_ROWS), _CHUNK_CELLS // max(1, width)))
+
+
+def _chunks(
+    network: Network, table: Table, options: Json, limits: Limits, rows: int, answers: bool
+) -> Iterator[Dataset]:
+    features, size = network.features, _chunk_rows(table, rows)
+    confirm_header(table, options, features.columns.inputs)
+    for start in range(0, table.size or 1, size):
+        part = table if table.size <= size else table.slice(start, start + size)
+        data = match_columns(part, features.columns, options, limits, answers=answers)
+        table.decimal = part.decimal
+        # Scaling would find such a number too, but could not say in which row of the table.
+        if data.numbers.shape[1] and (table.size > SERVED_ROWS or table.origins is not None):
+            features.scaling.require_computable(filtered(data, features.settings), part.row_number)
+        yield data
+
+
+def _blocks(data: Dataset, rows: int, characters: int) -> Iterator[Dataset]:
+    for start in range(0, len(data), rows):
+        block = data if len(data) <= rows else data.take(slice(start, start + rows))
+        if len(block) > 1 and sum(sum(map(len, column)) for column in block.texts) > characters:
+            yield from _blocks(block, -(-len(block) // 2), characters)
+        else:
+            yield block

@@ -6,14 +6,16 @@ from typing import Self
 import numpy as np
 
 from weightd.core.arrays import Longs
+from weightd.core.common.online import OnlineNetwork
 from weightd.core.dataset import Columns, dataset_from, dataset_state
+from weightd.core.declarations import require_declared
 from weightd.core.jobs import checked_settings
 from weightd.core.kinds import KINDS
 from weightd.core.labels import Label, Relabel
 from weightd.core.network import Network
-from weightd.core.online.replay_buffer import Stored
+from weightd.core.online.replay_buffer import Stored, among
 from weightd.core.state import State, pack, unpack
-from weightd.errors import Invalid, WeightdError
+from weightd.errors import Invalid, WeightdError, quoted
 from weightd.formats.export import read_export, write_export
 from weightd.formats.matching import match_columns, table_of
 from weightd.formats.options import RoleOptions
@@ -95,8 +97,8 @@ class Export:
             network=_network(file, limits),
             learned=file.arrays[_LEARNED],
             name=str(meta["name"]),
-            version=int(meta["version"]),
-            updates=int(meta["updates"]),
+            version=_count(meta, "version"),
+            updates=_count(meta, "updates"),
         )
         for place, listed in enumerate(meta["examples"]):
             (self.test if listed.get("test") else self.rows).append(_rows(file, place, limits))
@@ -108,6 +110,9 @@ class Export:
                 or (np.diff(row_numbers, prepend=-1, append=2**53) <= 0).any()
             ):
                 raise Invalid("The file's example numbers do not rise.")
+        for part in among(self.rows, self.learned):
+            if (usable := self.network.trainable(part.data)) is not None and not usable.all():
+                raise Invalid("The file's network has learned from rows that have no answer.")
         skipped = np.array(meta.get("skipped", []), np.int64).reshape(-1, 2).clip(0, self.end)
         if (np.diff(skipped.ravel()) < 0).any():
             raise Invalid("The file's skipped examples do not rise.")
@@ -124,9 +129,18 @@ class Export:
         return self
 
 
+def _count(meta: Json, key: str) -> int:
+    if type(count := meta[key]) is not int or not 0 <= count < 2**31:
+        raise Invalid(f"The stored field {key!r} cannot hold {quoted(count)}.")
+    return count
+
+
 def _network(file: State, limits: Limits) -> Network:
     kind = KINDS[file.meta["model"]["kind"]]
     network = unpack(kind, State(file.meta["network"], file.arrays), _NETWORK)
+    require_declared(network)
+    if isinstance(network, OnlineNetwork):
+        network.taught.require_answers()
     weights, columns = network.unit_count * network.features.width, network.features.columns
     limits.require("max_weights", weights, "The number of weights")
     row = Table(1, {name: [0] for name in columns.inputs})

@@ -1,6 +1,6 @@
 """A call's options and its data, checked together."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from functools import cache
 from typing import Any
 
@@ -23,6 +23,10 @@ def _joined(*schemas: type[Schema]) -> tuple[Schema, Json]:
 def load_options(given: Mapping[str, Any], *schemas: type[Schema]) -> Json:
     schema, defaults = _joined(*schemas)
     return load(schema, given, "option", also=INPUT_KEYS) if given else defaults
+
+
+def option_names(*schemas: type[Schema]) -> Container[str]:
+    return _joined(*schemas)[0].fields
 
 
 def required_table(upload: Upload, options: Json) -> Table:

@@ -4,6 +4,8 @@ import gzip
 import io
 import math
 import zlib
+from collections.abc import Iterator
+from functools import partial
 from tokenize import TokenError
 
 import numpy as np
@@ -12,15 +14,32 @@ from weightd.core.arrays import Array
 from weightd.errors import Invalid, Unreadable
 from weightd.formats.table import Table, require_shape
 from weightd.limits import Limits
+from weightd.memory import reserve
+
+_KEPT_BYTES = 16 * 2**20
 
 
 def gunzip(body: bytes, limits: Limits) -> bytes:
+    """A large body is unpacked twice: first only to learn its size, which it need not state."""
+    unpacked, size = io.BytesIO(), 0
+    for piece in _unzipped(body):
+        limits.require(
+            "max_body_bytes", size := size + len(piece), "The size in bytes unpacked so far"
+        )
+        if size <= _KEPT_BYTES:
+            unpacked.write(piece)
+    reserve(size)
+    if size > _KEPT_BYTES:
+        unpacked = io.BytesIO()
+        unpacked.writelines(_unzipped(body))
+    return unpacked.getvalue()
+
+
+def _unzipped(body: bytes) -> Iterator[bytes]:
     try:
-        unpacked = gzip.GzipFile(fileobj=io.BytesIO(body)).read(limits.max_body_bytes + 1)
+        yield from iter(partial(gzip.GzipFile(fileobj=io.BytesIO(body)).read, 1 << 20), b"")
     except (OSError, EOFError, zlib.error) as error:
         raise Unreadable(f"The gzip data is damaged: {error}.") from None
-    limits.require("max_body_bytes", len(unpacked), "The size in bytes unpacked so far")
-    return unpacked
 
 
 def array_of(npy: bytes) -> Array:

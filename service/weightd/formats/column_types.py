@@ -14,8 +14,8 @@ from weightd.formats.numbers import is_amount, is_missing
 from weightd.formats.table import REPEATED, UNNAMED, Table, name_key
 
 NUMBERS, CATEGORIES, TEXTS = "numbers", "categories", "texts"
-# Past so many values, a category must repeat often, and its columns of 0 and 1 must fit memory.
-_FEW_CATEGORIES, _ROWS_A_CATEGORY, _MOST_INDICATORS = 200, 10, 100_000_000
+# Past so many values, a category must have so many rows for each.
+_FEW_CATEGORIES, _ROWS_A_CATEGORY = 200, 10
 # An id that so many rows share names a store or a product, not a row or a person.
 _ROWS_AN_ID = 50
 # Whole numbers that all have so many digits are no amounts.
@@ -161,11 +161,7 @@ def _guess_category(table: Table, name: str, few: float) -> Guess | None:
     count = len(table.distinct(name))
     if count <= min(_FEW_CATEGORIES, max(few, table.size / 2)):
         return Guess(CATEGORIES)
-    if count * _ROWS_A_CATEGORY > table.size:
-        return None
-    if count * table.size > _MOST_INDICATORS:
-        return Guess(CATEGORIES, f"its {count:,} values are too many for so many rows")
-    return Guess(CATEGORIES)
+    return Guess(CATEGORIES) if count * _ROWS_A_CATEGORY <= table.size else None
 
 
 def is_date(text: str) -> bool:

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -13,16 +13,30 @@ from weightd.formats.numbers import looks_numeric
 from weightd.formats.roles import DEFAULT_SEPARATOR
 from weightd.schema import Json
 
+_ROWS_FOR_HEADER = 1024
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
 
 
 def write_csv(rows: Sequence[Json], first: Sequence[str] = ()) -> str:
     """The header holds `first`, then every other key that a row has."""
     names = list(dict.fromkeys(chain(first, *rows)))
+    return _lines([dict(zip(names, names, strict=True)), *rows], names)
+
+
+def csv_pieces(blocks: Iterator[list[Json]], size: int, rare: Sequence[str]) -> Iterator[str]:
+    """`size` rows in all. The first ones give the header, and `rare` the keys they may lack."""
+    first: list[Json] = []
+    while len(first) < min(size, _ROWS_FOR_HEADER):
+        first += next(blocks)
+    names = list(dict.fromkeys(chain(*first, rare if len(first) < size else ())))
+    yield write_csv(first, names)
+    first.clear()
+    yield from (_lines(block, names) for block in blocks)
+
+
+def _lines(rows: Sequence[Json], names: list[str]) -> str:
     output = io.StringIO()
-    writer = csv.writer(output)
-    writer.writerow(map(_cell, names))
-    writer.writerows([_cell(row.get(name)) for name in names] for row in rows)
+    csv.writer(output).writerows([_cell(row.get(name)) for name in names] for row in rows)
     return output.getvalue()
 
 

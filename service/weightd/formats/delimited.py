@@ -1,5 +1,6 @@
 """CSV and its relatives, as programs and spreadsheets save them."""
 
+import io
 import re
 from dataclasses import replace
 from functools import reduce
@@ -29,6 +30,8 @@ from weightd.limits import Limits
 from weightd.schema import Json
 
 _PIECE = 1 << 20
+# Arrow holds a second copy of the block that it parses. Each column costs time in each block.
+_BLOCK_BYTES = 1 << 22
 _MOST_RAGGED = 1000
 _ESCAPES = re.compile(r'\\[\\"]')
 
@@ -184,8 +187,17 @@ def _rows(
             found[row] = cells, line
         return found
 
+    def parse(block: int) -> pa.Table:
+        try:
+            return _parse(text, offset, delimiter, width, unquoted, on_ragged, block)
+        except pa.ArrowInvalid as error:
+            if "straddl" not in str(error):
+                raise
+        # No row may span more than two blocks.
+        return parse(16 * block)
+
     try:
-        rows = _parse(text, offset, delimiter, width, unquoted, on_ragged)
+        rows = parse(max(_BLOCK_BYTES, _BLOCK_BYTES * width // 16))
     except pa.ArrowInvalid as error:
         if not ragged:
             raise Unreadable(f"The file is not readable as CSV: {error}") from None
@@ -206,18 +218,18 @@ def _rows(
 
 
 def _parse(
-    text: str, offset: int, delimiter: str, width: int, unquoted: bool, on_ragged: Any
+    text: str, offset: int, delimiter: str, width: int, unquoted: bool, on_ragged: Any, block: int
 ) -> pa.Table:
     """Cells that are empty and not quoted are null."""
     # In pieces, because encoding holds the GIL.
-    starts = range(offset, len(text), _PIECE)
-    data = b"".join([text[start : start + _PIECE].encode() for start in starts]) or b"\n"
+    encoded = io.BytesIO()
+    encoded.writelines(text[at : at + _PIECE].encode() for at in range(offset, len(text), _PIECE))
+    data = encoded.getvalue() or b"\n"
     columns = list(map(str, range(width)))
     return pyarrow.csv.read_csv(
         pa.BufferReader(data),
-        # One block, because no cell may span two.
         pyarrow.csv.ReadOptions(
-            use_threads=False, block_size=min(len(data) + 1, 2**31 - 1), column_names=columns
+            use_threads=False, block_size=min(len(data) + 1, block, 2**31 - 1), column_names=columns
         ),
         pyarrow.csv.ParseOptions(
             delimiter=delimiter,

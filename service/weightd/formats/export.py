@@ -11,6 +11,7 @@ from weightd.core.state import FORMAT, State
 from weightd.errors import Invalid, Unreadable, quoted
 from weightd.formats.binary import array_of
 from weightd.limits import Limits
+from weightd.memory import reserve
 
 _MANIFEST = "manifest"
 _MOST_ARRAYS = 100_000
@@ -31,6 +32,7 @@ def read_export(content: bytes, limits: Limits) -> State:
             members = archive.infolist()[:_MOST_ARRAYS]
             unpacked = sum(member.file_size for member in members)
             limits.require("max_body_bytes", unpacked, "The file's size in bytes, once unpacked,")
+            reserve(unpacked)
             arrays = {
                 member.filename.removesuffix(".npy"): array_of(
                     archive.open(member).read(member.file_size)

@@ -1,14 +1,16 @@
 """Data in JSON: `text`, `texts`, `vector`, `vectors` or `rows`, with labels, targets and ids."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import chain, repeat
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+import pyarrow as pa
 
 from weightd.core.arrays import Array
 from weightd.errors import Invalid, listed, quoted
-from weightd.formats.table import Table, require_shape, unique_names
+from weightd.formats.table import Column, Table, require_shape, unique_names
 from weightd.formats.wide_rows import number_columns
 from weightd.limits import Limits
 from weightd.schema import Json
@@ -16,6 +18,7 @@ from weightd.schema import Json
 INPUT_KEYS = ("text", "texts", "vector", "vectors", "rows")
 _COMPANIONS = {"label": "labels", "target": "targets", "id": "ids"}
 DATA_KEYS = frozenset([*INPUT_KEYS, "columns", *_COMPANIONS, *_COMPANIONS.values()])
+_KEYS: dict[type, str] = {str: "texts", list: "vectors"}
 _PANDAS_KEYS = ("columns", "schema")
 
 
@@ -28,6 +31,9 @@ def read_document(document: Json, limits: Limits) -> Table | None:
         raise Invalid(f"Send exactly one of {listed(INPUT_KEYS)}; the body has {len(given)}.")
     key = given[0]
     single = key in ("text", "vector")
+    if isinstance(table := document[key], Table):
+        attach_answers(table, document)
+        return table
     rows = [document[key]] if single else _list(document, key)
     if not len(rows):
         raise Invalid(f"The data has no rows: {key!r} is empty.")
@@ -68,10 +74,53 @@ def attach_answers(table: Table, document: Json, single: bool = False) -> None:
 
 def read_list(rows: list[Any], limits: Limits) -> Table | None:
     """A bare list, or the lines of JSON Lines: objects, texts or vectors."""
-    keys: dict[type, str] = {str: "texts", list: "vectors"}
     if not rows:
         raise Invalid("The data has no rows.")
-    return read_document({keys.get(type(rows[0]), "rows"): rows}, limits)
+    return read_document({_KEYS.get(type(rows[0]), "rows"): rows}, limits)
+
+
+def gathered(pieces: Iterable[list[Any]], key: str | None, limits: Limits) -> Table:
+    """One table from the pieces of a long list, of which only one is Python objects at a time."""
+    tables: list[Table] = []
+    size = 0
+    for piece in filter(None, pieces):
+        key = key or _KEYS.get(type(piece[0]), "rows")
+        try:
+            table = read_document({key: piece}, limits)
+        except Invalid as error:
+            raise Invalid(
+                f"After the first {size:,} rows: {error}" if size else str(error)
+            ) from None
+        assert table is not None
+        table.cells = {name: _compact(column) for name, column in table.cells.items()}
+        tables.append(table)
+        require_shape(size := size + table.size, len(table.names), limits)
+    if not tables:
+        raise Invalid("The data has no rows.")
+    if tables[0].block is not None:
+        if len(widths := {len(table.names) for table in tables}) > 1:
+            raise Invalid(f"The rows differ in their number of values: {listed(sorted(widths))}.")
+        return Table(size, block=np.concatenate([t.block for t in tables if t.block is not None]))
+    names = list(dict.fromkeys(chain.from_iterable(table.cells for table in tables)))
+    require_shape(size, len(names), limits)
+    return Table(
+        size, {name: _joined(tables, name) for name in names}, bare_text=tables[0].bare_text
+    )
+
+
+def _compact(column: Column) -> Column:
+    if isinstance(column, list) and {str}.issuperset(map(type, column)):
+        return pa.array(column, pa.string())
+    return column
+
+
+def _joined(tables: list[Table], name: str) -> Column:
+    parts = [table.cells.get(name) for table in tables]
+    if all(isinstance(part, np.ndarray) for part in parts):
+        return np.concatenate(cast(list[Array], parts))
+    if all(isinstance(part, pa.Array) for part in parts):
+        return pa.chunked_array(parts)
+    return [c for t in tables for c in (t.values(name) if name in t.cells else [None] * t.size)]
 
 
 def _objects(rows: list[Any], limits: Limits) -> Table:

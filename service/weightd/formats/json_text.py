@@ -1,5 +1,6 @@
 """JSON and JSON Lines to Python values, within the limits."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -22,17 +23,22 @@ def parse_json(text: str, limits: Limits = _DEFAULT_LIMITS) -> Any:
         raise _refusal(f"The body is not valid JSON: {error}", error) from None
 
 
-def parse_lines(text: str, limits: Limits) -> list[Any]:
-    """A value for each line that is not blank."""
-    _check_size(text, limits)
-    values = []
-    for number, line in enumerate(text.split(_line_end(text)), 1):
-        try:
-            if line and not line.isspace():
-                values.append(orjson.loads(line))
-        except orjson.JSONDecodeError as error:
-            raise _refusal(f"Line {number} is not valid JSON: {error.msg}", error) from None
-    return values
+def parse_lines(text: str, limits: Limits, piece_length: int) -> Iterator[list[Any]]:
+    """A value for each line that is not blank, for about so many characters at a time."""
+    sign, start, number = _line_end(text), 0, 0
+    while start < len(text):
+        end = text.find(sign, start + piece_length) % (len(text) + 1)
+        _check_size(piece := text[start:end], limits)
+        values = []
+        for line in piece.split(sign):
+            number += 1
+            try:
+                if line and not line.isspace():
+                    values.append(orjson.loads(line))
+            except orjson.JSONDecodeError as error:
+                raise _refusal(f"Line {number} is not valid JSON: {error.msg}", error) from None
+        yield values
+        start = end + 1
 
 
 def has_lines(text: str) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from weightd.core.arrays import Array
 from weightd.errors import Invalid, listed, quoted
 from weightd.formats.table import UNNAMED, Table
 from weightd.formats.table_ends import COLUMNS, Finding, RowLayout, TableEnds
@@ -24,9 +25,7 @@ def data_rows(table: Table, layout: RowLayout, skip_rows: list[str] | None) -> T
     findings: dict[int, Finding] = {}
     if skip_rows != [KEEP_ALL]:
         findings = dict.fromkeys(_repeated_headers(table), Finding("a repeat of the header", True))
-        places = np.arange(table.size)
-        if skipped or findings:
-            places = np.setdiff1d(places, [*skipped, *findings])
+        places = _rows_but(table, [*skipped, *findings])
         if len(places) > 1:
             findings |= TableEnds(table, layout, places).findings()
     certain = {row: it.what for row, it in sorted(findings.items()) if it.certain}
@@ -70,14 +69,21 @@ def _without(table: Table, rows: list[int], asked: int) -> Table:
         return table
     if asked:
         table.notes.append(f"Rows that `skip_rows` names were skipped: {asked:,}.")
-    if not len(kept := np.setdiff1d(np.arange(table.size), rows)):
+    if not len(kept := _rows_but(table, rows)):
         raise Invalid("The data has no rows but those that were skipped.")
     return table.take(kept)
 
 
+def _rows_but(table: Table, rows: list[int]) -> Array:
+    places = np.arange(table.size, dtype=np.int32)
+    return np.delete(places, rows) if rows else places
+
+
 def _named_rows(entries: list[str], size: int) -> list[int]:
+    if entries in ([], [KEEP_ALL]):
+        return []
     named = np.zeros(size, np.bool_)
-    for part in () if entries == [KEEP_ALL] else ",".join(entries).split(",") if entries else ():
+    for part in ",".join(entries).split(","):
         ends = (
             [int(end) for end in span.groups(span[1])]
             if (span := _SPAN.fullmatch(part.strip()))

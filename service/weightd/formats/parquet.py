@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 from weightd.errors import Unreadable
 from weightd.formats.table import Column, Table, require_shape, unique_names
 from weightd.limits import Limits
+from weightd.memory import reserve
 
 _UNPACKED = "The Parquet file's size in bytes when unpacked"
 
@@ -19,14 +20,27 @@ def read_parquet(content: bytes, limits: Limits) -> Table:
         for group in range(file.num_row_groups):
             for batch in file.iter_batches(row_groups=[group], use_threads=False):
                 batch.validate(full=True)
-                size += sum(map(_expanded_size, batch.columns))
+                before, size = size, size + sum(map(_expanded_size, batch.columns))
                 limits.require("max_body_bytes", size, _UNPACKED)
-                batches.append(batch)
-        table = table_of_arrow(pa.Table.from_batches(batches, file.schema_arrow))
+                reserve(size - before + 4 * batch.num_rows * batch.num_columns)
+                batches.append(_unpacked(batch))
+        table = table_of_arrow(
+            pa.Table.from_batches(
+                batches or [_unpacked(pa.RecordBatch.from_pylist([], file.schema_arrow))]
+            )
+        )
     except (pa.ArrowException, OSError, ValueError) as error:
         raise Unreadable(f"The Parquet file is not readable: {error}") from None
     table.notes.append("Read as Parquet.")
     return table
+
+
+def _unpacked(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """At once, so that the codes of all batches are never held beside their values."""
+    columns = [
+        it.dictionary_decode() if pa.types.is_dictionary(it.type) else it for it in batch.columns
+    ]
+    return pa.RecordBatch.from_arrays(columns, batch.schema.names)
 
 
 def table_of_arrow(rows: pa.Table) -> Table:

@@ -10,8 +10,14 @@ from weightd.errors import Invalid, Unreadable, UnsupportedFormat, listed, quote
 from weightd.formats.binary import gunzip, read_npy
 from weightd.formats.delimited import read_delimited
 from weightd.formats.fasttext import is_fasttext, read_fasttext
-from weightd.formats.json_data import DATA_KEYS, read_document, read_list, without_pandas_layout
-from weightd.formats.json_matrix import parse_document
+from weightd.formats.json_data import (
+    DATA_KEYS,
+    gathered,
+    read_document,
+    read_list,
+    without_pandas_layout,
+)
+from weightd.formats.json_matrix import LONG, parse_document
 from weightd.formats.json_text import has_lines, parse_lines
 from weightd.formats.other_rows import without_named_rows
 from weightd.formats.table import Table
@@ -98,7 +104,7 @@ def open_body(body: Body, limits: Limits, encoding: Any = None) -> Upload:
     if form is None and _JSON_START.match(text):
         form = "json"
     if form == "lines" or (form == "json" and has_lines(text)):
-        upload = open_document(parse_lines(text, limits), limits)
+        upload = Upload(lambda options: gathered(parse_lines(text, limits, LONG), None, limits))
     elif form == "json":
         upload = open_document(parse_document(text, limits), limits)
     elif is_fasttext(text):

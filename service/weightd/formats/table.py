@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from weightd.core.arrays import Array
 from weightd.core.labels import number_key
+from weightd.core.marks import without_long_marks
 from weightd.errors import Invalid, listed, quoted, suggestion
 from weightd.limits import Limits
 
@@ -32,7 +33,7 @@ UNNAMED = "Unnamed: "
 REPEATED = re.compile(r"(.*) \[column \d+\]", re.DOTALL)
 
 # Arrow holds the GIL while it makes Python values, so other requests get a turn in between.
-_CELLS_AT_ONCE = 2**15
+_CELLS_AT_ONCE = 2**13
 _GAPS = re.compile(r"[\s_-]+")
 _PLACE = re.compile(r"x(0|[1-9][0-9]{0,8})")
 
@@ -41,7 +42,7 @@ def name_key(name: str) -> str:
     """What makes "Sepal Length " and "sepal_length" the same column, and "900.0" and "900"."""
     if name.isascii() and name.isalnum():
         return name.lower()
-    plain = unicodedata.normalize("NFKC", name).strip().casefold()
+    plain = unicodedata.normalize("NFKC", without_long_marks(name)).strip().casefold()
     return number_key(plain) or _GAPS.sub("_", plain)
 
 
@@ -193,6 +194,18 @@ class Table:
         origins = rows if self.origins is None else self.origins[rows]
         notes = self.notes if names is None else []
         return replace(self, size=len(rows), cells=cells, block=block, origins=origins, notes=notes)
+
+    def slice(self, start: int, end: int) -> "Table":
+        """Some rows, without copying arrays. Their notes are not kept."""
+        end = min(end, self.size)
+        return replace(
+            self,
+            size=end - start,
+            cells={name: column[start:end] for name, column in self.cells.items()},
+            block=None if self.block is None else self.block[start:end],
+            origins=np.arange(start, end) if self.origins is None else self.origins[start:end],
+            notes=[],
+        )
 
     def rows_holding(self, name: str, word: str) -> Array:
         """The places of a file's cells that are exactly `word`."""

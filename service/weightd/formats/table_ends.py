@@ -1,7 +1,7 @@
 """Comparing the first and last rows of a table with the others, to find what is not data."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -43,6 +43,20 @@ class RowLayout:
 class Finding(NamedTuple):
     what: str
     certain: bool
+
+
+@dataclass(frozen=True)
+class _Others:
+    """Some `rows` but for a few. They are listed only when needed, since there can be millions."""
+
+    rows: Array
+    left_out: Array
+
+    def __len__(self) -> int:
+        return len(self.rows) - len(self.left_out)
+
+    def places(self) -> Array:
+        return np.delete(self.rows, self.left_out)
 
 
 def _type_of(cell: Any) -> str | None:
@@ -95,8 +109,7 @@ class TableEnds:
         start = min(start, max(gap, len(found) + 1))
         body = _Body(self, range(len(found), start))
         for row in () if gap == count and body.is_ordinary(count - 1) else range(start, count):
-            above = self._others(row, found | tail)
-            finding = body.tail_finding(row, above[above < self.rows[row]], row >= gap)
+            finding = body.tail_finding(row, self._above(row, found | tail), row >= gap)
             if Finding("totals", True) in tail.values() and not body.is_ordinary(row):
                 finding = Finding("a footer", True)
             if finding:
@@ -105,10 +118,15 @@ class TableEnds:
                 tail = {}
         return {self.rows[row]: finding for row, finding in (found | tail).items()}
 
-    def _others(self, row: int, found: dict[int, Finding]) -> Array:
-        """The table's places of all rows but this one and those that were `found`."""
-        left_out = self.places.searchsorted([self.rows[it] for it in (row, *found)])
-        return np.delete(self.places, left_out)
+    def _others(self, row: int, found: dict[int, Finding]) -> _Others:
+        """All rows but this one and those that were `found`."""
+        return _Others(self.places, self._positions({row, *found}))
+
+    def _above(self, row: int, found: dict[int, Finding]) -> _Others:
+        return _Others(self.places[: self._positions([row])[0]], self._positions(found))
+
+    def _positions(self, rows: Iterable[int]) -> Array:
+        return self.places.searchsorted(np.array([self.rows[it] for it in rows], self.places.dtype))
 
     def numbers(self, rows: Array, columns: list[int]) -> Array | None:
         names = [self.names[column] for column in columns]
@@ -169,7 +187,7 @@ class _Body:
         )
         return complete and fits and self._shares_a_label(row)
 
-    def head_finding(self, row: int, others: Array) -> Finding | None:
+    def head_finding(self, row: int, others: _Others) -> Finding | None:
         if self.is_ordinary(row):
             return None
         if self.is_ruler(row):
@@ -179,12 +197,9 @@ class _Body:
             finding = Finding(
                 "a second header", self._differ(row, words) or self._is_unit(row, words[0])
             )
-        elif (
-            not fitting
-            and self.typed
-            and all(map(self._is_full, self.typed))
-            and self._has_categories()
-        ) or (not self.typed and self._asks_questions(row)):
+        elif (not fitting and self._has_ids_or_dates() and self._has_categories()) or (
+            not self.typed and self._asks_questions(row)
+        ):
             finding = Finding("a second header", False)
         elif totals := self._totals(row, others):
             finding = totals
@@ -194,7 +209,7 @@ class _Body:
             return None
         return None if self._shares_a_label(row) else finding
 
-    def tail_finding(self, row: int, above: Array, after_gap: bool) -> Finding | None:
+    def tail_finding(self, row: int, above: _Others, after_gap: bool) -> Finding | None:
         ends, (fitting, words) = self.ends, self._typed_cells(row)
         cells = ends.layout.ragged.get(ends.rows[row], (None,))[0]
         alone = len(ends.names) > 1 and sum(bool(types[row]) for types in ends.types) == 1
@@ -277,7 +292,7 @@ class _Body:
         enough = len(columns) > 1 and len(self.rows) > 1
         return enough and bool((largest > 0).all() and (own / 50 > largest).all())
 
-    def _totals(self, row: int, others: Array) -> Finding | None:
+    def _totals(self, row: int, others: _Others) -> Finding | None:
         """Whether the row's numbers are mostly the sums or the means of the `others`."""
         ends, (columns, sizes, largest) = self.ends, self._numeric(row)
         # A caption stands where the others have numbers, or is one of the usual words.
@@ -286,7 +301,7 @@ class _Body:
         suspect = caption or nameless or (sizes > largest).any() or self._has_categories()
         if not columns or len(others) < 2 or not suspect or self._shares_a_label(row):
             return None
-        if (numbers := ends.numbers(np.append(others, ends.rows[row]), columns)) is None:
+        if (numbers := ends.numbers(np.append(others.places(), ends.rows[row]), columns)) is None:
             return Finding("totals", True) if self._has_caption(row) else None
         own, rest, rows = numbers[-1], np.nan_to_num(numbers[:-1]), len(others)
         # 0, 1, 2 and 3 count rows, although the last is the sum of the others.
@@ -304,6 +319,11 @@ class _Body:
         by_sums = (sums > 1 and (rows > 2 or bool(self.short))) or (sums and rows > 4)
         by_means = means > 1 and rows > 2 and (nameless or self._has_categories())
         return Finding("totals", False) if by_sums or by_means else None
+
+    def _has_ids_or_dates(self) -> bool:
+        """Whether every row has a number in the first column, or a date."""
+        kept = (c for c in self.typed if c == 0 or self.usual[c] == _DATE)
+        return len(self.rows) > 2 and any(map(self._is_full, kept))
 
     def _is_full(self, column: int) -> bool:
         return all(self.ends.types[column][row] for row in self.rows)

@@ -30,7 +30,7 @@ def read_tensors(inputs: list[Json], binary: bytes, columns: Columns, limits: Li
     arrays, start = [], 0
     for tensor in inputs:
         limits.require("max_cells", math.prod(tensor["shape"]), "The number of cells")
-        if (size := tensor["parameters"].get("binary_data_size")) is None:
+        if (size := (tensor["parameters"] or {}).get("binary_data_size")) is None:
             values = _from_json(tensor)
         else:
             values = _from_binary(tensor, binary[start : start + size])
@@ -105,21 +105,41 @@ def describe_inputs(columns: Columns) -> list[Json]:
     ]
 
 
-def write_tensor(name: str, field: Any, results: list[Json]) -> Json:
+class TensorWriter:
     """One field of all results. The declared `field` gives the type, so it never varies."""
-    values, datatype = [result.get(name) for result in results], _datatype(field)
-    shape = [len(values)]
-    data: Any
-    if datatype == "BYTES":
-        data = list(map(_text, values))
-    elif datatype == "FP64":
-        row_shape = next((np.shape(value) for value in values if value is not None), ())
-        gap = np.full(row_shape, np.nan).tolist()
-        data = np.array([gap if value is None else value for value in values], np.float64).ravel()
-        shape += row_shape
-    else:
-        data = [_GAPS[datatype] if value is None else value for value in values]
-    return {"name": name, "datatype": datatype, "shape": shape, "data": data}
+
+    def __init__(self, name: str, field: Any) -> None:
+        self._name, self._datatype = name, _datatype(field)
+        self._rows, self._row_shape = 0, list[int]()
+        #: Each block's values as JSON, or its number of rows while none has shown their shape.
+        self._pieces: list[bytes | int] = []
+
+    def add(self, results: list[Json]) -> int:
+        """Returns how many bytes the results take."""
+        values: Any = [result.get(self._name) for result in results]
+        self._rows += len(values)
+        if self._datatype == "BYTES":
+            values = list(map(_text, values))
+        elif self._datatype != "FP64":
+            values = [_GAPS[self._datatype] if value is None else value for value in values]
+        elif (first := next((value for value in values if value is not None), None)) is None:
+            self._pieces.append(len(values))
+            return 0
+        else:
+            self._row_shape = list(np.shape(first))
+            gap = np.full(self._row_shape, np.nan).tolist()
+            values = np.array([gap if value is None else value for value in values], float).ravel()
+        self._pieces.append(piece := orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1])
+        return len(piece)
+
+    def tensor(self) -> Json:
+        width = math.prod(self._row_shape)
+        pieces = (
+            b",".join([b"null"] * (p * width)) if isinstance(p, int) else p for p in self._pieces
+        )
+        data = orjson.Fragment(b"[%s]" % b",".join(pieces))
+        shape = [self._rows, *self._row_shape]
+        return {"name": self._name, "datatype": self._datatype, "shape": shape, "data": data}
 
 
 def _datatype(field: Any) -> str:

@@ -14,13 +14,15 @@ from typing import Any
 import numpy as np
 
 from weightd.core.threads import in_parallel
-from weightd.errors import Unreadable, UnsupportedFormat
+from weightd.errors import TooLarge, Unreadable, UnsupportedFormat
 from weightd.formats.sheet_extent import extent
 from weightd.limits import Limits
+from weightd.memory import reserve
 
 #: Starts the text that takes the place of a formula without a result. The cell's name follows.
 UNCALCULATED = "#UNCALCULATED in "
 
+_SMALL_RANGE = 1_000_000
 _UNPACKED = "The workbook's size in bytes when unpacked"
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 _SHARED_STRING = re.compile(rb"<(?:\w+:)?si[\s/>]")
@@ -72,7 +74,8 @@ def _parts(content: bytes, limits: Limits) -> dict[str, bytes]:
         usual = {member.compress_type for member in members} <= {0, zipfile.ZIP_DEFLATED}
         if not usual or "xl/workbook.xml" not in archive.namelist():
             raise UnsupportedFormat("The zip file is no .xlsx workbook. Save it as .xlsx or CSV.")
-        limits.require("max_body_bytes", sum(member.file_size for member in members), _UNPACKED)
+        limits.require("max_body_bytes", size := sum(m.file_size for m in members), _UNPACKED)
+        reserve(3 * size)
         return {m.filename: archive.open(m).read(m.file_size) for m in members}
 
 
@@ -83,6 +86,12 @@ def _check_sheet(xml: bytes, lengths: np.ndarray, limits: Limits) -> None:
     limits.require("max_columns", width, "The number of columns")
     limits.require("max_sheet_cells", height * width, "The number of cells in a sheet's range")
     limits.require("max_body_bytes", size, _UNPACKED)
+    # A filled cell takes some 30 bytes of XML, and an empty one in the range as many of memory.
+    if height * width > _SMALL_RANGE + len(xml):
+        raise TooLarge(
+            f"A sheet reaches to row {height:,} and column {width:,}, but is nearly empty. Delete "
+            "the cells that lie far outside its table."
+        )
 
 
 def _with_marked_formulas(xml: bytes, recalculates: bool) -> bytes:

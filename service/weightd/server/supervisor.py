@@ -21,21 +21,28 @@ import weightd.formats.sheet_extent  # noqa: F401  Compiled before the fork, as 
 from weightd.config import Config
 from weightd.core.kinds import KINDS
 from weightd.server.heap import prepare_to_fork
+from weightd.server.host import prepare_host
 from weightd.server.logs import log_crash
+from weightd.server.memory_guard import GUARD_SECONDS, MemoryGuard
 from weightd.server.trainer import run_trainer
 
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.2
 _STOP_SECONDS = 35
-_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
 def supervise(config: Config, web: Callable[[], None] | None = None) -> int:
     """Run until a signal comes or the web server ends, and return the exit code."""
     signals: list[int] = []
-    for number in _STOP_SIGNALS:
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        # As under nohup. gunicorn sets its own handlers, but a blocked signal stays blocked.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
+    else:
+        signal.signal(signal.SIGHUP, lambda number, frame: signals.append(number))
+    for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda number, frame: signals.append(number))
+    prepare_host()
     KINDS.load_all()
     prepare_to_fork()
     spares = [False] * config.trainers + [True] * bool(config.trainers and config.short_run_seconds)
@@ -43,11 +50,16 @@ def supervise(config: Config, web: Callable[[], None] | None = None) -> int:
     trainers = [
         _Trainer(config, spare, place == len(spares)) for place, spare in enumerate(spares, 1)
     ]
+    guard = MemoryGuard()
+    pause = GUARD_SECONDS if guard.memory and trainers else _POLL_SECONDS
     while not signals and all(process.is_alive() for process in server):
+        culprit = guard.culprit([trainer.process.pid or 0 for trainer in trainers])
         for trainer in trainers:
+            if guard.memory and trainer.process.pid == culprit:
+                trainer.stop_for_memory(guard.memory.limit)
             trainer.restart_if_needed()
         processes = [*server, *(trainer.process for trainer in trainers)]
-        wait([process.sentinel for process in processes], timeout=_POLL_SECONDS)
+        wait([process.sentinel for process in processes], timeout=pause)
     _stop([*server, *(trainer.process for trainer in trainers)])
     return 0 if signals else 1
 
@@ -58,13 +70,21 @@ class _Trainer:
     def __init__(self, config: Config, spare: bool, maintains: bool) -> None:
         self._work = partial(run_trainer, config, secrets.token_hex(8), spare, maintains)
         self._timeout = config.lease_seconds
-        self._stopped_for = 0.0
+        self._last_seen_running = time.monotonic()
         self.process = _start(self._work)
+
+    def stop_for_memory(self, limit: int) -> None:
+        """The next process fails the run, instead of starting it again."""
+        log.warning("A trainer is stopped, because memory is nearly used up.")
+        self.process.kill()
+        self.process.join()
+        self.process = _start(partial(self._work, memory_limit=limit))
 
     def restart_if_needed(self) -> None:
         # A frozen trainer can be inside a transaction, and in SQLite that stops every writer.
-        self._stopped_for = self._stopped_for + _POLL_SECONDS if self._is_stopped() else 0.0
-        if self._stopped_for > self._timeout:
+        if not self._is_stopped():
+            self._last_seen_running = time.monotonic()
+        elif time.monotonic() - self._last_seen_running > self._timeout:
             self.process.kill()
         if not self.process.is_alive():
             if code := self.process.exitcode:

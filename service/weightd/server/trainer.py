@@ -11,7 +11,7 @@ from pathlib import Path
 
 from weightd.actions.context import Service
 from weightd.actions.maintenance import maintain
-from weightd.actions.training.execution import Attempt, claim_run
+from weightd.actions.training.execution import Attempt, claim_run, fail_for_memory
 from weightd.actions.training.heartbeat import Heartbeat
 from weightd.config import Config
 from weightd.errors import Unavailable
@@ -27,11 +27,14 @@ _MAINTENANCE_SECONDS = 1.0
 _GRACE_SECONDS = 2.0
 
 
-def run_trainer(config: Config, name: str, spare: bool, maintains: bool) -> None:
+def run_trainer(
+    config: Config, name: str, spare: bool, maintains: bool, memory_limit: int | None = None
+) -> None:
     """Work until SIGTERM. `name` stays the same when a supervisor replaces the process.
 
     A `spare` trainer gets short runs past long ones: it hands back what does not end soon. One that
-    `maintains` compacts journals and finishes erasures while it is idle.
+    `maintains` compacts journals and finishes erasures while it is idle. `memory_limit` is the one
+    for which the supervisor has stopped the process before this one.
     """
     signals: list[int] = []
     signal.signal(signal.SIGTERM, lambda number, frame: signals.append(number))
@@ -48,6 +51,9 @@ def run_trainer(config: Config, name: str, spare: bool, maintains: bool) -> None
         heartbeat.beat_if_due()
         trimmer.trim_if_due()
         try:
+            if memory_limit:
+                fail_for_memory(service, name, memory_limit)
+                memory_limit = None
             attempt = claim_run(service, name, spare)
             if attempt is None and maintains and time.monotonic() > next_maintenance:
                 maintain(service)

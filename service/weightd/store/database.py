@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
@@ -32,6 +31,7 @@ _LOG_BYTES = 17 * 2**20
 _IDLE_SECONDS = 2.0
 # Without these, a lost Postgres server is noticed only after many minutes.
 _POSTGRES_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
+_OLDEST_SQLITE = (3, 35)
 _BUSY = "The database is busy. Try again."
 _DISK_ERRORS = ("disk is full", "no space left", "disk i/o error")
 _JULIAN_1970 = 2440587.5
@@ -73,9 +73,10 @@ class Database:
         self._connect_options: dict[str, Any] = (
             {"timeout": _LOCK_WAIT_SECONDS, "check_same_thread": False}
             if self.is_sqlite
-            else _POSTGRES_TIMEOUTS
+            else _POSTGRES_TIMEOUTS | {"client_encoding": "utf8"}
         )
         self._writer = threading.Lock()
+        self._begin = _begin_with_timeouts(transaction_seconds)
         if self.is_sqlite:
             _keep_temporary_files_in(Path(str(address.database)).resolve().parent)
         # None stands for a connection that is not open yet.
@@ -95,7 +96,6 @@ class Database:
         )
         sa.event.listen(self.engine, "connect", _tune_sqlite if self.is_sqlite else _tune_postgres)
         if not self.is_sqlite:
-            sa.event.listen(self.engine, "connect", partial(_limit_locks, transaction_seconds))
             sa.event.listen(self.engine, "checkout", _refuse_closed)
 
     def __str__(self) -> str:
@@ -140,6 +140,8 @@ class Database:
             *arguments, **{**options, **self._connect_options}
         )
         dialect.set_isolation_level(direct, "AUTOCOMMIT")
+        if not self.is_sqlite:
+            _prepare_only_if_direct(direct)
         return direct
 
     @contextmanager
@@ -150,7 +152,7 @@ class Database:
                 connection.begin()
                 _begin_immediately(connection.connection.driver_connection)
             else:
-                connection.exec_driver_sql("BEGIN")
+                connection.exec_driver_sql(self._begin)
             yield connection
             connection.commit()
 
@@ -172,9 +174,21 @@ class Database:
             connection.exec_driver_sql("SELECT 1")
 
     def prepare(self) -> None:
-        """Create a SQLite file that only its owner reads, and switch it to WAL."""
+        """Refuse an unfit database. Make a SQLite file that only its owner reads."""
         if not self.is_sqlite:
+            with self.read() as connection:
+                encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
+            if encoding != "UTF8":
+                raise Invalid(
+                    f"The database's encoding is {encoding}, and weightd needs UTF8. Make one with "
+                    "CREATE DATABASE NAME ENCODING 'UTF8' TEMPLATE template0."
+                )
             return
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise Invalid(
+                f"This Python has SQLite {sqlite3.sqlite_version}, and weightd needs 3.35 or "
+                "later. Use a Python with a newer one, the container image, or Postgres."
+            )
         path = Path(str(self.engine.url.database))
         deadline = time.monotonic() + _LOCK_WAIT_SECONDS
         while True:
@@ -288,6 +302,8 @@ def _busy_timeout(file: Any, milliseconds: int) -> Iterator[None]:
 def _tune_sqlite(connection: Any, record: Any) -> None:
     connection.executescript(
         "PRAGMA foreign_keys=ON; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; "
+        # On macOS, a plain fsync leaves the data in the drive's cache.
+        "PRAGMA fullfsync=ON; "
         f"PRAGMA journal_size_limit={_LOG_BYTES}; PRAGMA cache_size=-768"
     )
 
@@ -302,15 +318,30 @@ def _tune_postgres(connection: Any, record: Any) -> None:
             return super().execute(query, *args, **options | {"binary": ".payload" in str(query)})
 
     connection.cursor_factory = Cursor
+    _prepare_only_if_direct(connection)
 
 
-def _limit_locks(seconds: float, connection: Any, record: Any) -> None:
-    """Time limits, so that a frozen process cannot keep a model locked and others waiting."""
-    if seconds:
-        connection.execute(
-            f"SET idle_in_transaction_session_timeout = {round(1000 * seconds)}; "
-            f"SET lock_timeout = '{_LOCK_WAIT_SECONDS}s'"
-        )
+def _prepare_only_if_direct(connection: Any) -> None:
+    """Behind a pooler such as PgBouncer, the next statement may meet another server process.
+
+    A pooler makes up the process id that it announces, and so gives itself away.
+    """
+    if connection.execute("SELECT pg_backend_pid()").fetchone()[0] != connection.info.backend_pid:
+        connection.prepare_threshold = None
+    connection.rollback()
+
+
+def _begin_with_timeouts(seconds: float) -> str:
+    """A frozen process must not keep a model locked, and others waiting.
+
+    The limits are the transaction's and not the session's, which a pooler shares between clients.
+    """
+    if not seconds:
+        return "BEGIN"
+    return (
+        f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = {round(1000 * seconds)}; "
+        f"SET LOCAL lock_timeout = '{_LOCK_WAIT_SECONDS}s'"
+    )
 
 
 def _refuse_closed(connection: Any, record: Any, proxy: Any) -> None:

@@ -113,6 +113,15 @@ def requeue_abandoned(connection: Connection, trainer: str) -> list[int]:
     return hopeless
 
 
+def held_by(connection: Connection, trainer: str) -> list[int]:
+    """The ids of its running runs. Locks them and their models."""
+    own = runs.c.state == "running", runs.c.trainer == trainer
+    ids = connection.execute(select(runs.c.id, runs.c.model_id).where(*own)).all()
+    locked = select(models.c.id).where(models.c.id.in_([model for _, model in ids]))
+    connection.execute(locked.with_for_update())
+    return [run_id for run_id, _ in ids]
+
+
 def claim(connection: Connection, trainer: str, lease_seconds: float, spare: bool) -> Row | None:
     """Take the oldest queued run, under a new attempt number."""
     oldest = select(runs.c.id).where(_claimable(spare)).order_by(runs.c.id).limit(1)

@@ -1,6 +1,10 @@
+import hashlib
 import os
 import subprocess
 import sys
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -132,6 +136,45 @@ def test_without_the_extra_the_message_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(Invalid, match=r"weightd\[encoder\]"):
         Registry().require("minilm")
+
+
+class Hub(SimpleHTTPRequestHandler):
+    """A model hub with one model, which is a folder."""
+
+    def translate_path(self, path):
+        return super().translate_path(path.partition("/resolve/")[2].partition("/")[2])
+
+    def end_headers(self):
+        self.send_header("X-Repo-Commit", "1" * 40)
+        self.send_header("ETag", hashlib.sha1(self.path.rpartition("/")[2].encode()).hexdigest())
+        super().end_headers()
+
+
+def test_a_hub_models_external_weights_are_fetched_and_a_failure_is_logged(
+    folder, tmp_path, monkeypatch
+):
+    import onnxruntime
+
+    graph, options = folder / FILES[1], onnxruntime.SessionOptions()
+    whole, name = graph.resolve(), "session.optimized_model_external_initializers_file_name"
+    graph.unlink()
+    options.optimized_model_filepath = str(graph)
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.add_session_config_entry(name, "model.onnx_data")
+    onnxruntime.InferenceSession(whole, options)
+    weights = (folder / "onnx/model.onnx_data").rename(tmp_path / "weights")
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Hub, directory=folder)) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{hub.server_port}")
+        monkeypatch.setenv("HF_HOME", str(tmp_path / "cache"))
+        with Server(tmp_path / "db", "--workers", "1", encoders="large=owner/model") as server:
+            model = server.create(input={"encoder": "large"})
+            server.train(model, samples.texts(), 409)
+            assert "owner/model failed: " in server.log()
+            weights.rename(folder / "onnx/model.onnx_data")
+            server.train(model, samples.texts())
+            assert server.results(model, text=UNSEEN["food"])[0]["label"] == "food"
+        hub.shutdown()
 
 
 def test_libraries_load_only_on_use_and_a_cached_model_needs_no_network(minilm):

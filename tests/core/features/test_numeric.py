@@ -27,13 +27,13 @@ def test_scaling_agrees_with_numpy(scale, given, result):
         "none": wide,
     }[scale]
     data = numeric_data(numbers)
-    scaled = Scaling.fit(data, scale).transform(data, result)
+    scaled = Scaling.fit(data, scale, []).transform(data, result)
     assert scaled.dtype == result
     np.testing.assert_allclose(scaled, expected, rtol=2e-7, atol=1e-8)
 
 
 def test_constant_and_empty_columns_are_not_stretched():
-    scaling = Scaling.fit(numeric_data([[np.nan, np.nan], *[[0.1, np.nan]] * 7]), "standard")
+    scaling = Scaling.fit(numeric_data([[np.nan, np.nan], *[[0.1, np.nan]] * 7]), "standard", [])
     assert (scaling.offset.tolist(), scaling.spread.tolist()) == ([0.1, 0], [1, 1])
 
 

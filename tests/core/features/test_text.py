@@ -22,6 +22,10 @@ TEXTS = st.text("ab é\u0301中,_[]\n😀", max_size=30)
 RANGES = st.sampled_from([None, [1, 1], [1, 2], [2, 3], [3, 5]])
 
 
+def without_accents(word):
+    return word.replace("é", "e").replace("á", "a")
+
+
 def plain_terms(text, word_ngrams=(1, 2), char_ngrams=(3, 4)):
     """The counts of a text's word sequences, and of its pieces."""
     words, phrases, pieces = words_of(text), Counter(), Counter()
@@ -29,7 +33,7 @@ def plain_terms(text, word_ngrams=(1, 2), char_ngrams=(3, 4)):
         line = words if n == 1 else ["<s>", *words, "</s>"]
         phrases.update(" ".join(line[i : i + n]) for i in range(len(line) - n + 1))
     for n in range(char_ngrams[0], char_ngrams[1] + 1) if char_ngrams else ():
-        for padded in (f"_{word}_" for word in words):
+        for padded in (f"_{without_accents(word)}_" for word in words):
             pieces.update(f"[{padded[i : i + n]}]" for i in range(len(padded) - n + 1))
     return phrases, pieces
 

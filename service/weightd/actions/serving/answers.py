@@ -1,10 +1,9 @@
 """Predicting, finding winning units and evaluating."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from marshmallow import Schema
 
@@ -13,13 +12,15 @@ from weightd.actions.documents import envelope
 from weightd.actions.metrics import count_answers
 from weightd.actions.versions.comparing import evaluate_on_test
 from weightd.core.network import Network
-from weightd.engine.answering import Call, evaluation, result_blocks
+from weightd.engine.answering import SERVED_ROWS, Call, evaluation, result_blocks
 from weightd.engine.options import load_options, required_table
 from weightd.errors import Forbidden
 from weightd.formats.options import FileOptions, RoleOptions
 from weightd.formats.reader import Upload
+from weightd.formats.table import Table
 from weightd.rights import Rights
 from weightd.runtime.cache import Loaded
+from weightd.runtime.gil import yielding_to_short_calls
 from weightd.schema import Json, choice, load, whole
 
 _FEW_ROWS = 8
@@ -30,7 +31,7 @@ class VersionOption(Schema):
 
 
 class FormatOption(Schema):
-    format = choice("json", "The reply's format. `jsonl` is streamed.", "json", "csv", "jsonl")
+    format = choice("json", "The reply's format.", "json", "csv", "jsonl")
 
 
 EVALUATE_OPTIONS = (VersionOption, RoleOptions, FileOptions)
@@ -45,46 +46,32 @@ class Question(NamedTuple):
     rights: Rights
 
 
-def answer(
-    service: Service, name: str, question: Question, write: Callable[[list[Json]], Any]
-) -> Json:
-    """`results` has what `write` makes of each block of results."""
-    with service.cache.reading(name, version_in(question.given)) as loaded:
-        return envelope(name, loaded) | {
-            "results": list(map(write, blocks_of_results(service, loaded, question)))
-        }
-
-
 @contextmanager
-def streamed(
+def answered(
     service: Service, name: str, question: Question
-) -> Iterator[tuple[Json, Iterator[list[Json]]]]:
-    """The envelope with the number of `rows`, and blocks that are made as they are asked for."""
+) -> Iterator[tuple[Loaded, Table, Iterator[list[Json]]]]:
+    """`blocks_of_results` from the version that the question asks for."""
     with service.cache.reading(name, version_in(question.given)) as loaded:
-        rows, blocks = _answered(service, loaded, question)
-        # The first block raises whatever is wrong with the rows, while a status can still say so.
-        yield envelope(name, loaded) | {"rows": rows}, chain([next(blocks)], blocks)
+        table, blocks = blocks_of_results(service, loaded, question)
+        with yielding_to_short_calls(table.size):
+            yield loaded, table, blocks
 
 
-def blocks_of_results(service: Service, loaded: Loaded, question: Question) -> Iterator[list[Json]]:
-    """One result for each row, in order."""
-    return _answered(service, loaded, question)[1]
-
-
-def _answered(
+def blocks_of_results(
     service: Service, loaded: Loaded, question: Question
-) -> tuple[int, Iterator[list[Json]]]:
+) -> tuple[Table, Iterator[list[Json]]]:
+    """The rows, and one result for each, in blocks that are made as they are asked for."""
     network, (call, upload, given, rights) = loaded.network, question
     options = load_options(given, network.Options.schema, *ANSWER_OPTIONS)
     own = network.Options.pick(options) if given else network.Options.defaults()
     if given and not rights.includes("read"):
         _refuse_revealing(network, options)
     table = required_table(upload, options)
-    blocks = result_blocks(network, call, table, options, own, service.config)
+    blocks = result_blocks(network, call, table, options, own, service.config, SERVED_ROWS)
     if table.size <= _FEW_ROWS and network.features.encoder is None:
         with loaded.small_request_lock:
             blocks = iter(list(blocks))
-    return table.size, map(partial(count_answers, service, loaded.head.model_id), blocks)
+    return table, map(partial(count_answers, service, loaded.head.model_id), blocks)
 
 
 def _refuse_revealing(network: Network, options: Json) -> None:
@@ -101,7 +88,9 @@ def evaluate(service: Service, name: str, upload: Upload, given: Json, rights: R
     if (table := upload.table(options)) is None:
         return evaluate_on_test(service, name, options["version"], rights.includes("write"))
     with service.cache.reading(name, options["version"]) as loaded:
-        return envelope(name, loaded) | evaluation(loaded.network, table, options, service.config)
+        with yielding_to_short_calls(table.size):
+            metrics = evaluation(loaded.network, table, options, service.config, SERVED_ROWS)
+        return envelope(name, loaded) | metrics
 
 
 def version_in(given: Json) -> int | None:

@@ -1,32 +1,29 @@
 """`answer` in the shapes of the Open Inference Protocol and of Hugging Face."""
 
-from itertools import chain
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 import numpy as np
 
 from weightd.actions.context import Service
-from weightd.actions.serving.answers import Question, blocks_of_results, version_in
+from weightd.actions.serving.answers import ANSWER_OPTIONS, Question, blocks_of_results, version_in
 from weightd.core.dataset import Dataset
 from weightd.core.labels import written
 from weightd.core.network import Network
+from weightd.engine.options import option_names
 from weightd.errors import Invalid, quoted, suggestion
 from weightd.formats.reader import Upload, open_document
-from weightd.formats.tensors import describe_inputs, read_tensors, write_tensor
+from weightd.formats.tensors import TensorWriter, describe_inputs, read_tensors
+from weightd.limits import Limits
+from weightd.memory import reserve
 from weightd.rights import Rights
-from weightd.runtime.cache import Loaded
+from weightd.runtime.gil import yielding_to_short_calls
 from weightd.schema import Json
-
-#: What clients say about transport and scheduling. It has no bearing on an answer.
-_TRANSPORT = {"binary_data_output", "content_type", "headers", "priority", "timeout"}
 
 
 def require_ready(service: Service, name: str, number: int | None) -> None:
     service.cache.current(name, number)
-
-
-def _results(service: Service, loaded: Loaded, question: Question) -> list[Json]:
-    return list(chain.from_iterable(blocks_of_results(service, loaded, question)))
 
 
 def describe(service: Service, name: str, number: int | None) -> Json:
@@ -41,7 +38,7 @@ def describe(service: Service, name: str, number: int | None) -> Json:
     outputs = [
         {"name": tensor["name"], "datatype": tensor["datatype"]}
         | {"shape": [-1, *tensor["shape"][1:]]}
-        for tensor in _outputs(network, results, [])
+        for tensor in _outputs(network, iter([results]), 1, [], service.config)
     ]
     head = {"name": name, "versions": [str(loaded.head.number)], "platform": network.name}
     return head | {"inputs": describe_inputs(columns), "outputs": outputs}
@@ -50,40 +47,60 @@ def describe(service: Service, name: str, number: int | None) -> Json:
 def infer(
     service: Service, name: str, number: int | None, request: Json, binary: bytes, rights: Rights
 ) -> Json:
-    options = {key: value for key, value in request["parameters"].items() if key not in _TRANSPORT}
-    wanted = list(dict.fromkeys(output["name"] for output in request["outputs"]))
+    parameters = request["parameters"] or {}
+    wanted = list(dict.fromkeys(output["name"] for output in request["outputs"] or ()))
     call: Literal["predict", "winner"] = "winner" if "unit" in wanted else "predict"
-    with service.cache.reading(name, number or version_in(options)) as loaded:
+    with service.cache.reading(name, number or version_in(parameters)) as loaded:
         network = loaded.network
         table = read_tensors(request["inputs"], binary, network.features.columns, service.config)
-        results = _results(
-            service, loaded, Question(call, Upload(lambda _: table), options, rights)
-        )
+        question = Question(call, Upload(lambda _: table), _known(network, parameters), rights)
+        with yielding_to_short_calls(table.size):
+            blocks = blocks_of_results(service, loaded, question)[1]
+            outputs = _outputs(network, blocks, table.size, wanted, service.config)
     reply = {"model_name": name, "model_version": str(loaded.head.number)}
-    reply |= {"id": request["id"]} if "id" in request else {}
-    return reply | {"outputs": _outputs(network, results, wanted)}
+    reply |= {} if request.get("id") is None else {"id": request["id"]}
+    return reply | {"outputs": outputs}
 
 
-def _outputs(network: Network, results: list[Json], wanted: list[str]) -> list[Json]:
-    given = dict.fromkeys(key for result in results for key in result)
+def _known(network: Network, parameters: Json) -> Json:
+    """Both protocols let clients send parameters that a server does not know."""
+    names = option_names(network.Options.schema, *ANSWER_OPTIONS)
+    return {key: value for key, value in parameters.items() if key in names and value is not None}
+
+
+def _outputs(
+    network: Network, blocks: Iterator[list[Json]], rows: int, wanted: list[str], limits: Limits
+) -> list[Json]:
+    """A tensor holds one field of all rows, so this reply is held whole, though as JSON text."""
+    first = next(blocks)
+    given = dict.fromkeys(key for result in first for key in result if key != "unknown_values")
     # Only some rows have a reason, and the outputs must not depend on the rows.
     available = [*(key for key in given if key != "reason"), "reason"]
     for name in wanted:
         if name not in available:
             raise Invalid(f"There is no output {quoted(name)}. {suggestion(name, available)}")
     declared = network.Result._declared_fields
-    return [write_tensor(name, declared.get(name), results) for name in wanted or available]
+    writers = [TensorWriter(name, declared.get(name)) for name in wanted or available]
+    size = sum(writer.add(first) for writer in writers) * rows // len(first)
+    limits.require("max_body_bytes", size, "The expected size of the reply in bytes")
+    reserve(3 * size)
+    for block in blocks:
+        for writer in writers:
+            writer.add(block)
+    return [writer.tensor() for writer in writers]
 
 
+@contextmanager
 def classify(
     service: Service, name: str, texts: list[str], parameters: Json, rights: Rights
-) -> list[list[Json]]:
-    """Each text's likeliest labels. A text that the model cannot answer gets an empty list."""
+) -> Iterator[Iterator[list[list[Json]]]]:
+    """Blocks of each text's likeliest labels. A text that gets no answer has an empty list."""
     upload = open_document({"texts": texts}, service.config)
     with service.cache.reading(name, version_in(parameters)) as loaded:
-        options = _classifying(name, loaded.network, parameters)
-        results = _results(service, loaded, Question("predict", upload, options, rights))
-    return list(map(_candidates, results))
+        options = _known(loaded.network, _classifying(name, loaded.network, parameters))
+        blocks = blocks_of_results(service, loaded, Question("predict", upload, options, rights))[1]
+        with yielding_to_short_calls(len(texts)):
+            yield (list(map(_candidates, block)) for block in blocks)
 
 
 def _classifying(name: str, network: Network, parameters: Json) -> Json:

@@ -40,6 +40,17 @@ def claim_run(service: Service, trainer: str, spare: bool = False) -> "Attempt |
     return None if run is None else Attempt(service, run)
 
 
+def fail_for_memory(service: Service, trainer: str, limit: int) -> None:
+    """End the run that this trainer's last process held."""
+    error = (
+        f"The run ran out of memory: its container has {limit // 2**20:,} MB. Use less data or a "
+        "smaller model, or raise the container's limit."
+    )
+    with service.database.write() as connection:
+        for run_id in runs.held_by(connection, trainer):
+            end_run(connection, run_id, "failed", error=error, error_status=TooLarge.status)
+
+
 class Attempt:
     """`execute` runs on one thread while another calls `report` a few times a second."""
 

@@ -36,10 +36,6 @@ def familiarity_threshold(familiarities: Doubles) -> float:
     return float(least - 1e-4 * abs(least))
 
 
-def novel_share(results: list[Json]) -> float:
-    return float(np.mean([result["novel"] for result in results]))
-
-
 def blank(result: Json) -> Json:
     """The same fields, emptied, for a row that has nothing to go by. It counts as novel."""
     emptied: Json = {name: True if name == "novel" else None for name in result}

@@ -1,6 +1,6 @@
 """Texts and tables to matrices."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,10 +8,12 @@ import numpy as np
 
 from weightd.core.arrays import Array, Ints, require_shape, tidy
 from weightd.core.dataset import Columns, Dataset
+from weightd.core.features.categories import split_levels
 from weightd.core.features.encoder import Encoder
-from weightd.core.features.matrix import Matrix
+from weightd.core.features.matrix import Matrix, Sparse
 from weightd.core.features.numeric import Scaling
 from weightd.core.features.settings import DEFAULT_SCALE, InputSettings
+from weightd.core.features.sparse_categories import SparseCategories
 from weightd.core.features.spectra import check_filters, filtered
 from weightd.core.features.vocabulary import Vocabulary, is_piece
 from weightd.errors import Invalid
@@ -31,11 +33,22 @@ class Features:
     dtype: str = "float32"
     vocabulary: Vocabulary | None = None
     encoder: Encoder | None = None
+    #: The categories that have too many values for the dense block.
+    sparse: SparseCategories | None = None
 
     def __post_init__(self) -> None:
         require_shape("offset", self.scaling.offset, len(self.scaling.names(self.columns)))
         if self.scaling.embedded != (self.encoder.width if self.encoder else 0):
             raise Invalid("The embedding's columns do not go with the encoder.")
+        columns, terms = self.columns, self.vocabulary is not None
+        if terms != bool(columns.texts or self.sparse) or (self.encoder and not columns.texts):
+            raise Invalid("The text columns do not go with the vocabulary or the encoder.")
+        if not len(set(columns.inputs)) == len(columns.inputs) > 0:
+            raise Invalid("A model needs input columns, each with a name of its own.")
+        if self.dtype not in ("float32", "float64") or not (self.scaling.spread > 0).all():
+            raise Invalid("The features need a float type, and spreads above zero.")
+        if self.sparse:
+            self.sparse.require_fit(len(columns.categories), len(self.vocabulary or ()))
 
     @classmethod
     def fit(
@@ -45,12 +58,14 @@ class Features:
         affordable: int,
         dtype: str = "float32",
         classes: Ints | None = None,
+        sparse_categories: bool = False,
     ) -> tuple["Features", Matrix]:
         """Learn the scaling and the vocabulary, and give the data's matrix.
 
         Without `max_features` in the settings, the vocabulary is cut to `affordable` features.
         `classes` numbers each row's label (-1 to leave it out) for the weighting `entropy`, which
-        is then the default, and without them is plain `tfidf`.
+        is then the default, and without them is plain `tfidf`. With `sparse_categories`, a column
+        of very many values becomes terms.
         """
         given, scale = settings, settings.scale or DEFAULT_SCALE
         settings = replace(given.with_terms(given.terms), type=data.columns.input_type, scale=scale)
@@ -58,7 +73,8 @@ class Features:
             settings = replace(settings, weighting="tfidf" if classes is None else "entropy")
         check_filters(data.numbers.shape[1], settings)
         data = filtered(data, settings)
-        scaling = Scaling.fit(data, scale)
+        levels, many = split_levels(data, sparse_categories)
+        scaling = Scaling.fit(data, scale, levels)
         unit_texts = data.texts and settings.weighting in ("tfidf", "entropy")
         if unit_texts and classes is not None and given.scale is None:
             scaling = scaling.by_relevance(data, classes)
@@ -79,7 +95,12 @@ class Features:
                     "The texts give no terms: they are empty, or too short for `word_ngrams` and "
                     "`char_ngrams`."
                 )
-        features = cls(data.columns, settings, scaling, dtype, vocabulary, encoder)
+        sparse = None
+        if any(many):
+            vocabulary = vocabulary or Vocabulary.empty()
+            sparse = SparseCategories.added_to(vocabulary, data.columns.categories, many)
+            terms = sparse.joined(terms or Sparse.empty(len(data)), data, len(vocabulary))
+        features = cls(data.columns, settings, scaling, dtype, vocabulary, encoder, sparse)
         return features, Matrix(features._dense(data, vectors), terms)
 
     @classmethod
@@ -116,7 +137,22 @@ class Features:
     def transform(self, data: Dataset) -> Matrix:
         if self.vocabulary is None:
             return Matrix(self.dense(data))
-        return Matrix(self.dense(data), self.vocabulary.transform(data.texts, self.settings.terms))
+        if data.texts:
+            terms = self.vocabulary.transform(data.texts, self.settings.terms)
+        else:
+            terms = Sparse.empty(len(data))
+        if self.sparse:
+            terms = self.sparse.joined(terms, data, len(self.vocabulary))
+        return Matrix(self.dense(data), terms)
+
+    def unknown_cells(self, data: Dataset) -> Iterator[tuple[int, int]]:
+        """The row and the column of each category that has no feature."""
+        codes = self.scaling.codes(data)
+        if self.sparse:
+            codes = list(map(np.maximum, codes, self.sparse.terms(data)))
+        for column, (cells, own) in enumerate(zip(data.categories, codes, strict=True)):
+            rows = np.flatnonzero(own < 0).tolist()
+            yield from ((row, column) for row in rows if cells[row] is not None)
 
     def dense(self, data: Dataset) -> Array:
         data = filtered(data, self.settings)

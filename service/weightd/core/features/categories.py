@@ -5,7 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from weightd.core.arrays import Ints
+from weightd.core.dataset import Dataset
 from weightd.core.labels import number_key, spelling
+
+# A column of more values takes less memory and time as terms than as columns of 0 and 1.
+_MOST_DENSE_LEVELS = 200
+
+_Levels = list[list[str]]
+
+
+def split_levels(data: Dataset, sparse: bool) -> tuple[_Levels, _Levels]:
+    """Each column's levels for the dense block, and as terms. A column has one or the other."""
+    levels = list(map(distinct_levels, data.categories))
+    many = [own if sparse and len(own) > _MOST_DENSE_LEVELS else [] for own in levels]
+    return [[] if terms else own for own, terms in zip(levels, many, strict=True)], many
 
 
 def distinct_levels(cells: Sequence[str | None]) -> list[str]:

@@ -28,6 +28,8 @@ PRESETS = {
 FILES = ("tokenizer.json", "onnx/model.onnx")
 _LIBRARIES = ("onnxruntime", "tokenizers", "huggingface_hub")
 _ENTRY = re.compile(r"([\w.-]+)\s*=\s*(|[/.].*|[\w.-]+/[\w.-]+(?:@\S+)?)")
+# How ONNX's protobuf names a file of external weights: the key, then the name's length.
+_EXTERNAL = re.compile(rb"\n\x08location\x12([\x01-\x7f])")
 _MOST_TOKENS, _MOST_CHARACTERS = 256, 4096
 _BATCH_TOKENS = 512
 _MOST_REMEMBERED = 50_000
@@ -121,6 +123,16 @@ def _locate(source: str, file: str) -> Path:
     return Path(hf_hub_download(model, file, revision=revision or None))
 
 
+def _fetch(source: str) -> _Model:
+    tokenizer, graph = (_locate(source, file) for file in FILES)
+    content = graph.read_bytes()
+    names = {content[it.end() : it.end() + it[1][0]] for it in _EXTERNAL.finditer(content)}
+    del content
+    for name in names:
+        _locate(source, f"onnx/{name.decode()}")
+    return _Model(tokenizer, graph)
+
+
 class Registry:
     """The encoders that the operator offers, each loaded once in a process."""
 
@@ -161,10 +173,12 @@ class Registry:
         with self._loading:
             if source not in self._models:
                 try:
-                    self._models[source] = _Model(*(_locate(source, file) for file in FILES))
-                except Exception:
-                    # The libraries share no error class, and their messages hold paths.
-                    log.exception("Loading the encoder %r from %s failed", name, source)
+                    self._models[source] = _fetch(source)
+                except Exception as error:
+                    # The libraries share no error class. Their messages hold paths, but no data.
+                    log.exception(
+                        "Loading the encoder %r from %s failed: %s", name, source, str(error)
+                    )
                     raise Conflict(
                         f"The files of the encoder {name!r} could not be fetched or read. The "
                         "server's log says why."

@@ -10,6 +10,7 @@ from weightd.core.dataset import Dataset
 from weightd.core.features import Features, terms
 from weightd.core.features.matrix import Matrix, Sparse
 from weightd.core.features.settings import DEFAULT_SCALE, InputSettings
+from weightd.core.features.sparse_categories import with_ones
 from weightd.core.features.vocabulary import ROOM_FOR_RARE_TERMS, NewTerms, count, row_by_row
 from weightd.core.features.weighting import weigh
 from weightd.errors import Invalid
@@ -32,7 +33,7 @@ class Excerpt:
         """The first `taught` rows may bring `room` new terms, and each must have a feature."""
         dense, places = features.dense(data), np.arange(features.dense_width)
         excerpt = cls(Matrix(dense), places)
-        if (vocabulary := features.vocabulary) is not None:
+        if (vocabulary := features.vocabulary) is not None and data.texts:
             counts = count(row_by_row(data.texts), features.settings.terms, vocabulary.tokenizer)
             found, unknown_idf = vocabulary.find(counts.keys), vocabulary.unknown_idf
             brought = counts.terms[: counts.starts[taught * len(data.texts)]]
@@ -45,6 +46,8 @@ class Excerpt:
                 np.concatenate([places, features.dense_width + kept]),
                 NewTerms.of(counts.keys[new], *terms.spell(counts, new)) if len(new) else None,
             )
+        if features.sparse:
+            excerpt = excerpt._with_terms(features.sparse.terms(data), features.dense_width)
         for row in np.flatnonzero(~excerpt.matrix.known()[:taught])[:1]:
             full = not room and any(column[row].strip() for column in data.texts)
             raise Invalid(
@@ -54,6 +57,13 @@ class Excerpt:
                 else f"Row {row + 1} has nothing to learn from: no term and no value."
             )
         return excerpt
+
+    def _with_terms(self, terms: Ints, dense_width: int) -> "Excerpt":
+        """With a 1 for each of `terms`, which is anything × rows and has -1 for none."""
+        rows, used = self.matrix.terms or Sparse.empty(len(self.matrix)), np.setdiff1d(terms, -1)
+        columns = np.where(terms < 0, -1, rows.width + used.searchsorted(terms))
+        matrix = Matrix(self.matrix.dense, with_ones(rows, columns, rows.width + len(used)))
+        return Excerpt(matrix, np.concatenate([self.places, dense_width + used]), self.new_terms)
 
     def whole(self) -> Matrix:
         """The rows over all features."""
@@ -122,4 +132,4 @@ def require_scalable(data: Dataset, settings: InputSettings) -> None:
 
 def unseen_categories(features: Features, data: Dataset) -> int:
     """How many cells name a category that has no column. Only training adds columns."""
-    return sum(1 for _ in features.scaling.unknown_cells(data))
+    return sum(1 for _ in features.unknown_cells(data))

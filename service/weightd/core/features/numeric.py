@@ -1,6 +1,6 @@
 """Numbers and categories to a dense block."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,7 +9,7 @@ import numpy as np
 from weightd.core.arrays import Array, Doubles, Doubles2D, Floats, Floats2D, Ints, require_shape
 from weightd.core.compiled import kernel, step
 from weightd.core.dataset import Columns, Dataset
-from weightd.core.features.categories import Levels, distinct_levels
+from weightd.core.features.categories import Levels, split_levels
 from weightd.errors import Invalid
 
 # Squares of larger values overflow float32 when they are summed.
@@ -36,18 +36,19 @@ class Scaling:
     def __post_init__(self) -> None:
         require_shape("spread", self.spread, len(self.offset))
         require_shape("mean", self.mean, len(self.offset))
+        if not 0 <= self.embedded <= len(self.offset):
+            raise Invalid("The embedding has more columns than the features.")
 
     @classmethod
     def identity(cls, width: int) -> "Scaling":
         return cls([], np.zeros(width), np.ones(width), np.zeros(width))
 
     @classmethod
-    def fit(cls, data: Dataset, scale: str) -> "Scaling":
+    def fit(cls, data: Dataset, scale: str, levels: list[list[str]]) -> "Scaling":
         low, high, mean, deviation = _statistics(data.numbers, scale == "standard")
         offset = {"none": np.zeros_like(mean), "minmax": low}.get(scale, mean)
         spread = {"standard": deviation, "minmax": high - low}.get(scale, np.ones_like(mean))
         spread = np.where((high > low) & (spread > 0), spread, 1.0)
-        levels = _levels(data)
         shares = [
             np.bincount(Levels(known).codes(cells) + 1, minlength=len(known) + 1)[1:]
             / max(1, len(cells) - cells.count(None))
@@ -138,15 +139,9 @@ class Scaling:
         """For each column of categories, each cell's level, or -1."""
         return [it.codes(cells) for it, cells in zip(self._finders, data.categories, strict=True)]
 
-    def unknown_cells(self, data: Dataset) -> Iterator[tuple[int, int]]:
-        """The row and the column of each category that has no level."""
-        for column, (cells, codes) in enumerate(
-            zip(data.categories, self.codes(data), strict=True)
-        ):
-            rows = np.flatnonzero(codes < 0).tolist()
-            yield from ((row, column) for row in rows if cells[row] is not None)
-
-    def require_computable(self, data: Dataset) -> None:
+    def require_computable(
+        self, data: Dataset, row_number: Callable[[int], int] = lambda row: row + 1
+    ) -> None:
         """Refuse numbers that are too large once scaled."""
         numbers, end = data.numbers, data.numbers.shape[1]
 
@@ -157,7 +152,7 @@ class Scaling:
         if end and too_large(_statistics(numbers, False)[:2]).any():
             for row, column in np.argwhere(too_large(numbers))[:1]:
                 raise Invalid(
-                    f"Row {row + 1}, column {data.columns.numbers[column]!r}: "
+                    f"Row {row_number(int(row))}, column {data.columns.numbers[column]!r}: "
                     f"{numbers[row, column]:g} is too large to compute with."
                 )
 
@@ -176,13 +171,9 @@ class Scaling:
         return points
 
 
-def column_width(data: Dataset) -> int:
+def column_width(data: Dataset, sparse_categories: bool = False) -> int:
     """How many features the data's own columns become: one for each number and each level."""
-    return int(data.numbers.shape[1]) + sum(map(len, _levels(data)))
-
-
-def _levels(data: Dataset) -> list[list[str]]:
-    return list(map(distinct_levels, data.categories))
+    return int(data.numbers.shape[1]) + sum(map(len, split_levels(data, sparse_categories)[0]))
 
 
 def _for_kernels(numbers: Array, dtype: str = "float32") -> Array:

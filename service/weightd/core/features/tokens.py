@@ -10,6 +10,7 @@ import numpy as np
 
 from weightd.core.arrays import Bytes, CodePoints, Ints2D, Longs
 from weightd.core.compiled import kernel
+from weightd.core.marks import without_long_marks
 
 #: Stored with each vocabulary. Raise it when a text would give other terms or keys than before.
 #: From 2 on, the pieces of words have no accents, so that "si" shares terms with "sí".
@@ -73,7 +74,7 @@ def normalised(text: str) -> str:
     if text.isascii():
         return text.lower()
     # NFKC, in two steps: the second is mostly skipped, and in one step it takes ten times as long.
-    apart = unicodedata.normalize("NFKD", _INVISIBLE.sub("", text))
+    apart = unicodedata.normalize("NFKD", without_long_marks(_INVISIBLE.sub("", text)))
     return unicodedata.normalize("NFC", apart).casefold()
 
 

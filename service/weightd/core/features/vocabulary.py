@@ -47,6 +47,12 @@ class NewTerms:
         spellings, bounds = _packed(decoded(names), [sizes])
         return cls(keys, spellings, bounds[1:])
 
+    @classmethod
+    def named(cls, names: list[str]) -> "NewTerms":
+        sizes = np.array([len(name.encode()) for name in names], np.int64)
+        spellings, bounds = _packed("".join(names), [sizes])
+        return cls(terms.keys_of(names), spellings, bounds[1:])
+
 
 @dataclass(eq=False)
 class Vocabulary:
@@ -64,6 +70,10 @@ class Vocabulary:
     def __post_init__(self) -> None:
         require_shape("idf", self.idf, len(self.keys))
         require_shape("bounds", self.bounds, len(self.keys) + 1)
+        if (np.diff(self.bounds, prepend=0, append=len(self.spellings)) < 0).any():
+            raise Invalid("The terms' names do not lie one after another.")
+        if not (self.idf > 0).all():
+            raise Invalid("Each term's idf must be above zero.")
         if self.tokenizer not in PIECE_LETTERS:
             raise Invalid(
                 f"The model was made with tokenizer {quoted(self.tokenizer)}; this release has "
@@ -112,6 +122,10 @@ class Vocabulary:
         # A batch has no more entries than counts, so its rows overwrite only counts already read.
         rows = in_waves(lambda batch: vocabulary.rows(*batch, settings, len(texts)), placed)
         return vocabulary, Sparse.written(rows, indices, tallies.view(np.float32), len(vocabulary))
+
+    @classmethod
+    def empty(cls) -> "Vocabulary":
+        return cls(np.empty(0, np.uint64), np.empty(0, np.float32), *_packed("", []), 1.0)
 
     @classmethod
     def of(cls, names: Sequence[str]) -> tuple["Vocabulary", TermSettings]:

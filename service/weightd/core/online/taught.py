@@ -16,6 +16,7 @@ from weightd.core.dataset import Dataset
 from weightd.core.growing import appended
 from weightd.core.identity import fingerprints
 from weightd.core.labels import Label, spelling, spellings
+from weightd.errors import Invalid
 from weightd.schema import Json
 
 
@@ -28,6 +29,11 @@ class TaughtAnswers:
 
     def __post_init__(self) -> None:
         require_shape("keys", self.keys, len(self.answers))
+
+    def require_answers(self) -> None:
+        """For a file, whose answers could be anything."""
+        if not all(_fits(*pair) for answer in self.answers for pair in (answer or {}).items()):
+            raise Invalid("A taught answer is neither labels nor targets.")
 
     @classmethod
     def of(cls, data: Dataset, taught: Flags | None, labels: Sequence[Label]) -> Self:
@@ -68,6 +74,17 @@ class TaughtAnswers:
         self._by_key.update(more._by_key)
         self.keys = appended(self.keys, more.keys)
         self.answers += more.answers
+
+
+def _fits(field: str, value: object) -> bool:
+    match field, value:
+        case "labels", list(labels):
+            return all(_fits("label", label) for label in labels)
+        case "values", dict(values):
+            return all(_fits("value", number) for number in values.values())
+        case "value", int(number) | float(number):
+            return abs(number) < 1e150
+    return field == "label" and isinstance(value, Label)
 
 
 def _answers(data: Dataset, labels: Sequence[Label]) -> list[Json]:

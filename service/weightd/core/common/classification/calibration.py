@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from weightd.core.arrays import Array, Doubles, Doubles2D, Ints, Ints2D, require_shape
 from weightd.core.compiled import kernel
+from weightd.errors import Invalid
 
 # The prior for (the log-odds against a typical loser, the power), and its L2 penalties.
 _START, _L2 = np.array([1.8, 0.8]), np.array([0.1, 25.0])
@@ -32,6 +33,8 @@ class Calibration:
 
     def __post_init__(self) -> None:
         require_shape("offsets", self.offsets, len(self.slopes))
+        if not 0 < self.threshold < 1:
+            raise Invalid("The threshold must lie between 0 and 1.")
 
     @classmethod
     def plain(cls, units: int, slope: float = 1.0) -> "Calibration":

@@ -22,6 +22,9 @@ class Candidate(Schema):
 class TopOption(KindOptions):
     top_k: int = setting(whole(3, "How many of the likeliest labels `top` lists."))
 
+    def result_size(self, units: int) -> int:
+        return min(self.top_k, units + 1)
+
 
 class LabelOptions(TopOption):
     min_probability: float | None = setting(

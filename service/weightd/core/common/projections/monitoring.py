@@ -1,7 +1,6 @@
 """Hotelling's T², a row's distance within the components, and Q, its distance from them."""
 
 from dataclasses import dataclass, replace
-from itertools import compress
 from typing import ClassVar
 
 import numpy as np
@@ -9,15 +8,15 @@ from marshmallow import fields
 from scipy.special import chdtri, fdtri
 
 from weightd.core.arrays import Array, Doubles, require_shape, tidy
-from weightd.core.common.classification.evaluation import require_known
 from weightd.core.common.classification.schemas import number_field
-from weightd.core.common.novelty import novel_share, novelty_rate_setting
+from weightd.core.common.novelty import novelty_rate_setting
 from weightd.core.common.projections.gaps import Plane
 from weightd.core.common.projections.network import Projection, ProjectionParams, ProjectionResult
 from weightd.core.common.projections.rows import blocks, squares
 from weightd.core.dataset import Dataset
 from weightd.core.network import results_of
 from weightd.core.settings import KindOptions, setting
+from weightd.core.totals import Totals
 from weightd.errors import Invalid
 from weightd.schema import Json, described
 
@@ -72,14 +71,14 @@ class Monitored(Projection):
         """Columns of results that follow from the scores."""
         return {}
 
-    def evaluate(self, data: Dataset) -> Json:
-        return self._scored(data, self.results(data))
+    def measure(self, data: Dataset, totals: Totals) -> None:
+        results = self.results(data)
+        t2, q = (np.array([r[key] for r in results if "reason" not in r]) for key in ("t2", "q"))
+        totals.add_means(mean_t2=t2, mean_q=q, novel_share=np.array([r["novel"] for r in results]))
+        self._add_outcomes(totals, data, results)
 
-    def _scored(self, data: Dataset, results: list[Json]) -> Json:
-        known = np.array(["reason" not in result for result in results])
-        require_known(known)
-        t2, q = np.mean([(r["t2"], r["q"]) for r in compress(results, known)], axis=0).tolist()
-        return {"mean_t2": t2, "mean_q": q, "novel_share": novel_share(results)}
+    def _add_outcomes(self, totals: Totals, data: Dataset, results: list[Json]) -> None:
+        """How the `_outcomes` compare with the rows' own."""
 
     def _described(self, unit: int, terms: int) -> Json:
         return {"variance": tidy(self.variances[unit])} | super()._described(unit, terms)

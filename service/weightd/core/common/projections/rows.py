@@ -45,6 +45,8 @@ def check_rows(job: Job[KindParams], components: int) -> None:
     check_filters(width, job.input)
     if len(job.data) < 2:
         raise Invalid("Components describe how rows differ, so they need 2 rows or more.")
+    cells = len(job.data) * column_width(job.data)
+    job.limits.require("max_cells", cells, "Rows × columns, with one for each category,")
     _require_weights(job, components, max(width, len(job.data.columns.inputs)))
 
 

@@ -25,6 +25,8 @@ def check_inputs(job: Job[KindParams]) -> None:
     has_words = any(text.strip() for texts in data.texts for text in texts)
     if not (has_levels or has_words) and np.isnan(data.numbers).all():
         raise Invalid(f"{_NOTHING}: every input cell is empty.")
+    cells = len(data) * column_width(data)
+    job.limits.require("max_cells", cells, "Rows × columns, with one for each category,")
     if job.input.snv or job.input.savgol_window:
         raise Invalid(
             "Maps and ART answer in the units of your columns, which `snv` and `savgol_window` "

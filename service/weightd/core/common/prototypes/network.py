@@ -7,7 +7,7 @@ import numpy as np
 from marshmallow import fields
 
 from weightd.core.arrays import Array, Floats2D, Hashes, Ints, require_indices
-from weightd.core.common.classification.evaluation import outcome_metrics
+from weightd.core.common.classification.evaluation import outcomes
 from weightd.core.common.classification.schemas import label_field, number_field
 from weightd.core.common.online import OnlineNetwork, TaughtResult
 from weightd.core.common.prototypes.unit_stats import UnitStats
@@ -17,6 +17,7 @@ from weightd.core.network import results_of
 from weightd.core.online.taught import TaughtAnswers
 from weightd.core.settings import KindOptions, setting
 from weightd.core.state import stored_as
+from weightd.core.totals import Totals
 from weightd.schema import Json, described, revealing, whole
 
 
@@ -78,11 +79,10 @@ class Prototypes(OnlineNetwork):
             return None
         return label_codes(((a or {}).get("label") for a in self.taught.find(data)), self.labels)
 
-    def _answer_metrics(self, data: Dataset, answers: Json) -> Json:
+    def _add_outcomes(self, totals: Totals, data: Dataset, answers: Json) -> None:
         """How the columns from `UnitStats.answers` compare with the answers that `data` has."""
-        if not answers:
-            return {}
-        return outcome_metrics(data, self.taught.overlay(data, results_of(**answers)))
+        if answers:
+            outcomes(totals, data, self.taught.overlay(data, results_of(**answers)))
 
     def _scaled(self, table: Array) -> Floats2D:
         """The reverse of `_in_user_units`, as features × units."""

@@ -8,7 +8,6 @@ from typing import Self
 import numpy as np
 
 from weightd.core.arrays import Array, Flags
-from weightd.core.common.classification.evaluation import require_known
 from weightd.core.common.novelty import blank, without_unknown
 from weightd.core.common.prototypes.explanation import distinctive_terms, explanations
 from weightd.core.common.prototypes.network import PrototypeOptions
@@ -21,6 +20,7 @@ from weightd.core.kinds.art.state import ArtState
 from weightd.core.metrics import ANSWER_METRICS
 from weightd.core.network import Epoch, Job, LearnBatch, Update, WeightTable, results_of
 from weightd.core.state import State, cloned, unpack
+from weightd.core.totals import Totals
 from weightd.schema import Json
 
 
@@ -104,17 +104,16 @@ class Art(ArtState):
         results = without_unknown(results_of(**columns), assignments.nearest >= 0)
         return self.taught.overlay(data, results)
 
-    def evaluate(self, data: Dataset) -> Json:
+    def measure(self, data: Dataset, totals: Totals) -> None:
         _, assignments, novel = self._assigned(data)
         known = assignments.nearest >= 0
-        require_known(known)
-        return {
-            "error": float(assignments.errors[known].clip(0).mean()),
-            "match": float(self._matches(assignments)[known].mean()),
-            "novel_share": float(np.mean(novel | ~known)),
-            "units_used": len(np.unique(assignments.nearest[known])),
-            **self._answer_metrics(data, self.answers(data, assignments)),
-        }
+        totals.add_means(
+            error=assignments.errors[known].clip(0),
+            match=self._matches(assignments)[known],
+            novel_share=novel | ~known,
+        )
+        totals.units = {*(totals.units or ()), *np.unique(assignments.nearest[known]).tolist()}
+        self._add_outcomes(totals, data, self.answers(data, assignments))
 
     def weight_table(self) -> WeightTable:
         names, units = self.features.names, np.arange(self.unit_count)

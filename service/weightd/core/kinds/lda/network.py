@@ -9,7 +9,7 @@ import numpy as np
 from weightd.core.arrays import Array, Doubles, Doubles2D, require_shape, tidy
 from weightd.core.common.classification.answers import single_label
 from weightd.core.common.classification.calibration import Calibration
-from weightd.core.common.classification.evaluation import label_metrics
+from weightd.core.common.classification.evaluation import add_labels
 from weightd.core.common.classification.schemas import (
     TopOption,
 )
@@ -21,6 +21,7 @@ from weightd.core.kinds.lda import settings, training
 from weightd.core.kinds.lda.fisher import log_odds
 from weightd.core.metrics import ANSWER_METRICS
 from weightd.core.network import Epoch, Job
+from weightd.core.totals import Totals
 from weightd.errors import Invalid
 from weightd.schema import Json
 
@@ -73,8 +74,8 @@ class Discriminants(Projection):
             result["scores"] = own
         return results
 
-    def evaluate(self, data: Dataset) -> Json:
-        return label_metrics(data, self.predict(data, TopOption(top_k=0)))
+    def measure(self, data: Dataset, totals: Totals) -> None:
+        add_labels(totals, data, self.predict(data, TopOption(top_k=0)))
 
     def _described(self, unit: int, terms: int) -> Json:
         means = zip(self.labels, tidy(self.centroids[:, unit]), strict=True)

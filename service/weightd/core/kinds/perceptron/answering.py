@@ -15,6 +15,7 @@ from weightd.core.kinds.perceptron.state import PerceptronState
 from weightd.core.kinds.perceptron.tasks import BINARY, MULTICLASS, MULTILABEL, REGRESSION, SCORING
 from weightd.core.labels import spelling
 from weightd.core.threads import in_parallel, spans
+from weightd.core.totals import Totals
 from weightd.schema import Json
 
 PLAIN = Options(top_k=0)
@@ -106,12 +107,12 @@ def from_scores(
     return answers.with_novel(results, known.tolist(), novel.tolist()), winners
 
 
-def metrics(network: PerceptronState, data: Dataset, results: list[Json]) -> Json:
+def measure(network: PerceptronState, totals: Totals, data: Dataset, results: list[Json]) -> Totals:
     if network.task == REGRESSION:
-        return evaluation.regression(data, network.features.columns.targets, results)
+        return evaluation.regression(totals, data, network.features.columns.targets, results)
     if network.task == MULTILABEL:
-        return evaluation.multi_label(data, results)
-    return evaluation.single_label(data, network.labels, results)
+        return evaluation.multi_label(totals, data, results)
+    return evaluation.single_label(totals, data, network.labels, results)
 
 
 def explain(
@@ -141,6 +142,10 @@ def explain(
                 text, features.vocabulary, features.settings.terms, weights[len(scaled) :], most
             )
             items += [item | {"column": column} for item in found]
+    for term in features.sparse.terms(row).ravel().tolist() if features.sparse else ():
+        if term >= 0:
+            feature = len(scaled) + term
+            items.append({"feature": names[feature], "contribution": weights[feature]})
     items = sorted(items, key=lambda item: -abs(item["contribution"]))[:most]
     shares = [item["contribution"] for item in items]
     rest = score - bias - sum(shares)

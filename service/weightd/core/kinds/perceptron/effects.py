@@ -50,7 +50,7 @@ class Recalibration:
             return recalibration
         matrix = network.features.transform(lesson.data)
         scores, known = network.scores(matrix), matrix.known()
-        if matrix.terms is not None:
+        if matrix.terms is not None and lesson.data.texts:
             recalibration.familiarities = novelty.familiarity(matrix.terms, scores, network.weights)
             if len(
                 later_half := recent.later_half(online.familiarities, recalibration.familiarities)

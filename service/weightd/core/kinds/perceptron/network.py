@@ -31,6 +31,7 @@ from weightd.core.metrics import ANSWER_METRICS
 from weightd.core.network import Epoch, Job, LearnBatch, Update, WeightTable
 from weightd.core.online.taught import TaughtAnswers
 from weightd.core.state import State, cloned, unpack
+from weightd.core.totals import Totals
 from weightd.errors import Conflict, Invalid
 from weightd.schema import Json
 
@@ -158,10 +159,10 @@ class Perceptron(PerceptronState):
             raise Invalid("The units of a regression do not compete. Call predict instead.")
         return answering.results(self, data, options, name_unit=True)
 
-    def evaluate(self, data: Dataset) -> Json:
+    def measure(self, data: Dataset, totals: Totals) -> None:
         if self.task == SCORING:
             raise Invalid("These weights have no labels, so no answer can be right or wrong.")
-        return answering.metrics(self, data, self.predict(data, answering.PLAIN))
+        answering.measure(self, totals, data, self.predict(data, answering.PLAIN))
 
     def landscape(self, size: int) -> Json:
         if self.error_surface is None:

@@ -72,6 +72,10 @@ class OnlineState:
     #: The recent rows' Fisher information about the calibration's slope.
     evidence: float = 0.0
 
+    def __post_init__(self) -> None:
+        if not self.margin > 0:
+            raise Invalid("The margin must be above zero.")
+
 
 @dataclass(eq=False)
 class Novelty:
@@ -175,6 +179,8 @@ class PerceptronState(OnlineNetwork):
             REGRESSION: units == len(self.features.columns.targets) > 0,
             SCORING: units > labels == 0,
         }
+        if self.features.columns.multi_label and self.task in (BINARY, MULTICLASS):
+            raise Invalid("The columns have lists of labels, but the task has one for each row.")
         if not possible.get(self.task):
             raise Invalid(
                 f"{units} rows of weights do not go with {labels} labels. Give a row for each "

@@ -61,11 +61,13 @@ class Trained:
 def check(job: Job[Params], task: Task) -> None:
     params, rows = job.params, len(job.data)
     job.limits.require("max_labels", len(task.labels), "The number of labels")
-    dense = column_width(job.data)
+    dense = column_width(job.data, sparse_categories=True)
     # A huge `max_features` means "all", and a character starts only so many terms.
     characters = sum(sum(map(len, column)) for column in job.data.texts)
     terms = min(job.input.max_features or 1, characters * (LONGEST_PHRASE + LONGEST_PIECE))
+    terms += column_width(job.data) - dense
     job.limits.require("max_weights", task.units * (dense + terms), "Units × features")
+    job.limits.require("max_cells", rows * dense, "Rows × columns, with one for each category,")
     if params.rule == "gradient" and params.batch_size is not None:
         batch = min(params.batch_size or rows, rows)
         job.limits.require("max_weights", task.units * batch, "Units × `batch_size`")
@@ -83,7 +85,11 @@ def prepared(job: Job[Params], task: Task, held: Flags | None = None) -> Prepare
     if classes is not None and held is not None:
         classes = np.where(held, np.int32(-1), classes)
     affordable = job.limits.affordable_features(task.units)
-    return Prepared.of(job, task, *Features.fit(job.data, job.input, affordable, classes=classes))
+    return Prepared.of(
+        job,
+        task,
+        *Features.fit(job.data, job.input, affordable, classes=classes, sparse_categories=True),
+    )
 
 
 def resolved(job: Job[Params], rows: Prepared, validation: float) -> tuple[ResolvedParams, Rates]:

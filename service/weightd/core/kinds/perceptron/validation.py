@@ -18,6 +18,7 @@ from weightd.core.kinds.perceptron.settings import Params
 from weightd.core.kinds.perceptron.state import RARELY_UNLABELLED, Novelty, PerceptronState
 from weightd.core.kinds.perceptron.tasks import MULTILABEL, Task
 from weightd.core.network import Job
+from weightd.core.totals import Totals
 
 #: Trains without the flagged rows, and scores the rows at some places.
 Scorer = Callable[[Flags, Longs], Doubles2D]
@@ -92,7 +93,7 @@ def validate(
     elif task.classes is not None:
         network.calibration = Calibration.exclusive(scores, task.classes[places])
     network.novelty, enough = novelty, honest and len(places) >= FEWEST_MEASURED
-    if enough and len(familiarities) and (by_winner or rows.unit_texts):
+    if enough and job.data.texts and len(familiarities) and (by_winner or rows.unit_texts):
         novelty.least_familiarity = familiarity_threshold(familiarities)
     if len(job.data) >= FEWEST_MEASURED:
         network.online.familiarities = None
@@ -104,7 +105,7 @@ def validate(
     measured = {}
     if known.any() and not task.unlabelled[places].all():
         results, _ = answering.from_scores(network, scores, known, ~known, answering.PLAIN)
-        measured = answering.metrics(network, job.data.take(places), results)
+        measured = answering.measure(network, Totals(), job.data.take(places), results).metrics()
     network.metrics |= evaluation.summary(measured, split.measured_on, len(places))
 
 

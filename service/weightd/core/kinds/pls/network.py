@@ -8,13 +8,13 @@ import numpy as np
 
 from weightd.core.arrays import Array, Doubles, Doubles2D, require_shape, tidy
 from weightd.core.common.classification import evaluation
-from weightd.core.common.classification.evaluation import label_metrics
 from weightd.core.common.projections.monitoring import Monitored
 from weightd.core.dataset import Dataset
 from weightd.core.kinds.pls import settings, training
 from weightd.core.labels import written
 from weightd.core.metrics import ANSWER_METRICS
 from weightd.core.network import Epoch, Job
+from weightd.core.totals import Totals
 from weightd.schema import Json
 
 
@@ -76,11 +76,11 @@ class PartialLeastSquares(Monitored):
             return {"value": tidy(values[:, 0], self.intercepts)}
         return {"values": self._by_output(values, self.intercepts)}
 
-    def _scored(self, data: Dataset, results: list[Json]) -> Json:
-        distances = super()._scored(data, results)
+    def _add_outcomes(self, totals: Totals, data: Dataset, results: list[Json]) -> None:
         if self.labels:
-            return label_metrics(data, results) | distances
-        return evaluation.regression(data, self._outputs, results) | distances
+            evaluation.add_labels(totals, data, results)
+        else:
+            evaluation.regression(totals, data, self._outputs, results)
 
     def _described(self, unit: int, terms: int) -> Json:
         """`vip` and `coefficients` are of the whole model, and come with its last component."""

@@ -19,6 +19,7 @@ from weightd.core.kinds.rnn.sequences import Sequences, as_read
 from weightd.core.labels import label_codes
 from weightd.core.metrics import ANSWER_METRICS
 from weightd.core.network import Epoch, Job, Network, WeightTable
+from weightd.core.totals import Totals
 from weightd.errors import Invalid
 from weightd.schema import Json
 
@@ -100,7 +101,7 @@ class Recurrent(Network):
             self.least_familiarity = familiarity_threshold(_familiarity(scores, known))
         if known.any():
             results = self._answers(scores, known, _PLAIN)
-            measured = evaluation.single_label(data, self.labels, results)
+            measured = evaluation.single_label(Totals(), data, self.labels, results).metrics()
             self.metrics |= evaluation.summary(
                 measured, "held_out" if honest else "training", len(data)
             )
@@ -124,8 +125,8 @@ class Recurrent(Network):
         novel = (_familiarity(scores, known) < self.least_familiarity).tolist()
         return answers.with_novel(results, (known > 0).tolist(), novel)
 
-    def evaluate(self, data: Dataset) -> Json:
-        return evaluation.single_label(data, self.labels, self.predict(data, _PLAIN))
+    def measure(self, data: Dataset, totals: Totals) -> None:
+        evaluation.single_label(totals, data, self.labels, self.predict(data, _PLAIN))
 
     def weight_table(self) -> WeightTable:
         """What each word adds to each hidden unit's candidate state, whose block is the last."""

@@ -8,7 +8,6 @@ from typing import Self
 import numpy as np
 
 from weightd.core.arrays import Array, tidy
-from weightd.core.common.classification.evaluation import require_known
 from weightd.core.common.novelty import without_unknown
 from weightd.core.common.prototypes.explanation import distinctive_terms, explanations
 from weightd.core.common.prototypes.unit_stats import UnitStats
@@ -20,6 +19,7 @@ from weightd.core.kinds.som.state import MOST_ACTIVITY, MapState, Origin
 from weightd.core.metrics import ANSWER_METRICS
 from weightd.core.network import Epoch, Job, LearnBatch, Update, WeightTable, results_of
 from weightd.core.state import State, cloned, unpack
+from weightd.core.totals import Totals
 from weightd.core.training import finished
 from weightd.errors import TooLarge
 from weightd.schema import Json
@@ -112,13 +112,12 @@ class SelfOrganizingMap(MapState):
                 columns["filled"] = filled_cells(self.features, np.isnan(scaled.dense), cells)
         return self.taught.overlay(data, without_unknown(results_of(**columns), matrix.known()))
 
-    def evaluate(self, data: Dataset) -> Json:
+    def measure(self, data: Dataset, totals: Totals) -> None:
         matrix = comparable(self.features.transform(data), self.codebook.distance)
         known, match = matrix.known(), self.codebook.match(matrix)
-        require_known(known)
         answers = self.answers(data, matrix, np.where(known, match.first, -1))
-        errors = training.map_errors(match.take(known), self.lattice)
-        return errors | self._answer_metrics(data, answers)
+        totals.add_means(**training.row_errors(match.take(known), self.lattice))
+        self._add_outcomes(totals, data, answers)
 
     def weight_table(self) -> WeightTable:
         return WeightTable(self.features.names, self._in_user_units(self.weights.T))

@@ -116,6 +116,9 @@ class Options(PrototypeOptions):
     activity: bool = setting(flag(False, "Add each row's output-activity map."))
     fill: bool = setting(revealing("Add the winner's values for each row's missing cells."))
 
+    def result_size(self, units: int) -> int:
+        return units // 8 if self.activity else 0
+
 
 class Result(PrototypeResult):
     row = fields.Integer(**described("The winner's row, from 0.", allow_none=True))

@@ -119,11 +119,16 @@ def room_for_terms(features: Features, units: int, limits: Limits) -> int:
     return min(room, max(0, 2 * _MOST_TERMS - features.width))
 
 
-def map_errors(match: Match, lattice: Lattice) -> Json:
+def row_errors(match: Match, lattice: Lattice) -> dict[str, Array]:
     return {
-        "quantization_error": float(match.distance.mean(dtype=np.float64)),
-        "topographic_error": float((~lattice.adjacent(match.first, match.second)).mean()),
+        "quantization_error": match.distance,
+        "topographic_error": ~lattice.adjacent(match.first, match.second),
     }
+
+
+def map_errors(match: Match, lattice: Lattice) -> Json:
+    errors = row_errors(match, lattice)
+    return {name: float(values.mean(dtype=np.float64)) for name, values in errors.items()}
 
 
 def _threshold(
