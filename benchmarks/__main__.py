@@ -21,6 +21,8 @@ NAMES = [
     "serving",
     "scaling",
     "calls",
+    "large",
+    "labels",
     "soak",
 ]
 

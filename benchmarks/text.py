@@ -49,7 +49,7 @@ def train_sklearn(texts: list[str], labels: list[str]) -> Classifier:
     return sklearn_pipeline().fit(texts, labels).predict
 
 
-def train_fasttext(texts: list[str], labels: list[str]) -> Classifier:
+def train_fasttext(texts: list[str], labels: list[str], loss: str = "softmax") -> Classifier:
     import fasttext
 
     names, codes = np.unique(labels, return_inverse=True)
@@ -58,7 +58,7 @@ def train_fasttext(texts: list[str], labels: list[str]) -> Classifier:
         lines = (f"__label__{codes[row]} {tokenized(texts[row])}\n" for row in _shuffled(texts))
         path.write_text("".join(lines), encoding="utf-8")
         model = fasttext.train_supervised(
-            str(path), epoch=25, lr=0.5, wordNgrams=2, dim=50, thread=2, verbose=0
+            str(path), epoch=25, lr=0.5, wordNgrams=2, dim=50, thread=2, loss=loss, verbose=0
         )
 
     def classify(new: list[str]) -> list[str]:

@@ -97,7 +97,7 @@ def answered(data: Dataset) -> Flags | None:
     if data.labels is not None and not data.columns.multi_label:
         return np.array([label is not None for label in data.labels])
     if data.targets is None:
-        return None
+        return np.zeros(len(data), np.bool_) if data.labels is None else None
     return np.asarray(~np.isnan(data.targets.reshape(len(data), -1)).any(axis=1))
 
 

@@ -30,8 +30,8 @@ from weightd.limits import Limits
 from weightd.schema import Json
 
 _PIECE = 1 << 20
-# Arrow holds a second copy of the block that it parses. Each column costs time in each block.
-_BLOCK_BYTES = 1 << 22
+# Arrow reads up to 32 blocks ahead. Each column costs time in each block.
+_BLOCK_BYTES = 1 << 20
 _MOST_RAGGED = 1000
 _ESCAPES = re.compile(r'\\[\\"]')
 
@@ -197,7 +197,7 @@ def _rows(
         return parse(16 * block)
 
     try:
-        rows = parse(max(_BLOCK_BYTES, _BLOCK_BYTES * width // 16))
+        rows = parse(max(_BLOCK_BYTES, _BLOCK_BYTES * width // 4))
     except pa.ArrowInvalid as error:
         if not ragged:
             raise Unreadable(f"The file is not readable as CSV: {error}") from None
@@ -217,19 +217,35 @@ def _rows(
     )
 
 
+class _Encoded(io.RawIOBase):
+    """A text as a file in UTF-8, of which no whole copy is held."""
+
+    def __init__(self, text: str, start: int) -> None:
+        self._pieces = (text[at : at + _PIECE].encode() for at in range(start, len(text), _PIECE))
+        self._piece = io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if size := self._piece.readinto(buffer):
+            return size
+        self._piece = io.BytesIO(next(self._pieces, b""))
+        return self._piece.readinto(buffer)
+
+
 def _parse(
     text: str, offset: int, delimiter: str, width: int, unquoted: bool, on_ragged: Any, block: int
 ) -> pa.Table:
     """Cells that are empty and not quoted are null."""
-    # In pieces, because encoding holds the GIL.
-    encoded = io.BytesIO()
-    encoded.writelines(text[at : at + _PIECE].encode() for at in range(offset, len(text), _PIECE))
-    data = encoded.getvalue() or b"\n"
+    text, offset = (text, offset) if offset < len(text) else ("\n", 0)
     columns = list(map(str, range(width)))
     return pyarrow.csv.read_csv(
-        pa.BufferReader(data),
+        io.BufferedReader(_Encoded(text, offset)),
         pyarrow.csv.ReadOptions(
-            use_threads=False, block_size=min(len(data) + 1, block, 2**31 - 1), column_names=columns
+            use_threads=False,
+            block_size=min(4 * len(text) + 1, block, 2**31 - 1),
+            column_names=columns,
         ),
         pyarrow.csv.ParseOptions(
             delimiter=delimiter,

@@ -9,10 +9,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from weightd.core.arrays import Array
 from weightd.errors import Invalid, listed, quoted
 from weightd.formats.table import UNNAMED, Table
-from weightd.formats.table_ends import COLUMNS, Finding, RowLayout, TableEnds
+from weightd.formats.table_ends import COLUMNS, Finding, RowLayout, Rows, TableEnds
 
 KEEP_ALL = "none"
 
@@ -25,7 +24,7 @@ def data_rows(table: Table, layout: RowLayout, skip_rows: list[str] | None) -> T
     findings: dict[int, Finding] = {}
     if skip_rows != [KEEP_ALL]:
         findings = dict.fromkeys(_repeated_headers(table), Finding("a repeat of the header", True))
-        places = _rows_but(table, [*skipped, *findings])
+        places = Rows(table.size, frozenset([*skipped, *findings]))
         if len(places) > 1:
             findings |= TableEnds(table, layout, places).findings()
     certain = {row: it.what for row, it in sorted(findings.items()) if it.certain}
@@ -69,14 +68,9 @@ def _without(table: Table, rows: list[int], asked: int) -> Table:
         return table
     if asked:
         table.notes.append(f"Rows that `skip_rows` names were skipped: {asked:,}.")
-    if not len(kept := _rows_but(table, rows)):
+    if not len(kept := np.delete(np.arange(table.size), rows)):
         raise Invalid("The data has no rows but those that were skipped.")
     return table.take(kept)
-
-
-def _rows_but(table: Table, rows: list[int]) -> Array:
-    places = np.arange(table.size, dtype=np.int32)
-    return np.delete(places, rows) if rows else places
 
 
 def _named_rows(entries: list[str], size: int) -> list[int]:

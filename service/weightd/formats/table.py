@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -187,6 +188,10 @@ class Table:
         def taken(column: Column) -> Column:
             if isinstance(column, list):
                 return [column[row] for row in rows.tolist()]
+            # Arrow's `take` first copies all chunks into one.
+            if isinstance(column, pa.ChunkedArray) and 10_000 * len(rows) < self.size:
+                pieces = (column.slice(row, 1).chunks for row in rows.tolist())
+                return pa.chunked_array(chain(*pieces), column.type)
             return column.take(rows if isinstance(column, np.ndarray) else places)
 
         cells = {name: taken(self.cells[name]) for name in (self.cells if names is None else names)}

@@ -46,17 +46,26 @@ class Finding(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Others:
-    """Some `rows` but for a few. They are listed only when needed, since there can be millions."""
+class Rows:
+    """The places before `end` but for a few. They can be millions, so they are seldom listed."""
 
-    rows: Array
-    left_out: Array
+    end: int
+    left_out: frozenset[int]
 
     def __len__(self) -> int:
-        return len(self.rows) - len(self.left_out)
+        return self.end - len(self.left_out)
 
-    def places(self) -> Array:
-        return np.delete(self.rows, self.left_out)
+    def without(self, places: Iterable[int]) -> "Rows":
+        return Rows(self.end, self.left_out.union(places))
+
+    def before(self, end: int) -> "Rows":
+        return Rows(end, frozenset(place for place in self.left_out if place < end))
+
+    def places(self, positions: Array | None = None) -> Array:
+        """Of all rows, or of those at some positions among them."""
+        positions = np.arange(len(self)) if positions is None else positions
+        gaps = np.array(sorted(self.left_out), np.int64) - np.arange(len(self.left_out))
+        return np.asarray(positions + gaps.searchsorted(positions, "right"))
 
 
 def _type_of(cell: Any) -> str | None:
@@ -72,12 +81,12 @@ def _type_of(cell: Any) -> str | None:
 class TableEnds:
     """A sample of the rows at `places`, whose first and last few are compared with the others."""
 
-    def __init__(self, table: Table, layout: RowLayout, places: Array) -> None:
+    def __init__(self, table: Table, layout: RowLayout, places: Rows) -> None:
         self.table, self.layout, self.places, size = table, layout, places, len(places)
         spread = np.linspace(0, size - 1, _BODY_ROWS).astype(np.int64).tolist()
         ends = [*range(min(_HEAD_ROWS, size)), *range(max(0, size - _TAIL_ROWS), size)]
         #: The table's place for each row of the sample.
-        self.rows: list[int] = places[sorted({*spread, *ends})].tolist()
+        self.rows: list[int] = places.places(np.array(sorted({*spread, *ends}))).tolist()
         names = table.names
         self.names = names if len(names) <= COLUMNS else names[: COLUMNS - 2] + names[-2:]
         self.sample = table.take(np.array(self.rows), self.names)
@@ -109,7 +118,8 @@ class TableEnds:
         start = min(start, max(gap, len(found) + 1))
         body = _Body(self, range(len(found), start))
         for row in () if gap == count and body.is_ordinary(count - 1) else range(start, count):
-            finding = body.tail_finding(row, self._above(row, found | tail), row >= gap)
+            above = self._others(row, found | tail).before(self.rows[row])
+            finding = body.tail_finding(row, above, row >= gap)
             if Finding("totals", True) in tail.values() and not body.is_ordinary(row):
                 finding = Finding("a footer", True)
             if finding:
@@ -118,15 +128,9 @@ class TableEnds:
                 tail = {}
         return {self.rows[row]: finding for row, finding in (found | tail).items()}
 
-    def _others(self, row: int, found: dict[int, Finding]) -> _Others:
+    def _others(self, row: int, found: dict[int, Finding]) -> Rows:
         """All rows but this one and those that were `found`."""
-        return _Others(self.places, self._positions({row, *found}))
-
-    def _above(self, row: int, found: dict[int, Finding]) -> _Others:
-        return _Others(self.places[: self._positions([row])[0]], self._positions(found))
-
-    def _positions(self, rows: Iterable[int]) -> Array:
-        return self.places.searchsorted(np.array([self.rows[it] for it in rows], self.places.dtype))
+        return self.places.without(self.rows[it] for it in (row, *found))
 
     def numbers(self, rows: Array, columns: list[int]) -> Array | None:
         names = [self.names[column] for column in columns]
@@ -187,7 +191,7 @@ class _Body:
         )
         return complete and fits and self._shares_a_label(row)
 
-    def head_finding(self, row: int, others: _Others) -> Finding | None:
+    def head_finding(self, row: int, others: Rows) -> Finding | None:
         if self.is_ordinary(row):
             return None
         if self.is_ruler(row):
@@ -209,7 +213,7 @@ class _Body:
             return None
         return None if self._shares_a_label(row) else finding
 
-    def tail_finding(self, row: int, above: _Others, after_gap: bool) -> Finding | None:
+    def tail_finding(self, row: int, above: Rows, after_gap: bool) -> Finding | None:
         ends, (fitting, words) = self.ends, self._typed_cells(row)
         cells = ends.layout.ragged.get(ends.rows[row], (None,))[0]
         alone = len(ends.names) > 1 and sum(bool(types[row]) for types in ends.types) == 1
@@ -292,7 +296,7 @@ class _Body:
         enough = len(columns) > 1 and len(self.rows) > 1
         return enough and bool((largest > 0).all() and (own / 50 > largest).all())
 
-    def _totals(self, row: int, others: _Others) -> Finding | None:
+    def _totals(self, row: int, others: Rows) -> Finding | None:
         """Whether the row's numbers are mostly the sums or the means of the `others`."""
         ends, (columns, sizes, largest) = self.ends, self._numeric(row)
         # A caption stands where the others have numbers, or is one of the usual words.

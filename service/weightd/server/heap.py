@@ -6,6 +6,8 @@ import time
 from contextlib import suppress
 from itertools import count
 
+import pyarrow as pa
+
 _LIBC = ctypes.CDLL(None)
 _M_ARENA_MAX = -8
 _YOUNG_OBJECTS = 50_000
@@ -31,5 +33,6 @@ class Trimmer:
         if time.monotonic() >= self._due:
             self._due = time.monotonic() + _TRIM_SECONDS
             gc.collect(1 if next(self._rounds) % _TRIMS_PER_FULL_COLLECTION else 2)
+            pa.default_memory_pool().release_unused()
             with suppress(AttributeError):
                 _LIBC.malloc_trim(0)
