@@ -40,6 +40,11 @@ $(VENV)/group-%: $(VENV)/installed
 	$(INSTALL) --group $*
 	@touch $@
 
+$(VENV)/apart/kserve-python: | $(BIN)/python
+	$(PYTHON) -m venv --without-pip $@.venv
+	$(BIN)/python -m pip --python $@.venv install --quiet --no-compile --group kserve
+	printf '#!/bin/sh\nexec "$$0.venv/bin/python" "$$@"\n' > $@ && chmod +x $@
+
 $(VENV)/apart/%: | $(BIN)/python
 	$(PYTHON) -m venv $@.venv
 	$(BIN)/python -m pip --python $@.venv install --quiet --group $*

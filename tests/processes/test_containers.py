@@ -7,12 +7,14 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 from urllib.parse import urlsplit
 
 import pytest
 import requests
 
 from tests.postgres import free_port
+from tests.programs import program
 from tests.samples import texts
 from tests.server import COMMAND, ROOT, Client, environment, eventually
 
@@ -20,14 +22,13 @@ from tests.server import COMMAND, ROOT, Client, environment, eventually
 @pytest.fixture(scope="module")
 def resolve(tmp_path_factory):
     """Reads the file beside a given .env."""
-    if not (program := os.environ.get("COMPOSE") or shutil.which("docker-compose")):
-        pytest.skip("docker-compose is not installed, and COMPOSE does not name it")
+    compose = program("docker-compose")
     folder = tmp_path_factory.mktemp("compose")
     shutil.copy(ROOT / "docker-compose.yml", folder)
 
     def resolved(settings):
         (folder / ".env").write_text(settings)
-        command = [program, "config", "--format", "json"]
+        command = [compose, "config", "--format", "json"]
         return subprocess.run(command, cwd=folder, env={}, capture_output=True, text=True)
 
     return resolved
@@ -55,8 +56,8 @@ def test_there_is_no_default_password_or_key_and_no_public_port(resolve, service
 def started(service, database_url, log):
     """The service's own command and environment. Only addresses differ from a container's."""
     port = str(free_port())
-    program, *arguments = (port if part == "8000" else part for part in service["command"])
-    assert program == "weightd"
+    name, *arguments = (port if part == "8000" else part for part in service["command"])
+    assert name == "weightd"
     settings = service["environment"]
     given = urlsplit(settings["WEIGHTD_DATABASE_URL"])
     assert (given.hostname, given.username) == ("postgres", urlsplit(database_url).username)
@@ -96,6 +97,9 @@ def test_the_services_start_together_and_do_the_main_job(services, postgres, tmp
         assert second.results(model, text="soup and bread")[0]["label"] == "food"
         refusal = second.post(f"{model}/learn", texts(), status=413)
         assert "WEIGHTD_MAX_LEARN_ROWS" in refusal["detail"]
+        check = [sys.executable, *services["worker"]["healthcheck"]["test"][2:]]
+        codes = [subprocess.call(check, env=environment(it)) for it in (url, f"{url}_gone")]
+        assert codes == [0, 1]
         first.session.close()
         second.session.close()
         for process, _ in (worker, *webs):

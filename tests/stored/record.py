@@ -87,6 +87,12 @@ def lives(server):
                 f"{model}/learn", dict(zip(data, ([inputs[row]], [answers[row + 1]]), strict=True))
             )
         yield model, {key: cells[4:8] for key, cells in data.items()}, True
+    stores = [{"store": f"S{row % 210}", "label": "ab"[row % 2]} for row in range(420)]
+    server.train(
+        model := create("stores", max_features=None), {"rows": stores}, category_columns="store"
+    )
+    server.post(f"{model}/learn", {"rows": stores[:2]})
+    yield model, {"rows": stores[4:8]}, True
 
 
 def record_life(server, model, question, trains, folder):
