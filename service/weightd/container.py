@@ -34,7 +34,7 @@ class MemoryLimit(NamedTuple):
         words = _words(self.folder / "memory.stat")
         stat = dict(zip(words[::2], map(int, words[1::2]), strict=True))
         names = ("anon", "shmem", "kernel") if "anon" in stat else ("total_rss", "total_shmem")
-        return sum(stat.get(name, 0) for name in names)
+        return sum(stat.get(name, 0) for name in names) - stat.get("slab_reclaimable", 0)
 
 
 def memory_limit() -> MemoryLimit | None:

@@ -6,6 +6,7 @@ import pytest
 from tests.formats.files import read, table
 from weightd.core.dataset import Columns
 from weightd.errors import WeightdError
+from weightd.formats import delimited
 
 
 @pytest.mark.parametrize(
@@ -145,3 +146,10 @@ def test_gaps_are_missing_numbers_but_labels_stay_words():
     data = read("a,label\n1,NA\nNA,01\n,null\n")
     np.testing.assert_equal(data.numbers, [[1], [np.nan], [np.nan]])
     assert data.labels == ["NA", "01", "null"]
+
+
+@pytest.mark.parametrize("block", range(30, 42))
+def test_line_breaks_in_cells_survive_the_ends_of_blocks(block, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", block)
+    found = table(b"text,label\r\n" + '"äb\r\ncd",x\r\n'.encode() * 100)
+    assert found.values("text") == ["äb\r\ncd"] * 100

@@ -45,7 +45,7 @@ VERSION_2 = {
     "pod/a/cpu.max": "max 100000",
     "pod/memory.max": "1000",
     "pod/a/memory.max": "max",
-    "pod/memory.stat": "anon 30\nfile 500\nshmem 4",
+    "pod/memory.stat": "anon 30\nfile 500\nshmem 4\nkernel 70\nslab_reclaimable 70",
 }
 
 

@@ -1,13 +1,16 @@
 """Calls inside the limits that could take much time or memory, under a cap on both."""
 
+import csv
 import gzip
 import io
 import json
 import os
 import resource
 import signal
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -78,6 +81,12 @@ def test_a_streamed_reply_is_that_of_small_calls(server):
     assert results[-500:] == server.results(server.model, texts=asked[-500:])
 
 
+def test_a_field_of_late_rows_has_its_column(server):
+    asked = {"texts": [""] * 1100 + ["soup"], "explain": True, "format": "csv"}
+    lines = server.send("POST", f"{server.model}/predict", json=asked).text.splitlines()
+    assert "contributions" in list(csv.DictReader(lines))[-1]["explanation"]
+
+
 def test_many_rows_are_evaluated_in_bounded_memory(server):
     body = gzip.compress(b"text,label\n" + b"soup,food\nsoup,sport\n" * (ROWS // 2))
     metrics = server.post(f"{server.model}/evaluate", data=body)
@@ -115,6 +124,23 @@ def test_a_sheet_with_one_far_cell_is_refused(server):
         "row 1,000,000"
         in server.post(f"{server.model}/predict", status=413, data=file.getvalue())["detail"]
     )
+
+
+def test_rows_with_ever_new_keys_are_refused(server):
+    rows = [{"text": "soup", f"key{row}": 1} for row in range(8000)]
+    assert (
+        "8,001 different keys"
+        in server.post(f"{server.model}/predict", {"rows": rows}, 413)["detail"]
+    )
+
+
+def test_long_labels_are_sent_in_small_blocks(server):
+    data = texts()
+    model = server.trained(data | {"labels": [label * 25_000 for label in data["labels"]]})
+    with server.send(
+        "POST", f"{model}/predict", json={"texts": ["soup"] * 1000}, stream=True
+    ) as reply:
+        assert count(reply, b"{") == 1 + 4 * 1000
 
 
 def test_an_oversized_gzip_is_refused_without_being_held(server):
@@ -161,3 +187,21 @@ def test_a_reply_that_breaks_off_does_not_look_whole(running):
         os.kill(running.web_processes()[0], signal.SIGKILL)
         with pytest.raises(requests.exceptions.ChunkedEncodingError):
             count(reply, b"\n")
+
+
+def test_over_http_1_0_a_reply_that_breaks_off_resets_its_connection(running):
+    body = gzip.compress(b"text\n" + b"soup\n" * 100_000)
+    head = (
+        f"POST {running.model}/predict HTTP/1.0\r\nHost: localhost\r\nContent-Length: {len(body)}"
+    )
+
+    def reply(meanwhile):
+        with socket.create_connection(("127.0.0.1", urlsplit(running.url).port), 60) as client:
+            client.sendall(f"{head}\r\n\r\n".encode() + body)
+            assert client.recv(12).endswith(b" 200")
+            meanwhile()
+            return b"".join(iter(lambda: client.recv(MB), b""))
+
+    assert reply(lambda: None).endswith(b"]}\n")
+    with pytest.raises(ConnectionResetError):
+        reply(lambda: os.kill(running.web_processes()[0], signal.SIGKILL))

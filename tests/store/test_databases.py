@@ -3,7 +3,7 @@
 import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from uuid import uuid4
 
 import psycopg
@@ -120,3 +120,11 @@ def test_an_old_sqlite_stops_the_start(monkeypatch, tmp_path):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
     with pytest.raises(Invalid, match=r"3\.35 or later"):
         migrate(Database(f"sqlite:///{tmp_path}/db"))
+
+
+def test_a_stricter_default_isolation_fails_no_write(postgres):
+    url = postgres.new_database()
+    name = url.rpartition("/")[2]
+    execute(url, f"ALTER DATABASE {name} SET default_transaction_isolation = serializable")
+    with closing(Database(url)) as database, database.write() as connection:
+        assert connection.exec_driver_sql("SHOW transaction_isolation").scalar() == "read committed"

@@ -20,7 +20,7 @@ from weightd.api.replies import Answers, Evaluation
 from weightd.api.routing import Routes
 from weightd.api.streaming import json_list, reply_in_pieces
 from weightd.core.kinds import KINDS
-from weightd.engine.answering import Call
+from weightd.engine.answering import Call, occasional_fields
 from weightd.formats.csv_output import csv_pieces
 
 routes = Routes("answers", __name__, url_prefix="/v1/models", description="Asking a model.")
@@ -85,9 +85,6 @@ def _answer(name: str, call: Call) -> Response:
         headers["Results-Rows"] = table.size
         if form == "jsonl":
             return reply_in_pieces(map(json_lines, blocks), stack, JSON_LINES, headers)
-        rare = [
-            "reason",
-            *(["unknown_values"] if loaded.network.features.columns.categories else []),
-        ]
+        rare = occasional_fields(loaded.network, options)
         pieces = map(str.encode, csv_pieces(blocks, table.size, rare))
         return reply_in_pieces(pieces, stack, "text/csv; charset=utf-8", headers)

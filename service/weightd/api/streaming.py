@@ -1,11 +1,13 @@
 """Replies that are sent while they are made, if they turn out to be large."""
 
+import socket
+import struct
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from itertools import chain
 from typing import Any
 
-from flask import Response
+from flask import Response, request
 
 from weightd.api.http import json_of
 
@@ -28,10 +30,24 @@ def reply_in_pieces(
     for piece in pieces:
         first.append(piece)
         if (size := size + len(piece)) > _WHOLE_BYTES:
-            response = Response(chain(first, pieces), headers=headers, content_type=content_type)
+            body: Iterator[bytes] = chain(first, pieces)
+            if request.environ["SERVER_PROTOCOL"] == "HTTP/1.0":
+                body = _reset_unless_whole(body, request.environ["gunicorn.socket"])
+            response = Response(body, headers=headers, content_type=content_type)
             response.call_on_close(resources.pop_all().close)
             return response
     return Response(b"".join(first), headers=headers, content_type=content_type)
+
+
+def _reset_unless_whole(pieces: Iterator[bytes], client: socket.socket) -> Iterator[bytes]:
+    """HTTP/1.0, which nginx may speak, has no chunks. There a normal close means a whole reply."""
+    client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    try:
+        yield from pieces
+    except Exception:
+        client.close()
+        raise
+    client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 0, 0))
 
 
 def json_list(start: bytes, blocks: Iterator[list[Any]], end: bytes) -> Iterator[bytes]:

@@ -13,7 +13,8 @@ from weightd.engine.reading import respelled
 from weightd.engine.training_set import labels_of
 from weightd.errors import listed
 from weightd.formats.header import confirm_header
-from weightd.formats.matching import match_columns
+from weightd.formats.matching import match_columns, written_numbers
+from weightd.formats.numbers import settle_decimal
 from weightd.formats.table import Table
 from weightd.limits import Limits
 from weightd.schema import Json
@@ -27,6 +28,8 @@ LOCAL_ROWS = 32_768
 _CHUNK_ROWS, _CHUNK_CELLS = 8192, 8_000_000
 # What else bounds a block: characters for each row that it may have, and values in its results.
 _CHARACTERS_A_ROW, _VALUES_A_ROW = 1000, 8
+# Labels of more characters shrink a block in proportion, unless the rows are few anyway.
+_LONG_LABEL, _FEW_ROWS = 500, 16
 
 
 def result_blocks(
@@ -42,6 +45,8 @@ def result_blocks(
     network.require_answerable(table.size, own)
     answer = network.predict if call == "predict" else network.winner
     most = max(1, rows * _VALUES_A_ROW // max(_VALUES_A_ROW, own.result_size(network.unit_count)))
+    if table.size > _FEW_ROWS:
+        most = -(-most // (1 + max(map(len, map(str, network.labels)), default=0) // _LONG_LABEL))
     if table.size > _chunk_rows(table, rows):
         for _ in _chunks(network, table, options, limits, rows, answers=False):
             pass
@@ -80,6 +85,17 @@ def annotated(network: Network, data: Dataset, results: list[Json]) -> list[Json
     return [{"id": id, **result} for id, result in zip(data.ids, results, strict=True)]
 
 
+def occasional_fields(network: Network, options: Json) -> list[str]:
+    """Those that only some results have, so that the first rows may not show them."""
+    possible = {
+        "explanation": str(options.get("explain")).lower() in ("true", "1"),
+        "cut": network.gives("cut"),
+        "reason": True,
+        "unknown_values": bool(network.features.columns.categories),
+    }
+    return [name for name, flag in possible.items() if flag]
+
+
 def _chunk_rows(table: Table, rows: int) -> int:
     width = len(table.cells) + (0 if table.block is None else table.block.shape[1])
     return max(1, min(max(rows, _CHUNK_ROWS), _CHUNK_CELLS // max(1, width)))
@@ -90,10 +106,11 @@ def _chunks(
 ) -> Iterator[Dataset]:
     features, size = network.features, _chunk_rows(table, rows)
     confirm_header(table, options, features.columns.inputs)
+    if table.size > size and (names := written_numbers(table, features.columns, options, answers)):
+        settle_decimal(table, names, size)
     for start in range(0, table.size or 1, size):
         part = table if table.size <= size else table.slice(start, start + size)
         data = match_columns(part, features.columns, options, limits, answers=answers)
-        table.decimal = part.decimal
         # Scaling would find such a number too, but could not say in which row of the table.
         if data.numbers.shape[1] and (table.size > SERVED_ROWS or table.origins is not None):
             features.scaling.require_computable(filtered(data, features.settings), part.row_number)

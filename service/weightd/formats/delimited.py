@@ -29,9 +29,8 @@ from weightd.formats.table_ends import RowLayout
 from weightd.limits import Limits
 from weightd.schema import Json
 
-_PIECE = 1 << 20
 # Arrow reads up to 32 blocks ahead. Each column costs time in each block.
-_BLOCK_BYTES = 1 << 20
+_BLOCK_CHARACTERS = 1 << 20
 _MOST_RAGGED = 1000
 _ESCAPES = re.compile(r'\\[\\"]')
 
@@ -197,7 +196,7 @@ def _rows(
         return parse(16 * block)
 
     try:
-        rows = parse(max(_BLOCK_BYTES, _BLOCK_BYTES * width // 4))
+        rows = parse(max(_BLOCK_CHARACTERS, _BLOCK_CHARACTERS * width // 4))
     except pa.ArrowInvalid as error:
         if not ragged:
             raise Unreadable(f"The file is not readable as CSV: {error}") from None
@@ -221,17 +220,16 @@ class _Encoded(io.RawIOBase):
     """A text as a file in UTF-8, of which no whole copy is held."""
 
     def __init__(self, text: str, start: int) -> None:
-        self._pieces = (text[at : at + _PIECE].encode() for at in range(start, len(text), _PIECE))
-        self._piece = io.BytesIO()
+        self._text, self._place = text, start
 
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: Any) -> int:
-        if size := self._piece.readinto(buffer):
-            return size
-        self._piece = io.BytesIO(next(self._pieces, b""))
-        return self._piece.readinto(buffer)
+    def read(self, size: int = -1) -> bytes:
+        start, end = self._place, self._place + size // 4 - 1
+        # Arrow would drop a \n that starts a block after \r, even inside quotes.
+        self._place = end + self._text.startswith("\r\n", end - 1)
+        return self._text[start : self._place].encode()
 
 
 def _parse(
@@ -241,10 +239,10 @@ def _parse(
     text, offset = (text, offset) if offset < len(text) else ("\n", 0)
     columns = list(map(str, range(width)))
     return pyarrow.csv.read_csv(
-        io.BufferedReader(_Encoded(text, offset)),
+        _Encoded(text, offset),
         pyarrow.csv.ReadOptions(
             use_threads=False,
-            block_size=min(4 * len(text) + 1, block, 2**31 - 1),
+            block_size=min(4 * len(text) + 8, 4 * block, 2**31 - 1),
             column_names=columns,
         ),
         pyarrow.csv.ParseOptions(

@@ -9,16 +9,18 @@ import numpy as np
 import pyarrow as pa
 
 from weightd.core.arrays import Array
-from weightd.errors import Invalid, listed, quoted
+from weightd.errors import Invalid, TooLarge, listed, quoted
 from weightd.formats.table import Column, Table, require_shape, unique_names
 from weightd.formats.wide_rows import number_columns
 from weightd.limits import Limits
+from weightd.memory import reserve
 from weightd.schema import Json
 
 INPUT_KEYS = ("text", "texts", "vector", "vectors", "rows")
 _COMPANIONS = {"label": "labels", "target": "targets", "id": "ids"}
 DATA_KEYS = frozenset([*INPUT_KEYS, "columns", *_COMPANIONS, *_COMPANIONS.values()])
 _KEYS: dict[type, str] = {str: "texts", list: "vectors"}
+_SMALL_TABLE = 5_000_000
 _PANDAS_KEYS = ("columns", "schema")
 
 
@@ -31,6 +33,8 @@ def read_document(document: Json, limits: Limits) -> Table | None:
         raise Invalid(f"Send exactly one of {listed(INPUT_KEYS)}; the body has {len(given)}.")
     key = given[0]
     single = key in ("text", "vector")
+    if "columns" in document and not key.startswith("vector"):
+        raise Invalid("'columns' names the numbers of 'vector' or 'vectors' only.")
     if isinstance(table := document[key], Table):
         attach_answers(table, document)
         return table
@@ -39,8 +43,6 @@ def read_document(document: Json, limits: Limits) -> Table | None:
         raise Invalid(f"The data has no rows: {key!r} is empty.")
     if key.startswith("vector"):
         table = _vectors(rows, document, limits)
-    elif "columns" in document:
-        raise Invalid("'columns' names the numbers of 'vector' or 'vectors' only.")
     else:
         table = _objects(rows, limits) if key == "rows" else _texts(rows)
     if len(document) > 1:
@@ -103,6 +105,7 @@ def gathered(pieces: Iterable[list[Any]], key: str | None, limits: Limits) -> Ta
         return Table(size, block=np.concatenate([t.block for t in tables if t.block is not None]))
     names = list(dict.fromkeys(chain.from_iterable(table.cells for table in tables)))
     require_shape(size, len(names), limits)
+    _require_filled(size, len(names), sum(table.size * len(table.cells) for table in tables))
     return Table(
         size, {name: _joined(tables, name) for name in names}, bare_text=tables[0].bare_text
     )
@@ -136,8 +139,19 @@ def _objects(rows: list[Any], limits: Limits) -> Table:
     if numbers is None:
         keys, numbers = list(dict.fromkeys(chain.from_iterable(rows))), {}
         require_shape(len(rows), len(keys), limits)
+        _require_filled(len(rows), len(keys), sum(map(len, rows)))
     columns = (numbers[k] if k in numbers else list(map(dict.get, rows, repeat(k))) for k in keys)
     return Table(len(rows), dict(zip(unique_names(keys), columns, strict=True)))
+
+
+def _require_filled(rows: int, keys: int, given: int) -> None:
+    """Each missing cell takes memory too, so a small body could make a huge table."""
+    if rows * keys > _SMALL_TABLE + 100 * given:
+        raise TooLarge(
+            f"The {rows:,} rows have {keys:,} different keys, and fill under 1% of that table. "
+            "Leave out the keys that the model does not use, or send fewer rows in a call."
+        )
+    reserve(8 * (rows * keys - given))
 
 
 def matrix_of(rows: list[Any]) -> Array:

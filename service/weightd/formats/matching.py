@@ -69,6 +69,13 @@ def match_columns(
     return data
 
 
+def written_numbers(table: Table, columns: Columns, options: Json, answers: bool) -> list[str]:
+    """The table's names for the columns that `match_columns` may have to parse as numbers."""
+    inputs = [] if table.positional or table.bare_text else _number_names(table, columns)
+    names = inputs + (_target_names(table, columns, options) if answers else [])
+    return [name for name in names if name in table.cells]
+
+
 def table_of(data: Dataset) -> Table:
     """Stored rows under the names that they came with."""
     columns = data.columns
@@ -235,6 +242,6 @@ def _labels(table: Table, name: str, multi_label: bool, separator: str) -> list[
             raise Invalid(f"{place}: {quoted(cell)} is no list of labels.")
         rows.append(labels)
     _require_exact(table, rows, name)
-    if not table.stored:
+    if not table.stored and not table.continues:
         refuse_indicators(rows, name)
     return [list(dict.fromkeys(labels)) for labels in rows]

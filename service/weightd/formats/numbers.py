@@ -1,7 +1,7 @@
 """Cells to numbers, with decimal commas and digit grouping, and without guessing."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -68,6 +68,39 @@ def read_numbers(table: Table, names: Sequence[str]) -> Array:
         for place, values in zip(written, parsed.reshape(len(written), table.size), strict=True):
             np.fmax(numbers[place], values, out=numbers[place])
     return require_finite(np.ascontiguousarray(numbers.T), names, table)
+
+
+def settle_decimal(table: Table, names: Sequence[str], rows: int) -> None:
+    """For a table that is read `rows` at a time: decide the mark and check the units on all of it.
+
+    Both depend only on a cell's shape, so the first cell of each shape stands for the others.
+    """
+
+    def written() -> Iterator[tuple[int, int, pa.ChunkedArray]]:
+        for start in range(0, table.size, rows):
+            part = table.slice(start, start + rows)
+            columns = (_split(part.column(name))[1] for name in names)
+            yield from ((start, place, cells) for place, cells in enumerate(columns) if cells)
+
+    with suppress(pa.ArrowInvalid):
+        if table.decimal in (None, "point"):
+            for _, _, cells in written():
+                cells.cast(pa.float64())
+            return
+    firsts: dict[tuple[int, str], int] = {}
+    for start, place, cells in written():
+        shapes = pc.replace_substring_regex(cells, "[0-9]{4,}", "1111")
+        shapes = pc.replace_substring_regex(shapes, "[2-9]", "1").combine_chunks()
+        distinct = pc.unique(shapes)
+        found = pc.index_in(distinct, value_set=shapes).to_pylist()
+        for shape, row in zip(distinct.to_pylist(), found, strict=True):
+            firsts.setdefault((place, shape), start + row)
+        # So many shapes are words, which the next step refuses.
+        if len(firsts) > 5000 * len(names):
+            break
+    sample = table.take(np.unique(np.array([0, *firsts.values()])), names)
+    read_numbers(sample, names)
+    table.decimal = sample.decimal
 
 
 def require_finite(numbers: Array, names: Sequence[str], table: Table) -> Array:

@@ -99,6 +99,8 @@ class Table:
     stored: bool = False
     #: Each row's place before any were skipped, if some were.
     origins: Array | None = None
+    #: Whether this is a slice that does not start its table.
+    continues: bool = False
     #: By column, why it cannot be used.
     faults: dict[str, str] = field(default_factory=dict)
     #: What to ask if the header may be a row of data, and whether it is a header more likely.
@@ -208,6 +210,7 @@ class Table:
             size=end - start,
             cells={name: column[start:end] for name, column in self.cells.items()},
             block=None if self.block is None else self.block[start:end],
+            continues=start > 0,
             origins=np.arange(start, end) if self.origins is None else self.origins[start:end],
             notes=[],
         )

@@ -31,6 +31,8 @@ _LOG_BYTES = 17 * 2**20
 _IDLE_SECONDS = 2.0
 # Without these, a lost Postgres server is noticed only after many minutes.
 _POSTGRES_TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
+# Writers take turns by row locks, which a stricter default of the database would turn into errors.
+_BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED"
 _OLDEST_SQLITE = (3, 35)
 _BUSY = "The database is busy. Try again."
 _DISK_ERRORS = ("disk is full", "no space left", "disk i/o error")
@@ -337,10 +339,10 @@ def _begin_with_timeouts(seconds: float) -> str:
     The limits are the transaction's and not the session's, which a pooler shares between clients.
     """
     if not seconds:
-        return "BEGIN"
+        return _BEGIN
     return (
-        f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = {round(1000 * seconds)}; "
-        f"SET LOCAL lock_timeout = '{_LOCK_WAIT_SECONDS}s'"
+        f"{_BEGIN}; SET LOCAL idle_in_transaction_session_timeout = {round(1000 * seconds)};"
+        f" SET LOCAL lock_timeout = '{_LOCK_WAIT_SECONDS}s'"
     )
 
 

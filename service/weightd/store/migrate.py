@@ -22,7 +22,7 @@ _GRANT = (
 #: By Postgres's error code.
 _CURES = {
     "42501": _GRANT,
-    "3F000": _GRANT,
+    "3F000": "Name a schema in `search_path` that exists, and that the role may use.",
     "25006": "Connect to the primary server, with a role that may write.",
     "42P07": "Another program has a table of that name. Give weightd a database of its own.",
 }

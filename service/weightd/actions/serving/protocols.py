@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -11,6 +12,7 @@ from weightd.actions.serving.answers import ANSWER_OPTIONS, Question, blocks_of_
 from weightd.core.dataset import Dataset
 from weightd.core.labels import written
 from weightd.core.network import Network
+from weightd.engine.answering import occasional_fields
 from weightd.engine.options import option_names
 from weightd.errors import Invalid, quoted, suggestion
 from weightd.formats.reader import Upload, open_document
@@ -38,7 +40,7 @@ def describe(service: Service, name: str, number: int | None) -> Json:
     outputs = [
         {"name": tensor["name"], "datatype": tensor["datatype"]}
         | {"shape": [-1, *tensor["shape"][1:]]}
-        for tensor in _outputs(network, iter([results]), 1, [], service.config)
+        for tensor in _outputs(network, iter([results]), 1, [], {}, service.config)
     ]
     head = {"name": name, "versions": [str(loaded.head.number)], "platform": network.name}
     return head | {"inputs": describe_inputs(columns), "outputs": outputs}
@@ -56,7 +58,7 @@ def infer(
         question = Question(call, Upload(lambda _: table), _known(network, parameters), rights)
         with yielding_to_short_calls(table.size):
             blocks = blocks_of_results(service, loaded, question)[1]
-            outputs = _outputs(network, blocks, table.size, wanted, service.config)
+            outputs = _outputs(network, blocks, table.size, wanted, parameters, service.config)
     reply = {"model_name": name, "model_version": str(loaded.head.number)}
     reply |= {} if request.get("id") is None else {"id": request["id"]}
     return reply | {"outputs": outputs}
@@ -69,24 +71,31 @@ def _known(network: Network, parameters: Json) -> Json:
 
 
 def _outputs(
-    network: Network, blocks: Iterator[list[Json]], rows: int, wanted: list[str], limits: Limits
+    network: Network,
+    blocks: Iterator[list[Json]],
+    rows: int,
+    wanted: list[str],
+    options: Json,
+    limits: Limits,
 ) -> list[Json]:
     """A tensor holds one field of all rows, so this reply is held whole, though as JSON text."""
     first = next(blocks)
-    given = dict.fromkeys(key for result in first for key in result if key != "unknown_values")
-    # Only some rows have a reason, and the outputs must not depend on the rows.
-    available = [*(key for key in given if key != "reason"), "reason"]
+    # The outputs must not depend on the rows.
+    occasional = occasional_fields(network, options)
+    usual = dict.fromkeys(key for result in first for key in result if key not in occasional)
+    available = [name for name in (*usual, *occasional) if name != "unknown_values"]
     for name in wanted:
         if name not in available:
             raise Invalid(f"There is no output {quoted(name)}. {suggestion(name, available)}")
     declared = network.Result._declared_fields
     writers = [TensorWriter(name, declared.get(name)) for name in wanted or available]
-    size = sum(writer.add(first) for writer in writers) * rows // len(first)
-    limits.require("max_body_bytes", size, "The expected size of the reply in bytes")
-    reserve(3 * size)
-    for block in blocks:
-        for writer in writers:
-            writer.add(block)
+    size = done = 0
+    for block in chain([first], blocks):
+        added = sum(writer.add(block) for writer in writers)
+        size, done = size + added, done + len(block)
+        expected = size * rows // done
+        limits.require("max_body_bytes", expected, "The expected size of the reply in bytes")
+        reserve(3 * added)
     return [writer.tensor() for writer in writers]
 
 
