@@ -3,15 +3,17 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 
-.PHONY: run test lint bench docs
+.PHONY: run kernels test lint bench docs
 
 # ARGS go to the command, as in `make run ARGS="--port 9000"`.
 run: $(VENV)/installed
 	$(BIN)/weightd serve --demo $(ARGS)
 
 # The import compiles the kernels once, not once in each test process.
-test: $(VENV)/group-test
+kernels: $(VENV)/installed
 	$(BIN)/python -c "from weightd.core.kinds import KINDS; KINDS.load_all()"
+
+test: $(VENV)/group-test kernels
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/group-lint

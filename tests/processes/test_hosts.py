@@ -10,13 +10,14 @@ import pytest
 
 from tests.processes.test_limits import MB, memory, noise
 from tests.samples import texts
-from tests.server import COMMAND, Server
+from tests.server import COMMAND, Server, eventually
 from weightd import container
 
 
 def test_a_hang_up_under_nohup_stops_nothing(tmp_path):
     with Server(tmp_path / "db", command=("nohup", *COMMAND)) as server:
         model = server.trained(texts())
+        eventually(lambda: len(server.web_processes()) == 2)
         processes = server.children(), server.web_processes()
         os.killpg(server.process.pid, signal.SIGHUP)
         server.train(model, texts())
@@ -84,6 +85,7 @@ def test_a_run_fails_by_itself_before_its_container_is_full(tmp_path):
 
     command = (sys.executable, "-c", IN_GROUP, str(tmp_path))
     with Server(tmp_path / "db", command=command) as server:
+        eventually(lambda: len(server.web_processes()) == 2)
         web, model = server.web_processes(), server.trained(texts())
         trainers = [(trainer, memory(trainer, "RssAnon")) for trainer in server.trainers()]
         threading.Thread(target=account, args=(trainers,), daemon=True).start()

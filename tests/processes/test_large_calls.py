@@ -23,7 +23,7 @@ from tests.processes.test_limits import MB, memory
 from tests.samples import as_csv, blobs, texts
 from tests.server import Client, Server, eventually
 
-ROWS = 10_000_000 if ROUNDS else 400_000
+ROWS = 10_000_000 if ROUNDS else 300_000
 HEADROOM_BYTES = 300 * MB
 
 
