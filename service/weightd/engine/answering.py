@@ -47,6 +47,7 @@ def result_blocks(
     most = max(1, rows * _VALUES_A_ROW // max(_VALUES_A_ROW, own.result_size(network.unit_count)))
     if table.size > _FEW_ROWS:
         most = -(-most // (1 + max(map(len, map(str, network.labels)), default=0) // _LONG_LABEL))
+    _settle(network, table, options, rows, answers=False)
     if table.size > _chunk_rows(table, rows):
         for _ in _chunks(network, table, options, limits, rows, answers=False):
             pass
@@ -59,6 +60,7 @@ def evaluation(
     network: Network, table: Table, options: Json, limits: Limits, rows: int = LOCAL_ROWS
 ) -> Json:
     totals, unknown = Totals(), dict[str, Label]()
+    _settle(network, table, options, rows, answers=True)
     for chunk in _chunks(network, table, options, limits, rows, answers=True):
         chunk = respelled(chunk, network.labels)
         unknown |= {spelling(it): it for it in new_labels(labels_of([chunk]), network.labels)}
@@ -101,13 +103,18 @@ def _chunk_rows(table: Table, rows: int) -> int:
     return max(1, min(max(rows, _CHUNK_ROWS), _CHUNK_CELLS // max(1, width)))
 
 
+def _settle(network: Network, table: Table, options: Json, rows: int, answers: bool) -> None:
+    """Decide on the whole table what no chunk can decide alone."""
+    columns, size = network.features.columns, _chunk_rows(table, rows)
+    confirm_header(table, options, columns.inputs)
+    if table.size > size and (names := written_numbers(table, columns, options, answers)):
+        settle_decimal(table, names, size)
+
+
 def _chunks(
     network: Network, table: Table, options: Json, limits: Limits, rows: int, answers: bool
 ) -> Iterator[Dataset]:
     features, size = network.features, _chunk_rows(table, rows)
-    confirm_header(table, options, features.columns.inputs)
-    if table.size > size and (names := written_numbers(table, features.columns, options, answers)):
-        settle_decimal(table, names, size)
     for start in range(0, table.size or 1, size):
         part = table if table.size <= size else table.slice(start, start + size)
         data = match_columns(part, features.columns, options, limits, answers=answers)
