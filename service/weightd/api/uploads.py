@@ -1,7 +1,7 @@
 """Large bodies, which must take neither all of a process's threads nor all of its memory."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
@@ -99,10 +99,23 @@ def with_metered_uploads(app: WSGIApplication, config: Config) -> WSGIApplicatio
             raise
         finally:
             memory.charge.reset(token)
-        # A streamed reply needs its rows until it is sent.
-        return ClosingIterator(reply, body.close) if body.charged else reply
+        if not body.charged:
+            return reply
+        closers = [getattr(reply, "close", body.close), body.close]
+        return ClosingIterator(_released_before_last(reply, body), closers)
 
     return metered
+
+
+def _released_before_last(pieces: Iterable[bytes], body: _Metered) -> Iterator[bytes]:
+    """A streamed reply needs its rows to the end, but a client that has it may upload at once."""
+    latest = None
+    for piece in pieces:
+        if latest is not None:
+            yield latest
+        latest = piece
+    body.close()
+    yield latest or b""
 
 
 def release_upload() -> None:
