@@ -40,3 +40,13 @@ def slow_run(api):
     model = api.create("som", rows=20, cols=20, epochs=100_000, mode="online")
     run = api.post(f"{model}/train", blobs(3000), 202)
     return model, f"/v1/runs/{run['id']}"
+
+
+def many_labels(labels=600, rows_each=4, seed=0):
+    """Each label has five of 1,500 made-up words. A row has two or three of them, and one other."""
+    letters = np.random.default_rng(0).integers(97, 123, (1500, 5))
+    words = np.array(["".join(map(chr, word)) for word in letters])
+    own, rng = np.random.default_rng(1).integers(0, 1500, (labels, 5)), np.random.default_rng(seed)
+    codes = np.repeat(np.arange(labels), rows_each)
+    drawn = ([*rng.permutation(own[it])[: rng.integers(2, 4)], rng.integers(1500)] for it in codes)
+    return {"texts": [" ".join(words[row]) for row in drawn], "labels": [f"c{it}" for it in codes]}

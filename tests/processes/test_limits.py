@@ -187,6 +187,22 @@ def test_stalled_uploads_and_waiting_clients_leave_room_for_predictions(server):
         assert {client.getresponse().status for client in waiting} == {200}
 
 
+def test_clients_that_trickle_a_head_or_a_small_body_are_cut_off(server):
+    starts = [b"GET /healthz HTTP/1.1\r\nX: ", b"POST /v1/models HTTP/1.1\r\nHost: localhost"]
+    starts[1] += b"\r\nContent-Length: 9000\r\n\r\n"
+
+    def trickle(start):
+        with socket.create_connection(("127.0.0.1", urlsplit(server.url).port), 60) as client:
+            client.sendall(start)
+            for _ in range(300):
+                time.sleep(0.1)
+                client.sendall(b" ")
+
+    with ThreadPoolExecutor() as pool:
+        errors = [pool.submit(trickle, start).exception for start in starts]
+    assert all(isinstance(error(), ConnectionError) for error in errors)
+
+
 def test_an_upload_that_breaks_off_is_not_trained_on(server):
     model, start = server.create(), b"text,label\n" + b"soup,food\ngoal,sport\n" * 20
     with begun(server, "POST", f"{model}/train", len(start) + 100, start) as connection:

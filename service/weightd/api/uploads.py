@@ -13,7 +13,7 @@ from weightd.config import Config
 from weightd.errors import Unavailable
 
 #: A body of this size arrives in a few packets, and its request pays for no bookkeeping.
-_SMALL_BYTES = 64 * 1024
+SMALL_BYTES = 64 * 1024
 _METERED = "weightd.upload"
 _BUSY = "Too many large uploads are under way (WEIGHTD_{}). Try again."
 
@@ -60,7 +60,7 @@ class _Metered:
         self._body, self._budget, self.charged = body, budget, False
 
     def reserve(self, size: int) -> None:
-        if size > _SMALL_BYTES:
+        if size > SMALL_BYTES:
             self.charged = True
             self._budget.charge(self, size)
 
@@ -87,7 +87,7 @@ def with_metered_uploads(app: WSGIApplication, config: Config) -> WSGIApplicatio
     def metered(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         body = environ[_METERED] = _Metered(environ["wsgi.input"], budget)
         if (
-            int(environ.get("CONTENT_LENGTH") or 0) > _SMALL_BYTES
+            int(environ.get("CONTENT_LENGTH") or 0) > SMALL_BYTES
             or "HTTP_TRANSFER_ENCODING" in environ
         ):
             environ["wsgi.input"] = body

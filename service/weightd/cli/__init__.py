@@ -1,5 +1,6 @@
 """The `weightd` command. Heavy modules load inside the commands that need them."""
 
+import errno
 from typing import Any
 
 import click
@@ -15,6 +16,10 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except WeightdError as error:
             raise Failure.of(error) from None
+        except OSError as error:
+            if error.errno != errno.ENOSPC:
+                raise
+            raise Failure(f"Cannot write: {error.strerror}.") from None
 
 
 @click.group(cls=_Commands)

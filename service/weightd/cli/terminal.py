@@ -33,7 +33,7 @@ def print_csv(table: str) -> None:
     if sys.stdout.isatty():
         click.echo("\n".join(map(printable, table.removesuffix("\r\n").split("\r\n"))))
     else:
-        sys.stdout.buffer.write(table.encode())
+        click.echo(table.encode(), nl=False)
 
 
 def save(file: Path, content: bytes) -> None:

@@ -91,9 +91,15 @@ class WeightTable:
     """Weights as users read and write them: units × features, numbers in the user's units."""
 
     features: Sequence[str]
-    weights: Array
+    #: An array, or from a network also a scipy matrix.
+    weights: Any
     labels: list[Label] | None = None
     bias: Array | None = None
+
+    def block(self, units: slice, features: slice) -> Array:
+        """A copy of some weights."""
+        block = self.weights[units, features]
+        return np.asarray(block.copy() if isinstance(block, np.ndarray) else block.toarray("C"))
 
 
 @dataclass(kw_only=True, eq=False)

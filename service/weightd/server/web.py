@@ -36,14 +36,14 @@ class _SharedLog(Logger):  # type: ignore[misc]
 
 class WebServer(BaseApplication):  # type: ignore[misc]
     def __init__(self, config: Config, host: str, port: int, workers: int) -> None:
-        self._config = config
+        self.config = config
         self._options = gunicorn_options(config, host, port, workers) | {"logger_class": _SharedLog}
         self._options |= {"worker_class": Worker, "when_ready": self._limit_stalls}
         super().__init__()
 
     def _limit_stalls(self, arbiter: Any) -> None:
         """Connections inherit the listener's timeouts, so no request pays for setting them."""
-        timeval = struct.pack("ll", *divmod(round(self._config.client_seconds * 1e6), 10**6))
+        timeval = struct.pack("ll", *divmod(round(self.config.client_seconds * 1e6), 10**6))
         for listener in arbiter.LISTENERS:
             for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
                 listener.setsockopt(socket.SOL_SOCKET, option, timeval)
@@ -55,4 +55,4 @@ class WebServer(BaseApplication):  # type: ignore[misc]
     def load(self) -> Flask:
         # Requests already run side by side; BLAS threads would only spin against them.
         threadpool_limits(1)
-        return create_app(self._config)
+        return create_app(self.config)

@@ -1,4 +1,4 @@
-"""gunicorn's threaded worker, with three changes for which gunicorn has no hook.
+"""gunicorn's threaded worker, with changes for which gunicorn has no hook.
 
 They use its private parts, so pyproject.toml pins its minor version, and each has a test in
 tests/processes/test_limits.py.
@@ -6,6 +6,8 @@ tests/processes/test_limits.py.
 
 import select
 import socket
+import time
+from contextlib import suppress
 from typing import Any
 
 import orjson
@@ -13,6 +15,7 @@ from gunicorn import util
 from gunicorn.workers.gthread import ThreadWorker
 
 from weightd.api.problems import PROBLEM_TYPE, problem_document
+from weightd.api.uploads import SMALL_BYTES
 from weightd.server.heap import Trimmer
 
 _NEXT_REQUEST_MS = 20
@@ -23,16 +26,35 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         # gunicorn refuses overlong and malformed requests itself, in HTML.
         util.write_error = _write_problem
         self._threads, self._trimmer = self.cfg.threads, Trimmer()
+        self._patience = 2 * self.app.config.client_seconds or float("inf")
+        # When each thread began to read its request, and that request once its head is there.
+        self._reading: dict[Any, list[Any]] = {}
         super().init_process()
 
     def notify(self) -> None:
         """Runs in each round of the main loop."""
         super().notify()
         self._trimmer.trim_if_due()
+        overdue = time.monotonic() - self._patience
+        for conn, (since, request) in self._reading.copy().items():
+            if since < overdue and self.alive and _trickles(request):
+                with suppress(OSError):
+                    conn.sock.shutdown(socket.SHUT_RDWR)
+
+    def handle_request(self, req: Any, conn: Any) -> Any:
+        self._reading[conn][1] = req
+        # A client that stopped reading is no error of ours.
+        with suppress(BlockingIOError):
+            return super().handle_request(req, conn)
+        return False
 
     def handle(self, conn: Any) -> Any:
-        while (outcome := super().handle(conn)) is True and self._asks_again(conn):
-            pass
+        while True:
+            self._reading[conn] = [time.monotonic(), None]
+            outcome = super().handle(conn)
+            del self._reading[conn]
+            if outcome is not True or not self._asks_again(conn):
+                break
         if not outcome:
             # gunicorn lingers over a closing connection on its main thread, which stops all others.
             util.close_graceful(conn.sock, timeout=0.25)
@@ -48,6 +70,14 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         readable = select.poll()
         readable.register(conn.sock, select.POLLIN)
         return bool(readable.poll(_NEXT_REQUEST_MS))
+
+
+def _trickles(request: Any) -> bool:
+    """Whether its head or a small body is incomplete. Large bodies have few threads to share."""
+    if request is None:
+        return True
+    small = int(dict(request.headers).get("CONTENT-LENGTH", 0)) <= SMALL_BYTES
+    return small and bool(getattr(request.body.reader, "length", 0))
 
 
 def _write_problem(client: socket.socket, status: int, reason: str, detail: str) -> None:

@@ -36,6 +36,11 @@ _BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED"
 _OLDEST_SQLITE = (3, 35)
 _BUSY = "The database is busy. Try again."
 _DISK_ERRORS = ("disk is full", "no space left", "disk i/o error")
+_SETUP_ERRORS = {
+    "does not exist": "The database or the role in WEIGHTD_DATABASE_URL does not exist. Create it.",
+    "authentication failed": "The database refuses the user or password in WEIGHTD_DATABASE_URL.",
+    "statement pooling": "PgBouncer needs pool_mode = transaction or session for weightd.",
+}
 _JULIAN_1970 = 2440587.5
 _CLOCKS: dict[str, sa.ColumnElement[Any]] = {
     "sqlite": (sa.func.julianday("now", type_=sa.Double) - _JULIAN_1970) * 86400.0,
@@ -361,4 +366,7 @@ def _unavailable(error: Exception) -> Unavailable:
         return DiskFull("The database's disk is full or failing. Free some space and try again.")
     if "locked" in cause or "lock timeout" in cause or isinstance(error, PoolTimeout):
         return Unavailable(_BUSY)
+    for words, cure in _SETUP_ERRORS.items():
+        if words in cause:
+            return Unavailable(cure)
     return Unavailable("The database is not available. Try again.")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import ColumnElement, Text, cast, func, insert, select
+from sqlalchemy import ColumnElement, Text, bindparam, cast, func, insert, select
 
 from weightd.core.arrays import Array
 from weightd.schema import Json
@@ -15,6 +15,7 @@ from weightd.store.tables import history, to_json
 from weightd.times import iso_time
 
 _APPEND = insert(history)
+_AMONG, _IDS = history.c.id.in_(bindparam("ids", expanding=True)), 256
 
 
 @dataclass(frozen=True)
@@ -92,8 +93,10 @@ def points(connection: Connection, chosen: Filter, ids: Sequence[int] | None = N
     query = select(history.c.point).order_by(history.c.id)
     if ids is None:
         return list(connection.execute(query.where(*chosen.conditions())).scalars().all())
-    parts = (history.c.id.in_(ids[start : start + 10_000]) for start in range(0, len(ids), 10_000))
-    return [point for part in parts for point in connection.execute(query.where(part)).scalars()]
+    # Each length of list is another statement, which every connection would prepare and keep.
+    padded, query = [*ids, *[-1] * (-len(ids) % _IDS)], query.where(_AMONG)
+    parts = ({"ids": padded[start : start + _IDS]} for start in range(0, len(padded), _IDS))
+    return [point for part in parts for point in connection.execute(query, part).scalars()]
 
 
 def _curves_of(point: Json) -> str:

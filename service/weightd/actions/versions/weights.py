@@ -48,12 +48,16 @@ def read_weights(service: Service, name: str, options: Json) -> Json:
             )
         limit = limit or (most_features if options["format"] == "json" else None)
         features = _window(options["offset"], limit, feature_count)
+        size = (units.stop - units.start) * (features.stop - features.start)
+        service.config.require(
+            "max_weights", size, "Without a lower `limit`, the number of weights"
+        )
         document = envelope(name, loaded) | {
             "shape": [unit_count, feature_count],
             "offset": features.start,
             "next_offset": features.stop if features.stop < feature_count else None,
             "features": list(table.features[features]),
-            "weights": table.weights[units, features].copy(),
+            "weights": table.block(units, features),
         }
         if table.labels:
             one_each = len(table.labels) == unit_count

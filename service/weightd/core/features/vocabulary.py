@@ -115,7 +115,7 @@ class Vocabulary:
         total = len(texts) * len(texts[0])
         idf, unknown = inverse_frequency(frequency[kept], total), float(inverse_frequency(1, total))
         if classes is not None and settings.weighting == "entropy":
-            factors, rare = emphasis(placed, np.repeat(classes, len(texts)), len(kept))
+            factors, rare = emphasis(placed, indices, np.repeat(classes, len(texts)), len(kept))
             idf, unknown = idf * factors, unknown * rare
         spellings = _packed("".join(decoded(codes) for codes, _ in names), [n for _, n in names])
         vocabulary = cls(keys[kept], idf, *spellings, unknown)
@@ -195,14 +195,14 @@ def count(texts: Sequence[str], settings: TermSettings, tokenizer: int = TOKENIZ
 
 
 def _counted(texts: list[list[str]], settings: TermSettings) -> tuple[list[Counts], Ints, Ints]:
-    """Counted batches, and two arrays as long as all their `terms`.
+    """Counted batches, all their `terms` in one array, and another array as long.
 
     Where that saves memory, the batches' `terms` and `counts` are views of those arrays.
     """
     if len(parts := _batches(texts)) <= CORES:
         batches = in_parallel(lambda batch: count(batch, settings), parts)
-        size = sum(len(batch.terms) for batch in batches)
-        return batches, np.empty(size, np.int32), np.empty(size, np.int32)
+        indices = np.concatenate([batch.terms for batch in batches])
+        return batches, indices, np.empty_like(indices)
     indices, tallies, none = (np.empty(0, np.int32) for _ in range(3))
     batches, edges = [], [0]
     for batch in in_waves(lambda batch: count(batch, settings), parts):

@@ -12,6 +12,7 @@ from weightd.errors import Invalid
 
 # The prior for (the log-odds against a typical loser, the power), and its L2 penalties.
 _START, _L2 = np.array([1.8, 0.8]), np.array([0.1, 25.0])
+_EXACT_GAPS = 128
 
 
 @dataclass(eq=False)
@@ -53,14 +54,15 @@ class Calibration:
         gaps = scores.max(axis=1, keepdims=True) - scores
         if not (spread := float(gaps.sum()) / (gaps.size - len(gaps))):
             return cls.plain(units)
+        gaps, counts = _thinned(gaps)
         logs = np.log(np.maximum(gaps / spread, 1e-30)).astype(np.float32)
         # As if one more row had gone wrong: rows that are all right would ask for certainty.
         doubt = 1 / (len(scores) + 2)
-        right = (scores.argmax(axis=1) == classes) * (1 - doubt) + doubt / logs.shape[1]
+        right = (scores.argmax(axis=1) == classes) * (1 - doubt) + doubt / scores.shape[1]
         fitted = _START.copy()
         for _ in range(30):
             odds = -np.exp(np.clip(float(fitted[0]) + float(fitted[1]) * logs, -20, 4))
-            exponentials = np.exp(odds)
+            exponentials = np.exp(odds) * counts
             totals = exponentials.sum(axis=1, dtype=np.float64)
             winner = np.minimum(1 / totals, 1 - 1e-9)
             # The derivatives of the winner's log-probability by the two parameters.
@@ -114,6 +116,15 @@ class Calibration:
     def ranked(self, scores: Doubles2D, count: int, exclusive: bool) -> tuple[Ints2D, Doubles2D]:
         """Each row's `count` likeliest labels and their probabilities."""
         return _rank(scores, self.slopes, self.offsets, self.power, count, exclusive)
+
+
+def _thinned(gaps: Doubles2D) -> tuple[Array, Array]:
+    """Each row's smallest gaps, a sample of the others, and how many each column stands for."""
+    if (stride := gaps.shape[1] // _EXACT_GAPS) < 3:
+        return gaps, np.ones(gaps.shape[1], np.float32)
+    ranks = np.r_[:_EXACT_GAPS, _EXACT_GAPS : gaps.shape[1] : stride]
+    counts = np.diff(ranks, append=gaps.shape[1])
+    return np.sort(gaps.astype(np.float32))[:, ranks + counts // 2], counts.astype(np.float32)
 
 
 def _logistic_curves(scores: Array, truth: Array, prior: Array, l2: float) -> Array:

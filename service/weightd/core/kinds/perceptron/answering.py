@@ -68,7 +68,7 @@ def _answer(
     if novelty := network.novelty:
         matrix, novel = novelty.within_range(matrix)
         scores = network.scores(matrix)
-        novel |= novelty.unfamiliar(matrix, scores, network.weights)
+        novel |= novelty.unfamiliar(matrix, scores, network.layer)
     else:
         scores, novel = network.scores(matrix), np.zeros(len(matrix), np.bool_)
     known = matrix.known()
@@ -84,7 +84,7 @@ def _answer(
             sums = float(network.bias[unit]), float(scores[row, unit]), network.origin_of(unit)
             one, most = rows.take(slice(row, row + 1)), options.explain_terms
             parts = explain(
-                network.features, one, matrix.dense[row], network.weights[:, unit], *sums, most
+                network.features, one, matrix.dense[row], network.layer.of_unit(unit), *sums, most
             )
             answered[row]["explanation"] = {"unit": unit, **parts}
     return answered
@@ -157,7 +157,7 @@ def explain(
 
 
 def described(network: PerceptronState, unit: int, terms: int) -> Json:
-    features, weights = network.features, network.weights[:, unit]
+    features, weights = network.features, network.layer.of_unit(unit)
     about: Json = {"unit": unit}
     if network.labels:
         about["label"] = network.labels[-1 if network.task == BINARY else unit]

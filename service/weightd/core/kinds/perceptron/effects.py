@@ -11,7 +11,9 @@ from weightd.core.common.novelty import familiarity_threshold
 from weightd.core.compiled import kernel
 from weightd.core.features.vocabulary import NewTerms
 from weightd.core.growing import lengthened
-from weightd.core.kinds.perceptron.kernels import DualCoef, Layer
+from weightd.core.kinds.perceptron.connections import Connections
+from weightd.core.kinds.perceptron.kernels import DualCoef
+from weightd.core.kinds.perceptron.layer import Layer, move
 from weightd.core.kinds.perceptron.state import Novelty, PerceptronState
 from weightd.core.kinds.perceptron.tasks import BINARY, MULTICLASS, MULTILABEL
 from weightd.core.labels import Label, label_codes
@@ -51,7 +53,7 @@ class Recalibration:
         matrix = network.features.transform(lesson.data)
         scores, known = network.scores(matrix), matrix.known()
         if matrix.terms is not None and lesson.data.texts:
-            recalibration.familiarities = novelty.familiarity(matrix.terms, scores, network.weights)
+            recalibration.familiarities = novelty.familiarity(matrix.terms, scores, network.layer)
             if len(
                 later_half := recent.later_half(online.familiarities, recalibration.familiarities)
             ):
@@ -132,6 +134,8 @@ class Effects:
     at_least_one: bool = False
     unlabelled_rows: int = 0
     block: Block | None = None
+    #: What a sparse layer gains before the moves.
+    connections: Connections | None = None
 
 
 def task_with(task: str, labels: int) -> str:
@@ -141,14 +145,20 @@ def task_with(task: str, labels: int) -> str:
 def widened(layer: Layer, task: str, labels: int, margin: float) -> Layer:
     """The layer with a unit for each label. Every answer stays the same."""
     if task_with(task, labels) != task:
-        layer = Layer(*(np.concatenate([-part, part], axis=-1) for part in layer))
+        weights, bias = (np.concatenate([-part, part], axis=-1) for part in layer[:2])
+        layer = Layer(weights, bias)
     elif task == BINARY or labels <= len(layer.bias):
         return layer
+    more = (0, labels - len(layer.bias))
     if task == MULTILABEL:
-        more = (0, labels - len(layer.bias))
         bias = np.pad(layer.bias, more, constant_values=-margin)
+    else:
+        bias = _with_means(layer.bias[None], labels)[0]
+    if layer.is_sparse:
+        return layer._replace(bias=bias)
+    if task == MULTILABEL:
         return Layer(np.pad(layer.weights, ((0, 0), more)), bias)
-    return Layer(_with_means(layer.weights, labels), _with_means(layer.bias[None], labels)[0])
+    return Layer(_with_means(layer.weights, labels), bias)
 
 
 def widened_dual(dual: DualCoef, slots: int, splitting: bool) -> DualCoef:
@@ -175,16 +185,17 @@ def replay(network: PerceptronState, effects: Effects) -> None:
     labels = network.labels + effects.new_labels
     splitting = task_with(network.task, len(labels)) != network.task
     if effects.new_labels:
-        layer = Layer(network.weights, network.bias)
-        network.weights, network.bias = widened(layer, network.task, len(labels), online.margin)
+        network.keep_layer(widened(network.layer, network.task, len(labels), online.margin))
         network.calibration = recalibrated(network.calibration, len(network.bias), splitting)
         network.labels, network.task = labels, task_with(network.task, len(labels))
         online.cost /= 1 + splitting
     if effects.new_terms is not None and network.features.vocabulary is not None:
         network.features.vocabulary.extend(effects.new_terms)
-        network.weights = lengthened(network.weights, network.features.width)
+        network.keep_layer(network.layer.lengthened(network.features.width))
+    if effects.connections is not None:
+        network.keep_layer(effects.connections.added_to(network.layer))
     if moves is not None:
-        move(network.weights, moves.starts, moves.features, moves.values, moves.units, moves.sizes)
+        move(network.layer, moves.starts, moves.features, moves.values, moves.units, moves.sizes)
     if effects.block is not None:
         _add_block(network.weights, effects.block.features, effects.block.change)
     network.bias[effects.biased] = effects.bias
@@ -226,19 +237,6 @@ def _add_block(weights: Floats2D, features: Longs, change: Floats2D) -> None:
     for row, feature in enumerate(features):
         for unit in range(change.shape[1]):
             weights[feature, unit] += change[row, unit]
-
-
-@kernel
-def move(
-    weights: Floats2D, starts: Longs, features: Ints, values: Floats, units: Ints2D, sizes: Floats2D
-) -> None:
-    """Add `Moves` to the weights."""
-    for row in range(len(units)):
-        for slot in range(units.shape[1]):
-            unit, size = np.uint32(units[row, slot]), sizes[row, slot]
-            if size != 0:
-                for i in range(starts[row], starts[row + 1]):
-                    weights[np.uint32(features[i]), unit] += values[i] * size
 
 
 def _slope_evidence(

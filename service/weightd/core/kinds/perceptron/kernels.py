@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from weightd.core.arrays import Doubles, Doubles2D, Floats, Floats2D, Ints, Ints2D, Longs
+from weightd.core.arrays import Doubles, Floats, Floats2D, Ints, Ints2D, Longs
 from weightd.core.compiled import kernel, prefetch, reordering_kernel, step
-from weightd.core.features.matrix import Matrix, Sparse
+from weightd.core.features.matrix import Sparse
+from weightd.core.kinds.perceptron.layer import Layer
 
 #: What the units are asked for: the largest names the label, each says yes or no, each is a number.
 ONE_OF, EACH, VALUES = range(3)
@@ -21,13 +22,8 @@ HINGE, LOGISTIC, SQUARED = range(3)
 _AHEAD = 12
 # Rounds the corner that the loss has where two rivals tie.
 _SMOOTHING = 0.1
-
-
-class Layer(NamedTuple):
-    """`weights` is features × units, so that a sparse row reads whole lines of memory."""
-
-    weights: Floats2D
-    bias: Floats
+# So many scores are compared at once in the search for the best.
+_BLOCK = 64
 
 
 class Problem(NamedTuple):
@@ -51,39 +47,6 @@ class DualCoef(NamedTuple):
 def _prefetch_weights(weights: Floats2D, feature: int) -> None:
     prefetch(weights, feature * weights.shape[1])
     prefetch(weights, (feature + 1) * weights.shape[1] - 1)
-
-
-@kernel
-def score_rows(
-    weights: Floats2D,
-    bias: Floats,
-    dense: Floats2D,
-    fill: Doubles,
-    starts: Longs,
-    indices: Ints,
-    values: Floats,
-) -> Doubles2D:
-    """Rows × units, summed in float64. Missing cells take `fill`; terms follow the dense block."""
-    scores = np.empty((len(dense), len(bias)))
-    width = dense.shape[1]
-    for row in range(len(dense)):
-        for unit in range(len(bias)):
-            scores[row, unit] = bias[unit]
-        for column in range(width):
-            value = fill[column] if math.isnan(dense[row, column]) else dense[row, column]
-            for unit in range(len(bias)):
-                scores[row, unit] += value * weights[column, unit]
-        for i in range(starts[row], starts[row + 1]):
-            _prefetch_weights(weights, width + indices[min(i + _AHEAD, len(indices) - 1)])
-            feature, value = np.uint64(width + indices[i]), np.float64(values[i])
-            for unit in range(len(bias)):
-                scores[row, unit] += value * weights[feature, unit]
-    return scores
-
-
-def score_matrix(layer: Layer, matrix: Matrix, fill: Doubles) -> Doubles2D:
-    terms = matrix.terms or Sparse.empty(len(matrix))
-    return score_rows(layer.weights, layer.bias, matrix.dense, fill, *terms[:3])
 
 
 @reordering_kernel
@@ -154,6 +117,32 @@ def _add(weights: Floats2D, indices: Ints, values: Floats, sizes: Floats) -> Non
                     weights[np.uint32(indices[i]), unit] += values[i] * size
 
 
+@kernel
+def _score_sparse(layer: Layer, indices: Ints, values: Floats, scores: Floats) -> None:
+    weights, bias, starts, units = layer
+    for i in range(len(indices)):
+        prefetch(starts, indices[i])
+    for i in range(len(indices)):
+        for cell in range(starts[indices[i]], starts[indices[i] + 1], 16):
+            prefetch(units, cell)
+            prefetch(weights, cell)
+    for unit in range(len(scores)):
+        scores[unit] = bias[unit]
+    for i in range(len(indices)):
+        value = values[i]
+        for cell in range(np.uint64(starts[indices[i]]), np.uint64(starts[indices[i] + 1])):
+            scores[np.uint32(units[cell])] += value * weights[cell, 0]
+
+
+@kernel
+def _add_sparse(layer: Layer, indices: Ints, values: Floats, sizes: Floats) -> None:
+    weights, _, starts, units = layer
+    for i in range(len(indices)):
+        value = values[i]
+        for cell in range(np.uint64(starts[indices[i]]), np.uint64(starts[indices[i] + 1])):
+            weights[cell, 0] += value * sizes[np.uint32(units[cell])]
+
+
 @step
 def _row(rows: Sparse, row: int) -> tuple[Ints, Floats]:
     start, end = rows.starts[row], rows.starts[row + 1]
@@ -161,12 +150,31 @@ def _row(rows: Sparse, row: int) -> tuple[Ints, Floats]:
 
 
 @step
+def _next_above(scores: Floats, start: int, least: float) -> int:
+    """The first unit from `start` on whose score is above `least`, or else the number of units."""
+    bar = np.float32(least)
+    while start + _BLOCK <= len(scores):
+        # Counting runs in vector registers, and among many units few blocks have one.
+        above = np.int32(0)
+        for unit in range(_BLOCK):
+            above = np.int32(above + (scores[np.uint64(start + unit)] > bar))
+        if above:
+            break
+        start += _BLOCK
+    while start < len(scores) and not scores[np.uint64(start)] > bar:
+        start += 1
+    return start
+
+
+@step
 def _rival(scores: Floats, right: int) -> int:
     """The best unit besides the right one."""
     best = 1 if right == 0 else 0
-    for unit in range(best + 1, len(scores)):
-        if scores[unit] > scores[best] and unit != right:
+    unit = _next_above(scores, best + 1, scores[best])
+    while unit < len(scores):
+        if unit != right:
             best = unit
+        unit = _next_above(scores, unit + 1, scores[best])
     return best
 
 
@@ -209,15 +217,26 @@ def _score_row(
     layer: Layer, problem: Problem, row: int, scores: Floats, wanted: Floats
 ) -> tuple[float, float]:
     indices, values = _row(problem.rows, row)
-    _score(layer.weights, layer.bias, indices, values, scores)
+    if len(layer.starts):
+        _score_sparse(layer, indices, values, scores)
+    else:
+        _score(layer.weights, layer.bias, indices, values, scores)
     units, targets = _row(problem.truth, row)
     return _error_and_loss(scores, units, targets, problem.goal, problem.loss, wanted)
 
 
 @step
-def _learn(layer: Layer, problem: Problem, row: int, sizes: Floats, bias_rate: float) -> None:
+def _add_row(layer: Layer, problem: Problem, row: int, sizes: Floats) -> None:
     indices, values = _row(problem.rows, row)
-    _add(layer.weights, indices, values, sizes)
+    if len(layer.starts):
+        _add_sparse(layer, indices, values, sizes)
+    else:
+        _add(layer.weights, indices, values, sizes)
+
+
+@step
+def _learn(layer: Layer, problem: Problem, row: int, sizes: Floats, bias_rate: float) -> None:
+    _add_row(layer, problem, row, sizes)
     for unit in range(len(sizes)):
         layer.bias[unit] += bias_rate * sizes[unit]
 
@@ -240,18 +259,30 @@ def _multiclass_step(
     """A row's best dual coefficients, which put the right unit 2 above its rivals less a slack.
 
     They sum to zero. `length` is the row's squared length, and `ridge` is 1 / (2 × its cost).
-    Overwrites `scores`.
     """
-    lead = scores[right] - 2.0
+    lead, last = scores[right] - 2.0, len(units) - 1
+    # The slots after the first take the best rivals and their scores, in order.
+    found, least = 0, lead
+    unit = _next_above(scores, 0, least)
+    while last and unit < len(scores):
+        if unit != right:
+            slot = found = min(found + 1, last)
+            while slot > 1 and sizes[slot - 1] < scores[unit]:
+                units[slot], sizes[slot] = units[slot - 1], sizes[slot - 1]
+                slot -= 1
+            units[slot], sizes[slot] = unit, scores[unit]
+            least = sizes[last] if found == last else least
+        unit = _next_above(scores, unit + 1, least)
     rivals, shortfall, gain = 0, 0.0, 0.0
-    while rivals + 1 < len(units):
-        rival = _rival(scores, right)
-        behind = scores[rival] - lead
+    while rivals < found:
+        behind = sizes[rivals + 1] - lead
         if behind <= (length + ridge) * gain:
             break
         rivals, shortfall = rivals + 1, shortfall + behind
-        units[rivals], sizes[rivals], scores[rival] = rival, behind, -np.inf
+        sizes[rivals] = behind
         gain = shortfall / (length + rivals * (length + ridge))
+    for slot in range(rivals + 1, found + 1):
+        units[slot], sizes[slot] = 0, 0
     units[0], sizes[0] = right, gain
     for slot in range(1, rivals + 1):
         sizes[slot] = ((length + ridge) * gain - sizes[slot]) / length
@@ -307,7 +338,9 @@ def margin_epoch(
     The distance from convergence is the violation of the optimality conditions, over the slack.
     """
     scores, wanted = np.empty_like(layer.bias), np.empty_like(layer.bias)
-    change = np.zeros_like(layer.bias)
+    change, slots = np.zeros_like(layer.bias), dual.units.shape[1]
+    # The units that a row had coefficients for, and then those that it has now.
+    changed = np.empty(2 * slots, np.int32)
     errors = losses = moved = total = 0.0
     for place, row in enumerate(order):
         if place + 4 < len(order):
@@ -324,7 +357,7 @@ def margin_epoch(
         for slot in range(len(units)):
             scores[units[slot]] -= length * sizes[slot]
             change[units[slot]] -= sizes[slot]
-            units[slot], sizes[slot] = 0, 0
+            changed[slot], units[slot], sizes[slot] = units[slot], 0, 0
         if problem.goal == ONE_OF:
             right = problem.truth.indices[problem.truth.starts[row]]
             _multiclass_step(scores, right, length, ridge, units, sizes)
@@ -332,9 +365,11 @@ def margin_epoch(
             _independent_steps(scores, wanted, problem.goal == EACH, length + ridge, units, sizes)
         for slot in range(len(units)):
             change[units[slot]] += sizes[slot]
+            changed[slots + slot] = units[slot]
             total += abs(sizes[slot]) * ridge
-        _learn(layer, problem, row, change, bias_rate)
-        for unit in range(len(change)):
+        _add_row(layer, problem, row, change)
+        for unit in changed:
+            layer.bias[unit] += bias_rate * change[unit]
             moved += abs(change[unit]) * (length + ridge)
             change[unit] = 0
     return errors, losses, moved / total if total else 0.0

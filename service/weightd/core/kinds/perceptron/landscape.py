@@ -9,15 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from weightd.core.arrays import Array, Doubles, Doubles2D, Floats, Floats2D, require_shape, tidy
-from weightd.core.features.matrix import Sparse
+from weightd.core.features.matrix import Matrix, Sparse
 from weightd.core.kinds.perceptron.kernels import (
     ONE_OF,
     VALUES,
-    Layer,
     Problem,
     measure,
-    score_rows,
 )
+from weightd.core.kinds.perceptron.layer import Layer
 from weightd.schema import Json
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_SCORES = 100, 256, 20_000
@@ -92,8 +91,7 @@ class PathRecorder:
 
     def record(self, epoch: int, layer: Layer) -> None:
         no_columns = np.empty((len(self._sample), 0), np.float32)
-        terms = self._rows[:3]
-        self._scores[epoch] = score_rows(layer.weights, layer.bias, no_columns, np.empty(0), *terms)
+        self._scores[epoch] = layer.scores(Matrix(no_columns, self._rows), np.empty(0))
 
     def landscape(self) -> Landscape:
         """Around the last record. A step of 1 changes the scores by a root mean square of 1."""

@@ -19,8 +19,10 @@ from weightd.core.dataset import Dataset
 from weightd.core.features.growth import Excerpt, room_for_terms, unseen_categories
 from weightd.core.features.matrix import Sparse
 from weightd.core.kinds.perceptron import effects, kernels
+from weightd.core.kinds.perceptron.connections import SPARSE_WEIGHTS_A_TERM, Connections
 from weightd.core.kinds.perceptron.effects import Block, DualUpdate, Effects, Moves, Recalibration
-from weightd.core.kinds.perceptron.kernels import HINGE, VALUES, DualCoef, Layer, Problem
+from weightd.core.kinds.perceptron.kernels import HINGE, VALUES, DualCoef, Problem
+from weightd.core.kinds.perceptron.layer import Layer, move
 from weightd.core.kinds.perceptron.rules import slots_for, zero_dual
 from weightd.core.kinds.perceptron.state import RARELY_UNLABELLED, PerceptronState
 from weightd.core.kinds.perceptron.tasks import BINARY, GOALS, MULTILABEL, REGRESSION, SCORING, Task
@@ -86,26 +88,37 @@ class _PendingUpdate:
         name = effects.task_with(network.task, len(labels))
         self.splitting = name != network.task
         units = network.unit_count if name in (BINARY, REGRESSION) else len(labels)
+        sparse = network.layer.is_sparse
+        a_feature = SPARSE_WEIGHTS_A_TERM if sparse else units
         if self.added:
             lesson.limits.require("max_labels", len(labels), "The number of labels")
-            lesson.limits.require("max_weights", units * features.width, "Units × features")
+            lesson.limits.require("max_weights", a_feature * features.width, "Units × features")
         complete = buffer.missing() <= _MOST_MISSING * len(buffer)
         self.dual = network.dual_of(len(buffer)) if complete else None
+        if sparse and self.dual is None:
+            # The primal solver is dense. With no coefficients, rehearsed rows count as new ones.
+            self.dual = zero_dual(len(buffer), slots_for(GOALS[name], network.unit_count))
         # With columns or targets, every row moves the same weights. Labelled texts share few.
         self.shared = bool(features.column_width) or network.task == REGRESSION
         self.rng = np.random.default_rng([network.params.seed, len(buffer)])
         self.rehearsal = self._rehearsal(rehearsed)
-        room = room_for_terms(features, units, lesson.limits)
+        room = room_for_terms(features, a_feature, lesson.limits)
         self.excerpt = Excerpt.of(features, self.rehearsal.data, len(lesson.data), room)
         self.task = Task.over(self.rehearsal.data, name, labels, network.origin)
         self.cost = online.cost / (1 + self.splitting)
-        places = self.excerpt.places
-        weights = network.weights.take(places, axis=0, mode="clip")
-        weights[places >= len(network.weights)] = 0
-        layer = Layer(weights, network.bias.copy())
-        self.layer = effects.widened(layer, network.task, len(labels), online.margin)
-        if online.margin != 1:
-            self.layer = Layer(*(part / np.float32(online.margin) for part in self.layer))
+        layer = network.layer.take(self.excerpt.places)
+        layer = effects.widened(layer, network.task, len(labels), online.margin)
+        self.layer = layer if online.margin == 1 else layer.divided(online.margin)
+        self.connections = self._connect() if sparse else None
+
+    def _connect(self) -> Connections:
+        """Connect the lesson's terms to its labels. Gives the pairs by the network's features."""
+        own = slice(len(self.lesson.data))
+        rows, truth = self.excerpt.matrix.sparse().take(own), self.task.truth.take(own)
+        new = Connections.missing(self.layer, rows, truth)
+        self.layer, features = new.added_to(self.layer), self.excerpt.places[new.features]
+        order = np.argsort(features, kind="stable")
+        return Connections(features[order], new.units[order])
 
     def _rehearsal(self, wanted: int) -> Rehearsal:
         lesson, network = self.lesson, self.network
@@ -156,7 +169,7 @@ class _PendingUpdate:
         if self.dual is None or not self.shared or not self.dual.sizes.any():
             return 0.0
         own, goal = self.excerpt.matrix.take(slice(len(self.lesson.data))), GOALS[self.task.name]
-        scores = kernels.score_matrix(self.layer, own, self.network.features.scaling.mean)
+        scores = self.layer.scores(own, self.network.features.scaling.mean)
         slots = slots_for(goal, self.task.units)
         slopes = kernels.loss_slopes(scores.astype(np.float32), self.task.truth, goal, slots)
         ordinary = np.square(self.dual.sizes, dtype=np.float64).sum() / len(self.dual.sizes)
@@ -169,7 +182,7 @@ class _PendingUpdate:
         if network.task == MULTILABEL:
             calibration = effects.recalibrated(network.calibration, len(layer.bias), False)
             thresholds = (calibration.thresholds() / network.online.margin).astype(np.float32)
-            layer = Layer(layer.weights, layer.bias - thresholds)
+            layer = layer._replace(bias=layer.bias - thresholds)
         problem = self._problem(own.sparse(network.features.scaling.mean))
         error = kernels.measure(layer, problem._replace(loss=kernels.SQUARED), new)[0] / len(new)
         metrics: Json = {"error": error**0.5 if network.task == REGRESSION else error}
@@ -198,6 +211,7 @@ class _PendingUpdate:
             new_terms=self.excerpt.new_terms,
             at_least_one=network.calibration.at_least_one and rare,
             unlabelled_rows=unlabelled,
+            connections=self.connections,
         )
 
     def _by_dual(self, known: DualCoef) -> tuple[Moves | Block, DualUpdate]:
@@ -224,13 +238,13 @@ class _PendingUpdate:
         self.layer.bias[:] = bias + online.bias_rate * gains
         sizes *= np.float32(online.margin)
         rows = rows.take(moved)
-        if self.task.units * rows.width >= 2 * len(rows.values):
+        if self.layer.is_sparse or self.task.units * rows.width >= 2 * len(rows.values):
             features = self.excerpt.places.astype(np.int32)[rows.indices]
             return Moves(rows.starts, features, rows.values, units, sizes), update
         # For many rows, their sum in each unit takes less room in the journal.
-        sums = np.zeros((rows.width, self.task.units), np.float32)
-        effects.move(sums, *rows[:3], units, sizes)
-        return Block(self.excerpt.places, sums), update
+        sums = Layer.zeros(rows.width, self.task.units)
+        move(sums, *rows[:3], units, sizes)
+        return Block(self.excerpt.places, sums.weights), update
 
     def _by_primal(self) -> Block:
         network, rehearsal, buffer = self.network, self.rehearsal, self.lesson.buffer
@@ -247,7 +261,7 @@ class _PendingUpdate:
         before[rehearsal.stale] = after[rehearsal.new] = 1
         weight = problem.sample_weight * cost * _outlier_weights(rows)
         before, after = before * weight, after * weight
-        scores = rows @ np.vstack(self.layer)
+        scores = rows @ np.vstack(self.layer[:2])
         if self.task.name != BINARY and self.added:
             scores[:, len(network.labels) :] = -1e9
             scores[: len(self.lesson.data)] = 0
@@ -355,7 +369,7 @@ def _solve_primal(
     its last column is 1, for the bias. Returns the change of the weights.
     """
     weight, slots = problem.sample_weight[:, None], slots_for(problem.goal, len(layer.bias))
-    scores, columns = rows @ np.vstack(layer), rows.T
+    scores, columns = rows @ np.vstack(layer[:2]), rows.T
     curvature = curvature[:, None]
 
     def residuals_at(scores: Array) -> Array:

@@ -18,6 +18,7 @@ from weightd.core.features.growth import require_scalable
 from weightd.core.kinds.perceptron import answering, given_weights, learning, settings, training
 from weightd.core.kinds.perceptron.answering import described
 from weightd.core.kinds.perceptron.effects import Effects, replay
+from weightd.core.kinds.perceptron.layer import Layer
 from weightd.core.kinds.perceptron.rules import Prepared, slots_for, zero_dual
 from weightd.core.kinds.perceptron.state import Novelty, PerceptronState
 from weightd.core.kinds.perceptron.tasks import (
@@ -84,6 +85,8 @@ class Perceptron(PerceptronState):
             task=task.name,
             weights=trained.layer.weights,
             bias=trained.layer.bias,
+            sparse_starts=trained.layer.starts if rows.sparse else None,
+            sparse_units=trained.layer.units if rows.sparse else None,
             origin=task.origin,
             calibration=Calibration.plain(task.units),
             taught=TaughtAnswers.of(job.data, job.taught, task.labels),
@@ -135,12 +138,12 @@ class Perceptron(PerceptronState):
             return None
         given_weights.check(table)
         edited = replace(cloned(self), metrics={}, error_surface=None)
+        before = own.block(slice(None), slice(None))
+        if self.layer.is_sparse:
+            edited.keep_layer(Layer(before.T.copy(), edited.bias))
         bias = np.zeros(self.unit_count) if table.bias is None else table.bias
         # Added as changes, so that weights which were not edited keep every bit.
-        change, scaling = (
-            table.weights.astype(own.weights.dtype) - own.weights,
-            self.features.scaling,
-        )
+        change, scaling = table.weights.astype(before.dtype) - before, self.features.scaling
         shift = bias - np.asarray(own.bias) + change[:, :width] @ scaling.offset
         change[:, :width] *= scaling.spread
         edited.weights += change.T.astype(np.float32)
@@ -171,7 +174,7 @@ class Perceptron(PerceptronState):
 
     def weight_table(self) -> WeightTable:
         scaling, dense = self.features.scaling, self.features.dense_width
-        weights: Array = self.weights.T
+        weights = self.layer.by_unit()
         bias: Array = self.bias if self.origin is None else self.bias + self.origin
         if dense:
             per_raw_unit = weights[:, :dense] / scaling.spread

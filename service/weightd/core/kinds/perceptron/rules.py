@@ -6,19 +6,20 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from weightd.core.arrays import Doubles, Longs
+from weightd.core.arrays import Doubles, Flags, Longs
 from weightd.core.features import Features
 from weightd.core.features.matrix import Matrix
 from weightd.core.kinds.perceptron import kernels
+from weightd.core.kinds.perceptron.connections import sparse_layer
 from weightd.core.kinds.perceptron.kernels import (
     EACH,
     ONE_OF,
     VALUES,
     DualCoef,
-    Layer,
     Problem,
     squared_lengths,
 )
+from weightd.core.kinds.perceptron.layer import Layer
 from weightd.core.kinds.perceptron.settings import Params, ResolvedParams
 from weightd.core.kinds.perceptron.tasks import GOALS, Task
 from weightd.core.network import Job
@@ -35,6 +36,8 @@ class Prepared(NamedTuple):
     lengths: Doubles
     #: Whether the rows have texts, scaled to length 1.
     unit_texts: bool
+    #: Whether the weights are sparse.
+    sparse: bool = False
 
     @classmethod
     def of(cls, job: Job[Params], task: Task, features: Features, matrix: Matrix) -> "Prepared":
@@ -43,6 +46,13 @@ class Prepared(NamedTuple):
         problem = Problem(rows, task.truth, weights, goal, loss_of(job.params, goal))
         unit_texts = bool(job.data.texts) and features.settings.weighting in ("tfidf", "entropy")
         return cls(features, matrix, problem, squared_lengths(rows.starts, rows.values), unit_texts)
+
+    def blank_layer(self, held: Flags | None = None) -> Layer:
+        """Weights of 0, for learning from all rows but the `held` ones."""
+        rows, truth = self.problem[:2]
+        return (
+            sparse_layer(rows, truth, held) if self.sparse else Layer.zeros(rows.width, truth.width)
+        )
 
 
 class Rates(NamedTuple):
@@ -63,9 +73,9 @@ class Rule(ABC):
     #: Unless `epochs` is given, training ends once the distance from convergence is this small.
     tolerance: ClassVar[float] = 0.0
 
-    def __init__(self, problem: Problem, lengths: Doubles, rates: Rates) -> None:
+    def __init__(self, problem: Problem, lengths: Doubles, rates: Rates, layer: Layer) -> None:
         self.problem, self.lengths, self.rates = problem, lengths, rates
-        self.layer = _zeros(problem.rows.width, problem.truth.width)
+        self.layer = layer
         self.dual: DualCoef | None = None
 
     @classmethod
@@ -92,8 +102,8 @@ class Margin(Rule):
     reads = ("cost",)
     tolerance = 0.25
 
-    def __init__(self, problem: Problem, lengths: Doubles, rates: Rates) -> None:
-        super().__init__(problem, lengths, rates)
+    def __init__(self, problem: Problem, lengths: Doubles, rates: Rates, layer: Layer) -> None:
+        super().__init__(problem, lengths, rates, layer)
         rows, units = len(lengths), problem.truth.width
         shape = rows, slots_for(problem.goal, units)
         self.dual = zero_dual(*shape)
@@ -133,9 +143,9 @@ class Rosenblatt(Rule):
 
     reads = ("learning_rate",)
 
-    def __init__(self, problem: Problem, lengths: Doubles, rates: Rates) -> None:
-        super().__init__(problem, lengths, rates)
-        self.delayed, self.clock = _zeros(0, 0), 0
+    def __init__(self, problem: Problem, lengths: Doubles, rates: Rates, layer: Layer) -> None:
+        super().__init__(problem, lengths, rates, layer)
+        self.delayed, self.clock = Layer.zeros(0, 0), 0
 
     @classmethod
     def resolve(cls, rows: Prepared, params: ResolvedParams) -> tuple[ResolvedParams, Rates]:
@@ -154,15 +164,15 @@ class Averaged(Rosenblatt):
     # After the last mistake the mean still moves.
     tolerance = -1.0
 
-    def __init__(self, problem: Problem, lengths: Doubles, rates: Rates) -> None:
-        super().__init__(problem, lengths, rates)
-        self.delayed = _zeros(*self.layer.weights.shape)
+    def __init__(self, problem: Problem, lengths: Doubles, rates: Rates, layer: Layer) -> None:
+        super().__init__(problem, lengths, rates, layer)
+        self.delayed = Layer.zeros(*self.layer.weights.shape)
 
     def result(self) -> Layer:
         """The mean over all steps: a change is missing from as many as came before it."""
-        pairs = zip(self.layer, self.delayed, strict=True)
         with np.errstate(invalid="ignore", over="ignore"):
-            return Layer(*(last - delayed / np.float32(self.clock) for last, delayed in pairs))
+            missed = self.delayed.divided(self.clock)
+            return Layer(self.layer.weights - missed.weights, self.layer.bias - missed.bias)
 
 
 class Gradient(Rule):
@@ -231,7 +241,3 @@ def loss_of(params: Params, goal: int) -> int:
 
 def _typical_weight(problem: Problem) -> float:
     return float(np.sqrt(np.mean(np.square(problem.sample_weight, dtype=np.float64))))
-
-
-def _zeros(features: int, units: int) -> Layer:
-    return Layer(np.zeros((features, units), np.float32), np.zeros(units, np.float32))

@@ -20,16 +20,11 @@ from weightd.core.arrays import (
 )
 from weightd.core.common.classification.calibration import Calibration
 from weightd.core.common.online import OnlineNetwork
-from weightd.core.compiled import kernel
 from weightd.core.features.matrix import Matrix, Sparse
 from weightd.core.features.numeric import LARGEST_SCALED
-from weightd.core.kinds.perceptron.kernels import (
-    DualCoef,
-    Layer,
-    score_matrix,
-    squared_lengths,
-)
+from weightd.core.kinds.perceptron.kernels import DualCoef, squared_lengths
 from weightd.core.kinds.perceptron.landscape import Landscape
+from weightd.core.kinds.perceptron.layer import Layer, supported_scores
 from weightd.core.kinds.perceptron.settings import ResolvedParams
 from weightd.core.kinds.perceptron.tasks import (
     BINARY,
@@ -130,14 +125,14 @@ class Novelty:
             matrix = Matrix(dense, matrix.terms)
         return matrix, rows
 
-    def unfamiliar(self, matrix: Matrix, scores: Doubles2D, weights: Floats2D) -> Flags:
+    def unfamiliar(self, matrix: Matrix, scores: Doubles2D, layer: Layer) -> Flags:
         if self.least_familiarity is None or matrix.terms is None:
             return np.zeros(len(scores), np.bool_)
-        return self.familiarity(matrix.terms, scores, weights) < self.least_familiarity
+        return self.familiarity(matrix.terms, scores, layer) < self.least_familiarity
 
-    def familiarity(self, terms: Sparse, scores: Doubles2D, weights: Floats2D) -> Doubles:
+    def familiarity(self, terms: Sparse, scores: Doubles2D, layer: Layer) -> Doubles:
         if self.by_winner:
-            return _supported_scores(scores, weights[len(self.low) :], *terms[:3])
+            return supported_scores(layer, scores, len(self.low), *terms[:3])
         return squared_lengths(terms.starts, terms.values)
 
 
@@ -150,6 +145,9 @@ class PerceptronState(OnlineNetwork):
     #: Features × units, over the scaled input.
     weights: Floats2D
     bias: Floats
+    #: With these, the weights are those of a sparse `Layer`.
+    sparse_starts: Longs | None = None
+    sparse_units: Ints | None = None
     calibration: Calibration
     #: A regression's scores, its bias included, are distances from these.
     origin: Doubles | None = None
@@ -163,7 +161,10 @@ class PerceptronState(OnlineNetwork):
 
     def __post_init__(self) -> None:
         units, labels = len(self.bias), len(self.labels)
-        require_shape("weights", self.weights, self.features.width, units)
+        if self.sparse_starts is None or self.sparse_units is None:
+            require_shape("weights", self.weights, self.features.width, units)
+        else:
+            self._require_sparse(self.sparse_starts, self.sparse_units)
         require_shape("slopes", self.calibration.slopes, units)
         if self.origin is not None:
             require_shape("origin", self.origin, units)
@@ -187,6 +188,25 @@ class PerceptronState(OnlineNetwork):
                 "label, one row for two labels, or no labels."
             )
 
+    def _require_sparse(self, starts: Longs, units: Ints) -> None:
+        require_shape("weights", self.weights, len(units), 1)
+        require_shape("sparse_starts", starts, self.features.width + 1)
+        require_indices("sparse_units", units, 0, len(self.bias))
+        if starts[0] or starts[-1] != len(units) or (starts[1:] < starts[:-1]).any():
+            raise Invalid("The terms' weights do not lie one after another.")
+        if self.features.dense_width or self.task not in (MULTICLASS, MULTILABEL):
+            raise Invalid("Sparse weights go with texts and a unit for each label.")
+
+    @property
+    def layer(self) -> Layer:
+        if self.sparse_starts is None or self.sparse_units is None:
+            return Layer(self.weights, self.bias)
+        return Layer(self.weights, self.bias, self.sparse_starts, self.sparse_units)
+
+    def keep_layer(self, layer: Layer) -> None:
+        self.weights, self.bias = layer[:2]
+        self.sparse_starts, self.sparse_units = layer[2:] if layer.is_sparse else (None, None)
+
     @property
     def unit_count(self) -> int:
         return len(self.bias)
@@ -196,7 +216,7 @@ class PerceptronState(OnlineNetwork):
         return np.float64(0 if self.origin is None else self.origin[unit])
 
     def scores(self, matrix: Matrix) -> Doubles2D:
-        return score_matrix(Layer(self.weights, self.bias), matrix, self.features.scaling.mean)
+        return self.layer.scores(matrix, self.features.scaling.mean)
 
     def dual_of(self, places: int) -> DualCoef | None:
         """The rows' coefficients, if they add up to the weights and are of so many places."""
@@ -212,21 +232,3 @@ class PerceptronState(OnlineNetwork):
 
 def power_of_two(size: float) -> float:
     return float(2.0 ** np.clip(round(math.log2(size)), -60, 60)) if size > 0 else 1.0
-
-
-@kernel
-def _supported_scores(
-    scores: Doubles2D, weights: Floats2D, starts: Longs, indices: Ints, values: Floats
-) -> Doubles:
-    supported = np.empty(len(scores))
-    for row in range(len(scores)):
-        winner = 0
-        for unit in range(1, scores.shape[1]):
-            if scores[row, unit] > scores[row, winner]:
-                winner = unit
-        side = -1.0 if scores.shape[1] == 1 and scores[row, 0] <= 0 else 1.0
-        support = 0.0
-        for i in range(starts[row], starts[row + 1]):
-            support += values[i] ** 2 * (side * weights[indices[i], winner] > 0)
-        supported[row] = side * scores[row, winner] * support
-    return supported

@@ -15,16 +15,17 @@ from weightd.core.common.classification.validation import Fold, sample_rows
 from weightd.core.features import Features
 from weightd.core.features.numeric import column_width
 from weightd.core.features.settings import LONGEST_PHRASE, LONGEST_PIECE
+from weightd.core.kinds.perceptron.connections import SPARSE_WEIGHTS_A_TERM
 from weightd.core.kinds.perceptron.kernels import (
     VALUES,
     DualCoef,
-    Layer,
     Problem,
     impute_dual,
     margins,
     measure,
 )
 from weightd.core.kinds.perceptron.landscape import Landscape, PathRecorder
+from weightd.core.kinds.perceptron.layer import Layer
 from weightd.core.kinds.perceptron.rules import (
     RULES,
     Margin,
@@ -46,6 +47,7 @@ from weightd.schema import Json
 _MOST_EPOCHS, _PATIENCE = 100, 5
 # Training has diverged at this many times the loss of zero weights.
 _DIVERGED = 1e6
+_MOST_DENSE_LABELS = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,12 +86,17 @@ def prepared(job: Job[Params], task: Task, held: Flags | None = None) -> Prepare
     classes = task.classes
     if classes is not None and held is not None:
         classes = np.where(held, np.int32(-1), classes)
-    affordable = job.limits.affordable_features(task.units)
-    return Prepared.of(
-        job,
-        task,
-        *Features.fit(job.data, job.input, affordable, classes=classes, sparse_categories=True),
-    )
+    sparse = _is_sparse(job, task)
+    affordable = job.limits.affordable_features(SPARSE_WEIGHTS_A_TERM if sparse else task.units)
+    fitted = Features.fit(job.data, job.input, affordable, classes=classes, sparse_categories=True)
+    return Prepared.of(job, task, *fitted)._replace(sparse=sparse)
+
+
+def _is_sparse(job: Job[Params], task: Task) -> bool:
+    """Columns and embeddings speak to every unit, and `max_features` asks for a dense matrix."""
+    only_terms = job.data.columns.input_type == "text" and not job.input.encoder
+    usual = job.params.rule == "margin" and not job.input.max_features
+    return only_terms and usual and len(task.labels) > _MOST_DENSE_LABELS
 
 
 def resolved(job: Job[Params], rows: Prepared, validation: float) -> tuple[ResolvedParams, Rates]:
@@ -111,8 +118,9 @@ def run_epochs(
     rows: Prepared, fold: Fold | None, params: Params, rates: Rates, epoch_limit: int
 ) -> Generator[Epoch, None, Trained]:
     rule, problem, lengths = RULES[params.rule], rows.problem, rows.lengths
-    final = rule(problem, lengths, rates)
-    probe = rule(problem, lengths, rates) if fold else final
+    layers = in_parallel(rows.blank_layer, [None, fold.held] if fold else [None])
+    final = rule(problem, lengths, rates, layers[0])
+    probe = rule(problem, lengths, rates, layers[1]) if fold else final
     epochs = params.epochs or min(_MOST_EPOCHS, epoch_limit)
     # The margin rule has an optimum, and is better stopped by its distance from that.
     patient = params.epochs is None and rule.tolerance <= 0
@@ -143,7 +151,8 @@ def run_epochs(
             raise _divergence(epoch, final)
         if (latest := point.get(watched)) is not None:
             best, stale = (latest, 0) if latest < best * 0.999 else (best, stale + 1)
-        converged = params.epochs is None and sums[0][2] <= rule.tolerance
+        # Sparse weights gain nothing on new rows from the last epochs.
+        converged = params.epochs is None and sums[0][2] <= rule.tolerance * (1 + rows.sparse)
         stalled = stale >= patience
         yield Epoch(1.0 if converged or stalled else epoch / epochs, point)
         if converged or stalled:
@@ -163,7 +172,7 @@ def run_epochs(
 
 def fit_fold(rows: Prepared, held: Flags, params: Params, rates: Rates, epochs: int) -> Layer:
     """Weights that have not seen the `held` rows, after as many epochs as the final ones had."""
-    rule = RULES[params.rule](rows.problem, rows.lengths, rates)
+    rule = RULES[params.rule](rows.problem, rows.lengths, rates, rows.blank_layer(held))
     order, random = np.flatnonzero(~held), np.random.default_rng(params.seed)
     for _ in range(epochs):
         if params.shuffle:
@@ -211,6 +220,5 @@ def warm_start(
         sampled = margins(layer, problem, sample_rows(len(rows.lengths)))
         state.margin = power_of_two(float(np.quantile(np.abs(sampled), 0.3)))
     dual = zero_dual(len(rows.lengths), slots_for(problem.goal, task.units))
-    in_margins = Layer(*(part / np.float32(state.margin) for part in layer))
-    impute_dual(in_margins, problem, dual, state.cost)
+    impute_dual(layer.divided(state.margin), problem, dual, state.cost)
     return state, dual

@@ -12,7 +12,8 @@ from weightd.core.common.classification.validation import FEWEST_MEASURED, Fold,
 from weightd.core.common.novelty import familiarity_threshold
 from weightd.core.features.matrix import Matrix
 from weightd.core.kinds.perceptron import answering, training
-from weightd.core.kinds.perceptron.kernels import Layer, measure, score_matrix
+from weightd.core.kinds.perceptron.kernels import measure
+from weightd.core.kinds.perceptron.layer import Layer
 from weightd.core.kinds.perceptron.rules import Prepared, Rates
 from weightd.core.kinds.perceptron.settings import Params
 from weightd.core.kinds.perceptron.state import RARELY_UNLABELLED, Novelty, PerceptronState
@@ -110,14 +111,14 @@ def validate(
 
 
 def _scores(rows: Prepared, layer: Layer, places: Longs) -> Doubles2D:
-    return score_matrix(layer, rows.matrix.take(places), rows.features.scaling.mean)
+    return layer.scores(rows.matrix.take(places), rows.features.scaling.mean)
 
 
 def _scored(rows: Prepared, layer: Layer, places: Longs, novelty: Novelty, as_new: bool) -> _Scored:
     matrix = _as_if_new(rows.matrix, places) if as_new else rows.matrix.take(places)
-    scores, familiarities = score_matrix(layer, matrix, rows.features.scaling.mean), np.empty(0)
+    scores, familiarities = layer.scores(matrix, rows.features.scaling.mean), np.empty(0)
     if matrix.terms is not None:
-        familiarities = novelty.familiarity(matrix.terms, scores, layer.weights)
+        familiarities = novelty.familiarity(matrix.terms, scores, layer)
     sums = np.array([measure(layer, rows.problem, places)])
     return _Scored(places, scores, matrix.known(), familiarities, sums)
 
