@@ -38,7 +38,8 @@ def run(folder: Path) -> None:
     for text in train[0]:
         tokenized(text)
     trainers = {"weightd": train_weightd}
-    trainers |= {f"fastText, {it}": partial(train_fasttext, loss=it) for it in ("hs", "softmax")}
+    # Its plain softmax would take over half an hour of CPU time.
+    trainers |= {f"fastText, {it}": partial(train_fasttext, loss=it) for it in ("hs", "ns")}
     rows = []
     for name, trainer in trainers.items():
         seconds, classify = timed(partial(trainer, *train), repeats=1)

@@ -152,7 +152,7 @@ class LandscapeOptions(VersionOption):
 
 
 class WeightsOptions(VersionOption):
-    format = choice("json", "`npz` holds the whole matrix, whatever its size.", "json", "npz")
+    format = choice("json", "`npz` holds far larger matrices.", "json", "npz")
     offset = whole(0, "The first feature.")
     limit = whole(None, "The most features. As many as fit a reply if absent.", low=1)
     unit_offset = whole(0, "The first unit.")

@@ -219,6 +219,10 @@ class Network(ABC):
     @abstractmethod
     def unit_count(self) -> int: ...
 
+    @property
+    def weight_count(self) -> int:
+        return self.unit_count * self.features.width
+
     @abstractmethod
     def describe(self, units: range, terms: int) -> list[Json]:
         """What each of `units` stands for, with at most `terms` top terms each."""

@@ -141,8 +141,8 @@ def _network(file: State, limits: Limits) -> Network:
     require_declared(network)
     if isinstance(network, OnlineNetwork):
         network.taught.require_answers()
-    weights, columns = network.unit_count * network.features.width, network.features.columns
-    limits.require("max_weights", weights, "The number of weights")
+    limits.require("max_weights", network.weight_count, "The number of weights")
+    columns = network.features.columns
     row = Table(1, {name: [0] for name in columns.inputs})
     network.results(match_columns(row, columns, {}, limits))
     network.describe(range(min(1, network.unit_count)), 1)

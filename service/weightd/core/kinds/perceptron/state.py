@@ -211,6 +211,10 @@ class PerceptronState(OnlineNetwork):
     def unit_count(self) -> int:
         return len(self.bias)
 
+    @property
+    def weight_count(self) -> int:
+        return self.weights.size
+
     def origin_of(self, unit: int) -> np.float64:
         """Unlike a plain float, it widens the float32 that it is added to."""
         return np.float64(0 if self.origin is None else self.origin[unit])
