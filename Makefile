@@ -3,11 +3,13 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 
-.PHONY: run kernels test lint bench docs
+.PHONY: run run-with-encoders kernels test lint bench docs
 
 # ARGS go to the command, as in `make run ARGS="--port 9000"`.
 run: $(VENV)/installed
 	$(BIN)/weightd serve --demo $(ARGS)
+
+run-with-encoders: $(VENV)/group-encoder run
 
 # The import compiles the kernels once, not once in each test process.
 kernels: $(VENV)/installed
@@ -23,7 +25,7 @@ lint: $(VENV)/group-lint
 	$(BIN)/lint-imports
 
 # DATA is a folder of data sets; docs/performance.md says where they come from.
-bench: $(VENV)/group-peers $(addprefix $(VENV)/apart/,mlflow mlserver bentoml)
+bench: $(VENV)/group-peers $(addprefix $(VENV)/apart/,mlflow mlserver bentoml setfit-python)
 	PATH="$$PATH:$(abspath $(VENV))/apart" $(BIN)/python -m benchmarks $(DATA) $(ARGS)
 
 docs: $(VENV)/installed
@@ -42,9 +44,9 @@ $(VENV)/group-%: $(VENV)/installed
 	$(INSTALL) --group $*
 	@touch $@
 
-$(VENV)/apart/kserve-python: | $(BIN)/python
+$(VENV)/apart/%-python: | $(BIN)/python
 	$(PYTHON) -m venv --without-pip $@.venv
-	$(BIN)/python -m pip --python $@.venv install --quiet --no-compile --group kserve
+	$(BIN)/python -m pip --python $@.venv install --quiet --no-compile --group $*
 	printf '#!/bin/sh\nexec "$$0.venv/bin/python" "$$@"\n' > $@ && chmod +x $@
 
 $(VENV)/apart/%: | $(BIN)/python

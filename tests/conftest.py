@@ -8,6 +8,8 @@ from hypothesis import settings
 from tests.faults import ROUNDS
 from tests.postgres import Postgres, find_binaries
 from tests.server import Server
+from weightd.core.features.encoder import Encoder
+from weightd.errors import WeightdError
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -19,6 +21,14 @@ def data_folder():
     if not (folder := os.environ.get("DATA")):
         pytest.skip("DATA does not name a folder of data sets")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def minilm():
+    try:
+        return Encoder.named("minilm")
+    except WeightdError as error:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
 
 
 @pytest.fixture(scope="session")

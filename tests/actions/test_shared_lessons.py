@@ -44,8 +44,11 @@ def ask(service, model, body):
     upload = open_document(body, service.config)
     question = answers.Question("predict", upload, {}, FULL_RIGHTS)
     name = model.rpartition("/")[2]
-    with answers.answered(service, name, question) as (loaded, _, blocks):
-        return envelope(name, loaded) | {"results": list(blocks)}
+    with (
+        service.cache.reading(name) as loaded,
+        answers.answered(service, loaded, question) as found,
+    ):
+        return envelope(name, loaded) | {"results": list(found.blocks)}
 
 
 @pytest.fixture(autouse=True)

@@ -58,7 +58,7 @@ def test_a_row_that_its_id_replaces_is_no_longer_looked_up(api):
 
 
 def test_one_empty_list_of_labels_changes_only_similar_texts(api):
-    data, vague = texts(300), ["the", "my new", "was very", "and today"]
+    data, vague = texts(300), ["the new", "my new", "was very", "and today"]
     model = api.trained(data | {"labels": [[label] for label in data["labels"]]})
     api.post(f"{model}/learn", {"texts": ["violin"], "labels": [[]]})
     for _ in range(2):

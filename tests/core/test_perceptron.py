@@ -111,7 +111,7 @@ def test_case_and_line_breaks_do_not_matter(topics):
 
 
 def test_a_text_with_nothing_known_gets_no_label(topics):
-    known, *unknown = ask(topics, ["a", "", "zzqx"], "winner", explain=True)
+    known, *unknown = ask(topics, ["soup", "a", "", "zzqx"], "winner", explain=True)
     assert known["label"] is not None
     for result in unknown:
         assert (result["label"], result["unit"], result["novel"]) == (None, None, True)

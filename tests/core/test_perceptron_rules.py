@@ -168,7 +168,7 @@ def test_ranking_matches_a_sort():
     np.testing.assert_array_equal(labels, np.argsort(-scores)[:, :4])
     np.testing.assert_allclose(probabilities, np.take_along_axis(expected, labels, axis=1))
     probabilities = calibration.ranked(scores, 99, exclusive=False)[1]
-    np.testing.assert_allclose(probabilities, -np.sort(-calibration.probabilities(scores)))
+    np.testing.assert_allclose(probabilities, -np.sort(-calibration.probabilities(scores, False)))
 
 
 def test_calibration_finds_the_true_curves():

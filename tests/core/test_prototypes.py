@@ -7,13 +7,13 @@ import pytest
 from tests.networks import fitted
 from weightd.core.common.classes import coded_labels
 from weightd.core.common.classification.evaluation import outcomes
-from weightd.core.common.novelty import novelty_threshold
 from weightd.core.common.prototypes.explanation import explanations
 from weightd.core.common.prototypes.unit_stats import UnitStats
 from weightd.core.dataset import Columns, Dataset
 from weightd.core.features.matrix import Matrix, Sparse
 from weightd.core.features.numeric import Scaling
 from weightd.core.network import results_of
+from weightd.core.novelty_scale import novelty_threshold
 from weightd.core.totals import Totals
 from weightd.errors import Invalid
 

@@ -60,7 +60,7 @@ def test_results_are_those_of_a_perceptron(network):
     sure, mixed, strange, unknown = predict(
         network, ["Soup\nwith BREAD and cheese " * 50, "the", "soup zq zr zs zt zu", "zzqx"]
     )
-    assert sure.keys() == {"label", "probability", "score", "top", "novel"}
+    assert sure.keys() == {"label", "probability", "score", "top", "novelty", "novel"}
     assert sure["label"] == "food"
     assert sum(entry["probability"] for entry in sure["top"]) == pytest.approx(1)
     assert mixed["probability"] < sure["probability"]

@@ -31,6 +31,8 @@ CASES = {
     "lists": ("perceptron", {}, MIXED, [[label, "all"] for label in LABELS]),
     "targets": ("perceptron", {}, MIXED, TARGETS),
     "categories": ("perceptron", {}, STORES, LABELS * 21),
+    "rbf": ("perceptron", {}, NUMBERS, LABELS),
+    "sparse": ("perceptron", {}, *samples.many_labels(510, 2).values()),
     "som": ("som", {"rows": 3, "cols": 3}, MIXED, LABELS),
     "art": ("art", {}, NUMBERS, LABELS),
     "art on texts": ("art", {}, TEXTS["texts"], LABELS),
@@ -80,7 +82,9 @@ def edited_files(file):
 
 def exported(case, path):
     kind, params, rows, answers = CASES[case]
-    model = weightd.Model(kind, params=params).fit(rows, answers)
+    model = weightd.Model(kind, params, {"kernel": "rbf"} if case == "rbf" else {}).fit(
+        rows, answers
+    )
     with suppress(Invalid):
         model.partial_fit(rows[:1], answers and answers[1:2])
     model.save(path, examples=True)

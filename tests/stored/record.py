@@ -12,7 +12,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from tests.samples import blobs, texts
+from tests.samples import blobs, many_labels, texts
 from tests.server import Server
 from weightd.core.kinds import KINDS
 
@@ -93,6 +93,16 @@ def lives(server):
     )
     server.post(f"{model}/learn", {"rows": stores[:2]})
     yield model, {"rows": stores[4:8]}, True
+    whole = {"max_features": None}
+    for name, input, data in (
+        ("curved", {"kernel": "rbf"}, blobs(30)),
+        ("encoded", {"encoder": "minilm"}, texts(12)),
+        ("sparse", whole | {"word_ngrams": [1, 1]}, many_labels(510, 1)),
+    ):
+        server.train(model := create(name, **input), data)
+        server.call("PATCH", model, {"defaults": {"thresholds": {data["labels"][1]: 0.01}}})
+        server.post(f"{model}/learn", {key: cells[:2] for key, cells in data.items()})
+        yield model, {key: cells[4:8] for key, cells in data.items()}, True
 
 
 def record_life(server, model, question, trains, folder):

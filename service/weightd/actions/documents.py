@@ -10,8 +10,8 @@ from weightd.times import iso_time
 
 
 def model_document(model: Row) -> Json:
-    names = ("id", "name", "description", "kind", "params", "input", "gate", "active_version")
-    return _fields(model, (*names, "revision"), times=("created", "changed"))
+    names = ("id", "name", "description", "kind", "params", "input", "gate", "defaults")
+    return _fields(model, (*names, "active_version", "revision"), times=("created", "changed"))
 
 
 def run_document(run: Row) -> Json:

@@ -13,6 +13,7 @@ from weightd.actions.versions.gate import checked_gate
 from weightd.actions.versions.rollback import choose
 from weightd.core.jobs import checked_settings
 from weightd.core.kinds import KINDS
+from weightd.engine.options import checked_defaults
 from weightd.errors import Conflict
 from weightd.schema import Json
 from weightd.store import Connection, Row, erasures, idempotency, models, runs, versions
@@ -24,6 +25,7 @@ def create_model(service: Service, given: Json, retry: Retry | None) -> Json:
     settings = checked_settings(given["kind"], given["params"], given["input"], service.config)
     settings |= {key: given[key] for key in ("kind", "description")}
     settings["gate"] = checked_gate(KINDS[given["kind"]], given["gate"])
+    settings["defaults"] = checked_defaults(KINDS[given["kind"]], given.get("defaults", {}))
 
     def create() -> Json:
         with service.database.write() as connection:
@@ -83,6 +85,10 @@ def _change(
         if "gate" in changes:
             gate = checked_gate(KINDS[model.kind], changes["gate"])
             models.change(connection, model, changes=0, gate=gate)
+        if "defaults" in changes:
+            defaults = _changed_defaults(connection, model, chosen, changes["defaults"])
+            models.change(connection, model, changes=0, defaults=defaults)
+        model = models.lock(connection, model.id)
         if "description" in changes:
             models.change(connection, model, changes=0, description=changes["description"])
         if (name := changes.get("name", name)) != model.name:
@@ -96,6 +102,19 @@ def _change(
         return idempotency.add(
             connection, retry, reply | _warnings(catch_up.warnings if catch_up else [])
         )
+
+
+def _changed_defaults(
+    connection: Connection, model: Row, chosen: Row | None, given: Json | None
+) -> Json:
+    """New thresholds must name labels of the version that will answer, if there is one."""
+    if given is None:
+        return {}
+    version = chosen or (
+        model.active_version and versions.get(connection, model, model.active_version)
+    )
+    checked_defaults(KINDS[model.kind], given, version.summary["labels"] if version else None)
+    return checked_defaults(KINDS[model.kind], model.defaults | given)
 
 
 def _rename(connection: Connection, model: Row, name: str) -> None:

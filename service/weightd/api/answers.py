@@ -20,7 +20,8 @@ from weightd.api.replies import Answers, Evaluation
 from weightd.api.routing import Routes
 from weightd.api.streaming import json_list, reply_in_pieces
 from weightd.core.kinds import KINDS
-from weightd.engine.answering import Call, occasional_fields
+from weightd.engine.answering import Call
+from weightd.engine.options import deciding_options
 from weightd.formats.csv_output import csv_pieces
 
 routes = Routes("answers", __name__, url_prefix="/v1/models", description="Asking a model.")
@@ -65,7 +66,7 @@ def winner(name: str) -> Response:
     "/<name:name>/evaluate",
     {200: Evaluation},
     scope="read",
-    data_options=answers.EVALUATE_OPTIONS,
+    data_options=(*map(deciding_options, KINDS.values()), *answers.EVALUATE_OPTIONS),
 )
 def evaluate(name: str) -> Response:
     """Measure a model on the given rows, or else on its test set"""
@@ -76,7 +77,8 @@ def _answer(name: str, call: Call) -> Response:
     data, options = upload()
     question = answers.Question(call, data, options, rights())
     with ExitStack() as stack:
-        loaded, table, blocks = stack.enter_context(answers.answered(service(), name, question))
+        loaded = stack.enter_context(service().cache.reading(name, answers.version_in(options)))
+        table, blocks, rare = stack.enter_context(answers.answered(service(), loaded, question))
         head = envelope(name, loaded) | ({"warnings": table.warnings} if table.warnings else {})
         if (form := options.get("format", "json")) == "json":
             start = json_of(head | {"results": []}).removesuffix(b"]}")
@@ -85,6 +87,5 @@ def _answer(name: str, call: Call) -> Response:
         headers["Results-Rows"] = table.size
         if form == "jsonl":
             return reply_in_pieces(map(json_lines, blocks), stack, JSON_LINES, headers)
-        rare = occasional_fields(loaded.network, options)
         pieces = map(str.encode, csv_pieces(blocks, table.size, rare))
         return reply_in_pieces(pieces, stack, "text/csv; charset=utf-8", headers)

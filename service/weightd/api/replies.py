@@ -43,6 +43,7 @@ class Model(Open):
     params = fields.Dict(**described("Those that were given; a version has all in force."))
     input = fields.Dict()
     gate = fields.Dict(allow_none=True)
+    defaults = fields.Dict()
     active_version = fields.Integer(required=True, allow_none=True)
     revision = fields.Integer(**described("Rises with every change.", required=True))
     created = _time()

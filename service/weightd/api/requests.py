@@ -64,7 +64,7 @@ def _scalar() -> fields.Raw:
 
 
 def _gate(**options: Any) -> fields.Dict:
-    about = "`min`, `max`, `keep_labels` and `no_worse`: what a run must achieve to go live."
+    about = "`min`, `max`, `labels`, `keep_labels` and `no_worse`: what a run must achieve."
     return fields.Dict(**described(about, allow_none=True, **options))
 
 
@@ -92,6 +92,7 @@ class NewModel(Schema):
     params = fields.Dict(**described("The kind's parameters; see /v1/kinds.", load_default=dict))
     input = fields.Dict(**described("How data becomes a matrix.", load_default=dict))
     gate = _gate(load_default=None)
+    defaults = fields.Dict(**described("Options of `predict`, for every call.", load_default=dict))
 
 
 class ModelChanges(Schema):
@@ -100,6 +101,9 @@ class ModelChanges(Schema):
     params = fields.Dict(**described("Merged key by key; null restores a default."))
     input = fields.Dict(**described("Merged key by key."))
     gate = _gate()
+    defaults = fields.Dict(
+        **described("Merged key by key; null removes one, or all.", allow_none=True)
+    )
     updates = _updates()
     active_version = Whole(
         **described("The version that answers.", validate=validate.Range(1, LARGEST_ID))

@@ -9,7 +9,7 @@ import click
 _Command = Callable[..., Any]
 
 
-def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
+def key_values(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
     if not all("=" in pair for pair in given):
         raise click.BadParameter("Give KEY=VALUE.")
     return dict(pair.split("=", 1) for pair in given)
@@ -17,14 +17,16 @@ def _pairs(context: click.Context, option: click.Parameter, given: tuple[str, ..
 
 def _api_options(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
     """Those that are arguments of the client's methods would clash with them."""
-    pairs = _pairs(context, option, given)
+    pairs = key_values(context, option, given)
     own = {"name", "data", "labels", "targets", "kind", "params", "input", "self"}
     if clash := own & pairs.keys():
         raise click.BadParameter(f"{min(clash)!r} is no option of the call. See --help.")
     return pairs
 
 
-def pairs_option(*names: str, about: str, callback: Any = _pairs) -> Callable[[_Command], _Command]:
+def pairs_option(
+    *names: str, about: str, callback: Any = key_values
+) -> Callable[[_Command], _Command]:
     return click.option(*names, multiple=True, metavar="KEY=VALUE", callback=callback, help=about)
 
 

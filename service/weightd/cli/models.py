@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from weightd.cli.arguments import given, json_option
+from weightd.cli.arguments import given, json_option, key_values, typed
 from weightd.cli.failure import connect
 from weightd.cli.terminal import note, print_csv, print_json, print_table, warn
 from weightd.client.replies import Model
@@ -49,6 +49,16 @@ def describe(name: str, description: str, as_json: bool) -> None:
 
 
 @click.command()
+@click.argument("name")
+@click.argument("options", nargs=-1, metavar="[OPTION=VALUE]...", callback=key_values)
+def defaults(name: str, options: dict[str, str]) -> None:
+    """Show or change the options that every prediction gets. The value null removes one."""
+    client = connect()
+    model = client.update(name, defaults=typed(options)) if options else client.model(name)
+    print_json(model["defaults"])
+
+
+@click.command()
 @click.option("--model", help="Only those of this model.")
 @click.option("--state", multiple=True, help="Only those in this state, such as failed.")
 @click.option("--limit", default=20, show_default=True, type=click.IntRange(1))
@@ -88,4 +98,4 @@ def history(name: str, as_csv: bool, as_json: bool, **options: Any) -> None:
         note(f"{len(reply['points']):,} of {reply['total']:,} points.")
 
 
-COMMANDS = (models, rename, describe, runs, history)
+COMMANDS = (models, rename, describe, defaults, runs, history)

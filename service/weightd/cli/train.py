@@ -104,7 +104,7 @@ def evaluate(
     print_facts(metrics.pop("model"), metrics)
     for table in filter(None, map(metrics.get, ("per_label", "per_target"))):
         click.echo()
-        print_table(table)
+        print_table([{key: it for key, it in row.items() if key != "curve"} for row in table])
 
 
 COMMANDS = (train, evaluate)

@@ -88,12 +88,12 @@ class Client:
         return cast(Model, self._call("GET", _path(name)))
 
     def create(self, name: str, kind: str = "perceptron", **fields: Any) -> Model:
-        """`fields` are `params`, `input`, `gate` and `description`."""
+        """`fields` are `params`, `input`, `gate`, `defaults` and `description`."""
         body = json_body(plain(fields) | {"name": name, "kind": kind})
         return cast(Model, self._call("POST", "/v1/models", body))
 
     def update(self, name: str, /, **changes: Any) -> Model:
-        """Change `params`, `input`, `gate`, `description`, `name` or `active_version`."""
+        """Change `params`, `input`, `gate`, `defaults`, `description`, `name`, `active_version`."""
         options = {"wait": self._wait, "idempotency_key": changes.pop("idempotency_key", None)}
         reply = self._call("PATCH", _path(name), json_body(plain(changes)), **options)
         if "run" not in reply:

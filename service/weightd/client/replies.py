@@ -37,6 +37,7 @@ class Model(TypedDict):
     params: Json
     input: Json
     gate: Json | None
+    defaults: Json
     active_version: int | None
     revision: int
     created: str

@@ -23,6 +23,7 @@ class Layout:
 
 Array = NDArray[Any]
 Flags = Annotated[NDArray[np.bool_], Layout("bool")]
+SignedBytes2D = Annotated[NDArray[np.int8], Layout("int8", 2)]
 Bytes = Annotated[NDArray[np.uint8], Layout("uint8")]
 CodePoints = Annotated[NDArray[np.uint32], Layout("uint32")]
 Hashes = Annotated[NDArray[np.uint64], Layout("uint64")]

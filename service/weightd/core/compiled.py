@@ -65,3 +65,26 @@ def _prefetch(context: Any, array: Any, cell: Any) -> Any:
 
 #: In a kernel, starts to load an array's cell, counted flat. A place outside it does no harm.
 prefetch: Callable[[Any, int], None] = _prefetch
+
+
+@numba.extending.intrinsic  # type: ignore[untyped-decorator]
+def _borrowed(context: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def strip(kind: Any, own: Any) -> Any:
+            if isinstance(kind, numba.types.Array):
+                array = context.make_array(kind)(context, builder, own)
+                array.meminfo = cgutils.get_null_value(array.meminfo.type)
+                return array._getvalue()
+            if isinstance(kind, numba.types.BaseTuple):
+                parts = cgutils.unpack_tuple(builder, own)
+                return context.make_tuple(builder, kind, list(map(strip, kind, parts)))
+            return own
+
+        return strip(value, arguments[0])
+
+    return value(value), generate
+
+
+#: In a kernel, its own arguments without reference counts, which each slice of an array would
+#: update. Never borrow an array that the kernel made, and never return a borrowed one.
+borrowed: Callable[[Any], Any] = _borrowed

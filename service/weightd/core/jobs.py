@@ -33,8 +33,10 @@ def make_job(
     *,
     taught: Flags | None = None,
     warnings: list[str] | None = None,
+    defaults: Json | None = None,
 ) -> Job[Any]:
     """A job for `train` or `blank`, with its settings checked. Training adds to `warnings`."""
+    require_kernel(kind, input or {})
     return Job(
         data,
         resolved_params(kind, params or {}),
@@ -42,6 +44,7 @@ def make_job(
         limits or Limits(),
         [] if warnings is None else warnings,
         taught,
+        (defaults or {}).get("thresholds"),
     )
 
 
@@ -64,7 +67,14 @@ def resolved_settings(kind: str, recipe: Json) -> Json:
 
 def checked_settings(kind: str, params: Json, input: Json, limits: Limits) -> Json:
     """What a model keeps of the `params` and `input` that a user gave."""
-    return {"params": checked_params(kind, params, limits), "input": checked_input(input)}
+    checked = {"params": checked_params(kind, params, limits), "input": checked_input(input)}
+    require_kernel(kind, checked["input"])
+    return checked
+
+
+def require_kernel(kind: str, input: Json) -> None:
+    if input.get("kernel") == "rbf" and not kind_named(kind).takes_kernel:
+        raise Invalid(f"A {kind} model takes no kernel `rbf`. A perceptron does.")
 
 
 def checked_params(kind: str, given: Json, limits: Limits) -> Json:

@@ -12,8 +12,10 @@ from marshmallow import Schema
 from weightd.core.arrays import Array, Flags, Longs
 from weightd.core.dataset import Dataset
 from weightd.core.features import Features
+from weightd.core.features.encoder.embeddings import Embeddings
 from weightd.core.features.settings import InputSettings
 from weightd.core.labels import Label
+from weightd.core.novelty_scale import NoveltyScale
 from weightd.core.online.corrections import overruled
 from weightd.core.online.replay_buffer import ReplayBuffer
 from weightd.core.settings import KindOptions, KindParams
@@ -37,6 +39,9 @@ class Job(Generic[P]):
     warnings: list[str] = field(default_factory=list)
     #: Which rows were taught by `learn`. Most were picked as mistakes, so they measure nothing.
     taught: Flags | None = None
+    #: The model's default `thresholds`, under which it is measured.
+    thresholds: dict[str, float] | None = None
+    embeddings: Embeddings = field(default_factory=Embeddings)
 
     def __post_init__(self) -> None:
         self.params.check_limits(self.limits)
@@ -122,12 +127,15 @@ class Network(ABC):
     metric_names: ClassVar[tuple[str, ...]]
     #: The figure of `evaluate` that says how badly rows fit, if one needs no labels or targets.
     error_metric: ClassVar[str | None] = None
+    #: Whether `input.kernel` may be `rbf`.
+    takes_kernel: ClassVar[bool] = False
 
     features: Features
     #: The settings in force, with everything that was chosen from the data.
     params: KindParams
     labels: list[Label] = field(default_factory=list)
     metrics: Json = field(default_factory=dict)
+    novelty_scale: NoveltyScale = field(default_factory=NoveltyScale)
 
     @classmethod
     def trainable(cls, data: Dataset) -> Flags | None:
@@ -176,9 +184,14 @@ class Network(ABC):
     def predict(self, data: Dataset, options: Any) -> list[Json]:
         """One result for each row."""
 
-    def results(self, data: Dataset) -> list[Json]:
-        """`predict` with the default options."""
-        return self.predict(data, self.Options.defaults())
+    def results(self, data: Dataset, options: KindOptions | None = None) -> list[Json]:
+        """`predict`, for which the options may be left out."""
+        return self.predict(data, options or self.Options.defaults())
+
+    @classmethod
+    def measuring_options(cls, job: Job[Any]) -> Any:
+        chosen = job.thresholds and "thresholds" in cls.Options.schema._declared_fields
+        return cls.Options.load({"thresholds": job.thresholds} if chosen else {})
 
     def require_answerable(self, rows: int, options: Any) -> None:
         """Refuse options that would make the reply for so many rows too large."""
@@ -204,11 +217,11 @@ class Network(ABC):
         return field in cls.Result._declared_fields
 
     @abstractmethod
-    def measure(self, data: Dataset, totals: Totals) -> None:
+    def measure(self, data: Dataset, totals: Totals, options: Any) -> None:
         """Add what the kind's metrics need of these rows, which may have labels or targets."""
 
-    def evaluate(self, data: Dataset) -> Json:
-        self.measure(data, totals := Totals())
+    def evaluate(self, data: Dataset, options: KindOptions | None = None) -> Json:
+        self.measure(data, totals := Totals(), options or self.Options.defaults())
         return totals.metrics()
 
     @abstractmethod

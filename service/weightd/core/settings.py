@@ -10,9 +10,11 @@ import marshmallow
 
 from weightd.errors import Invalid
 from weightd.limits import Limits
-from weightd.schema import Json, load
+from weightd.schema import Json, load, number
 
 Declaration = marshmallow.fields.Field[Any]
+#: The options that `evaluate` takes too.
+DECIDING = ("min_probability", "thresholds", "novelty_rate")
 
 
 def setting(declaration: Declaration, absent: object = None) -> Any:
@@ -70,11 +72,6 @@ class Settings:
         return settings
 
     @classmethod
-    def pick(cls, loaded: Json) -> Self:
-        """From what a wider schema, which has all these fields, has loaded."""
-        return cls(**{name: loaded[name] for name in cls._declarations})
-
-    @classmethod
     def of(cls, settings: "Settings") -> Self:
         """The same values in this class, which may refuse None where theirs allows it."""
         return cls(**Settings.to_json(settings))
@@ -102,6 +99,18 @@ class KindOptions(Settings):
     """The base of every kind's options for `predict` and `winner`."""
 
     noun = "option"
+
+    novelty_rate: float | None = setting(
+        number(
+            None,
+            "Move the threshold for `novel`, so that this share of ordinary rows passes it.",
+            high=0.5,
+        )
+    )
+
+    def deciding(self) -> Self:
+        """With only the options that change an answer, and not those that add to a result."""
+        return type(self)(**{k: v for k, v in vars(self).items() if k in DECIDING})
 
     def result_size(self, units: int) -> int:
         """Roughly how many values these options add to a result of a network of so many units."""

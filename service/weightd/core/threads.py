@@ -1,6 +1,7 @@
 """Runs `nogil` kernels on several cores. Numba's own thread pools do not survive a fork."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -15,11 +16,12 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 CORES = cores()
+_THREAD_NAME = "weightd-kernel"
 
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(CORES, thread_name_prefix="kernel")
+    return ThreadPoolExecutor(CORES, thread_name_prefix=_THREAD_NAME)
 
 
 os.register_at_fork(after_in_child=_pool.cache_clear)
@@ -42,9 +44,12 @@ def spans(size: int, least: int) -> list[slice]:
 
 
 def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """`work` for each item, in order. The first runs on this thread. Calls must not nest."""
+    """`work` for each item, in order. The first runs on this thread."""
+    # A thread of the pool could wait for ever for another one.
+    if len(items) < 2 or threading.current_thread().name.startswith(_THREAD_NAME):
+        return list(map(work, items))
     others = [_pool().submit(work, item) for item in items[1:]]
-    return [work(item) for item in items[:1]] + [other.result() for other in others]
+    return [work(items[0]), *(other.result() for other in others)]
 
 
 def in_waves(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:

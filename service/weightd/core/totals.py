@@ -1,17 +1,18 @@
 """Sums over blocks of rows, from which `evaluate` gets its metrics in bounded memory."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from weightd.core.arrays import Array
+from weightd.core.curves import Curves
 from weightd.core.labels import Label, distinct_labels, label_codes, spelling, spellings
 from weightd.core.metrics import accuracy_of, interval_of, label_scores
 from weightd.errors import Invalid
 from weightd.schema import Json
 
-MOST_MISTAKES = 20
+_MOST_MISTAKES = 20
 _BINS = 15
 _THRESHOLDS = (0.0, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 # A larger confusion matrix would outweigh the rest of any reply.
@@ -25,7 +26,8 @@ class Totals:
         #: How many rows the earlier blocks had.
         self.rows = 0
         self.units: set[int] | None = None
-        self.mistakes: list[Json] = []
+        self._mistakes: list[tuple[float, Json]] | None = None
+        self._curves: Curves | None = None
         self._means: dict[str, Array] = {}
         self._labels: dict[str, Label] = {}
         self._pairs: Counter[tuple[str | None, str | None]] | None = None
@@ -64,6 +66,18 @@ class Totals:
         before = self._probabilities or (0, 0)
         self._probabilities = before[0] + gaps, before[1] + counts
 
+    def add_curves(self, labels: list[Label], probabilities: Array, truth: Array) -> None:
+        self._curves = self._curves or Curves(labels)
+        self._curves.add(probabilities, truth)
+
+    def add_mistakes(self, sizes: Array, describe: Callable[[int], Json]) -> None:
+        """`sizes` says how bad each row's answer is, and is NaN where it is right."""
+        wrong = np.flatnonzero(~np.isnan(sizes))
+        worst = wrong[np.argsort(-sizes[wrong], kind="stable")[:_MOST_MISTAKES]].tolist()
+        found = [(sizes[row], {"row": self.rows + row + 1} | describe(row)) for row in worst]
+        ranked = sorted([*(self._mistakes or ()), *found], key=lambda mistake: -mistake[0])
+        self._mistakes = ranked[:_MOST_MISTAKES]
+
     def add_targets(self, names: Sequence[str], truth: Array, answers: Array) -> None:
         """Rows × targets. Only the cells count where both are present."""
         self._targets = self._targets or _Targets(names)
@@ -79,6 +93,10 @@ class Totals:
             found |= self._label_set_metrics(self._sets)
         if self._targets is not None:
             found |= self._targets.metrics()
+        if self._mistakes is not None:
+            found["mistakes"] = [mistake for _, mistake in self._mistakes]
+        if self._curves is not None:
+            found |= _with_curves(found["per_label"], self._curves.by_label())
         if self.units is not None:
             found["units_used"] = len(self.units)
         return found | {name: float(total / rows) for name, (total, rows) in self._means.items()}
@@ -108,20 +126,19 @@ class Totals:
             matrix = np.zeros((size, size + 1), np.int64)
             matrix[actual, given] = counts
             found["confusion"] = {"labels": labels, "matrix": matrix[:, :-1].tolist()}
-        if self._probabilities is not None:
-            gaps, (covered, correct) = self._probabilities[0], self._probabilities[1].tolist()
-            # The mean gap between probability and accuracy, over equal bins of probability.
-            error = float(np.abs(gaps).sum() / covered[0]) if covered[0] else None
-            coverage = [
-                {
-                    "min_probability": least,
-                    "coverage": n / rows,
-                    "accuracy": hits / n if n else None,
-                }
-                for least, n, hits in zip(_THRESHOLDS, covered, correct, strict=True)
-            ]
-            found |= {"calibration_error": error, "coverage": coverage, "mistakes": self.mistakes}
-        return found
+        return found | self._probability_metrics(rows)
+
+    def _probability_metrics(self, rows: int) -> Json:
+        if self._probabilities is None:
+            return {}
+        gaps, (covered, correct) = self._probabilities[0], self._probabilities[1].tolist()
+        # The mean gap between probability and accuracy, over equal bins of probability.
+        error = float(np.abs(gaps).sum() / covered[0]) if covered[0] else None
+        coverage = [
+            {"min_probability": least, "coverage": n / rows, "accuracy": hits / n if n else None}
+            for least, n, hits in zip(_THRESHOLDS, covered, correct, strict=True)
+        ]
+        return {"calibration_error": error, "coverage": coverage}
 
     def _label_set_metrics(self, counts: dict[str, Array]) -> Json:
         """`accuracy` is the share of rows whose labels are exactly right."""
@@ -132,7 +149,17 @@ class Totals:
             **accuracy_of(*self._exact.tolist()),
             "micro_f1": float(2 * right.sum() / (answered.sum() + support.sum())),
             **label_scores(labels, right, answered, support),
+            **self._probability_metrics(int(self._exact[1])),
         }
+
+
+def _with_curves(per_label: list[Json], curves: dict[str, Json]) -> Json:
+    """Each label's figures, and their means over the labels that have them."""
+    found: Json = {"per_label": [it | curves.get(spelling(it["label"]), {}) for it in per_label]}
+    for name in ("average_precision", "roc_auc"):
+        figures = [it[name] for it in found["per_label"] if it.get(name) is not None]
+        found[name] = float(np.mean(figures)) if figures else None
+    return found
 
 
 class _Targets:

@@ -22,7 +22,9 @@ def train(
 ) -> Network:
     """Check the job and fit it. `on_epoch` may raise to stop the run."""
     kind.check(job)
-    network = finished(kind.fit(job), on_epoch)
+    with job.embeddings.in_use():
+        network = finished(kind.fit(job), on_epoch)
+    network.novelty_scale.fit_missing(job.data)
     network.metrics.setdefault("measured_on", "training")
     return network
 

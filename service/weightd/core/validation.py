@@ -21,7 +21,8 @@ from weightd.schema import Json
 
 # Some inputs repeat in any traffic. A test set with more repeats is a copy of the training rows.
 _NATURAL_REPEATS = 0.25
-_REPLACED = {*ANSWER_METRICS, "accuracy_interval", "rmse_interval", "rmse_by_target", "confusion"}
+_REPLACED = {*ANSWER_METRICS, "accuracy_interval", "rmse_interval", "rmse_by_target"}
+_REPLACED |= {"confusion", "per_label"}
 
 
 def cross_validate(network: Network, job: Job[KindParams]) -> None:
@@ -41,7 +42,8 @@ def cross_validate(network: Network, job: Job[KindParams]) -> None:
         for fold in split.folds:
             kept = np.flatnonzero(~fold.held)
             other = train(kind, replace(job, data=data.take(kept), warnings=[], taught=None))
-            results += other.results(data.take(fold.measured))
+            with job.embeddings.in_use():
+                results += other.results(data.take(fold.measured), kind.measuring_options(job))
         if not results:
             raise Invalid("All rows are alike.")
         rows = data.take(np.concatenate([fold.measured for fold in split.folds]))
@@ -78,7 +80,8 @@ def measure_on_test(network: Network, job: Job[KindParams], test: Dataset) -> Fl
             "are left out of the metrics."
         )
     if not seen.all():
-        measured = network.evaluate(rows := test.take(np.flatnonzero(~seen)))
+        rows = test.take(np.flatnonzero(~seen))
+        measured = network.evaluate(rows, network.measuring_options(job))
         if new_labels((row["label"] for row in measured.get("per_label", ())), network.labels):
             # No version may keep a label that only test rows have, or `forget` would miss it.
             measured.pop("confusion", None)

@@ -57,7 +57,12 @@ def result_blocks(
 
 
 def evaluation(
-    network: Network, table: Table, options: Json, limits: Limits, rows: int = LOCAL_ROWS
+    network: Network,
+    table: Table,
+    options: Json,
+    own: KindOptions,
+    limits: Limits,
+    rows: int = LOCAL_ROWS,
 ) -> Json:
     totals, unknown = Totals(), dict[str, Label]()
     _settle(network, table, options, rows, answers=True)
@@ -66,7 +71,7 @@ def evaluation(
         unknown |= {spelling(it): it for it in new_labels(labels_of([chunk]), network.labels)}
         limits.require("max_labels", len(unknown), "The number of labels")
         for data in _blocks(chunk, 4 * rows, rows * _CHARACTERS_A_ROW):
-            network.measure(data, totals)
+            network.measure(data, totals, own.deciding())
             totals.rows += len(data)
     warnings = list(table.warnings)
     if network.labels and unknown:
@@ -80,17 +85,20 @@ def annotated(network: Network, data: Dataset, results: list[Json]) -> list[Json
     for row, column in features.unknown_cells(data) if data.categories else ():
         result, name = results[row], features.columns.categories[column]
         result.setdefault("unknown_values", {})[name] = data.categories[column][row]
-        if "novel" in result and not result.get("taught"):
-            result["novel"] = True
+        if not result.get("taught"):
+            result |= {
+                "novelty": max(result["novelty"], network.novelty_scale.beyond),
+                "novel": True,
+            }
     if data.ids is None:
         return results
     return [{"id": id, **result} for id, result in zip(data.ids, results, strict=True)]
 
 
-def occasional_fields(network: Network, options: Json) -> list[str]:
+def occasional_fields(network: Network, own: KindOptions) -> list[str]:
     """Those that only some results have, so that the first rows may not show them."""
     possible = {
-        "explanation": str(options.get("explain")).lower() in ("true", "1"),
+        "explanation": vars(own).get("explain"),
         "cut": network.gives("cut"),
         "reason": True,
         "unknown_values": bool(network.features.columns.categories),

@@ -15,6 +15,7 @@ from weightd.core.labels import Label, Relabel
 from weightd.core.network import Network
 from weightd.core.online.replay_buffer import Stored, among
 from weightd.core.state import State, pack, unpack
+from weightd.engine.options import checked_defaults
 from weightd.errors import Invalid, WeightdError, quoted
 from weightd.formats.export import read_export, write_export
 from weightd.formats.matching import match_columns, table_of
@@ -31,7 +32,7 @@ class Export:
     network: Network
     #: The number of each row that the network has learned from.
     learned: Longs
-    #: The model's `params`, `input`, `gate` and `description`.
+    #: The model's `params`, `input`, `gate`, `defaults` and `description`.
     model: Json
     #: The `params` and `input` that the version was trained with.
     recipe: Json
@@ -91,6 +92,7 @@ class Export:
     def _checked(cls, file: State, limits: Limits) -> Self:
         meta, given, asked = file.meta, file.meta["model"], file.meta["recipe"]
         model = checked_settings(given["kind"], given["params"], given["input"], limits)
+        model["defaults"] = checked_defaults(KINDS[given["kind"]], given.get("defaults", {}))
         self = cls(
             model=model | {"gate": given["gate"], "description": str(given.get("description", ""))},
             recipe=checked_settings(given["kind"], asked["params"], asked["input"], limits),

@@ -13,6 +13,7 @@ from weightd.core.kinds import KINDS
 from weightd.core.labels import Label, new_labels, spelling, spellings
 from weightd.core.network import Network
 from weightd.engine.answering import annotated
+from weightd.engine.options import kind_options
 from weightd.engine.reading import (
     answer_columns,
     in_roles,
@@ -38,11 +39,12 @@ class LearnOptions(Schema):
 
 
 def read_and_predict(
-    network: Network, table: Table, options: Json, limits: Limits
+    network: Network, table: Table, options: Json, defaults: Json, limits: Limits
 ) -> tuple[Json, Dataset | None]:
     """The reply, with the network's answers before it learns, and the rows to learn, if any."""
     data, warnings = _read_lesson(network, table, options, limits)
-    judged = annotated(network, data, network.results(data))
+    own = kind_options(network, defaults, {}, table).deciding()
+    judged = annotated(network, data, network.results(data, own))
     learned = [not (options["novel"] == "skip" and result.get("novel")) for result in judged]
     results = [result | {"learned": it} for result, it in zip(judged, learned, strict=True)]
     reply: Json = {"error": None, "learned": sum(learned), "results": results}

@@ -6,7 +6,10 @@ from typing import Any
 
 from marshmallow import Schema
 
-from weightd.errors import Invalid, listed
+from weightd.core.labels import Label, new_labels, spelling
+from weightd.core.network import Network
+from weightd.core.settings import DECIDING, KindOptions
+from weightd.errors import Invalid, listed, quoted, suggestion
 from weightd.formats.json_data import INPUT_KEYS
 from weightd.formats.reader import Upload
 from weightd.formats.table import Table
@@ -25,6 +28,11 @@ def load_options(given: Mapping[str, Any], *schemas: type[Schema]) -> Json:
     return load(schema, given, "option", also=INPUT_KEYS) if given else defaults
 
 
+def asked_for(options: Json, given: Mapping[str, Any]) -> Json:
+    """The loaded options that were given, and not filled in."""
+    return {name: options[name] for name in given if name in options}
+
+
 def option_names(*schemas: type[Schema]) -> Container[str]:
     return _joined(*schemas)[0].fields
 
@@ -36,3 +44,50 @@ def required_table(upload: Upload, options: Json) -> Table:
             f"with one of {listed(INPUT_KEYS)}."
         )
     return table
+
+
+@cache
+def deciding_options(kind: type[Network]) -> type[Schema]:
+    """Those of the kind's options that `evaluate` takes."""
+    declared = kind.Options.schema._declared_fields
+    return Schema.from_dict({name: it for name, it in declared.items() if name in DECIDING})
+
+
+def checked_defaults(kind: type[Network], given: Any, labels: list[Label] | None = None) -> Json:
+    """What a model keeps of the `defaults` that a user gave. Its `labels` are known, or not."""
+    declared = kind.Options.schema._declared_fields
+    if isinstance(given, Mapping):
+        given = {name: it for name, it in given.items() if it is not None or name not in declared}
+    defaults = load(kind.Options.schema(), given, "default", defaults=False)
+    for name in defaults:
+        if declared[name].metadata.get("x-scope"):
+            raise Invalid(f"The option {name!r} gives stored values, so it cannot be a default.")
+    if labels is not None:
+        _require_labels(defaults.get("thresholds"), labels)
+    return defaults
+
+
+def kind_options(
+    network: Network, defaults: Json, asked: Json, table: Table | None = None
+) -> KindOptions:
+    """The model's `defaults`, and over them the kind's own among the options that were `asked`.
+
+    The table is warned of a rate that the network cannot follow.
+    """
+    if not (defaults or asked):
+        return network.Options.defaults()
+    _require_labels(asked.get("thresholds"), network.labels)
+    names = network.Options.schema._declared_fields
+    own = network.Options(**defaults | {name: it for name, it in asked.items() if name in names})
+    if table and own.novelty_rate is not None and not len(network.novelty_scale.ordinary):
+        table.warnings.append(
+            "This version has no held-out rows by which `novelty_rate` could move its threshold. "
+            "Train it again, on 100 rows or more."
+        )
+    return own
+
+
+def _require_labels(thresholds: Json | None, labels: list[Label]) -> None:
+    for name in new_labels(thresholds, labels)[:1] if thresholds else ():
+        hint = suggestion(str(name), map(spelling, labels))
+        raise Invalid(f"`thresholds` names {quoted(name)}, which is no label of the model. {hint}")

@@ -23,6 +23,7 @@ from weightd.core.network import Network
 from weightd.engine.answering import Call, evaluation, result_blocks
 from weightd.engine.export import Export
 from weightd.engine.lessons import LearnOptions, blank_network, read_and_predict
+from weightd.engine.options import asked_for, checked_defaults, deciding_options, kind_options
 from weightd.engine.reading import left_out_warnings, read_training_rows
 from weightd.errors import Invalid, NotFitted, WeightdWarning, quoted, suggestion
 from weightd.formats.files import as_path, replace_file, require_binary
@@ -43,7 +44,8 @@ from weightd.schema import Json
 #: A list of texts or rows, an array, a data frame, or a path or binary file.
 Data = Any
 _Method = Callable[..., Array]
-_ARGUMENTS = ("kind", "params", "input", "task")
+_ARGUMENTS = ("kind", "params", "input", "task", "defaults")
+_GROUPS = ("params", "input", "defaults")
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 
@@ -63,6 +65,7 @@ class Model:
 
     `task` says whether `y` holds labels (`classification`) or targets (`regression`). Further
     keyword arguments of a method are the options of the service's call, such as `text_column`.
+    `defaults` has those of `predict` for every call.
     Threads may share a model, and take turns with it.
 
     >>> model = Model().fit(["my invoice", "refund me", "app crashes", "login bug"] * 5,
@@ -79,8 +82,10 @@ class Model:
         params: Json | None = None,
         input: Json | None = None,
         task: str = "auto",
+        defaults: Json | None = None,
     ) -> None:
         self.kind, self.params, self.input, self.task = kind, params, input, task
+        self.defaults = defaults
 
     def __repr__(self) -> str:
         given = {key: it for key, it in self.get_params(False).items() if it and it != "auto"}
@@ -96,9 +101,12 @@ class Model:
         data, notes = _training_rows(table, options, settings)
         data = with_target_names(data, y)
         history: list[Json] = []
-        version = LocalVersion.trained(self.kind, data, settings, limits, notes, history)
+        version = LocalVersion.trained(
+            self.kind, data, settings, self._defaults(), limits, notes, history
+        )
         version.export.label_separator = options.get("label_separator")
         version.export.indicators = answers.indicators
+        checked_defaults(type(version.network), self._defaults(), version.network.labels)
         self._version, self.history_ = version, history
         _warn(notes)
         return self
@@ -119,7 +127,7 @@ class Model:
             network, options = blank_network(self.kind, data, settings, options, limits)
             version = LocalVersion.of(network, settings, limits, [], np.empty(0, np.int64))
             version.export.indicators = answers.indicators
-        reply, lesson = read_and_predict(version.network, table, options, limits)
+        reply, lesson = read_and_predict(version.network, table, options, self._defaults(), limits)
         if lesson is not None:
             version.learn(_owned(lesson))
         self._version = version
@@ -145,8 +153,11 @@ class Model:
     @_exclusive
     def evaluate(self, X: Data, y: Any = None, **options: Any) -> Json:
         """The kind's metrics on these rows. A `str` is a file's path."""
-        table, options = table_and_options(as_path(X), self._answers(y), plain(options), _limits())
-        metrics = evaluation(self.network_, table, options, _limits())
+        network, given, limits = self.network_, plain(options), _limits()
+        deciding = deciding_options(type(network))
+        table, options = table_and_options(as_path(X), self._answers(y), given, limits, deciding)
+        own = kind_options(network, self._defaults(), asked_for(options, given), table)
+        metrics = evaluation(network, table, options, own, limits)
         _warn(metrics.get("warnings", []))
         return metrics
 
@@ -226,6 +237,7 @@ class Model:
     @_exclusive
     def save(self, path: str | os.PathLike[str], examples: bool = False) -> None:
         """Write the service's export format. With `examples`, it holds the rows too."""
+        self._fitted().export.model["defaults"] = self._defaults()
         replace_file(path, self._fitted().to_bytes(examples))
 
     @_exclusive
@@ -235,7 +247,7 @@ class Model:
         return state | {"_version": self._version.to_bytes(True)} if "_version" in state else state
 
     def __setstate__(self, state: Json) -> None:
-        vars(self).update(state)
+        vars(self).update({"defaults": None} | state)
         if "_version" in state:
             self._version = _version_of(state["_version"])
 
@@ -244,15 +256,15 @@ class Model:
     def get_params(self, deep: bool = True) -> Json:
         """With `deep`, also each given setting, as in `params__epochs`."""
         found = {name: getattr(self, name) for name in _ARGUMENTS}
-        for group in ("params", "input") if deep else ():
+        for group in _GROUPS if deep else ():
             found |= {f"{group}__{key}": value for key, value in (found[group] or {}).items()}
         return found
 
     def set_params(self, **values: Any) -> Self:
-        """They apply from the next `fit`."""
+        """They apply from the next `fit`, but `defaults` at once."""
         for name in sorted(values, key=lambda name: "__" in name):
             group, _, key = name.partition("__")
-            if key and group in ("params", "input"):
+            if key and group in _GROUPS:
                 setattr(self, group, (getattr(self, group) or {}) | {key: values[name]})
             elif name in _ARGUMENTS:
                 setattr(self, name, values[name])
@@ -297,6 +309,12 @@ class Model:
             raise Invalid("`params` and `input` must be dicts, such as {'epochs': 5}.")
         return checked_settings(self.kind, given[0], given[1], _limits())
 
+    def _defaults(self) -> Json:
+        """Unlike other settings, they apply at once, and so are checked whenever they are used."""
+        if not self.defaults:
+            return {}
+        return checked_defaults(kind_named(self.kind), plain(self.defaults))
+
     def _answers(self, y: Any) -> Answers:
         """A trained model knows whether `y` holds labels or targets."""
         regresses = self.columns_.targets and not self.network_.labels
@@ -308,7 +326,8 @@ class Model:
         export, limits = self._fitted().export, _limits()
         declared = export.network.Options
         table, options = table_and_options(X, Answers(), plain(given), limits, declared.schema)
-        blocks = result_blocks(export.network, call, table, options, declared.pick(options), limits)
+        own = kind_options(export.network, self._defaults(), asked_for(options, given), table)
+        blocks = result_blocks(export.network, call, table, options, own, limits)
         _warn(table.warnings)
         head = {"version": export.version, "updates": export.updates, "rows": table.size}
         return head, chain.from_iterable(iter(lambda: self._next_block(blocks), None))
@@ -360,6 +379,7 @@ def load(file: str | os.PathLike[str] | bytes | IO[bytes]) -> Model:
     network, recipe = version.network, version.export.recipe
     regresses = network.features.columns.targets and not network.labels
     model = Model(network.name, **deepcopy(recipe), task="regression" if regresses else "auto")
+    model.defaults = deepcopy(version.export.model["defaults"]) or None
     model._version = version
     return model
 

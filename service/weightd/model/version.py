@@ -34,7 +34,7 @@ class LocalVersion:
     def of(
         cls, network: Network, settings: Json, limits: Limits, rows: list[Stored], learned: Longs
     ) -> Self:
-        model = settings | {"gate": None, "description": ""}
+        model: Json = settings | {"gate": None, "defaults": {}, "description": ""}
         export = Export(network=network, learned=learned, model=model, recipe=settings, rows=rows)
         return cls(replace(export, complete=True), limits)
 
@@ -44,6 +44,7 @@ class LocalVersion:
         kind: str,
         data: Dataset,
         settings: Json,
+        defaults: Json,
         limits: Limits,
         warnings: list[str],
         history: list[Json],
@@ -57,10 +58,15 @@ class LocalVersion:
         upload = Stored(data, np.arange(len(data)), taught=False)
         rows = assemble([upload], KINDS[kind], limits)
         warnings += rows.warnings
-        job = make_job(kind, rows.data, **settings, limits=limits, warnings=warnings)
+        job = make_job(
+            kind, rows.data, **settings, limits=limits, warnings=warnings, defaults=defaults
+        )
         network = train(KINDS[kind], job, record)
         cross_validate(network, job)
-        return cls.of(network, settings, limits, [upload], rows.examples)
+        network.metrics.pop("per_label", None)
+        version = cls.of(network, settings, limits, [upload], rows.examples)
+        version.buffer.embeddings = job.embeddings
+        return version
 
     @property
     def network(self) -> Network:

@@ -54,9 +54,9 @@ _OF_MODEL = _BLOCKS.where(
     example_blocks.c.model_id == bindparam("model"), bindparam("end") > _FIRST
 )
 # As literals, because a training set can have more uploads than a statement can have parameters.
-_CHOSEN_IDS = batches.c.id.in_(bindparam("ids", expanding=True, literal_execute=True))
+CHOSEN_IDS = batches.c.id.in_(bindparam("ids", expanding=True, literal_execute=True))
 _CHOSEN = _OF_MODEL.where(
-    or_(batches.c.source.in_(bindparam("sources", expanding=True)), _CHOSEN_IDS)
+    or_(batches.c.source.in_(bindparam("sources", expanding=True)), CHOSEN_IDS)
 )
 _BLOCK_START = select(func.max(_FIRST)).where(
     example_blocks.c.model_id == bindparam("model"), bindparam("example") >= _FIRST
@@ -161,7 +161,7 @@ def sizes(
 ) -> Longs:
     """Blocks × (first example, size), in order."""
     query = select(_FIRST, example_blocks.c.size).join(batches).order_by(_FIRST)
-    chosen = batches.c.model_id == model_id, or_(batches.c.source.in_(sources), _CHOSEN_IDS)
+    chosen = batches.c.model_id == model_id, or_(batches.c.source.in_(sources), CHOSEN_IDS)
     rows = connection.execute(query.where(*chosen), {"ids": uploads or []})
     return np.array(list(map(tuple, rows)), np.int64).reshape(-1, 2)
 
@@ -207,13 +207,13 @@ def scrub_reports(connection: Connection, model_id: int) -> None:
 
 
 def set_aside(connection: Connection, batch_ids: Iterable[int]) -> None:
-    statement = update(batches).where(_CHOSEN_IDS).values(source=UNDONE)
+    statement = update(batches).where(CHOSEN_IDS).values(source=UNDONE)
     connection.execute(statement, {"ids": list(batch_ids)})
 
 
 def remove(connection: Connection, model_id: int, source: str, kept: Iterable[int] = ()) -> int:
     """Delete a source's batches but for the `kept` ones, and count them."""
-    own = batches.c.model_id == model_id, batches.c.source == source, ~_CHOSEN_IDS
+    own = batches.c.model_id == model_id, batches.c.source == source, ~CHOSEN_IDS
     return connection.execute(delete(batches).where(*own), {"ids": list(kept)}).rowcount
 
 

@@ -69,6 +69,7 @@ models = _numbered(
     _required("params", JsonText),
     _required("input", JsonText),
     Column("gate", JsonText),
+    Column("defaults", JsonText, nullable=False, server_default="{}"),
     Column("active_version", Integer),
     _required("revision", BigInteger),
     _required("last_version", Integer),
@@ -107,6 +108,15 @@ example_blocks = _numbered(
     _required("size", Integer),
     _required("payload", LargeBinary),
     UniqueConstraint("model_id", "first_example", name="uq_example_blocks_place"),
+)
+
+# The vectors of a block's texts under one encoder. Erasing a row replaces its block, and so them.
+embeddings = Table(
+    "embeddings",
+    metadata,
+    _owner("example_blocks", "block_id", primary_key=True),
+    Column("encoder", Text, primary_key=True),
+    _required("payload", LargeBinary),
 )
 
 # New names for the labels of the examples below `before`, or of all while that is null. Rows keep

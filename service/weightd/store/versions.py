@@ -4,7 +4,20 @@ import secrets
 import time
 from typing import Any, NamedTuple
 
-from sqlalchemy import Integer, and_, bindparam, delete, func, insert, or_, select, update
+import orjson
+from sqlalchemy import (
+    Integer,
+    Text,
+    and_,
+    bindparam,
+    delete,
+    func,
+    insert,
+    or_,
+    select,
+    type_coerce,
+    update,
+)
 
 from weightd.errors import Conflict, NotFound
 from weightd.schema import Json
@@ -30,6 +43,11 @@ class Head(NamedTuple):
     updates: int
     revision: int
     seen: int
+    defaults_json: str
+
+    @property
+    def defaults(self) -> Json:
+        return {} if self.defaults_json == "{}" else dict(orjson.loads(self.defaults_json))
 
 
 _WANTED = func.coalesce(bindparam("number", type_=Integer), models.c.active_version)
@@ -38,6 +56,7 @@ _HEAD = Lookup(
         models.c.id,
         models.c.kind,
         *versions.c["id", "number", "token", "updates", "revision", "seen"],
+        type_coerce(models.c.defaults, Text),
     )
     .outerjoin(versions, and_(versions.c.model_id == models.c.id, versions.c.number == _WANTED))
     .where(models.c.name == bindparam("name"))

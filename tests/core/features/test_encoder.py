@@ -1,8 +1,9 @@
 import hashlib
-import os
+import json
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -11,32 +12,35 @@ import pytest
 
 from tests import samples
 from tests.datasets import numeric_data, text_data
+from tests.faults import ROUNDS
 from tests.networks import buffer_of, fitted
 from tests.server import ROOT, Server
 from weightd.core.dataset import Columns, Dataset
-from weightd.core.features import encoder
-from weightd.core.features.encoder import ENCODERS, FILES, PRESETS, Encoder, Registry
+from weightd.core.features.encoder import Encoder, Registry
+from weightd.core.features.encoder.sources import (
+    GRAPH,
+    PRESETS,
+    TOKENIZER,
+    Profile,
+    described,
+    locate,
+)
+from weightd.core.features.encoder.transformer import Transformer
+from weightd.core.state import cloned
 from weightd.core.training import teach
-from weightd.errors import Invalid, WeightdError
+from weightd.errors import Invalid
+from weightd.store.packing import to_bytes
 
 MINILM = {"encoder": "minilm"}
 # No word of these is in the samples.
 UNSEEN = {"food": "pasta with tomatoes", "sport": "football players", "travel": "airport vacation"}
 
 
-@pytest.fixture(scope="module")
-def minilm():
-    try:
-        return ENCODERS.model("minilm")
-    except WeightdError as error:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
-
-
 @pytest.fixture
 def folder(minilm, tmp_path):
-    for file in FILES:
+    for file in (TOKENIZER, GRAPH):
         (link := tmp_path / "own" / file).parent.mkdir(exist_ok=True)
-        link.symlink_to(encoder._locate(PRESETS["minilm"], file))
+        link.symlink_to(locate(PRESETS["minilm"], file))
     return tmp_path / "own"
 
 
@@ -54,9 +58,89 @@ def test_an_embedding_does_not_depend_on_its_batch(minilm):
     embed = Encoder.named("minilm").transform
     together = embed([texts])
     embed([["something else, so that the others are forgotten"]])
-    np.testing.assert_allclose(np.vstack([embed([[text]]) for text in texts]), together, atol=1e-6)
+    np.testing.assert_array_equal(np.vstack([embed([[text]]) for text in texts]), together)
     np.testing.assert_allclose(np.linalg.norm(together[:-1], axis=1), 1.25, rtol=1e-5)
     assert np.isnan(together[-1]).all()
+
+
+def test_int8_and_a_graph_from_safetensors_give_the_published_graphs_vectors(minilm):
+    texts, profile = [*UNSEEN.values(), "a longer text " * 100], replace(minilm.profile, int8=False)
+    exact = Transformer(PRESETS["minilm"], GRAPH, profile).embed(texts)
+    assert np.vecdot(replace(minilm, length=1).transform([texts]), exact).min() > 0.99
+    source = "sentence-transformers/all-MiniLM-L6-v2"
+    assert described(source)[1] == profile
+    built = Transformer(source, "model.safetensors", profile)
+    np.testing.assert_allclose(built.embed(texts), exact, atol=1e-5)
+
+
+@pytest.mark.skipif(not ROUNDS, reason="ROUNDS=1 downloads these models")
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("mpnet", [[0.0638, -0.0253, 0.0031], [0.0115, 0.0259, -0.0631]]),
+        ("multilingual", [[0.0717, 0.0353, -0.022], [-0.0357, 0.0338, -0.0008]]),
+    ],
+)
+def test_presets_give_the_vectors_of_sentence_transformers(name, expected):
+    long = "a " * 30 + "long text about many things, such as cards and dogs and the weather. " * 25
+    encoder = Encoder.named(name, 1)
+    exact = replace(encoder, profile=replace(encoder.profile, int8=False))
+    vectors = exact.transform([["Where is my card?", long]])
+    np.testing.assert_allclose(vectors[:, :3], expected, atol=1e-4)
+    network = fitted("perceptron", text_data(**samples.texts()), {"encoder": name})
+    assert [r["label"] for r in answers(network, text_data([*UNSEEN.values()]))] == [*UNSEEN]
+
+
+def test_a_models_own_pooling_prefix_and_length_are_followed(folder):
+    settings = {
+        "1_Pooling/config.json": {
+            "pooling_mode_cls_token": True,
+            "pooling_mode_mean_tokens": False,
+        },
+        "sentence_bert_config.json": {"max_seq_length": 6},
+        "config_sentence_transformers.json": {"prompts": {"query": "query: ", "passage": "p: "}},
+    }
+    (folder / "1_Pooling").mkdir()
+    for file, content in settings.items():
+        (folder / file).write_text(json.dumps(content))
+    weights, profile = described(str(folder))
+    assert profile == Profile(pooling="cls", prefix="query: ", max_tokens=6)
+    own = Transformer(str(folder), weights, profile).embed(["hot soup and more"])
+    for pooling, alike in (("cls", True), ("mean", False)):
+        plain = Transformer(str(folder), weights, Profile(pooling=pooling)).embed(
+            ["query: hot soup"]
+        )
+        assert np.allclose(own, plain, atol=1e-6) == alike
+
+
+def test_names_are_learned_where_they_say_something(minilm):
+    texts = [
+        "a bowl of soup",
+        "fresh bread",
+        "the match ended",
+        "our coach",
+        "my flight",
+        "a hotel",
+    ]
+    data = text_data(texts, ["food", "food", "sport", "sport", "travel", "travel"])
+    network = fitted("perceptron", data, MINILM)
+    assert (network.params.label_names, network.features.settings.kernel) == (True, "rbf")
+    assert network.online.label_counts.tolist() == [2, 2, 2]
+    data = text_data(**samples.texts(12))
+    misleading = [{"food": "sport", "sport": "travel", "travel": "food"}[it] for it in data.labels]
+    for labels in (misleading, [len(label) for label in data.labels]):
+        assert not fitted("perceptron", replace(data, labels=labels), MINILM).params.label_names
+
+
+def test_a_lesson_stores_no_kernel_features_and_replays_to_the_same_bits(minilm):
+    labels = [f"{label} {row % 30}" for row, label in enumerate(samples.texts(180)["labels"])]
+    data = text_data(samples.texts(180)["texts"], labels)
+    network = fitted("perceptron", data, MINILM | {"kernel": "rbf"})
+    replayed = cloned(network)
+    update = teach(network, buffer_of(data), text_data(["a plate of noodles"], ["pasta"]))
+    replayed.apply(update.effects)
+    np.testing.assert_array_equal(replayed.weights, network.weights)
+    assert len(to_bytes(update.effects)) < 50_000
 
 
 @pytest.mark.parametrize("terms", [{}, {"word_ngrams": None, "char_ngrams": None}])
@@ -141,6 +225,14 @@ def test_without_the_extra_the_message_says_what_to_install(monkeypatch):
 class Hub(SimpleHTTPRequestHandler):
     """A model hub with one model, which is a folder."""
 
+    def do_GET(self):
+        if not self.path.startswith("/api/models/"):
+            return super().do_GET()
+        self.send_response(200)
+        self.end_headers()
+        listed = [{"rfilename": name} for name in (TOKENIZER, GRAPH)]
+        return self.wfile.write(json.dumps({"id": "owner/model", "siblings": listed}).encode())
+
     def translate_path(self, path):
         return super().translate_path(path.partition("/resolve/")[2].partition("/")[2])
 
@@ -155,7 +247,7 @@ def test_a_hub_models_external_weights_are_fetched_and_a_failure_is_logged(
 ):
     import onnxruntime
 
-    graph, options = folder / FILES[1], onnxruntime.SessionOptions()
+    graph, options = folder / GRAPH, onnxruntime.SessionOptions()
     whole, name = graph.resolve(), "session.optimized_model_external_initializers_file_name"
     graph.unlink()
     options.optimized_model_filepath = str(graph)

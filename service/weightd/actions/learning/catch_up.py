@@ -15,7 +15,7 @@ from weightd.actions.rows.recipes import stored_rows
 from weightd.actions.versions.creation import NewVersion
 from weightd.actions.versions.repair import UPDATES
 from weightd.core.network import LearnBatch, Network
-from weightd.core.online.replay_buffer import Fetch, ReplayBuffer, Stored, joined
+from weightd.core.online.replay_buffer import ReplayBuffer, Stored, joined
 from weightd.engine.reading import answer_columns
 from weightd.engine.training_set import conforming, relabelled, warn_of_misfits, without_skipped
 from weightd.errors import Invalid, TooLarge
@@ -25,6 +25,7 @@ from weightd.schema import Json, choice
 from weightd.store import (
     Connection,
     Row,
+    embeddings,
     erasures,
     examples,
     journal,
@@ -54,17 +55,26 @@ class _TaughtBatch(NamedTuple):
     rows: Stored
 
 
-def fetch_of(
-    connection: Connection, model_id: int, recipe: Json, network: Network, limits: Limits
-) -> Fetch:
-    """How a replay buffer gets the rows of a version with this recipe."""
+def load_rows(
+    buffer: ReplayBuffer,
+    connection: Connection,
+    model_id: int,
+    recipe: Json,
+    network: Network,
+    limits: Limits,
+) -> None:
+    """Give a replay buffer the rows of a version with this recipe, and their stored vectors."""
     columns = answer_columns(network.features.columns, network.labels)
 
     def fetch(start: int, end: int) -> Iterator[Stored]:
+        if (encoder := network.features.encoder) is not None:
+            chosen = encoder.fingerprint, recipe["uploads"] or [], start, end
+            buffer.embeddings.add(chosen[0], embeddings.read(connection, model_id, *chosen))
         parts = stored_rows(connection, model_id, recipe, start=start, end=end)
         return conforming(parts, columns, limits, [])
 
-    return fetch
+    buffer.fetch = fetch
+    buffer.load()
 
 
 class CatchUp:
@@ -180,10 +190,7 @@ class CatchUp:
 
     def _load_rows(self, connection: Connection) -> None:
         network, limits = self.state.network, self._service.config
-        self.buffer.fetch = fetch_of(
-            connection, self._model.id, self._version.recipe, network, limits
-        )
-        self.buffer.load()
+        load_rows(self.buffer, connection, self._model.id, self._version.recipe, network, limits)
 
     def is_near(self, connection: Connection) -> bool:
         """Whether `finish` would be short."""

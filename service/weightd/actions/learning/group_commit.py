@@ -36,11 +36,11 @@ class PendingUpdate(NamedTuple):
 
 
 def learn_call(
-    state: VersionState, buffer: ReplayBuffer, call: Call, limits: Limits
+    state: VersionState, buffer: ReplayBuffer, call: Call, defaults: Json, limits: Limits
 ) -> PendingUpdate:
     """Changes the network, unless the call is refused. Needs no database if `buffer` is loaded."""
     network = state.network
-    reply, data = read_and_predict(network, call.table, call.options, limits)
+    reply, data = read_and_predict(network, call.table, call.options, defaults, limits)
     if data is None:
         return PendingUpdate(reply)
     update = network.plan(LearnBatch(data, buffer, limits))

@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 
 from weightd.actions.context import Service
-from weightd.actions.learning.catch_up import CatchUp, fetch_of
+from weightd.actions.learning.catch_up import CatchUp, load_rows
 from weightd.actions.learning.group_commit import Call, GroupCommit, learn_call
 from weightd.actions.learning.pauses import (
     Paused,
@@ -104,10 +104,7 @@ def _buffer(
     buffer.align(state.examples)
     if buffer.unfetched:
         cached.recipe = cached.recipe or versions.recipe(connection, head.version_id)
-        buffer.fetch = fetch_of(
-            connection, head.model_id, cached.recipe, state.network, service.config
-        )
-        buffer.load()
+        load_rows(buffer, connection, head.model_id, cached.recipe, state.network, service.config)
     cached.buffer = buffer
     return buffer
 
@@ -142,7 +139,8 @@ def _learn_together(service: Service, name: str, queue: Sequence[QueuedCall[Call
                     try:
                         call = queued.call
                         replies[queued] = idempotency.find(connection, call.retry) or group.add(
-                            learn_call(state, buffer, call, service.config), call.retry
+                            learn_call(state, buffer, call, head.defaults, service.config),
+                            call.retry,
                         )
                     except (Invalid, TooLarge) as refusal:
                         queued.outcome.set_exception(refusal)
@@ -175,7 +173,7 @@ def _learn_alone(service: Service, name: str, call: Call, seconds: float) -> Jso
             state = live.clone()
         with service.database.read() as connection:
             buffer = _buffer(service, connection, head, cached, state)
-        update = learn_call(state, buffer, call, service.config)
+        update = learn_call(state, buffer, call, head.defaults, service.config)
         with _dropping_on_failure(cached), service.database.write() as connection:
             model = models.get(connection, name, locked=True)
             if model.active_version != head.number or versions.head(connection, name) != head:
@@ -208,7 +206,7 @@ def _start(service: Service, name: str, call: Call) -> Json:
     call = call._replace(options=options)
     # On a copy, because the lessons before this one are stored with a summary of their own.
     state = catch_up.state.clone()
-    update = learn_call(state, catch_up.buffer, call, limits)
+    update = learn_call(state, catch_up.buffer, call, model.defaults, limits)
     with service.database.write() as connection:
         if (current := models.lock_again(connection, model)).last_version != model.last_version:
             raise Outdated

@@ -12,8 +12,14 @@ from weightd.actions.documents import envelope
 from weightd.actions.metrics import count_answers
 from weightd.actions.versions.comparing import evaluate_on_test
 from weightd.core.network import Network
-from weightd.engine.answering import SERVED_ROWS, Call, evaluation, result_blocks
-from weightd.engine.options import load_options, required_table
+from weightd.engine.answering import SERVED_ROWS, Call, evaluation, occasional_fields, result_blocks
+from weightd.engine.options import (
+    asked_for,
+    deciding_options,
+    kind_options,
+    load_options,
+    required_table,
+)
 from weightd.errors import Forbidden
 from weightd.formats.options import FileOptions, RoleOptions
 from weightd.formats.reader import Upload
@@ -46,32 +52,29 @@ class Question(NamedTuple):
     rights: Rights
 
 
+class Answers(NamedTuple):
+    table: Table
+    #: One result for each row, in blocks that are made as they are asked for.
+    blocks: Iterator[list[Json]]
+    #: The fields that only some results have.
+    occasional: list[str]
+
+
 @contextmanager
-def answered(
-    service: Service, name: str, question: Question
-) -> Iterator[tuple[Loaded, Table, Iterator[list[Json]]]]:
-    """`blocks_of_results` from the version that the question asks for."""
-    with service.cache.reading(name, version_in(question.given)) as loaded:
-        table, blocks = blocks_of_results(service, loaded, question)
-        with yielding_to_short_calls(table.size):
-            yield loaded, table, blocks
-
-
-def blocks_of_results(
-    service: Service, loaded: Loaded, question: Question
-) -> tuple[Table, Iterator[list[Json]]]:
-    """The rows, and one result for each, in blocks that are made as they are asked for."""
+def answered(service: Service, loaded: Loaded, question: Question) -> Iterator[Answers]:
     network, (call, upload, given, rights) = loaded.network, question
     options = load_options(given, network.Options.schema, *ANSWER_OPTIONS)
-    own = network.Options.pick(options) if given else network.Options.defaults()
     if given and not rights.includes("read"):
         _refuse_revealing(network, options)
     table = required_table(upload, options)
+    own = kind_options(network, loaded.head.defaults, asked_for(options, given), table)
     blocks = result_blocks(network, call, table, options, own, service.config, SERVED_ROWS)
     if table.size <= _FEW_ROWS and network.features.encoder is None:
         with loaded.small_request_lock:
             blocks = iter(list(blocks))
-    return table, map(partial(count_answers, service, loaded.head.model_id), blocks)
+    counted = map(partial(count_answers, service, loaded.head.model_id), blocks)
+    with yielding_to_short_calls(table.size):
+        yield Answers(table, counted, occasional_fields(network, own))
 
 
 def _refuse_revealing(network: Network, options: Json) -> None:
@@ -84,12 +87,15 @@ def _refuse_revealing(network: Network, options: Json) -> None:
 
 def evaluate(service: Service, name: str, upload: Upload, given: Json, rights: Rights) -> Json:
     """Without data, on the test set."""
-    options = load_options(given, *EVALUATE_OPTIONS)
-    if (table := upload.table(options)) is None:
-        return evaluate_on_test(service, name, options["version"], rights.includes("write"))
-    with service.cache.reading(name, options["version"]) as loaded:
+    with service.cache.reading(name, version_in(given)) as loaded:
+        network = loaded.network
+        options = load_options(given, deciding_options(type(network)), *EVALUATE_OPTIONS)
+        table = upload.table(options)
+        own = kind_options(network, loaded.head.defaults, asked_for(options, given), table)
+        if table is None:
+            return evaluate_on_test(service, name, loaded, own, rights.includes("write"))
         with yielding_to_short_calls(table.size):
-            metrics = evaluation(loaded.network, table, options, service.config, SERVED_ROWS)
+            metrics = evaluation(network, table, options, own, service.config, SERVED_ROWS)
         return envelope(name, loaded) | metrics
 
 

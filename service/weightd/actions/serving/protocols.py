@@ -8,19 +8,18 @@ from typing import Literal
 import numpy as np
 
 from weightd.actions.context import Service
-from weightd.actions.serving.answers import ANSWER_OPTIONS, Question, blocks_of_results, version_in
+from weightd.actions.serving.answers import ANSWER_OPTIONS, Question, answered, version_in
 from weightd.core.dataset import Dataset
 from weightd.core.labels import written
 from weightd.core.network import Network
 from weightd.engine.answering import occasional_fields
-from weightd.engine.options import option_names
+from weightd.engine.options import kind_options, option_names
 from weightd.errors import Invalid, quoted, suggestion
 from weightd.formats.reader import Upload, open_document
 from weightd.formats.tensors import TensorWriter, describe_inputs, read_tensors
 from weightd.limits import Limits
 from weightd.memory import reserve
 from weightd.rights import Rights
-from weightd.runtime.gil import yielding_to_short_calls
 from weightd.schema import Json
 
 
@@ -36,11 +35,12 @@ def describe(service: Service, name: str, number: int | None) -> Json:
         texts = [[""] for _ in columns.texts]
         numbers = np.zeros((1, len(columns.numbers)))
         row = Dataset(columns, numbers, texts, [[None] for _ in columns.categories])
-        results = network.results(row)
+        own = kind_options(network, loaded.head.defaults, {})
+        results, occasional = network.results(row, own), occasional_fields(network, own)
     outputs = [
         {"name": tensor["name"], "datatype": tensor["datatype"]}
         | {"shape": [-1, *tensor["shape"][1:]]}
-        for tensor in _outputs(network, iter([results]), 1, [], {}, service.config)
+        for tensor in _outputs(network, iter([results]), 1, [], occasional, service.config)
     ]
     head = {"name": name, "versions": [str(loaded.head.number)], "platform": network.name}
     return head | {"inputs": describe_inputs(columns), "outputs": outputs}
@@ -56,9 +56,8 @@ def infer(
         network = loaded.network
         table = read_tensors(request["inputs"], binary, network.features.columns, service.config)
         question = Question(call, Upload(lambda _: table), _known(network, parameters), rights)
-        with yielding_to_short_calls(table.size):
-            blocks = blocks_of_results(service, loaded, question)[1]
-            outputs = _outputs(network, blocks, table.size, wanted, parameters, service.config)
+        with answered(service, loaded, question) as (_, blocks, occasional):
+            outputs = _outputs(network, blocks, table.size, wanted, occasional, service.config)
     reply = {"model_name": name, "model_version": str(loaded.head.number)}
     reply |= {} if request.get("id") is None else {"id": request["id"]}
     return reply | {"outputs": outputs}
@@ -75,13 +74,12 @@ def _outputs(
     blocks: Iterator[list[Json]],
     rows: int,
     wanted: list[str],
-    options: Json,
+    occasional: list[str],
     limits: Limits,
 ) -> list[Json]:
     """A tensor holds one field of all rows, so this reply is held whole, though as JSON text."""
     first = next(blocks)
     # The outputs must not depend on the rows.
-    occasional = occasional_fields(network, options)
     usual = dict.fromkeys(key for result in first for key in result if key not in occasional)
     available = [name for name in (*usual, *occasional) if name != "unknown_values"]
     for name in wanted:
@@ -107,9 +105,8 @@ def classify(
     upload = open_document({"texts": texts}, service.config)
     with service.cache.reading(name, version_in(parameters)) as loaded:
         options = _known(loaded.network, _classifying(name, loaded.network, parameters))
-        blocks = blocks_of_results(service, loaded, Question("predict", upload, options, rights))[1]
-        with yielding_to_short_calls(len(texts)):
-            yield (list(map(_candidates, block)) for block in blocks)
+        with answered(service, loaded, Question("predict", upload, options, rights)) as answers:
+            yield (list(map(_candidates, block)) for block in answers.blocks)
 
 
 def _classifying(name: str, network: Network, parameters: Json) -> Json:
@@ -132,7 +129,11 @@ def _classifying(name: str, network: Network, parameters: Json) -> Json:
 def _candidates(result: Json) -> list[Json]:
     if "reason" in result or result.get("label", "") is None:
         return []
+    top = result.get("top", [result])
+    if "label" in result and top and top[0]["label"] != result["label"]:
+        # A threshold chose the label, and clients take the first for the answer.
+        top = [result, *(it for it in top if it["label"] != result["label"])][: len(top)]
     return [
         {"label": written(found["label"]), "score": found.get("probability", found.get("share"))}
-        for found in result.get("top", [result])
+        for found in top
     ]

@@ -7,8 +7,10 @@ from typing import NamedTuple
 from weightd.actions.context import Service
 from weightd.actions.rows.recipes import stored_rows
 from weightd.actions.rows.test_set import for_network, read_test_set
+from weightd.actions.training.embeddings import Encoded, stored_embeddings
 from weightd.actions.training.search import best_of, trial_job, with_trial
 from weightd.actions.versions.creation import NewVersion
+from weightd.actions.versions.label_settings import followed
 from weightd.core.arrays import Longs
 from weightd.core.jobs import make_job, relabelled_params, resolved_params
 from weightd.core.kinds import KINDS
@@ -21,7 +23,7 @@ from weightd.engine.training_set import assemble, labels_of, without_skipped
 from weightd.errors import Invalid
 from weightd.runtime.version_state import VersionState
 from weightd.schema import Json
-from weightd.store import Row, examples
+from weightd.store import Row, examples, models
 
 OnEpoch = Callable[[Epoch], None]
 
@@ -33,6 +35,9 @@ class Fitted(NamedTuple):
     rows: int
     #: The numbers of the test rows that it was trained on too.
     seen_test_rows: Longs
+    #: Each label's figures, on the rows that the version's metrics are from.
+    per_label: list[Json]
+    encoded: Encoded
 
 
 def fit_run(
@@ -54,6 +59,8 @@ def fit_run(
     with service.database.read() as connection:
         stored = list(stored_rows(connection, run.model_id, recipe, end=run.end_example))
         test = read_test_set(connection, run.model_id, recipe)
+        model = models.get(connection, run.model)
+        defaults = followed(connection, model, recipe).get("defaults", model.defaults)
     rows = assemble(without_skipped(stored, [*skipped, [seen, examples.END]]), kind, limits)
     warnings += rows.warnings
     job = make_job(
@@ -64,11 +71,15 @@ def fit_run(
         limits,
         taught=rows.taught,
         warnings=warnings,
+        defaults=defaults,
     )
+    job = replace(job, embeddings=stored_embeddings(service, run, recipe))
     if replaced is not None:
         network, recipe, job = _refit(kind, job, recipe, on_epoch)
     elif trials := run.settings.get("search"):
-        network, outcome["trials"] = best_of(kind, job, trials, on_epoch)
+        network, outcome["trials"] = best_of(
+            kind, job, trials, run.settings.get("search_metric"), on_epoch
+        )
         best = next(trial["settings"] for trial in outcome["trials"] if trial["best"])
         job, recipe = replace(trial_job(job, best), warnings=warnings), with_trial(recipe, best)
     else:
@@ -84,12 +95,14 @@ def fit_run(
             repeated = test.row_numbers[~unseen]
         except Invalid as error:
             warnings.append(f"The run is not scored on the test set. {error}")
+    per_label = network.metrics.pop("per_label", [])
     version = NewVersion(source, state, recipe, seen, skipped, run.id)
     settled = {
         "params": network.params.to_json(),
         "input": network.features.settings.to_json(),
     } | outcome
-    return Fitted(version, settled, len(rows.data), repeated)
+    encoded = Encoded(rows.examples, rows.data.texts, job.embeddings)
+    return Fitted(version, settled, len(rows.data), repeated, per_label, encoded)
 
 
 def _refit(

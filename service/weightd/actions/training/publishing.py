@@ -1,7 +1,6 @@
 """The end of a run's work: catching up on lessons, the gate, and the version going live."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import ExitStack, suppress
 
 import numpy as np
 
@@ -9,22 +8,22 @@ from weightd.actions.context import Service
 from weightd.actions.learning.catch_up import CatchUp
 from weightd.actions.learning.pauses import Paused, lessons_paused
 from weightd.actions.rows.test_set import read_test_set
+from weightd.actions.training.embeddings import Holding
 from weightd.actions.training.ending import purge_tainted, take_back
 from weightd.actions.training.fitting import Fitted
 from weightd.actions.versions.activation import Candidate, offer
 from weightd.actions.versions.comparing import Scored, difference
 from weightd.actions.versions.creation import create_version
 from weightd.actions.versions.gate import objections
+from weightd.actions.versions.label_settings import followed
 from weightd.core.comparison import Difference
 from weightd.core.labels import Label
 from weightd.engine.training_set import new_name
 from weightd.errors import Conflict, Invalid, NotFound
 from weightd.runtime.version_state import VersionState
+from weightd.schema import Json
 from weightd.store import Connection, Row, erasures, models, relabels, runs, snapshots, versions
 from weightd.store.snapshots import Outdated, Snapshot
-
-#: A transaction with the locked model, which happens only while the trainer holds the run.
-Holding = Callable[[], AbstractContextManager[tuple[Connection, Row]]]
 
 
 class Publisher:
@@ -36,6 +35,8 @@ class Publisher:
 
         False if it stays open, because rows are still to be erased from the database's files.
         """
+        if fitted:
+            fitted.encoded.save(self._holding)
         staged = fitted and self._stage(fitted.version.state.snapshot())
         while True:
             with suppress(Outdated, Paused), ExitStack() as stack:
@@ -129,7 +130,7 @@ class Publisher:
         catch_up.store(connection, model, version)
         self._warnings += catch_up.warnings
         if fitted or run.task != runs.REPAIR:
-            self._offer(connection, model, version, catch_up, test)
+            self._offer(connection, model, version, catch_up, test, fitted and fitted.per_label)
         runs.change(connection, run.id, version=version.number, warnings=self._warnings, **outcome)
         purge_tainted(connection, model)
         if run.task != runs.TRAIN and erasures.any_rewrite(connection):
@@ -144,12 +145,15 @@ class Publisher:
         version: Row,
         catch_up: CatchUp,
         test: Difference | Invalid | None,
+        per_label: list[Json] | None,
     ) -> None:
         run, found = self._run, []
         if run.task == runs.TRAIN:
-            found = objections(
-                model.gate, catch_up.network, self._active_labels(connection, model, version), test
+            gate = followed(connection, model, version.recipe, catch_up.network.labels).get(
+                "gate", model.gate
             )
+            labels = self._active_labels(connection, model, version)
+            found = objections(gate, catch_up.network, labels, test, per_label or [])
         repair = run.task == runs.REPAIR or self._targets_active(model)
         candidate = Candidate(run.id, run.activate, found, stand_in=repair, replaces=run.target)
         decision = offer(connection, model, version, candidate)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from marshmallow import fields
 
 from weightd.actions.context import Service
 from weightd.actions.learning.catch_up import UpdatesOption
@@ -10,7 +11,7 @@ from weightd.actions.retries import Retry, once
 from weightd.actions.rows.recipes import recipe_of, stored_rows
 from weightd.actions.rows.uploads import read_appended, read_new_set
 from weightd.actions.training.runs import WaitOption
-from weightd.actions.training.search import Search, trial_job, trials_of
+from weightd.actions.training.search import Search, check_metric, trial_job, trials_of
 from weightd.core.jobs import make_job, resolved_settings
 from weightd.core.kinds import KINDS
 from weightd.core.online.replay_buffer import Stored
@@ -34,6 +35,9 @@ class TrainOptions(WaitOption, UpdatesOption):
     activate = flag(True, "Make the new version the active one.")
     from_run = whole(None, "Use the upload of this run again, instead of data.", low=1)
     search = Search(**described("Parameters or input settings to try, as lists of values."))
+    search_metric = fields.String(
+        **described("What `search` picks by, such as `macro_f1`. By default, `validation_error`.")
+    )
 
 
 TRAIN_OPTIONS = (TrainOptions, RoleOptions, FileOptions)
@@ -68,6 +72,8 @@ def _request(
         raise Invalid("Send data or `from_run`, not both.")
     search = options.get("search")
     trials = trials_of(search, model.kind, model.params, service.config) if search else []
+    if (metric := options.get("search_metric")) is not None:
+        check_metric(KINDS[model.kind], metric, trials)
     with_taught, added = options["updates"] == "keep", [earlier.id] if earlier else []
     recipe = recipe_with(model, added, replaces=bool(batch or earlier) and not append)
     with service.database.read() as connection:
@@ -90,7 +96,8 @@ def _request(
         warnings += batch.warnings if batch else ()
         if append or not added:
             warnings += untrained_upload_warnings(connection, model)
-        asked = {key: it for key, it in {"search": trials, "append": append}.items() if it}
+        asked = {"search": trials, "search_metric": metric, "append": append}
+        asked = {key: it for key, it in asked.items() if it}
         run_id = queue_run(
             connection,
             model,

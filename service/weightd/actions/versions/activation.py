@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from weightd.actions.versions.label_settings import followed
 from weightd.store import Connection, Row, models, relabels, runs, versions
 
 
@@ -50,7 +51,9 @@ def offer(connection: Connection, model: Row, version: Row, candidate: Candidate
     overtaken = max([model.overtaken_run, *(run.id - 1 for run in pending)])
     decision = decide(candidate, model.active_version, overtaken)
     if decision.live:
-        values = {"active_version": version.number}
+        values = followed(connection, model, version.recipe, version.summary["labels"]) | {
+            "active_version": version.number
+        }
         if not candidate.stand_in:
             values["overtaken_run"] = candidate.run or runs.latest_id(connection, model.id)
         models.change(connection, model, **values)

@@ -22,6 +22,7 @@ from weightd.core.comparison import (
 from weightd.core.labels import Relabel
 from weightd.core.network import Network
 from weightd.core.online.replay_buffer import Stored, among
+from weightd.core.settings import KindOptions
 from weightd.core.validation import copied_from
 from weightd.engine.training_set import conforming, renamed
 from weightd.errors import Conflict
@@ -64,13 +65,14 @@ def difference(first: Scored, second: Scored) -> Difference | None:
     return paired_difference(before, after, labelled[0])
 
 
-def evaluate_on_test(service: Service, name: str, number: int | None, with_rows: bool) -> Json:
-    with service.cache.reading(name, number) as loaded:
-        rows = _scored(service, name, loaded).rows
-        metrics = loaded.network.evaluate(rows.data)
+def evaluate_on_test(
+    service: Service, name: str, loaded: Loaded, options: KindOptions, with_rows: bool
+) -> Json:
+    rows = _scored(service, name, loaded).rows
+    metrics = loaded.network.evaluate(rows.data, options.deciding())
     for mistake in metrics.get("mistakes", ()):
         mistake[NUMBER_COLUMN] = int(rows.row_numbers[mistake["row"] - 1])
-        for key in () if with_rows else ("text", "id"):
+        for key in () if with_rows else ("text", "id", "target", "error"):
             mistake.pop(key, None)
     return envelope(name, loaded) | {"rows": len(rows.data), "measured_on": "test"} | metrics
 

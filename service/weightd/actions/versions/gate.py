@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from marshmallow import Schema, fields
+from marshmallow import Schema, fields, validate
 
 from weightd.core.common.classification.validation import FEWEST_MEASURED
 from weightd.core.comparison import Difference
-from weightd.core.labels import Label, new_labels
+from weightd.core.labels import Label, new_labels, spelling
 from weightd.core.metrics import ANSWER_METRICS
 from weightd.core.network import Network
 from weightd.errors import Invalid, listed, quoted, suggestion
@@ -17,9 +17,20 @@ def _bounds(about: str) -> fields.Dict:
     return fields.Dict(fields.String(), fields.Float(), **described(about, load_default=dict))
 
 
+_SHARES = ("accuracy", "macro_f1", "micro_f1", "calibration_error")
+
+
 class Gate(Schema):
     min = _bounds('The least that metrics may be, as in `{"accuracy": 0.9}`.')
     max = _bounds('The most that metrics may be, as in `{"validation_error": 0.1}`.')
+    labels = fields.Dict(
+        fields.String(),
+        fields.Dict(
+            fields.String(validate=validate.OneOf(["precision", "recall", "f1"])),
+            fields.Float(validate=validate.Range(0, 1)),
+        ),
+        **described('The least figures of some labels, as in `{"abuse": {"recall": 0.8}}`.'),
+    )
     keep_labels = flag(False, "The version must know every label of the active one.")
     no_worse = flag(True, "It must not be clearly worse than the active one on the test set.")
 
@@ -32,6 +43,15 @@ def checked_gate(kind: type[Network], given: Json | None) -> Json | None:
         if name not in kind.metric_names:
             hint = suggestion(name, kind.metric_names)
             raise Invalid(f"A {kind.name} model has no metric {quoted(name)} to gate on. {hint}")
+    for name, bound in (*gate["min"].items(), *gate["max"].items()):
+        if name in _SHARES and not 0 <= bound <= 1:
+            raise Invalid(
+                f"The metric {name!r} lies from 0 to 1, so its bound cannot be {bound:g}."
+            )
+    if gate.get("labels"):
+        if not kind.gives("label"):
+            raise Invalid(f"A {kind.name} model has no labels to gate on.")
+        gate["labels"] = {spelling(label): bounds for label, bounds in gate["labels"].items()}
     return gate
 
 
@@ -40,10 +60,11 @@ def objections(
     network: Network,
     active_labels: list[Label],
     test: Difference | Invalid | None,
+    per_label: list[Json],
 ) -> list[str]:
     """Why the network may not go live. `test` is how it compares with the active version."""
     gate = Gate().load(gate or {})
-    found = list(_missed_bounds(gate, network))
+    found = [*_missed_bounds(gate, network), *_missed_by_label(gate, network, per_label)]
     if gate["keep_labels"] and (lost := new_labels(active_labels, network.labels)):
         found.append(f"It has lost the labels {listed(lost)}.")
     if gate["no_worse"] and isinstance(test, Invalid):
@@ -73,3 +94,21 @@ def _missed_bounds(gate: Json, network: Network) -> Iterator[str]:
                 yield f"Its {name} was measured on fewer than {FEWEST_MEASURED} rows."
             elif not sign * metrics[name] >= sign * bound:
                 yield f"Its {name} is {metrics[name]:.4g}, {word} {bound:g}."
+
+
+def _missed_by_label(gate: Json, network: Network, per_label: list[Json]) -> Iterator[str]:
+    honest = network.metrics["measured_on"] != "training"
+    measured = {spelling(it["label"]): it for it in per_label if honest}
+    for label, bounds in gate.get("labels", {}).items():
+        if new_labels([label], network.labels):
+            hint = suggestion(label, map(spelling, network.labels))
+            yield f"It has no label {quoted(label)}. {hint}"
+        elif (rows := measured.get(label, {}).get("support", 0)) < FEWEST_MEASURED:
+            yield (
+                f"The label {quoted(label)} was measured on {rows} unseen rows, fewer than "
+                f"{FEWEST_MEASURED}. Raise `validation`, or add a test set."
+            )
+        else:
+            for name, bound in bounds.items():
+                if (found := measured[label][name]) < bound:
+                    yield f"Its {name} of {quoted(label)} is {found:.4g}, below {bound:g}."

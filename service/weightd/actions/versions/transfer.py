@@ -22,7 +22,7 @@ from weightd.store import (
 )
 from weightd.store.snapshots import Outdated
 
-_MODEL_KEYS = ("params", "input", "gate", "description")
+_MODEL_KEYS = ("params", "input", "gate", "defaults", "description")
 
 
 def export_model(service: Service, name: str, number: int | None, with_examples: bool) -> bytes:

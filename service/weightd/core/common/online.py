@@ -24,7 +24,8 @@ class OnlineNetwork(Network):
     taught: TaughtAnswers = field(default_factory=TaughtAnswers)
 
     def plan(self, lesson: LearnBatch) -> Update:
-        update, answers = self._plan(lesson), TaughtAnswers()
+        with lesson.buffer.embeddings.in_use():
+            update, answers = self._plan(lesson), TaughtAnswers()
         if len(replaced := lesson.buffer.no_longer_taught(lesson.overruled)):
             answers.extend(TaughtAnswers.withdrawing(lesson.buffer.rows(replaced)))
         counting = np.zeros(len(lesson.data), np.bool_)

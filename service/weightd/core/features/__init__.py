@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,10 @@ import numpy as np
 from weightd.core.arrays import Array, Ints, require_shape, tidy
 from weightd.core.dataset import Columns, Dataset
 from weightd.core.features.categories import split_levels
-from weightd.core.features.encoder import Encoder
+from weightd.core.features.encoder import USUAL_LENGTH, Encoder
+from weightd.core.features.idle_terms import informative
+from weightd.core.features.kernel import Kernel
+from weightd.core.features.kernel_widths import LINEAR_SHARE, embedding_kernel, table_kernel
 from weightd.core.features.matrix import Matrix, Sparse
 from weightd.core.features.numeric import Scaling
 from weightd.core.features.settings import DEFAULT_SCALE, InputSettings
@@ -24,7 +28,8 @@ from weightd.schema import Json
 class Features:
     """What a version remembers of its input.
 
-    Numbers and categories come first, then any embedding, and last the terms, which can grow.
+    Numbers and categories come first, then any embedding, then a kernel's features, and last the
+    terms, which can grow.
     """
 
     columns: Columns
@@ -35,11 +40,16 @@ class Features:
     encoder: Encoder | None = None
     #: The categories that have too many values for the dense block.
     sparse: SparseCategories | None = None
+    kernel: Kernel | None = None
 
     def __post_init__(self) -> None:
         require_shape("offset", self.scaling.offset, len(self.scaling.names(self.columns)))
         if self.scaling.embedded != (self.encoder.width if self.encoder else 0):
             raise Invalid("The embedding's columns do not go with the encoder.")
+        covered = self.scaling.embedded or self.column_width
+        own = self.kernel and (self.kernel.width, len(self.kernel.centre), self.dtype)
+        if (own or self.scaling.expanded) and own != (self.scaling.expanded, covered, "float32"):
+            raise Invalid("The kernel does not go with the columns.")
         columns, terms = self.columns, self.vocabulary is not None
         if terms != bool(columns.texts or self.sparse) or (self.encoder and not columns.texts):
             raise Invalid("The text columns do not go with the vocabulary or the encoder.")
@@ -59,13 +69,14 @@ class Features:
         dtype: str = "float32",
         classes: Ints | None = None,
         sparse_categories: bool = False,
+        strata: Array | None = None,
     ) -> tuple["Features", Matrix]:
         """Learn the scaling and the vocabulary, and give the data's matrix.
 
         Without `max_features` in the settings, the vocabulary is cut to `affordable` features.
         `classes` numbers each row's label (-1 to leave it out) for the weighting `entropy`, which
         is then the default, and without them is plain `tfidf`. With `sparse_categories`, a column
-        of very many values becomes terms.
+        of very many values becomes terms. `strata` number the rows' answers, to tell stop words by.
         """
         given, scale = settings, settings.scale or DEFAULT_SCALE
         settings = replace(given.with_terms(given.terms), type=data.columns.input_type, scale=scale)
@@ -80,11 +91,23 @@ class Features:
             scaling = scaling.by_relevance(data, classes)
         vocabulary = terms = encoder = vectors = None
         if data.texts and settings.encoder:
-            encoder = Encoder.named(settings.encoder)
+            length = settings.embedding_weight or USUAL_LENGTH
+            share = LINEAR_SHARE if settings.kernel == "rbf" else 1
+            encoder = Encoder.named(settings.encoder, length * share)
             vectors = encoder.transform(data.texts)
             scaling = scaling.with_embedding(vectors)
         elif settings.encoder:
             raise Invalid("An `encoder` reads texts, and the data has no text column.")
+        kernel = None
+        if settings.kernel == "rbf":
+            if vectors is not None:
+                kernel = embedding_kernel(vectors, length)
+            elif len(scaling.offset):
+                spread = None if given.scale or data.texts or data.categories else scaling.spread
+                kernel = table_kernel(scaling.transform(data, dtype), spread)
+            else:
+                raise Invalid("The kernel `rbf` needs an `encoder`, numbers or a few categories.")
+            scaling = scaling.with_kernel(kernel.width)
         if data.texts:
             most = settings.max_features or max(1, affordable - len(scaling.offset))
             vocabulary, terms = Vocabulary.fit(
@@ -95,12 +118,13 @@ class Features:
                     "The texts give no terms: they are empty, or too short for `word_ngrams` and "
                     "`char_ngrams`."
                 )
+            vocabulary.add_stop_words(terms, settings.terms, strata)
         sparse = None
         if any(many):
             vocabulary = vocabulary or Vocabulary.empty()
             sparse = SparseCategories.added_to(vocabulary, data.columns.categories, many)
             terms = sparse.joined(terms or Sparse.empty(len(data)), data, len(vocabulary))
-        features = cls(data.columns, settings, scaling, dtype, vocabulary, encoder, sparse)
+        features = cls(data.columns, settings, scaling, dtype, vocabulary, encoder, sparse, kernel)
         return features, Matrix(features._dense(data, vectors), terms)
 
     @classmethod
@@ -122,7 +146,12 @@ class Features:
     @property
     def column_width(self) -> int:
         """How many dense features stand for the user's own columns."""
-        return self.dense_width - self.scaling.embedded
+        return self.given_width - self.scaling.embedded
+
+    @property
+    def given_width(self) -> int:
+        """How many dense features are not the kernel's."""
+        return self.dense_width - self.scaling.expanded
 
     @property
     def width(self) -> int:
@@ -131,8 +160,12 @@ class Features:
     @property
     def names(self) -> Sequence[str]:
         """Each feature's name. Terms are decoded only when they are asked for."""
-        dense = self.scaling.names(self.columns)
+        dense = self._dense_names
         return dense if self.vocabulary is None else _Names(dense, self.vocabulary)
+
+    @cached_property
+    def _dense_names(self) -> list[str]:
+        return self.scaling.names(self.columns)
 
     def transform(self, data: Dataset) -> Matrix:
         if self.vocabulary is None:
@@ -143,7 +176,10 @@ class Features:
             terms = Sparse.empty(len(data))
         if self.sparse:
             terms = self.sparse.joined(terms, data, len(self.vocabulary))
-        return Matrix(self.dense(data), terms)
+        matrix = Matrix(self.dense(data), terms)
+        if (useful := informative(terms.starts, terms.indices, self.vocabulary.idle)).all():
+            return matrix
+        return Matrix(matrix.dense, terms.emptied(~useful & np.isnan(matrix.dense).all(axis=1)))
 
     def unknown_cells(self, data: Dataset) -> Iterator[tuple[int, int]]:
         """The row and the column of each category that has no feature."""
@@ -161,7 +197,18 @@ class Features:
     def _dense(self, data: Dataset, vectors: Array | None) -> Array:
         dense = self.scaling.transform(data, self.dtype)
         if vectors is not None:
-            dense[:, self.column_width :] = vectors
+            dense[:, self.column_width : self.given_width] = vectors
+        if self.kernel is not None:
+            self.kernel.fill(dense)
+        return dense
+
+    def expanded(self, given: Array) -> Array:
+        """The dense block, from its first `given_width` columns."""
+        if self.kernel is None:
+            return given
+        dense = np.empty((len(given), self.dense_width), np.float32)
+        dense[:, : self.given_width] = given
+        self.kernel.fill(dense)
         return dense
 
     def by_column(self, points: Array) -> list[Json]:

@@ -28,7 +28,7 @@ def emphasis(
     masses = np.bincount(classes + 1, np.diff(starts))[1:].astype(np.float32)
     # Labels count alike however much text they have; one with hardly any cannot shout.
     scales = (masses.mean() + 1) / (masses + 0.02 * masses.mean() + 1)
-    order, ends = np.argsort(classes), np.bincount(classes + 1).cumsum()
+    order, ends = np.argsort(classes, kind="stable"), np.bincount(classes + 1).cumsum()
     factors = _factors(starts, terms, offsets, np.concatenate(places), order, ends, scales, width)
     return factors[:width], float(factors[width])
 

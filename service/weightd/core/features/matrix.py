@@ -77,6 +77,11 @@ class Sparse(NamedTuple):
         starts, cells = gathered(self.starts, rows)
         return Sparse(starts, self.indices[cells], self.values[cells], self.width)
 
+    def emptied(self, rows: Flags) -> "Sparse":
+        lengths = np.diff(self.starts)
+        kept, starts = np.repeat(~rows, lengths), np.concatenate([[0], (lengths * ~rows).cumsum()])
+        return Sparse(starts, self.indices[kept], self.values[kept], self.width)
+
     def owners(self) -> Longs:
         """The row of each entry."""
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
@@ -106,14 +111,20 @@ class Matrix:
         starts = (self.terms or Sparse.empty(len(self))).starts
         known = starts[1:] > starts[:-1]
         if self.dense.shape[1]:
-            known |= ~np.isnan(self.dense).all(axis=1)
+            known |= ~np.isnan(self.dense[:, 0])
+            known[~known] = ~np.isnan(self.dense[~known]).all(axis=1)
         return known
+
+    def filled(self, fill: Array | float) -> Array:
+        """The dense block with `fill` in missing cells. Without any, it is not copied."""
+        missing = np.isnan(self.dense)
+        return np.where(missing, fill, self.dense).astype("f4") if missing.any() else self.dense
 
     def sparse(self, fill: Array | float = 0.0) -> Sparse:
         """Both blocks as one, with `fill` (a value for each dense column) in missing cells."""
         if self.terms is not None and not self.dense.shape[1]:
             return self.terms
-        block = scipy.sparse.csr_array(np.where(np.isnan(self.dense), fill, self.dense))
+        block = scipy.sparse.csr_array(self.filled(fill))
         if self.terms is not None:
             block = scipy.sparse.hstack([block, self.terms.scipy()], "csr", np.float32)
         return Sparse.of(block)

@@ -30,13 +30,15 @@ class Scaling:
     offset: Doubles
     spread: Doubles
     mean: Doubles
-    #: How many columns at the end hold a text's embedding, which is not scaled.
+    #: How many columns after those hold a text's embedding, which is not scaled.
     embedded: int = 0
+    #: How many columns after those hold a kernel's features.
+    expanded: int = 0
 
     def __post_init__(self) -> None:
         require_shape("spread", self.spread, len(self.offset))
         require_shape("mean", self.mean, len(self.offset))
-        if not 0 <= self.embedded <= len(self.offset):
+        if not 0 <= self.embedded <= self.embedded + self.expanded <= len(self.offset):
             raise Invalid("The embedding has more columns than the features.")
 
     @classmethod
@@ -45,7 +47,7 @@ class Scaling:
 
     @classmethod
     def fit(cls, data: Dataset, scale: str, levels: list[list[str]]) -> "Scaling":
-        low, high, mean, deviation = _statistics(data.numbers, scale == "standard")
+        low, high, mean, deviation = statistics(data.numbers, scale == "standard")
         offset = {"none": np.zeros_like(mean), "minmax": low}.get(scale, mean)
         spread = {"standard": deviation, "minmax": high - low}.get(scale, np.ones_like(mean))
         spread = np.where((high > low) & (spread > 0), spread, 1.0)
@@ -90,9 +92,15 @@ class Scaling:
             self.levels,
             np.concatenate([self.offset, np.zeros(width)]),
             np.concatenate([self.spread, np.ones(width)]),
-            np.concatenate([self.mean, _statistics(vectors, False)[2]]),
+            np.concatenate([self.mean, statistics(vectors, False)[2]]),
             width,
         )
+
+    def with_kernel(self, width: int) -> "Scaling":
+        """The scaling of a block that ends with so many of a kernel's features."""
+        offset, mean = (np.pad(part, (0, width)) for part in (self.offset, self.mean))
+        spread = np.pad(self.spread, (0, width), constant_values=1)
+        return Scaling(self.levels, offset, spread, mean, self.embedded, width)
 
     @property
     def _indicators(self) -> int:
@@ -100,23 +108,25 @@ class Scaling:
 
     @cached_property
     def _is_identity(self) -> bool:
-        return not (self.levels or self.embedded or self.offset.any() or (self.spread != 1).any())
+        added = self.levels or self.embedded or self.expanded
+        return not (added or self.offset.any() or (self.spread != 1).any())
 
     def names(self, columns: Columns) -> list[str]:
         pairs = zip(columns.categories, self.levels, strict=True)
         indicators = [f"{name}={level}" for name, known in pairs for level in known]
-        return columns.numbers + indicators + [f"<embedding {i}>" for i in range(self.embedded)]
+        added = [f"<embedding {i}>" for i in range(self.embedded)]
+        return columns.numbers + indicators + added + [f"<rbf {i}>" for i in range(self.expanded)]
 
     def transform(self, data: Dataset, dtype: str) -> Array:
         """A missing category is NaN in all its columns; one never seen is 0 in all.
 
-        An embedding's columns are left to be filled. Where nothing changes, the result is the
-        data's own array: never write to it.
+        An embedding's and a kernel's columns are left to be filled. Where nothing changes, the
+        result is the data's own array: never write to it.
         """
         if not len(self.offset):
             return np.empty((len(data), 0), dtype)
         numbers, end = _for_kernels(data.numbers, dtype), data.numbers.shape[1]
-        if end + self._indicators + self.embedded != len(self.offset):
+        if end + self._indicators + self.embedded + self.expanded != len(self.offset):
             raise Invalid(f"The rows have {end:,} numbers, which is not what the model takes.")
         as_given = self._is_identity and numbers.dtype == np.float32
         if as_given and not _any_huge(numbers.ravel()):
@@ -149,7 +159,7 @@ class Scaling:
             with np.errstate(over="ignore"):
                 return np.abs((values - self.offset[:end]) / self.spread[:end]) > LARGEST_SCALED
 
-        if end and too_large(_statistics(numbers, False)[:2]).any():
+        if end and too_large(statistics(numbers, False)[:2]).any():
             for row, column in np.argwhere(too_large(numbers))[:1]:
                 raise Invalid(
                     f"Row {row_number(int(row))}, column {data.columns.numbers[column]!r}: "
@@ -159,7 +169,7 @@ class Scaling:
     def unseen(self, dense: Array) -> Array:
         """Flags for the cells of a dense block that stand for a category never seen."""
         flags = np.zeros(dense.shape, np.bool_)
-        end = len(self.offset) - self.embedded - self._indicators
+        end = len(self.offset) - self.expanded - self.embedded - self._indicators
         for known in self.levels:
             start, end = end, end + len(known)
             flags[:, start:end] = ~dense[:, start:end].any(axis=1, keepdims=True)
@@ -183,7 +193,7 @@ def _for_kernels(numbers: Array, dtype: str = "float32") -> Array:
     return numbers if numbers.flags.writeable else numbers.copy()
 
 
-def _statistics(numbers: Array, with_deviation: bool) -> Doubles2D:
+def statistics(numbers: Array, with_deviation: bool) -> Doubles2D:
     """Each column's least, greatest, mean and standard deviation, over the cells that it has."""
     numbers = _for_kernels(numbers)
     summarize = _summarize_floats if numbers.dtype == np.float32 else _summarize_doubles

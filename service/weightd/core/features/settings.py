@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from marshmallow import ValidationError, fields, validate
 
 from weightd.core.settings import Settings, setting
-from weightd.schema import Json, Whole, choice, described, flag, whole
+from weightd.schema import Json, Whole, choice, described, flag, number, whole
 
 LONGEST_PHRASE, LONGEST_PIECE = 5, 8
 WIDEST_WINDOW, HIGHEST_ORDER = 1001, 6
@@ -74,10 +74,26 @@ class InputSettings(Settings):
     encoder: str | None = setting(
         fields.String(
             **described(
-                "A sentence encoder whose embedding joins the terms: `minilm` (English), "
-                "`multilingual`, or another that the server offers.",
+                "A sentence encoder whose embedding joins the terms: `minilm` or `mpnet` "
+                "(English), `multilingual`, or another that the server offers.",
                 allow_none=True,
             )
+        )
+    )
+    embedding_weight: float | None = setting(
+        number(
+            None,
+            "The embedding's length, where the terms have 1. A perceptron chooses it by "
+            "cross-validation; elsewhere it is 1.25.",
+            *(0.01, 100),
+        )
+    )
+    kernel: str | None = setting(
+        choice(
+            None,
+            "`rbf` lets a perceptron draw curved boundaries: through the embedding, or without one "
+            "through numbers and categories. With an encoder, it is chosen by cross-validation.",
+            *("linear", "rbf"),
         )
     )
     scale: str | None = setting(

@@ -1,6 +1,7 @@
 """Texts to tokens: runs of letters and digits, and single signs, Han characters and kana."""
 
 import re
+import string
 import unicodedata
 from collections.abc import Sequence
 from itertools import accumulate
@@ -8,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from weightd.core.arrays import Bytes, CodePoints, Ints2D, Longs
+from weightd.core.arrays import Bytes, CodePoints, Flags, Ints2D, Longs
 from weightd.core.compiled import kernel
 from weightd.core.marks import without_long_marks
 
@@ -28,11 +29,10 @@ _UNSPACED += [(0xF900, 0xFAFF), (0x20000, 0x3FFFF)]
 _INVISIBLE = re.compile("[\xad\u200c-\u200f\u202a-\u202e\u2060\ufe00-\ufe0f\ufeff]")
 
 
-def _character_classes() -> Bytes:
+def _character_classes(categories: list[str]) -> Bytes:
     by_category = {"L": _LETTER, "N": _LETTER, "M": _MARK, "Z": _SPACE}
     by_category |= dict.fromkeys(["Cc", "Cf", "Cs"], _SPACE)
     classes = np.full(0x110000, _SINGLE, np.uint8)
-    categories = list(map(unicodedata.category, map(chr, range(0x20000))))
     meaning = {c: by_category.get(c, by_category.get(c[0], _SINGLE)) for c in set(categories)}
     classes[:0x20000] = [meaning[category] for category in categories]
     for first, last in _UNSPACED:
@@ -49,7 +49,15 @@ def _plain_letters() -> CodePoints:
     return table
 
 
-_CLASSES = _character_classes()
+def _tables() -> tuple[Bytes, Flags]:
+    categories = list(map(unicodedata.category, map(chr, range(0x20000))))
+    signs = np.array([category[0] == "P" for category in categories[:0x10000]])
+    signs[list(map(ord, string.punctuation))] = True
+    return _character_classes(categories), signs
+
+
+#: `PUNCTUATION` flags the first code points. Emoji and other symbols are none, but ASCII's are.
+_CLASSES, PUNCTUATION = _tables()
 #: By tokenizer, what each of the first code points is in a word's pieces.
 PIECE_LETTERS = {1: np.empty(0, np.uint32), 2: _plain_letters()}
 

@@ -2,15 +2,26 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, pairwise
 
 import numpy as np
 
-from weightd.core.arrays import Array, Bytes, CodePoints, Floats, Hashes, Ints, Longs, require_shape
+from weightd.core.arrays import (
+    Array,
+    Bytes,
+    CodePoints,
+    Flags,
+    Floats,
+    Hashes,
+    Ints,
+    Longs,
+    require_shape,
+)
 from weightd.core.features import terms
 from weightd.core.features.entropy import emphasis
+from weightd.core.features.idle_terms import informative, signs_among, stop_terms
 from weightd.core.features.matrix import Sparse
 from weightd.core.features.settings import LONGEST_PHRASE, LONGEST_PIECE, TermSettings
 from weightd.core.features.terms import Counts
@@ -31,6 +42,7 @@ from weightd.errors import Invalid, quoted
 _SMALLEST_BATCH, _LARGEST_BATCH = 30_000, 2_000_000
 # Past this size, terms that occur in one text cost memory and time and add no accuracy.
 ROOM_FOR_RARE_TERMS = 1 << 18
+_SAMPLED_TERMS, _INFORMATIVE = 250_000, 0.99
 _PIECE = re.compile(r"\[(\S+)\]")
 
 
@@ -66,6 +78,8 @@ class Vocabulary:
     #: What a term weighs that is not listed: as much as one that was seen once.
     unknown_idf: float
     tokenizer: int = TOKENIZER
+    #: For the first terms, whether each is punctuation or a stop word.
+    idle: Flags = field(default_factory=lambda: np.empty(0, np.bool_))
 
     def __post_init__(self) -> None:
         require_shape("idf", self.idf, len(self.keys))
@@ -111,17 +125,37 @@ class Vocabulary:
         placed = [(batch, places[firsts[part]]) for batch, part in zip(batches, own, strict=True)]
         first_here = [np.flatnonzero(places[part] >= 0) for part in own]
         spelled = list(zip(batches, first_here, strict=True))
-        names = in_parallel(lambda pair: terms.spell(*pair), spelled)
+        single_words = bool(settings.word_ngrams and settings.word_ngrams[0] == 1)
+        names, signs = zip(
+            *in_parallel(lambda it: (terms.spell(*it), signs_among(*it, single_words)), spelled),
+            strict=True,
+        )
         total = len(texts) * len(texts[0])
         idf, unknown = inverse_frequency(frequency[kept], total), float(inverse_frequency(1, total))
         if classes is not None and settings.weighting == "entropy":
             factors, rare = emphasis(placed, indices, np.repeat(classes, len(texts)), len(kept))
             idf, unknown = idf * factors, unknown * rare
         spellings = _packed("".join(decoded(codes) for codes, _ in names), [n for _, n in names])
-        vocabulary = cls(keys[kept], idf, *spellings, unknown)
+        vocabulary = cls(keys[kept], idf, *spellings, unknown, idle=np.concatenate(signs))
         # A batch has no more entries than counts, so its rows overwrite only counts already read.
         rows = in_waves(lambda batch: vocabulary.rows(*batch, settings, len(texts)), placed)
         return vocabulary, Sparse.written(rows, indices, tallies.view(np.float32), len(vocabulary))
+
+    def add_stop_words(self, rows: Sparse, settings: TermSettings, strata: Array | None) -> None:
+        """From the training rows. Where many have nothing else, such terms do count."""
+        sample = np.arange(0, len(rows.starts) - 1, 1 + len(rows.values) // _SAMPLED_TERMS)
+        rows, idle = rows.take(sample), self.idle.copy()
+        words = ~idle & (self.spellings[self.bounds[:-1]] != ord("["))
+        stop = stop_terms(rows, words, None if strata is None else strata[sample])
+        if single := [name for name in map(self.name, stop) if " " not in name]:
+            with_pieces = self.find(count(single, settings).keys)
+            idle[with_pieces[with_pieces >= 0]] = True
+        filled = np.count_nonzero(np.diff(rows.starts))
+        self.idle = next(
+            flags
+            for flags in (idle, self.idle, idle[:0])
+            if informative(rows.starts, rows.indices, flags).sum() >= _INFORMATIVE * filled
+        )
 
     @classmethod
     def empty(cls) -> "Vocabulary":

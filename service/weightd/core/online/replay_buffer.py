@@ -7,6 +7,7 @@ import numpy as np
 
 from weightd.core.arrays import Flags, Longs
 from weightd.core.dataset import Dataset, concatenate, grown
+from weightd.core.features.encoder.embeddings import Embeddings
 from weightd.core.growing import appended, lengthened
 from weightd.core.online.corrections import ANSWER, INPUT, keys_of, overruled_after
 
@@ -52,6 +53,7 @@ class ReplayBuffer:
     def __init__(self, examples: Longs, fetch: Fetch = lambda start, end: ()) -> None:
         self.examples = examples.copy()
         self.fetch = fetch
+        self.embeddings = Embeddings()
         self._row_bytes = 0
         self._rows: Dataset | None = None
         # For each of `_rows`: its place, its keys, and whether it was taught.
@@ -66,7 +68,7 @@ class ReplayBuffer:
 
     @property
     def nbytes(self) -> int:
-        return self._row_bytes + self.examples.nbytes
+        return self._row_bytes + self.examples.nbytes + self.embeddings.nbytes
 
     @property
     def unfetched(self) -> int:

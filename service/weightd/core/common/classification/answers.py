@@ -1,70 +1,83 @@
 """A block of scores as results, for each task. Also gives each row's winning unit."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from weightd.core.arrays import Doubles, Doubles2D, tidy
+from weightd.core.arrays import Array, Doubles, Doubles2D, Flags, tidy
 from weightd.core.common.classification.calibration import Calibration
+from weightd.core.common.classification.schemas import LabelOptions
 from weightd.core.common.novelty import blank
-from weightd.core.labels import Label
+from weightd.core.labels import Label, spellings
 from weightd.schema import Json
 
 Answers = tuple[list[Json], list[int]]
 
 
 def single_label(
-    scores: Doubles2D,
-    labels: list[Label],
-    calibration: Calibration,
-    top_k: int,
-    min_probability: float | None = None,
+    scores: Doubles2D, labels: list[Label], calibration: Calibration, options: LabelOptions
 ) -> Answers:
-    listed, least = top_k, min_probability or 0
+    listed, least = options.top_k, options.min_probability or 0
     ranking, probabilities = calibration.ranked(scores, max(1, listed), exclusive=True)
     if len(labels) == 1:
         ranking, probabilities = np.zeros_like(ranking[:, :1]), np.ones_like(probabilities[:, :1])
-    winning = tidy(np.maximum.reduce(scores, axis=1))
     codes, likely = ranking.ravel().tolist(), tidy(probabilities.ravel())
     top, width = _top(labels, codes, likely) if listed else [], ranking.shape[1]
+    winners, sure, winning = codes[::width], likely[::width], np.maximum.reduce(scores, axis=1)
+    own = _own_thresholds(labels, options) if len(labels) > 1 else None
+    if own is not None:
+        chosen, probability = _past_thresholds(calibration.probabilities(scores, True), own)
+        winners, sure = chosen.tolist(), tidy(probability)
+        winning = scores[np.arange(len(scores)), chosen if scores.shape[1] > 1 else 0]
+    firsts = range(0, len(codes), width)
     results = [
-        {
-            "label": labels[codes[first]],
-            "probability": likely[first],
-            "score": score,
-            "top": top[first : first + width],
-        }
-        for first, score in zip(range(0, len(codes), width), winning, strict=True)
+        {"label": labels[code], "probability": p, "score": score, "top": top[first : first + width]}
+        for code, p, score, first in zip(winners, sure, tidy(winning), firsts, strict=True)
     ]
-    for result in results if least else ():
-        if result["probability"] < least:
-            result |= {"label": None, "reason": f"No label has a probability of {least:g} or more."}
-    return results, codes[::width] if scores.shape[1] > 1 else [0] * len(scores)
+    for result, code in zip(results, winners, strict=True) if least or own is not None else ():
+        if result["probability"] < (
+            bar := least if own is None or np.isnan(own[code]) else own[code]
+        ):
+            result |= {"label": None, "reason": f"No label has a probability of {bar:g} or more."}
+    return results, winners if scores.shape[1] > 1 else [0] * len(scores)
+
+
+def _own_thresholds(labels: list[Label], options: LabelOptions) -> Doubles | None:
+    """Each label's threshold, or NaN. None if no label has one."""
+    if not (given := options.thresholds):
+        return None
+    own = np.array([given.get(name, np.nan) for name in spellings(labels)])
+    return None if np.isnan(own).all() else own
+
+
+def _past_thresholds(probabilities: Doubles2D, thresholds: Doubles) -> tuple[Array, Array]:
+    """The label that is furthest past its threshold, or else the likeliest that has none."""
+    ratios = probabilities / np.maximum(thresholds, 1e-300)
+    ranks = np.where(ratios >= 1, 1 + ratios, ratios - 2)
+    chosen = np.where(np.isnan(thresholds), probabilities, ranks).argmax(axis=1)
+    return chosen, probabilities[np.arange(len(chosen)), chosen]
 
 
 def multi_label(
-    scores: Doubles2D,
-    labels: list[Label],
-    calibration: Calibration,
-    top_k: int,
-    min_probability: float | None = None,
+    scores: Doubles2D, labels: list[Label], calibration: Calibration, options: LabelOptions
 ) -> Answers:
-    listed, least, fewest = top_k, min_probability, 0
-    if least is None:
-        least, fewest = calibration.threshold, int(calibration.at_least_one)
-    counts = np.maximum((calibration.probabilities(scores) >= least).sum(axis=1), fewest)
-    ranking, probabilities = calibration.ranked(
-        scores, max(1, listed, counts.max()), exclusive=False
-    )
+    listed, least, own = options.top_k, options.min_probability, _own_thresholds(labels, options)
+    every = calibration.probabilities(scores, exclusive=False)
+    applies, ranking = every >= (calibration.threshold if least is None else least), every.argmax(1)
+    if least is None and calibration.at_least_one:
+        applies[np.arange(len(scores)), ranking] = True
+    if own is not None:
+        applies = np.where(np.isnan(own), applies, every >= own)
+    owners, codes = np.nonzero(applies)
+    in_order = [labels[it] for it in codes[np.lexsort((-every[owners, codes], owners))].tolist()]
+    spans = pairwise([0, *applies.sum(axis=1).cumsum().tolist()])
+    ranking, probabilities = calibration.ranked(scores, max(1, listed), exclusive=False)
     winning = tidy(np.take_along_axis(scores, ranking[:, :1], axis=1)[:, 0])
-    rows = zip(ranking.tolist(), tidy(probabilities), counts.tolist(), winning, strict=True)
+    rows = zip(ranking.tolist(), tidy(probabilities), spans, winning, strict=True)
     results = [
-        {
-            "labels": [labels[code] for code in codes[:count]],
-            "score": score,
-            "top": _top(labels, codes[:listed], likely),
-        }
-        for codes, likely, count, score in rows
+        {"labels": in_order[start:end], "score": score, "top": _top(labels, top[:listed], likely)}
+        for top, likely, (start, end), score in rows
     ]
     return results, ranking[:, 0].tolist()
 
@@ -84,16 +97,13 @@ def unlabelled(scores: Doubles2D) -> Answers:
     return [{"unit": unit, "score": score} for unit, score in rows], units
 
 
-def with_novel(results: list[Json], known: list[bool], novel: list[bool]) -> list[Json]:
-    """Set `novel` in each result, and blank those of rows that have nothing to go by."""
-    for result, is_known, is_novel in zip(results, known, novel, strict=True):
-        result["novel"] = is_novel
-        if not is_known:
-            # Such a row's score is the bias, and its lists of labels stay lists.
-            kept: Json = {name: [] for name in ("labels", "top") if name in result}
-            if "score" in result:
-                kept["score"] = result["score"]
-            result |= blank(result) | kept
+def blanked(results: list[Json], known: Flags) -> list[Json]:
+    """For rows that have nothing to go by. Their score is the bias, and their lists stay lists."""
+    for result in (results[row] for row in np.flatnonzero(~known).tolist()):
+        kept: Json = {name: [] for name in ("labels", "top") if name in result}
+        if "score" in result:
+            kept["score"] = result["score"]
+        result |= blank(result) | kept
     return results
 
 

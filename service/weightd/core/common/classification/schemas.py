@@ -1,7 +1,12 @@
 """Options and result fields that kinds share, chiefly those that answer with labels."""
 
-from marshmallow import Schema, fields
+from typing import Any
 
+import orjson
+from marshmallow import Schema, ValidationError, fields, validate
+
+from weightd.core.common.novelty import NoveltyResult
+from weightd.core.labels import spelling
 from weightd.core.settings import KindOptions, setting
 from weightd.schema import described, number, whole
 
@@ -19,14 +24,20 @@ class Candidate(Schema):
     probability = number_field("Its probability.")
 
 
-class TopOption(KindOptions):
+class Thresholds(fields.Dict):
+    """Labels and probabilities. A query string has them as JSON."""
+
+    def _deserialize(self, value: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            value = orjson.loads(value) if isinstance(value, str) else value
+        except orjson.JSONDecodeError:
+            raise ValidationError('Give labels and probabilities, as in {"abuse": 0.2}.') from None
+        loaded = super()._deserialize(value, *args, **kwargs)  # type: ignore[no-untyped-call]
+        return {spelling(label): least for label, least in loaded.items()}
+
+
+class LabelOptions(KindOptions):
     top_k: int = setting(whole(3, "How many of the likeliest labels `top` lists."))
-
-    def result_size(self, units: int) -> int:
-        return min(self.top_k, units + 1)
-
-
-class LabelOptions(TopOption):
     min_probability: float | None = setting(
         number(
             None,
@@ -35,11 +46,23 @@ class LabelOptions(TopOption):
             high=1,
         )
     )
+    thresholds: dict[str, float] | None = setting(
+        Thresholds(
+            fields.String(),
+            fields.Float(validate=validate.Range(0, 1)),
+            **described(
+                'For some labels, the probability from which each wins, as in `{"abuse": 0.2}`.',
+                load_default=None,
+            ),
+        )
+    )
+
+    def result_size(self, units: int) -> int:
+        return min(self.top_k, units + 1)
 
 
-class LabelResult(Schema):
+class LabelResult(NoveltyResult):
     label = label_field("The winning label; null with a `reason`.")
     probability = number_field("How likely the winning label is, calibrated on held-out rows.")
     top = fields.List(fields.Nested(Candidate), **described("The likeliest labels."))
-    novel = fields.Boolean(**described("Whether the row is unlike those that trained the model."))
     reason = fields.String(**described("Why there is no answer."))

@@ -4,21 +4,21 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
-from marshmallow import fields
 from scipy.special import chdtri, fdtri
 
 from weightd.core.arrays import Array, Doubles, require_shape, tidy
 from weightd.core.common.classification.schemas import number_field
-from weightd.core.common.novelty import novelty_rate_setting
+from weightd.core.common.novelty import novelty_rate_setting, relative
 from weightd.core.common.projections.gaps import Plane
 from weightd.core.common.projections.network import Projection, ProjectionParams, ProjectionResult
 from weightd.core.common.projections.rows import blocks, squares
 from weightd.core.dataset import Dataset
 from weightd.core.network import results_of
+from weightd.core.novelty_scale import NoveltyScale
 from weightd.core.settings import KindOptions, setting
 from weightd.core.totals import Totals
 from weightd.errors import Invalid
-from weightd.schema import Json, described
+from weightd.schema import Json
 
 _LEAST_RATE = 1e-12
 
@@ -30,7 +30,6 @@ class MonitoredParams(ProjectionParams):
 class MonitoredResult(ProjectionResult):
     t2 = number_field("Hotelling's T²: how far out the scores lie.")
     q = number_field("The sum of squares that the components leave unexplained.")
-    novel = fields.Boolean(**described("Whether `t2` or `q` is past its limit."))
 
 
 @dataclass(kw_only=True, eq=False)
@@ -52,27 +51,23 @@ class Monitored(Projection):
         if not limits or not (self.variances > 0).all():
             raise Invalid("A stored model needs limits for T² and Q, and variances above zero.")
 
-    def _answers(self, rows: Array, missing: Array, options: KindOptions) -> list[Json]:
+    def _answers(
+        self, rows: Array, missing: Array, options: KindOptions
+    ) -> tuple[list[Json], Array]:
         scores = rows @ self.axes.T
         t2 = scores**2 @ (1 / self.variances)
         # Estimated cells leave next to nothing unexplained, so the others stand in for them.
         width = rows.shape[1]
         q = squares(rows - scores @ self.loadings) * width / np.maximum(width - missing, 1)
-        novel = (t2 > self.t2_limit) | (q > self.q_limit)
-        return results_of(
-            **self._outcomes(scores),
-            scores=tidy(scores),
-            t2=tidy(t2),
-            q=tidy(q),
-            novel=novel.tolist(),
-        )
+        results = results_of(**self._outcomes(scores), scores=tidy(scores), t2=tidy(t2), q=tidy(q))
+        return results, _novelty(t2, q, self.t2_limit, self.q_limit)
 
     def _outcomes(self, scores: Array) -> Json:
         """Columns of results that follow from the scores."""
         return {}
 
-    def measure(self, data: Dataset, totals: Totals) -> None:
-        results = self.results(data)
+    def measure(self, data: Dataset, totals: Totals, options: KindOptions) -> None:
+        results = self.predict(data, options)
         t2, q = (np.array([r[key] for r in results if "reason" not in r]) for key in ("t2", "q"))
         totals.add_means(mean_t2=t2, mean_q=q, novel_share=np.array([r["novel"] for r in results]))
         self._add_outcomes(totals, data, results)
@@ -107,15 +102,19 @@ def monitored_fields(
         along = part if loadings is axes else rows[block] @ loadings.T
         q[block] = lengths[block] - np.vecdot(part, 2 * along - part @ overlaps)
         leverages[block] = 1 / size + part**2 @ (1 / variances) / (size - 1)
+    # Components fit their own rows too well. Uncorrected, wide data calls every new row novel.
+    left_out = np.maximum(1 - leverages, 0.1)
+    t2, q = (leverages - 1 / size) * (size - 1) / left_out, np.maximum(q, 0) / left_out**2
     # Either limit can make a row novel, so each gets half of the rate.
     rate = max(params.novelty_rate / 2, _LEAST_RATE)
     limits: Json = {
         "t2_limit": _t2_limit(size, count, rate),
-        "q_limit": max(_q_limit(q, leverages, rate), 1e-11 * total),
+        "q_limit": max(_q_limit(q, rate), 1e-11 * total),
     }
     return limits | {
         "params": replace(params, components=count),
         "metrics": metrics | {"variance_explained": tidy(explained.sum())} | limits,
+        "novelty_scale": NoveltyScale.of(_novelty(t2, q, **limits)),
         "axes": axes,
         "loadings": loadings,
         "explained": explained,
@@ -124,18 +123,18 @@ def monitored_fields(
     }
 
 
+def _novelty(t2: Array, q: Array, t2_limit: float, q_limit: float) -> Doubles:
+    return np.maximum(relative(t2, t2_limit), relative(q, q_limit))
+
+
 def _t2_limit(size: int, count: int, rate: float) -> float:
     """For a new row, by the F distribution."""
     spare = max(1, size - count)
     return float(count * (size**2 - 1) / (size * spare) * fdtri(count, spare, 1 - rate))
 
 
-def _q_limit(q: Array, leverages: Array, rate: float) -> float:
-    """Box's scaled chi-squared, matched to the Q that each row would have if it were left out.
-
-    Components fit their own rows too well. Uncorrected, wide data calls every new row novel.
-    """
-    q = np.maximum(q, 0) / np.maximum(1 - leverages, 0.1) ** 2
+def _q_limit(q: Array, rate: float) -> float:
+    """Box's scaled chi-squared, matched to the Q that each row would have if it were left out."""
     if not (mean := float(q.mean())):
         return 0.0
     freedom = 2 / max(float((q / mean).var()), 1e-6)

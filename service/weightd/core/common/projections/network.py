@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from marshmallow import Schema, fields
+from marshmallow import fields
 
 from weightd.core.arrays import Array, Doubles, Doubles2D, require_shape, tidy
-from weightd.core.common.novelty import without_unknown
+from weightd.core.common.novelty import NoveltyResult, add_columns, without_unknown
 from weightd.core.common.projections.gaps import GapParams, Plane
 from weightd.core.common.projections.rows import blocks, centred
 from weightd.core.dataset import Dataset
@@ -24,7 +24,7 @@ class ProjectionParams(GapParams):
     components: int | None
 
 
-class ProjectionResult(Schema):
+class ProjectionResult(NoveltyResult):
     scores = fields.List(
         fields.Float(), **described("The row's place on each component.", allow_none=True)
     )
@@ -60,17 +60,27 @@ class Projection(Network):
         return self.params.components or 0
 
     @abstractmethod
-    def _answers(self, rows: Array, missing: Array, options: Any) -> list[Json]:
-        """Results for centred rows in which `missing` cells each were estimated."""
+    def _answers(self, rows: Array, missing: Array, options: Any) -> tuple[list[Json], Array]:
+        """Results and novelties for centred rows in which `missing` cells each were estimated."""
+
+    @property
+    def _has_limits(self) -> bool:
+        return True
 
     def predict(self, data: Dataset, options: Any) -> list[Json]:
-        matrix, results = self.features.transform(data), []
+        matrix, results, novelties = self.features.transform(data), [], [np.empty(0)]
         for block in (parts := list(blocks(len(data), self.features.width))):
             rows = centred(matrix.take(block) if len(parts) > 1 else matrix, self.centre)
             missing = np.isnan(rows).sum(axis=1)
             rows = self.plane.filled(rows) if missing.any() else rows
-            results += self._answers(rows, missing, options)
-        return without_unknown(results, matrix.known())
+            answers, novelty = self._answers(rows, missing, options)
+            results += answers
+            novelties.append(novelty)
+        known, rated = matrix.known(), np.concatenate(novelties)
+        flags = self.novelty_scale.columns(
+            data, rated, known, options.novelty_rate, self._has_limits
+        )
+        return without_unknown(add_columns(results, flags), known)
 
     def weight_table(self) -> WeightTable:
         weights, bias = self._in_user_units(self.axes[: self.unit_count])

@@ -9,6 +9,7 @@ from marshmallow import fields
 from weightd.core.arrays import Array, Floats2D, Hashes, Ints, require_indices
 from weightd.core.common.classification.evaluation import outcomes
 from weightd.core.common.classification.schemas import label_field, number_field
+from weightd.core.common.novelty import NoveltyResult
 from weightd.core.common.online import OnlineNetwork, TaughtResult
 from weightd.core.common.prototypes.unit_stats import UnitStats
 from weightd.core.dataset import Dataset
@@ -28,9 +29,8 @@ class PrototypeOptions(KindOptions):
     top_k: int = setting(whole(5, "How many columns or terms `explain` names.", low=1, high=1000))
 
 
-class PrototypeResult(TaughtResult):
+class PrototypeResult(TaughtResult, NoveltyResult):
     unit = fields.Integer(**described("The winning unit.", allow_none=True))
-    novel = fields.Boolean(**described("Whether the row is unlike the training rows."))
     label = label_field("The unit's label, or the one taught for this very input.")
     share = number_field("The share of the unit's labelled rows that have that label.")
     value = number_field("The unit's mean of the one target.")

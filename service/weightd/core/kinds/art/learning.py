@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from weightd.core.arrays import Array, Doubles, Floats, Floats2D, Ints, Longs
-from weightd.core.common.novelty import novelty_threshold
 from weightd.core.common.prototypes.voting import LabelUpdate, Votes
 from weightd.core.features.growth import Excerpt, room_for_terms
 from weightd.core.features.vocabulary import NewTerms
@@ -16,6 +15,7 @@ from weightd.core.kinds.art.novelty import lengths_of
 from weightd.core.kinds.art.state import ArtState
 from weightd.core.kinds.art.training import check_values
 from weightd.core.network import LearnBatch, Update
+from weightd.core.novelty_scale import novelty_threshold
 from weightd.core.online import recent
 from weightd.core.state import pack
 

@@ -87,16 +87,14 @@ class Art(ArtState):
 
     def predict(self, data: Dataset, options: PrototypeOptions) -> list[Json]:
         if not self.unit_count:
-            empty = [
-                blank(dict.fromkeys(("unit", "match", "gap", "novel"))) for _ in range(len(data))
-            ]
+            empty = [blank(dict.fromkeys(("unit", "match", "gap"))) for _ in range(len(data))]
             return self.taught.overlay(data, empty)
-        rows, assignments, novel = self._assigned(data)
+        rows, assignments, novelty = self._assigned(data, options)
         columns = {
             "unit": assignments.nearest.tolist(),
             "match": nullable(self._matches(assignments)),
             "gap": nullable(assignments.errors.clip(0)),
-            "novel": novel.tolist(),
+            **novelty,
             **self.answers(data, assignments),
         }
         if options.explain:
@@ -104,13 +102,13 @@ class Art(ArtState):
         results = without_unknown(results_of(**columns), assignments.nearest >= 0)
         return self.taught.overlay(data, results)
 
-    def measure(self, data: Dataset, totals: Totals) -> None:
-        _, assignments, novel = self._assigned(data)
+    def measure(self, data: Dataset, totals: Totals, options: PrototypeOptions) -> None:
+        _, assignments, novelty = self._assigned(data, options)
         known = assignments.nearest >= 0
         totals.add_means(
             error=assignments.errors[known].clip(0),
             match=self._matches(assignments)[known],
-            novel_share=novel | ~known,
+            novel_share=np.array(novelty["novel"]),
         )
         totals.units = {*(totals.units or ()), *np.unique(assignments.nearest[known]).tolist()}
         self._add_outcomes(totals, data, self.answers(data, assignments))
@@ -141,15 +139,19 @@ class Art(ArtState):
             columns["terms"] = [self._top_terms(unit, terms) for unit in units]
         return results_of(**columns)
 
-    def _assigned(self, data: Dataset) -> tuple[Rows, Assignments, Flags]:
-        """Also which rows are novel. An unseen category is, and counts as missing for a box.
+    def _assigned(self, data: Dataset, options: PrototypeOptions) -> tuple[Rows, Assignments, Json]:
+        rows, assignments = self.assign(data)
+        novelty = self.novelty.of(rows, assignments)
+        if self.rule.variant == FUZZY and data.categories:
+            novelty += self.novelty_scale.beyond * self._without_unseen(rows, assignments)
+        known, rate = assignments.nearest >= 0, options.novelty_rate
+        return rows, assignments, self.novelty_scale.columns(data, novelty, known, rate)
+
+    def _without_unseen(self, rows: Rows, assignments: Assignments) -> Flags:
+        """Assign again the rows that have an unseen category, as if it were missing, and flag them.
 
         It lies outside nearly every box, and would hand the choice to the few that hold it.
         """
-        rows, assignments = self.assign(data)
-        novel = self.novelty.flags(rows, assignments)
-        if self.rule.variant != FUZZY or not data.categories:
-            return rows, assignments, novel
         unseen = self.features.scaling.unseen(rows.dense)
         if unseen.any():
             rest = Matrix(np.where(unseen, np.float32(np.nan), rows.dense), rows.terms)
@@ -158,7 +160,7 @@ class Art(ArtState):
             again = engine.assign(others, own, self.units, self.rule, self.unit_count)
             for kept, better in zip(assignments, again, strict=True):
                 np.asarray(kept)[own] = np.asarray(better)[own]
-        return rows, assignments, novel | unseen.any(axis=1)
+        return np.asarray(unseen.any(axis=1))
 
     def _matches(self, assignments: Assignments) -> Array:
         return assignments.matches.clip(-1 if self.rule.variant == ART2A else 0, 1)

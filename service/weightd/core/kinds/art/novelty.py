@@ -9,9 +9,10 @@ from typing import Self
 
 import numpy as np
 
-from weightd.core.arrays import Array, Doubles, Flags, Longs
-from weightd.core.common.novelty import novelty_threshold
+from weightd.core.arrays import Array, Doubles, Longs
+from weightd.core.common.novelty import relative
 from weightd.core.kinds.art.kernels import ART2A, SLACK, Assignments, Rows
+from weightd.core.novelty_scale import novelty_threshold
 from weightd.core.online.recent import ENOUGH_ROWS
 
 
@@ -53,13 +54,14 @@ class Novelty:
         leeway = max(least, novelty_threshold(deviations, rate / 2) or 0.0)
         return cls(novelty_threshold(held_out, rate / 2), full or few, means, leeway, recent)
 
-    def flags(self, rows: Rows, assignments: Assignments) -> Flags:
-        novel = (assignments.taken < 0) & self.by_vigilance
-        if self.gap is not None:
-            novel |= assignments.errors > self.gap + SLACK
+    def of(self, rows: Rows, assignments: Assignments) -> Doubles:
+        gaps = relative(assignments.errors, None)
+        novelty = gaps / (1 + gaps) if self.gap is None else relative(gaps, self.gap + SLACK)
         if self.lengths is not None and self.leeway is not None:
-            novel |= np.abs(lengths_of(rows) - self.lengths[assignments.nearest]) > self.leeway
-        return novel
+            deviations = np.abs(lengths_of(rows) - self.lengths[assignments.nearest])
+            novelty = np.maximum(novelty, relative(deviations, self.leeway))
+        unplaced = (assignments.taken < 0) & self.by_vigilance
+        return np.where(unplaced, np.maximum(novelty, 1 + SLACK + gaps), novelty)
 
 
 def late_rows(rows: int) -> int:

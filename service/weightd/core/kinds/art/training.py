@@ -8,6 +8,7 @@ import scipy.cluster.hierarchy
 
 from weightd.core.arrays import Array, Longs
 from weightd.core.common.classes import coded_labels
+from weightd.core.common.novelty import relative
 from weightd.core.common.prototypes.inputs import (
     affordable_width,
     check_inputs,
@@ -29,7 +30,7 @@ from weightd.core.kinds.art.engine import (
     rule_of,
     units_of,
 )
-from weightd.core.kinds.art.kernels import ART2A, FUZZY, Rows, Rule
+from weightd.core.kinds.art.kernels import ART2A, FUZZY, SLACK, Rows, Rule
 from weightd.core.kinds.art.novelty import Novelty, held_out_gaps, late_rows
 from weightd.core.kinds.art.settings import (
     USUAL_VIGILANCE,
@@ -43,6 +44,7 @@ from weightd.core.kinds.art.settings import (
 )
 from weightd.core.labels import Label
 from weightd.core.network import Epoch, Job
+from weightd.core.novelty_scale import NoveltyScale
 from weightd.core.online.taught import TaughtAnswers
 from weightd.core.training import finished
 from weightd.errors import Invalid
@@ -164,7 +166,11 @@ def fit(job: Job[Params]) -> Generator[Epoch, None, Json]:
     weights = learner.units.weights.take(kept, axis=1)
     if rule.variant == ART2A:
         weights /= np.maximum(learner.units.sizes[kept], 1e-30).astype(np.float32)
-    rate = params.novelty_rate
+    novelty = Novelty.fit(
+        rows, rule.variant, held_out, winners, bool(unplaced), params.novelty_rate
+    )
+    # With few rows, lessons move the threshold, and these gaps would not stay in step with it.
+    ordinary = held_out if novelty.recent is None else held_out[:0]
     return {
         "features": features,
         "params": ResolvedParams.of(replace(params, vigilance=chosen)),
@@ -174,7 +180,8 @@ def fit(job: Job[Params]) -> Generator[Epoch, None, Json]:
         "highs": learner.units.highs.take(kept, axis=1),
         "stats": UnitStats.of(winners, len(kept), data, rows.codes, len(labels)),
         "taught": TaughtAnswers.of(job.data, job.taught, labels),
-        "novelty": Novelty.fit(rows, rule.variant, held_out, winners, bool(unplaced), rate),
+        "novelty": novelty,
+        "novelty_scale": NoveltyScale.of(relative(ordinary, (novelty.gap or 0) + SLACK)),
     }
 
 

@@ -1,24 +1,26 @@
 """A trained discriminant model: its state, its answers and its description."""
 
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from weightd.core.arrays import Array, Doubles, Doubles2D, require_shape, tidy
+from weightd.core.common.classification import evaluation
 from weightd.core.common.classification.answers import single_label
 from weightd.core.common.classification.calibration import Calibration
-from weightd.core.common.classification.evaluation import add_labels
 from weightd.core.common.classification.schemas import (
-    TopOption,
+    LabelOptions,
 )
 from weightd.core.common.projections.network import (
     Projection,
 )
+from weightd.core.common.projections.rows import blocks, centred
 from weightd.core.dataset import Dataset
 from weightd.core.kinds.lda import settings, training
 from weightd.core.kinds.lda.fisher import log_odds
+from weightd.core.kinds.lda.novelty import Novelty
 from weightd.core.metrics import ANSWER_METRICS
 from weightd.core.network import Epoch, Job
 from weightd.core.totals import Totals
@@ -39,7 +41,7 @@ class Discriminants(Projection):
     name = "lda"
     summary = "Linear discriminants: the directions that best tell labels apart, and a classifier."
     Params = settings.Params
-    Options = TopOption
+    Options = LabelOptions
     Result = settings.Result
     metric_names = ("error", *ANSWER_METRICS)
 
@@ -47,6 +49,7 @@ class Discriminants(Projection):
     #: Labels × axes: the mean scores.
     centroids: Doubles2D
     log_priors: Doubles
+    novelty: Novelty = field(default_factory=Novelty)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -63,19 +66,32 @@ class Discriminants(Projection):
     def fit(cls, job: Job[settings.Params]) -> Generator[Epoch, None, Self]:
         return cls(**(yield from training.fit(job)))
 
-    def _answers(self, rows: Array, missing: Array, options: TopOption) -> list[Json]:
-        scores = rows @ self.axes.T
+    @property
+    def _has_limits(self) -> bool:
+        return self.novelty.distance is not None or self.novelty.familiarity is not None
+
+    def _answers(
+        self, rows: Array, missing: Array, options: LabelOptions
+    ) -> tuple[list[Json], Array]:
+        scores, softmax = rows @ self.axes.T, Calibration.plain(len(self.labels))
         odds = np.ascontiguousarray(log_odds(scores, self.centroids, self.log_priors).T)
-        softmax = Calibration.plain(len(self.labels))
-        results, _ = single_label(odds, self.labels, softmax, options.top_k)
+        results, _ = single_label(odds, self.labels, softmax, options)
         for result, own in zip(results, tidy(scores[:, : self.unit_count]), strict=True):
             # Log-odds are known only up to a constant, so the winner's says nothing.
             del result["score"]
             result["scores"] = own
-        return results
+        return results, self.novelty.of(rows, self.centre, self.features.dense_width)
 
-    def measure(self, data: Dataset, totals: Totals) -> None:
-        add_labels(totals, data, self.predict(data, TopOption(top_k=0)))
+    def measure(self, data: Dataset, totals: Totals, options: LabelOptions) -> None:
+        results = self.predict(data, replace(options, top_k=0))
+        evaluation.single_label(totals, data, self.labels, results)
+        matrix, softmax = self.features.transform(data), Calibration.plain(len(self.labels))
+        for block in blocks(len(data), max(self.features.width, len(self.labels))):
+            scores = self.plane.filled(centred(matrix.take(block), self.centre)) @ self.axes.T
+            odds = np.ascontiguousarray(log_odds(scores, self.centroids, self.log_priors).T)
+            probabilities = softmax.probabilities(odds, exclusive=True)
+            probabilities = evaluation.as_answered(probabilities, self.labels, results[block])
+            evaluation.add_curves(totals, data.take(block), self.labels, probabilities)
 
     def _described(self, unit: int, terms: int) -> Json:
         means = zip(self.labels, tidy(self.centroids[:, unit]), strict=True)

@@ -18,9 +18,11 @@ from weightd.core.common.projections.rows import (
 )
 from weightd.core.holdout import held_out
 from weightd.core.kinds.lda.fisher import Fisher, discriminants, log_odds
+from weightd.core.kinds.lda.novelty import Novelty
 from weightd.core.kinds.lda.settings import Params, ResolvedParams
 from weightd.core.metrics import accuracy_of
 from weightd.core.network import Epoch, Job
+from weightd.core.novelty_scale import NoveltyScale
 from weightd.schema import Json
 
 
@@ -42,7 +44,11 @@ def fit(job: Job[Params]) -> Generator[Epoch, None, Json]:
     sums = np.maximum(squares(scores.T), 1e-300)
     loadings = scores.T @ rows / sums[:, None]
     total = float(np.vdot(rows, rows)) / len(rows)
+    whole = rows, centre, features.dense_width
+    novelty = Novelty.fit(*whole)
     return {
+        "novelty": novelty,
+        "novelty_scale": NoveltyScale.of(novelty.of(*whole)),
         "features": features,
         "params": ResolvedParams.of(
             replace(job.params, components=count, shrinkage=found.shrinkage)

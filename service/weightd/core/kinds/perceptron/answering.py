@@ -1,15 +1,16 @@
-"""A perceptron's results for rows, how good they are, and what each word and column added."""
+"""A perceptron's results for rows, and how good they are."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
-from weightd.core.arrays import Array, Doubles2D, Flags, tidy
+from weightd.core.arrays import Doubles, Doubles2D, Flags, tidy
 from weightd.core.common.classification import answers, evaluation
+from weightd.core.common.novelty import add_columns
 from weightd.core.dataset import Dataset
-from weightd.core.features import Features
-from weightd.core.features.attribution import attribute
 from weightd.core.features.matrix import Matrix
+from weightd.core.kinds.perceptron.explanation import explain
 from weightd.core.kinds.perceptron.settings import Options
 from weightd.core.kinds.perceptron.state import PerceptronState
 from weightd.core.kinds.perceptron.tasks import BINARY, MULTICLASS, MULTILABEL, REGRESSION, SCORING
@@ -18,7 +19,6 @@ from weightd.core.threads import in_parallel, spans
 from weightd.core.totals import Totals
 from weightd.schema import Json
 
-PLAIN = Options(top_k=0)
 _BLOCK_SCORES = 1 << 21
 # So many scores pay for a thread.
 _SHARED_SCORES = 10_000
@@ -27,27 +27,31 @@ _SHARED_SCORES = 10_000
 def results(
     network: PerceptronState, data: Dataset, options: Options, name_unit: bool
 ) -> list[Json]:
+    found: list[Json] = []
+    for _, block, _ in blocks(network, data, options, name_unit):
+        found += block
+    return found
+
+
+def blocks(
+    network: PerceptronState, data: Dataset, options: Options, name_unit: bool
+) -> Iterator[tuple[Dataset, list[Json], Doubles2D]]:
+    """Some rows at a time, with their results and their scores."""
     features, units = network.features, network.unit_count
     block = max(1, _BLOCK_SCORES // max(units, features.dense_width, 64))
-    found: list[Json] = []
+    answer = partial(_answer, network, options, name_unit)
     for start in range(0, len(data), block):
         rows = data if len(data) <= block else data.take(slice(start, start + block))
-        matrix, answer = features.transform(rows), partial(_answer, network, options, name_unit)
-        if len(rows) * units < 2 * _SHARED_SCORES or options.explain:
-            found += answer(matrix, rows)
-        else:
-            parts = [matrix.take(span) for span in spans(len(rows), _SHARED_SCORES // units)]
-            for part in in_parallel(answer, parts):
-                found += part
-    for result in network.taught.overlay(data, found):
-        if result["taught"]:
-            _make_certain(result)
-    return found
+        parts = [(rows, features.transform(rows))]
+        if len(rows) * units >= 2 * _SHARED_SCORES and not options.explain:
+            cuts = spans(len(rows), _SHARED_SCORES // units)
+            parts = [(rows.take(span), parts[0][1].take(span)) for span in cuts]
+        yield from in_parallel(answer, parts)
 
 
 def _make_certain(result: Json) -> None:
     """The weights' doubts do not apply to an answer that was taught."""
-    result["novel"] = False
+    result |= {"novelty": 0.0, "novel": False}
     if "label" in result:
         result["probability"] = 1.0
     if top := result.get("top"):
@@ -58,40 +62,41 @@ def _make_certain(result: Json) -> None:
 
 
 def _answer(
-    network: PerceptronState,
-    options: Options,
-    name_unit: bool,
-    matrix: Matrix,
-    rows: Dataset | None = None,
-) -> list[Json]:
-    """Only explanations need the `rows`."""
-    if novelty := network.novelty:
-        matrix, novel = novelty.within_range(matrix)
+    network: PerceptronState, options: Options, name_unit: bool, part: tuple[Dataset, Matrix]
+) -> tuple[Dataset, list[Json], Doubles2D]:
+    rows, matrix = part
+    if rater := network.novelty:
+        matrix, novelty = rater.within_range(matrix, network.features)
         scores = network.scores(matrix)
-        novel |= novelty.unfamiliar(matrix, scores, network.layer)
+        if rows.texts:
+            novelty = rater.combined(novelty, rater.familiarity(matrix, scores, network.layer))
     else:
-        scores, novel = network.scores(matrix), np.zeros(len(matrix), np.bool_)
+        scores, novelty = network.scores(matrix), np.zeros(len(matrix))
     known = matrix.known()
-    answered, winners = from_scores(network, scores, known, novel, options)
-    if not (name_unit or options.explain):
-        return answered
-    units = [unit if flag else None for unit, flag in zip(winners, known.tolist(), strict=True)]
-    if name_unit:
-        for result, unit in zip(answered, units, strict=True):
-            result["unit"] = unit
-    for row, unit in enumerate(units if options.explain else ()):
-        if unit is not None and rows is not None:
-            sums = float(network.bias[unit]), float(scores[row, unit]), network.origin_of(unit)
-            one, most = rows.take(slice(row, row + 1)), options.explain_terms
-            parts = explain(
-                network.features, one, matrix.dense[row], network.layer.of_unit(unit), *sums, most
-            )
-            answered[row]["explanation"] = {"unit": unit, **parts}
-    return answered
+    answered, winners = from_scores(network, rows, scores, known, novelty, options)
+    if name_unit or options.explain:
+        units = [unit if flag else None for unit, flag in zip(winners, known.tolist(), strict=True)]
+        add_columns(answered, {"unit": units} if name_unit else {})
+        for row, unit in enumerate(units if options.explain else ()):
+            if unit is not None:
+                one = rows.take(slice(row, row + 1)), matrix.dense[row]
+                parts = explain(
+                    network, *one, unit, float(scores[row, unit]), options.explain_terms
+                )
+                answered[row]["explanation"] = {"unit": unit, **parts}
+    for result in network.taught.overlay(rows, answered):
+        if result["taught"]:
+            _make_certain(result)
+    return rows, answered, scores
 
 
 def from_scores(
-    network: PerceptronState, scores: Doubles2D, known: Flags, novel: Flags, options: Options
+    network: PerceptronState,
+    data: Dataset,
+    scores: Doubles2D,
+    known: Flags,
+    novelty: Doubles,
+    options: Options,
 ) -> answers.Answers:
     """Each row's result, and its winning unit, which means nothing unless the row is `known`."""
     if network.task == REGRESSION:
@@ -101,59 +106,32 @@ def from_scores(
         results, winners = answers.unlabelled(scores)
     else:
         answer = answers.multi_label if network.task == MULTILABEL else answers.single_label
-        results, winners = answer(
-            scores, network.labels, network.calibration, options.top_k, options.min_probability
-        )
-    return answers.with_novel(results, known.tolist(), novel.tolist()), winners
+        results, winners = answer(scores, network.labels, network.calibration, options)
+    add_columns(results, network.novelty_scale.columns(data, novelty, known, options.novelty_rate))
+    return answers.blanked(results, known), winners
 
 
-def measure(network: PerceptronState, totals: Totals, data: Dataset, results: list[Json]) -> Totals:
+def measure(
+    network: PerceptronState,
+    totals: Totals,
+    data: Dataset,
+    results: list[Json],
+    scores: Doubles2D,
+    curves: bool = True,
+) -> Totals:
     if network.task == REGRESSION:
         return evaluation.regression(totals, data, network.features.columns.targets, results)
-    if network.task == MULTILABEL:
-        return evaluation.multi_label(totals, data, results)
-    return evaluation.single_label(totals, data, network.labels, results)
-
-
-def explain(
-    features: Features,
-    row: Dataset,
-    scaled: Array,
-    weights: Array,
-    bias: float,
-    score: float,
-    origin: float,
-    most: int,
-) -> Json:
-    """For one row and one unit's weights. Numbers count as scaled: from their mean, by default.
-
-    The bias and the score are distances from `origin`.
-    """
-    added = np.where(np.isnan(scaled), features.scaling.mean, scaled) * weights[: len(scaled)]
-    names, columns = features.names, features.column_width
-    largest = np.argsort(-np.abs(added[:columns]), kind="stable")[:most].tolist()
-    items = [{"feature": names[i], "contribution": added[i]} for i in largest if added[i]]
-    if features.encoder is not None:
-        # Its dimensions mean nothing one by one.
-        items.append({"feature": "<embedding>", "contribution": added[columns:].sum()})
-    if features.vocabulary is not None:
-        for column, (text,) in zip(features.columns.texts, row.texts, strict=True):
-            found = attribute(
-                text, features.vocabulary, features.settings.terms, weights[len(scaled) :], most
-            )
-            items += [item | {"column": column} for item in found]
-    for term in features.sparse.terms(row).ravel().tolist() if features.sparse else ():
-        if term >= 0:
-            feature = len(scaled) + term
-            items.append({"feature": names[feature], "contribution": weights[feature]})
-    items = sorted(items, key=lambda item: -abs(item["contribution"]))[:most]
-    shares = [item["contribution"] for item in items]
-    rest = score - bias - sum(shares)
-    # What rounding leaves over is no contribution.
-    rest = rest if abs(rest) > 1e-7 * (abs(bias) + sum(map(abs, shares))) else 0.0
-    *shares, rest = tidy(np.array([*shares, rest]))
-    listed = [item | {"contribution": share} for item, share in zip(items, shares, strict=True)]
-    return {"contributions": listed, "rest": rest, "bias": tidy(np.array(bias + origin), origin)}
+    labels, exclusive = network.labels, network.task != MULTILABEL
+    if exclusive:
+        evaluation.single_label(totals, data, labels, results)
+    if curves or not exclusive:
+        probabilities = network.calibration.probabilities(scores, exclusive)
+        probabilities = evaluation.as_answered(probabilities, labels, results)
+        if not exclusive:
+            evaluation.multi_label(totals, data, labels, results, probabilities)
+        if curves:
+            evaluation.add_curves(totals, data, labels, probabilities)
+    return totals
 
 
 def described(network: PerceptronState, unit: int, terms: int) -> Json:

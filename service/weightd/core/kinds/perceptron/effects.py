@@ -1,7 +1,7 @@
 """What a lesson changed in a perceptron, and replaying that. The field names are stored."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,12 +9,15 @@ from weightd.core.arrays import Array, Doubles, Doubles2D, Floats, Floats2D, Int
 from weightd.core.common.classification.calibration import Calibration
 from weightd.core.common.novelty import familiarity_threshold
 from weightd.core.compiled import kernel
+from weightd.core.features import Features
+from weightd.core.features.matrix import Matrix
 from weightd.core.features.vocabulary import NewTerms
 from weightd.core.growing import lengthened
 from weightd.core.kinds.perceptron.connections import Connections
 from weightd.core.kinds.perceptron.kernels import DualCoef
 from weightd.core.kinds.perceptron.layer import Layer, move
-from weightd.core.kinds.perceptron.state import Novelty, PerceptronState
+from weightd.core.kinds.perceptron.novelty import Novelty, ranges_of
+from weightd.core.kinds.perceptron.state import PerceptronState
 from weightd.core.kinds.perceptron.tasks import BINARY, MULTICLASS, MULTILABEL
 from weightd.core.labels import Label, label_codes
 from weightd.core.network import LearnBatch
@@ -53,7 +56,7 @@ class Recalibration:
         matrix = network.features.transform(lesson.data)
         scores, known = network.scores(matrix), matrix.known()
         if matrix.terms is not None and lesson.data.texts:
-            recalibration.familiarities = novelty.familiarity(matrix.terms, scores, network.layer)
+            recalibration.familiarities = novelty.familiarity(matrix, scores, network.layer)
             if len(
                 later_half := recent.later_half(online.familiarities, recalibration.familiarities)
             ):
@@ -71,8 +74,7 @@ class Recalibration:
     def _widen(self, old: Novelty, dense: Array, columns: int) -> None:
         seen = old.seen
         if ((dense < seen[0]) | (dense > seen[1])).any():
-            wider = Novelty.around(np.vstack([*seen, dense]), columns, old.by_winner)
-            self.low, self.high = wider.low, wider.high
+            self.low, self.high = ranges_of(np.vstack([*seen, dense]), columns)
 
     def replay(self, network: PerceptronState) -> None:
         novelty, online = network.novelty, network.online
@@ -96,6 +98,14 @@ class Moves:
     values: Floats
     units: Ints2D
     sizes: Floats2D
+    #: The rows' dense cells, without a kernel's features.
+    dense: Floats2D | None = None
+
+    def add_to(self, layer: Layer, features: Features) -> None:
+        move(layer, self.starts, self.features, self.values, self.units, self.sizes)
+        if self.dense is not None:
+            cells = Matrix(features.expanded(self.dense)).filled(features.scaling.mean)
+            _move_dense(layer.weights, cells, self.units, self.sizes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,7 +187,8 @@ def recalibrated(old: Calibration, units: int, splitting: bool) -> Calibration:
     """New labels share the first label's slope. Split units are twice as far apart."""
     slopes = _padded(old.slopes, units, old.slopes[0]) / (1 + splitting)
     offsets = _padded(old.offsets, units, 0)
-    return Calibration(slopes, offsets, old.power, old.threshold, old.at_least_one)
+    priors = None if old.priors is None else lengthened(old.priors, max(2, units))
+    return replace(old, slopes=slopes, offsets=offsets, priors=priors)
 
 
 def replay(network: PerceptronState, effects: Effects) -> None:
@@ -195,7 +206,7 @@ def replay(network: PerceptronState, effects: Effects) -> None:
     if effects.connections is not None:
         network.keep_layer(effects.connections.added_to(network.layer))
     if moves is not None:
-        move(network.layer, moves.starts, moves.features, moves.values, moves.units, moves.sizes)
+        moves.add_to(network.layer, network.features)
     if effects.block is not None:
         _add_block(network.weights, effects.block.features, effects.block.change)
     network.bias[effects.biased] = effects.bias
@@ -237,6 +248,16 @@ def _add_block(weights: Floats2D, features: Longs, change: Floats2D) -> None:
     for row, feature in enumerate(features):
         for unit in range(change.shape[1]):
             weights[feature, unit] += change[row, unit]
+
+
+@kernel
+def _move_dense(weights: Floats2D, cells: Floats2D, units: Ints2D, sizes: Floats2D) -> None:
+    """Row by row for each weight, so that the sums are the same on every CPU."""
+    rows, slots = np.nonzero(sizes)
+    for feature in range(cells.shape[1]):
+        for i in range(len(rows)):
+            row, slot = rows[i], slots[i]
+            weights[feature, np.uint32(units[row, slot])] += cells[row, feature] * sizes[row, slot]
 
 
 def _slope_evidence(

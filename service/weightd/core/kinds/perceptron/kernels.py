@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from weightd.core.arrays import Doubles, Floats, Floats2D, Ints, Ints2D, Longs
-from weightd.core.compiled import kernel, prefetch, reordering_kernel, step
-from weightd.core.features.matrix import Sparse
+from weightd.core.arrays import Array, Doubles, Floats, Floats2D, Ints, Ints2D, Longs
+from weightd.core.compiled import borrowed, kernel, prefetch, reordering_kernel, step
+from weightd.core.features.matrix import Matrix, Sparse
 from weightd.core.kinds.perceptron.layer import Layer
 
 #: What the units are asked for: the largest names the label, each says yes or no, each is a number.
@@ -24,16 +24,49 @@ _AHEAD = 12
 _SMOOTHING = 0.1
 # So many scores are compared at once in the search for the best.
 _BLOCK = 64
+_FEWEST_DENSE = 32
 
 
 class Problem(NamedTuple):
-    """Rows and their answers. `truth` lists a row's right units with 1, or each unit's target."""
+    """Rows and their answers. `truth` lists a row's right units with 1, or each unit's target.
 
+    A row's features are those in `dense`, which may have no columns, and then those in `rows`.
+    """
+
+    dense: Floats2D
     rows: Sparse
     truth: Sparse
     sample_weight: Floats
     goal: int
     loss: int
+
+    @classmethod
+    def of(
+        cls, matrix: Matrix, fill: Array, truth: Sparse, weight: Floats, goal: int, loss: int
+    ) -> "Problem":
+        """Few or mostly empty columns are quicker as part of the sparse rows."""
+        sample = matrix.dense[:: 1 + len(matrix) // 64]
+        if sample.shape[1] >= _FEWEST_DENSE and 4 * np.count_nonzero(sample) > sample.size:
+            parts = matrix.filled(fill), matrix.terms or Sparse.empty(len(matrix))
+        else:
+            parts = np.empty((len(matrix), 0), np.float32), matrix.sparse(fill)
+        return cls(*parts, truth, weight, goal, loss)
+
+    @property
+    def matrix(self) -> Matrix:
+        return Matrix(self.dense, self.rows)
+
+    def lengths(self) -> Doubles:
+        """Each row's squared length."""
+        of_terms = squared_lengths(self.rows.starts, self.rows.values)
+        return np.asarray(of_terms + np.vecdot(self.dense, self.dense))
+
+
+class _Work(NamedTuple):
+    """A layer while a kernel runs. Dense rows are quickest against `dense`, units × columns."""
+
+    dense: Floats2D
+    rest: Layer
 
 
 class DualCoef(NamedTuple):
@@ -143,6 +176,48 @@ def _add_sparse(layer: Layer, indices: Ints, values: Floats, sizes: Floats) -> N
             weights[cell, 0] += value * sizes[np.uint32(units[cell])]
 
 
+@reordering_kernel
+def _score_dense(weights: Floats2D, cells: Floats, scores: Floats) -> None:
+    """Add to the scores. Four units at a time share the loads of the row."""
+    whole = len(scores) // 4 * 4
+    for unit in range(0, whole, 4):
+        one = two = three = four = np.float32(0)
+        for i in range(len(cells)):
+            one, two = one + cells[i] * weights[unit, i], two + cells[i] * weights[unit + 1, i]
+            three += cells[i] * weights[unit + 2, i]
+            four += cells[i] * weights[unit + 3, i]
+        scores[unit], scores[unit + 1] = scores[unit] + one, scores[unit + 1] + two
+        scores[unit + 2], scores[unit + 3] = scores[unit + 2] + three, scores[unit + 3] + four
+    for unit in range(whole, len(scores)):
+        total = np.float32(0)
+        for i in range(len(cells)):
+            total += cells[i] * weights[unit, i]
+        scores[unit] += total
+
+
+@reordering_kernel
+def _add_dense(weights: Floats2D, cells: Floats, sizes: Floats) -> None:
+    for unit in range(len(sizes)):
+        size = sizes[unit]
+        for i in range(len(cells) if size != 0 else 0):
+            weights[unit, i] += size * cells[i]
+
+
+@kernel
+def _transpose(source: Floats2D, target: Floats2D) -> None:
+    for row in range(len(source)):
+        for column in range(source.shape[1]):
+            target[column, row] = source[row, column]
+
+
+@step
+def _opened(layer: Layer, problem: Problem) -> _Work:
+    width = problem.dense.shape[1]
+    dense = np.empty((len(layer.bias), width), np.float32)
+    _transpose(layer.weights[:width], dense)
+    return _Work(dense, Layer(layer.weights[width:], layer.bias, layer.starts, layer.units))
+
+
 @step
 def _row(rows: Sparse, row: int) -> tuple[Ints, Floats]:
     start, end = rows.starts[row], rows.starts[row + 1]
@@ -214,20 +289,24 @@ def _error_and_loss(
 
 @step
 def _score_row(
-    layer: Layer, problem: Problem, row: int, scores: Floats, wanted: Floats
+    work: _Work, problem: Problem, row: int, scores: Floats, wanted: Floats
 ) -> tuple[float, float]:
-    indices, values = _row(problem.rows, row)
+    layer, (indices, values) = work.rest, _row(problem.rows, row)
     if len(layer.starts):
         _score_sparse(layer, indices, values, scores)
     else:
         _score(layer.weights, layer.bias, indices, values, scores)
+    if work.dense.shape[1]:
+        _score_dense(work.dense, problem.dense[row], scores)
     units, targets = _row(problem.truth, row)
     return _error_and_loss(scores, units, targets, problem.goal, problem.loss, wanted)
 
 
 @step
-def _add_row(layer: Layer, problem: Problem, row: int, sizes: Floats) -> None:
-    indices, values = _row(problem.rows, row)
+def _add_row(work: _Work, problem: Problem, row: int, sizes: Floats) -> None:
+    layer, (indices, values) = work.rest, _row(problem.rows, row)
+    if work.dense.shape[1]:
+        _add_dense(work.dense, problem.dense[row], sizes)
     if len(layer.starts):
         _add_sparse(layer, indices, values, sizes)
     else:
@@ -235,19 +314,20 @@ def _add_row(layer: Layer, problem: Problem, row: int, sizes: Floats) -> None:
 
 
 @step
-def _learn(layer: Layer, problem: Problem, row: int, sizes: Floats, bias_rate: float) -> None:
-    _add_row(layer, problem, row, sizes)
+def _learn(work: _Work, problem: Problem, row: int, sizes: Floats, bias_rate: float) -> None:
+    _add_row(work, problem, row, sizes)
     for unit in range(len(sizes)):
-        layer.bias[unit] += bias_rate * sizes[unit]
+        work.rest.bias[unit] += bias_rate * sizes[unit]
 
 
 @kernel
 def measure(layer: Layer, problem: Problem, order: Longs) -> tuple[float, float]:
     """The sums of some rows' errors and losses."""
+    work = _opened(layer, problem)
     scores, wanted = np.empty_like(layer.bias), np.empty_like(layer.bias)
     errors = losses = 0.0
     for row in order:
-        error, loss = _score_row(layer, problem, row, scores, wanted)
+        error, loss = _score_row(work, problem, row, scores, wanted)
         errors, losses = errors + error, losses + loss
     return errors, losses
 
@@ -337,6 +417,8 @@ def margin_epoch(
 
     The distance from convergence is the violation of the optimality conditions, over the slack.
     """
+    layer, problem, dual = borrowed((layer, problem, dual))
+    work = _opened(layer, problem)
     scores, wanted = np.empty_like(layer.bias), np.empty_like(layer.bias)
     change, slots = np.zeros_like(layer.bias), dual.units.shape[1]
     # The units that a row had coefficients for, and then those that it has now.
@@ -350,7 +432,7 @@ def margin_epoch(
             prefetch(dual.sizes, later * dual.units.shape[1])
             prefetch(lengths, later)
             prefetch(problem.sample_weight, later)
-        error, loss = _score_row(layer, problem, row, scores, wanted)
+        error, loss = _score_row(work, problem, row, scores, wanted)
         errors, losses = errors + error, losses + loss
         units, sizes = dual.units[row], dual.sizes[row]
         length, ridge = lengths[row] + bias_rate, 0.5 / (cost * problem.sample_weight[row])
@@ -367,11 +449,12 @@ def margin_epoch(
             change[units[slot]] += sizes[slot]
             changed[slots + slot] = units[slot]
             total += abs(sizes[slot]) * ridge
-        _add_row(layer, problem, row, change)
+        _add_row(work, problem, row, change)
         for unit in changed:
             layer.bias[unit] += bias_rate * change[unit]
             moved += abs(change[unit]) * (length + ridge)
             change[unit] = 0
+    _transpose(work.dense, layer.weights)
     return errors, losses, moved / total if total else 0.0
 
 
@@ -380,12 +463,14 @@ def remove_rows(
     layer: Layer, problem: Problem, order: Longs, dual: DualCoef, bias_rate: float
 ) -> None:
     """Remove all that some rows have added."""
+    work = _opened(layer, problem)
     for row in order:
         change = np.zeros_like(layer.bias)
         for slot in range(dual.units.shape[1]):
             change[dual.units[row, slot]] -= dual.sizes[row, slot]
             dual.units[row, slot], dual.sizes[row, slot] = 0, 0
-        _learn(layer, problem, row, change, bias_rate)
+        _learn(work, problem, row, change, bias_rate)
+    _transpose(work.dense, layer.weights)
 
 
 @kernel
@@ -408,9 +493,10 @@ def _stationary_dual(
 @kernel
 def impute_dual(layer: Layer, problem: Problem, dual: DualCoef, cost: float) -> None:
     """Give each row its `_stationary_dual`, for weights that another rule trained."""
+    work = _opened(layer, problem)
     scores, wanted = np.empty_like(layer.bias), np.empty_like(layer.bias)
     for row in range(len(dual.units)):
-        _score_row(layer, problem, row, scores, wanted)
+        _score_row(work, problem, row, scores, wanted)
         right = problem.truth.indices[problem.truth.starts[row]] if problem.goal == ONE_OF else 0
         ridge = 0.5 / (cost * problem.sample_weight[row])
         _stationary_dual(
@@ -441,10 +527,11 @@ def loss_slopes(scores: Floats2D, truth: Sparse, goal: int, slots: int) -> Float
 @kernel
 def margins(layer: Layer, problem: Problem, order: Longs) -> Floats:
     """How far each row is right: half its label's lead, or its least distance from zero."""
+    work = _opened(layer, problem)
     scores, wanted = np.empty_like(layer.bias), np.empty_like(layer.bias)
     found = np.full(len(order), np.inf, np.float32)
     for place in range(len(order)):
-        _score_row(layer, problem, order[place], scores, wanted)
+        _score_row(work, problem, order[place], scores, wanted)
         if problem.goal == ONE_OF:
             right = problem.truth.indices[problem.truth.starts[order[place]]]
             found[place] = (scores[right] - scores[_rival(scores, right)]) / 2
@@ -459,12 +546,14 @@ def mistake_epoch(
     layer: Layer, problem: Problem, order: Longs, rate: float, delayed: Layer, clock: int
 ) -> tuple[float, float, float]:
     """Rosenblatt's rule. Unless it is empty, `delayed` gets each step times the rows before it."""
+    layer, problem = borrowed((layer, problem))
+    work = _opened(layer, problem)
     scores, wanted = np.empty_like(layer.bias), np.empty_like(layer.bias)
-    change = np.empty_like(layer.bias)
+    change, late = np.empty_like(layer.bias), _opened(delayed, problem)
     errors = losses = 0.0
     for place in range(len(order)):
         row = order[place]
-        error, loss = _score_row(layer, problem, row, scores, wanted)
+        error, loss = _score_row(work, problem, row, scores, wanted)
         errors, losses = errors + error, losses + loss
         if not error:
             continue
@@ -475,11 +564,13 @@ def mistake_epoch(
         if problem.goal == ONE_OF:
             right = problem.truth.indices[problem.truth.starts[row]]
             change[right], change[_rival(scores, right)] = size, -size
-        _learn(layer, problem, row, change, 1.0)
+        _learn(work, problem, row, change, 1.0)
         if len(delayed.bias):
             for unit in range(len(change)):
                 change[unit] *= clock + place
-            _learn(delayed, problem, row, change, 1.0)
+            _learn(late, problem, row, change, 1.0)
+    _transpose(work.dense, layer.weights)
+    _transpose(late.dense, delayed.weights)
     return errors, losses, 1.0 if errors else 0.0
 
 
@@ -511,16 +602,19 @@ def gradient_epoch(
     layer: Layer, problem: Problem, order: Longs, rate: float, batch_size: int
 ) -> tuple[float, float, float]:
     """Steepest descent on each batch's mean loss."""
+    layer, problem = borrowed((layer, problem))
+    work = _opened(layer, problem)
     changes, wanted = np.empty((batch_size, len(layer.bias)), np.float32), np.empty_like(layer.bias)
     errors = losses = 0.0
     for start in range(0, len(order), batch_size):
         size = min(batch_size, len(order) - start)
         for i in range(size):
             row = order[start + i]
-            error, loss = _score_row(layer, problem, row, changes[i], wanted)
+            error, loss = _score_row(work, problem, row, changes[i], wanted)
             errors, losses = errors + error, losses + loss
             share = rate * problem.sample_weight[row] / size
             _gradient_step(changes[i], wanted, problem.goal, problem.loss, share)
         for i in range(size):
-            _learn(layer, problem, order[start + i], changes[i], 1.0)
+            _learn(work, problem, order[start + i], changes[i], 1.0)
+    _transpose(work.dense, layer.weights)
     return errors, losses, 1.0

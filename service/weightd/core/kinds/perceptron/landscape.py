@@ -56,7 +56,9 @@ class Landscape:
         # Row r has feature r alone, so a layer whose weights are the scores gives those scores.
         order, bias = np.arange(rows), np.zeros(units, np.float32)
         ones: Floats = np.ones(rows, np.float32)
-        problem = Problem(_one_each(order, rows), truth, ones, self.goal, self.loss)
+        problem = Problem(
+            self.first[:, :0].copy(), _one_each(order, rows), truth, ones, self.goal, self.loss
+        )
 
         def at(x: float, y: float) -> tuple[float, float]:
             scores = self.trained + np.float32(x) * self.first + np.float32(y) * self.second
@@ -82,7 +84,7 @@ class PathRecorder:
         count, units = len(problem.sample_weight), problem.truth.width
         size = min(max(count // 20, _FEWEST_ROWS), _MOST_ROWS, max(_MOST_SCORES // units, 8), count)
         self._sample = np.random.default_rng(0).choice(count, size, replace=False)
-        self._problem, self._rows = problem, problem.rows.take(self._sample)
+        self._problem, self._rows = problem, problem.matrix.take(self._sample)
         self._scores: dict[int, Array] = {}
         self.record(0, start)
 
@@ -90,8 +92,10 @@ class PathRecorder:
         return epoch >= int(_SPACING * max(self._scores))
 
     def record(self, epoch: int, layer: Layer) -> None:
-        no_columns = np.empty((len(self._sample), 0), np.float32)
-        self._scores[epoch] = layer.scores(Matrix(no_columns, self._rows), np.empty(0))
+        dense = self._rows.dense
+        of_terms = layer._replace(weights=layer.weights[dense.shape[1] :])
+        scores = of_terms.scores(Matrix(dense[:, :0].copy(), self._rows.terms), np.empty(0))
+        self._scores[epoch] = scores + dense @ layer.weights[: dense.shape[1]]
 
     def landscape(self) -> Landscape:
         """Around the last record. A step of 1 changes the scores by a root mean square of 1."""

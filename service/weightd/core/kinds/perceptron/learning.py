@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from weightd.core.arrays import Array, Floats, Floats2D, Ints, Ints2D, Longs
+from weightd.core.arrays import Array, Floats, Floats2D, Ints2D, Longs
 from weightd.core.common.classification.label_sets import label_sets
 from weightd.core.common.rehearsal import Rehearsal
 from weightd.core.compiled import kernel
 from weightd.core.dataset import Dataset
 from weightd.core.features.growth import Excerpt, room_for_terms, unseen_categories
-from weightd.core.features.matrix import Sparse
+from weightd.core.features.matrix import Matrix, Sparse
 from weightd.core.kinds.perceptron import effects, kernels
 from weightd.core.kinds.perceptron.connections import SPARSE_WEIGHTS_A_TERM, Connections
 from weightd.core.kinds.perceptron.effects import Block, DualUpdate, Effects, Moves, Recalibration
 from weightd.core.kinds.perceptron.kernels import HINGE, VALUES, DualCoef, Problem
-from weightd.core.kinds.perceptron.layer import Layer, move
+from weightd.core.kinds.perceptron.layer import Layer
 from weightd.core.kinds.perceptron.rules import slots_for, zero_dual
 from weightd.core.kinds.perceptron.state import RARELY_UNLABELLED, PerceptronState
 from weightd.core.kinds.perceptron.tasks import BINARY, GOALS, MULTILABEL, REGRESSION, SCORING, Task
@@ -148,18 +148,15 @@ class _PendingUpdate:
             return places
         return np.fromiter(compress(places, map(set(unknown).isdisjoint, sets)), np.int64)
 
-    def _codes(self) -> Ints:
-        """The labels of the lesson's rows."""
-        rows, task = len(self.lesson.data), self.task
-        return task.codes[: task.truth.starts[rows] if task.classes is None else rows]
-
-    def _problem(self, rows: Sparse) -> Problem:
+    def _problem(self, matrix: Matrix) -> Problem:
         counts, known = None, self.network.online.label_counts
         if class_weight := self.network.params.class_weight:
-            counts = np.bincount(self._codes(), minlength=len(self.task.labels))
+            codes = self.task.codes_of(len(self.lesson.data))
+            counts = np.bincount(codes, minlength=len(self.task.labels))
             counts[: len(known)] += known
         weights = self.task.sample_weight(class_weight or None, counts)
-        return Problem(rows, self.task.truth, weights, GOALS[self.task.name], HINGE)
+        answers = self.task.truth, weights, GOALS[self.task.name], HINGE
+        return Problem.of(matrix, self.network.features.scaling.mean, *answers)
 
     def relative_loss(self) -> float:
         """How many ordinary rows' loss the lesson brings, where that calls for more rehearsal.
@@ -183,7 +180,7 @@ class _PendingUpdate:
             calibration = effects.recalibrated(network.calibration, len(layer.bias), False)
             thresholds = (calibration.thresholds() / network.online.margin).astype(np.float32)
             layer = layer._replace(bias=layer.bias - thresholds)
-        problem = self._problem(own.sparse(network.features.scaling.mean))
+        problem = self._problem(own)
         error = kernels.measure(layer, problem._replace(loss=kernels.SQUARED), new)[0] / len(new)
         metrics: Json = {"error": error**0.5 if network.task == REGRESSION else error}
         if unseen := unseen_categories(network.features, self.lesson.data):
@@ -204,7 +201,7 @@ class _PendingUpdate:
             block=change if isinstance(change, Block) else None,
             biased=biased,
             bias=self.layer.bias[biased] * np.float32(network.online.margin),
-            codes=self._codes(),
+            codes=self.task.codes_of(rows),
             new_labels=self.added,
             recalibration=Recalibration.of(network, lesson, self.excerpt.matrix.dense[:rows]),
             dual=dual,
@@ -216,16 +213,18 @@ class _PendingUpdate:
 
     def _by_dual(self, known: DualCoef) -> tuple[Moves | Block, DualUpdate]:
         rehearsal, online, size = self.rehearsal, self.network.online, len(self.lesson.data)
-        slots, places = slots_for(GOALS[self.task.name], self.task.units), rehearsal.places[size:]
+        slots = max(slots_for(GOALS[self.task.name], self.task.units), known.units.shape[1])
+        places = rehearsal.places[size:]
         before = zero_dual(len(rehearsal.data), slots)
         before.units[size:], before.sizes[size:] = effects.widened_dual(
             DualCoef(known.units[places], known.sizes[places]), slots, self.splitting
         )
         after = DualCoef(before.units.copy(), before.sizes.copy())
-        rows = self.excerpt.matrix.sparse(self.network.features.scaling.mean)
         rates = self.cost, online.bias_rate
         bias = self.layer.bias.copy()
-        _solve_dual(self.layer, self._problem(rows), rehearsal, after, rates, self.rng)
+        _solve_dual(
+            self.layer, self._problem(self.excerpt.matrix), rehearsal, after, rates, self.rng
+        )
         units, sizes = _differences(before, after, self.task.units)
         # Leaving out small moves halves the journal, but on shared weights they add up.
         least = np.zeros(len(sizes))
@@ -237,19 +236,26 @@ class _PendingUpdate:
         gains = np.bincount(units.ravel(), sizes.ravel(), self.task.units)
         self.layer.bias[:] = bias + online.bias_rate * gains
         sizes *= np.float32(online.margin)
-        rows = rows.take(moved)
-        if self.layer.is_sparse or self.task.units * rows.width >= 2 * len(rows.values):
-            features = self.excerpt.places.astype(np.int32)[rows.indices]
-            return Moves(rows.starts, features, rows.values, units, sizes), update
+        features, matrix = self.network.features, self.excerpt.matrix.take(moved)
+        rows, width = matrix.terms or Sparse.empty(len(moved)), features.dense_width
+        # A kernel's features follow from the others.
+        dense = np.ascontiguousarray(matrix.dense[:, : features.given_width])
+        as_rows = 2 * len(rows.values) + dense.size
+        if self.layer.is_sparse or as_rows <= self.task.units * (width + rows.width):
+            terms = self.excerpt.places.astype(np.int32)[width + rows.indices]
+            moves = Moves(rows.starts, terms, rows.values, units, sizes, dense if width else None)
+            return moves, update
         # For many rows, their sum in each unit takes less room in the journal.
-        sums = Layer.zeros(rows.width, self.task.units)
-        move(sums, *rows[:3], units, sizes)
+        sums = Layer.zeros(width + rows.width, self.task.units)
+        Moves(rows.starts, width + rows.indices, rows.values, units, sizes, dense).add_to(
+            sums, features
+        )
         return Block(self.excerpt.places, sums.weights), update
 
     def _by_primal(self) -> Block:
         network, rehearsal, buffer = self.network, self.rehearsal, self.lesson.buffer
         rows = self._with_ones()
-        problem = self._problem(Sparse.empty(0))
+        problem = self._problem(self.excerpt.matrix.take(slice(0)))
         stored = len(buffer.counting()) - len(self.lesson.overruled)
         stands_for = stored / max(1, len(rehearsal.rehearsed))
         squares = np.asarray((rows * rows).mean(axis=0))
@@ -352,7 +358,7 @@ def _solve_dual(
     cost and the bias's rate.
     """
     kernels.remove_rows(layer, problem, rehearsal.stale, dual, rates[1])
-    lengths = kernels.squared_lengths(problem.rows.starts, problem.rows.values)
+    lengths = problem.lengths()
     sides = [rehearsal.new, rehearsal.rehearsed] * _PASSES
     order = np.concatenate([rng.permutation(rows) for rows in sides])
     kernels.margin_epoch(layer, problem, order, dual, lengths, *rates)

@@ -1,6 +1,7 @@
 """The trained perceptron."""
 
 from collections.abc import Generator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -18,9 +19,12 @@ from weightd.core.features.growth import require_scalable
 from weightd.core.kinds.perceptron import answering, given_weights, learning, settings, training
 from weightd.core.kinds.perceptron.answering import described
 from weightd.core.kinds.perceptron.effects import Effects, replay
+from weightd.core.kinds.perceptron.head import with_head, with_names
+from weightd.core.kinds.perceptron.kernels import DualCoef
 from weightd.core.kinds.perceptron.layer import Layer
+from weightd.core.kinds.perceptron.novelty import Novelty
 from weightd.core.kinds.perceptron.rules import Prepared, slots_for, zero_dual
-from weightd.core.kinds.perceptron.state import Novelty, PerceptronState
+from weightd.core.kinds.perceptron.state import PerceptronState
 from weightd.core.kinds.perceptron.tasks import (
     MULTILABEL,
     REGRESSION,
@@ -32,6 +36,7 @@ from weightd.core.metrics import ANSWER_METRICS
 from weightd.core.network import Epoch, Job, LearnBatch, Update, WeightTable
 from weightd.core.online.taught import TaughtAnswers
 from weightd.core.state import State, cloned, unpack
+from weightd.core.threads import one_blas_thread
 from weightd.core.totals import Totals
 from weightd.errors import Conflict, Invalid
 from weightd.schema import Json
@@ -55,6 +60,7 @@ class Perceptron(PerceptronState):
     Params = settings.Params
     Options = settings.Options
     Result = settings.Result
+    takes_kernel = True
     metric_names = ("error", "loss", "epochs", "validation_rows", *ANSWER_METRICS)
 
     @classmethod
@@ -69,13 +75,27 @@ class Perceptron(PerceptronState):
 
     @classmethod
     def fit(cls, job: Job[settings.Params]) -> Generator[Epoch, None, Self]:
-        task = Task.of(job.data)
+        wide = job.input.encoder or job.data.numbers.shape[1] or job.data.categories
+        with one_blas_thread() if wide else nullcontext():
+            return (yield from cls._fit(job))
+
+    @classmethod
+    def _fit(cls, job: Job[settings.Params]) -> Generator[Epoch, None, Self]:
+        given, task = job, Task.of(job.data)
         split = split_rows(job, job.params.validation, task.units, task.strata())
+        job, count = with_head(job, task), len(job.data)
+        if job.params.label_names:
+            data = with_names(job.data, task.labels)
+            more = (0, len(data) - count)
+            taught = None if job.taught is None else np.pad(job.taught, more)
+            folds = [fold._replace(held=np.pad(fold.held, more)) for fold in split.folds]
+            job, split = replace(job, data=data, taught=taught), split._replace(folds=folds)
+            task = Task.over(data, task.name, task.labels)
         first = split.folds[0] if split.folds else None
         rows = training.prepared(job, task, first.held if first else None)
         params, rates = training.resolved(job, rows, split.share)
         trained = yield from training.run_epochs(rows, first, params, rates, job.limits.max_epochs)
-        online, dual = training.warm_start(rows, task, params, trained.layer, trained.dual)
+        online, dual = training.warm_start(rows, task, params, trained.layer, trained.dual, count)
         network = cls(
             features=rows.features,
             params=params,
@@ -89,11 +109,12 @@ class Perceptron(PerceptronState):
             sparse_units=trained.layer.units if rows.sparse else None,
             origin=task.origin,
             calibration=Calibration.plain(task.units),
-            taught=TaughtAnswers.of(job.data, job.taught, task.labels),
+            taught=TaughtAnswers.of(given.data, given.taught, task.labels),
             online=online,
         )
-        network.keep_dual(dual)
-        validate(network, job, task, rows, rates, split, trained.probe)
+        # The names' coefficients stay in the weights, where no lesson revises them.
+        network.keep_dual(DualCoef(dual.units[:count], dual.sizes[:count]))
+        validate(network, job, task, rows, rates, split, trained.probe, count)
         return network
 
     @classmethod
@@ -115,7 +136,7 @@ class Perceptron(PerceptronState):
             origin=task.origin,
             calibration=Calibration.plain(task.units, _BLANK_SLOPE),
             novelty=Novelty.around(
-                matrix.dense, features.column_width, task.classes is not None, task.clips(job.data)
+                matrix.dense, features, task.classes is not None, task.clips(job.data)
             ),
             online=training.cold_start(rows, job.params),
         )
@@ -162,10 +183,14 @@ class Perceptron(PerceptronState):
             raise Invalid("The units of a regression do not compete. Call predict instead.")
         return answering.results(self, data, options, name_unit=True)
 
-    def measure(self, data: Dataset, totals: Totals) -> None:
+    def measure(self, data: Dataset, totals: Totals, options: settings.Options) -> None:
         if self.task == SCORING:
             raise Invalid("These weights have no labels, so no answer can be right or wrong.")
-        answering.measure(self, totals, data, self.predict(data, answering.PLAIN))
+        before = totals.rows
+        for block in answering.blocks(self, data, replace(options, top_k=0), name_unit=False):
+            answering.measure(self, totals, *block)
+            totals.rows += len(block[0])
+        totals.rows = before
 
     def landscape(self, size: int) -> Json:
         if self.error_surface is None:

@@ -17,7 +17,6 @@ from weightd.core.kinds.perceptron.kernels import (
     VALUES,
     DualCoef,
     Problem,
-    squared_lengths,
 )
 from weightd.core.kinds.perceptron.layer import Layer
 from weightd.core.kinds.perceptron.settings import Params, ResolvedParams
@@ -26,6 +25,7 @@ from weightd.core.network import Job
 
 # A row's steps: its label and its closest rivals, or for independent units the largest.
 _SLOTS = {ONE_OF: 5, EACH: 32}
+_DENSE_SLOTS = 16
 
 
 class Prepared(NamedTuple):
@@ -41,17 +41,18 @@ class Prepared(NamedTuple):
 
     @classmethod
     def of(cls, job: Job[Params], task: Task, features: Features, matrix: Matrix) -> "Prepared":
-        rows, goal = matrix.sparse(features.scaling.mean), GOALS[task.name]
-        weights = task.sample_weight(job.params.class_weight)
-        problem = Problem(rows, task.truth, weights, goal, loss_of(job.params, goal))
+        goal, weights = GOALS[task.name], task.sample_weight(job.params.class_weight)
+        answers = task.truth, weights, goal, loss_of(job.params, goal)
+        problem = Problem.of(matrix, features.scaling.mean, *answers)
         unit_texts = bool(job.data.texts) and features.settings.weighting in ("tfidf", "entropy")
-        return cls(features, matrix, problem, squared_lengths(rows.starts, rows.values), unit_texts)
+        return cls(features, matrix, problem, problem.lengths(), unit_texts)
 
     def blank_layer(self, held: Flags | None = None) -> Layer:
         """Weights of 0, for learning from all rows but the `held` ones."""
-        rows, truth = self.problem[:2]
-        return (
-            sparse_layer(rows, truth, held) if self.sparse else Layer.zeros(rows.width, truth.width)
+        if self.sparse:
+            return sparse_layer(self.problem.rows, self.problem.truth, held)
+        return Layer.zeros(
+            self.problem.dense.shape[1] + self.problem.rows.width, self.problem.truth.width
         )
 
 
@@ -105,7 +106,7 @@ class Margin(Rule):
     def __init__(self, problem: Problem, lengths: Doubles, rates: Rates, layer: Layer) -> None:
         super().__init__(problem, lengths, rates, layer)
         rows, units = len(lengths), problem.truth.width
-        shape = rows, slots_for(problem.goal, units)
+        shape = rows, slots_for(problem.goal, units, problem.dense.shape[1])
         self.dual = zero_dual(*shape)
         # The penalty holds the bias near its start, which is therefore the mean answer.
         if problem.goal == EACH and units > 1:
@@ -222,8 +223,9 @@ RULES: dict[str, type[Rule]] = {
 }
 
 
-def slots_for(goal: int, units: int) -> int:
-    return min(units, _SLOTS.get(goal, units))
+def slots_for(goal: int, units: int, dense_width: int = 0) -> int:
+    """Dense rows all resemble each other, and so have more rivals."""
+    return min(units, max(_SLOTS.get(goal, units), _DENSE_SLOTS * bool(dense_width)))
 
 
 def zero_dual(rows: int, slots: int) -> DualCoef:

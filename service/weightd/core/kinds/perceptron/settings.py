@@ -75,6 +75,13 @@ class Params(HoldoutParams):
             },
         )
     )
+    label_names: bool | None = setting(
+        flag(
+            None,
+            "Learn each label's name as one more text. With an encoder, it is chosen by "
+            "cross-validation.",
+        )
+    )
     validation: float | None = setting(
         number(
             None,

@@ -6,10 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from weightd.core.arrays import (
-    Array,
     Doubles,
     Doubles2D,
-    Flags,
     Floats,
     Floats2D,
     Ints,
@@ -20,11 +18,11 @@ from weightd.core.arrays import (
 )
 from weightd.core.common.classification.calibration import Calibration
 from weightd.core.common.online import OnlineNetwork
-from weightd.core.features.matrix import Matrix, Sparse
-from weightd.core.features.numeric import LARGEST_SCALED
-from weightd.core.kinds.perceptron.kernels import DualCoef, squared_lengths
+from weightd.core.features.matrix import Matrix
+from weightd.core.kinds.perceptron.kernels import DualCoef
 from weightd.core.kinds.perceptron.landscape import Landscape
-from weightd.core.kinds.perceptron.layer import Layer, supported_scores
+from weightd.core.kinds.perceptron.layer import Layer
+from weightd.core.kinds.perceptron.novelty import Novelty
 from weightd.core.kinds.perceptron.settings import ResolvedParams
 from weightd.core.kinds.perceptron.tasks import (
     BINARY,
@@ -38,10 +36,6 @@ from weightd.errors import Invalid
 
 #: While fewer of the rows than this have no label, the likeliest label always applies.
 RARELY_UNLABELLED = 0.02
-# How far past its range a number may lie.
-_LEEWAY = 0.5
-# A number this many widened ranges out counts as missing: it is an id, or a code such as 9999.
-_ABSURD = 5
 
 
 @dataclass(eq=False)
@@ -70,70 +64,6 @@ class OnlineState:
     def __post_init__(self) -> None:
         if not self.margin > 0:
             raise Invalid("The margin must be above zero.")
-
-
-@dataclass(eq=False)
-class Novelty:
-    """A row is novel if a dense cell is outside `low` to `high`, or its text is too unfamiliar.
-
-    Probability cannot tell such rows: it only compares the labels with each other.
-    """
-
-    low: Floats
-    high: Floats
-    #: Where one label wins, familiarity is its score times how much of the text speaks for it.
-    #: Elsewhere it is how much of the text is known.
-    by_winner: bool = False
-    least_familiarity: float | None = None
-    #: Whether `within_range` changes the cells outside that range.
-    clips: bool = False
-
-    def __post_init__(self) -> None:
-        require_shape("high", self.high, len(self.low))
-
-    @classmethod
-    def around(cls, dense: Array, columns: int, by_winner: bool, clips: bool = False) -> "Novelty":
-        """From the training rows' dense block. An embedding, past `columns`, has no range."""
-        low, high = np.nan_to_num([np.fmin.reduce(dense, axis=0), np.fmax.reduce(dense, axis=0)])
-        leeway = _LEEWAY * (high - low)
-        leeway[columns:] = LARGEST_SCALED
-        return cls(low - leeway, high + leeway, by_winner, clips=clips)
-
-    @property
-    def seen(self) -> tuple[Floats, Floats]:
-        """The range of the training rows themselves."""
-        leeway = (self.high - self.low) * np.float32(_LEEWAY / (1 + 2 * _LEEWAY))
-        return self.low + leeway, self.high - leeway
-
-    def within_range(self, matrix: Matrix) -> tuple[Matrix, Flags]:
-        """The rows as they are scored, and which of them have a cell outside the range.
-
-        One number far out would outweigh all other inputs of a linear model. So it is clipped, or
-        if it is absurdly far out and the row has other inputs, taken as missing.
-        """
-        if not len(self.low):
-            return matrix, np.zeros(len(matrix), np.bool_)
-        outside = (matrix.dense < self.low) | (matrix.dense > self.high)
-        rows = np.asarray(outside.any(axis=1))
-        if self.clips and rows.any():
-            dense, cells = matrix.dense.copy(), matrix.dense[rows]
-            nearest = cells.clip(*self.seen)
-            absurd = np.abs(cells - nearest) > _ABSURD * (self.high - self.low)
-            if matrix.terms is None:
-                absurd &= ~(absurd | np.isnan(cells)).all(axis=1, keepdims=True)
-            dense[rows] = np.where(absurd, np.nan, np.where(outside[rows], nearest, cells))
-            matrix = Matrix(dense, matrix.terms)
-        return matrix, rows
-
-    def unfamiliar(self, matrix: Matrix, scores: Doubles2D, layer: Layer) -> Flags:
-        if self.least_familiarity is None or matrix.terms is None:
-            return np.zeros(len(scores), np.bool_)
-        return self.familiarity(matrix.terms, scores, layer) < self.least_familiarity
-
-    def familiarity(self, terms: Sparse, scores: Doubles2D, layer: Layer) -> Doubles:
-        if self.by_winner:
-            return supported_scores(layer, scores, len(self.low), *terms[:3])
-        return squared_lengths(terms.starts, terms.values)
 
 
 @dataclass(kw_only=True, eq=False)

@@ -77,6 +77,10 @@ class Task:
             return self.classes
         return self.truth.indices[: None if self.labels else 0]
 
+    def codes_of(self, rows: int) -> Ints:
+        """Those of the first so many rows."""
+        return self.codes[: self.truth.starts[rows] if self.classes is None else rows]
+
     @property
     def unlabelled(self) -> Flags:
         """Multi-label: the rows to which no label applies."""
@@ -95,6 +99,10 @@ class Task:
         strata = np.full(len(starts) - 1, -1)
         np.maximum.at(strata, self.truth.owners(), rarity[codes])
         return strata
+
+    def kinds_of_answer(self) -> Array | None:
+        """Like `strata`, and for targets whether the first is above its mean."""
+        return self.truth.values[:: self.units] > 0 if self.name == REGRESSION else self.strata()
 
     def sample_weight(self, class_weight: ClassWeight, label_counts: Array | None = None) -> Floats:
         """Each row's weight: that of its label, or the mean of its labels'.

@@ -13,6 +13,7 @@ import numpy as np
 from weightd.core.arrays import Flags
 from weightd.core.common.classification.validation import Fold, sample_rows
 from weightd.core.features import Features
+from weightd.core.features.kernel_widths import EMBEDDING_FEATURES, table_features
 from weightd.core.features.numeric import column_width
 from weightd.core.features.settings import LONGEST_PHRASE, LONGEST_PIECE
 from weightd.core.kinds.perceptron.connections import SPARSE_WEIGHTS_A_TERM
@@ -64,6 +65,10 @@ def check(job: Job[Params], task: Task) -> None:
     params, rows = job.params, len(job.data)
     job.limits.require("max_labels", len(task.labels), "The number of labels")
     dense = column_width(job.data, sparse_categories=True)
+    if job.input.kernel == "rbf":
+        expanded = EMBEDDING_FEATURES if job.input.encoder else table_features(dense)
+        job.limits.require("max_cells", rows * expanded, "Rows × the kernel's features")
+        job.limits.require("max_weights", task.units * expanded, "Units × the kernel's features")
     # A huge `max_features` means "all", and a character starts only so many terms.
     characters = sum(sum(map(len, column)) for column in job.data.texts)
     terms = min(job.input.max_features or 1, characters * (LONGEST_PHRASE + LONGEST_PIECE))
@@ -88,7 +93,15 @@ def prepared(job: Job[Params], task: Task, held: Flags | None = None) -> Prepare
         classes = np.where(held, np.int32(-1), classes)
     sparse = _is_sparse(job, task)
     affordable = job.limits.affordable_features(SPARSE_WEIGHTS_A_TERM if sparse else task.units)
-    fitted = Features.fit(job.data, job.input, affordable, classes=classes, sparse_categories=True)
+    fitted = Features.fit(
+        job.data,
+        job.input,
+        affordable,
+        "float32",
+        classes,
+        sparse_categories=True,
+        strata=task.kinds_of_answer(),
+    )
     return Prepared.of(job, task, *fitted)._replace(sparse=sparse)
 
 
@@ -133,6 +146,9 @@ def run_epochs(
     watched = "validation_error" if issubclass(rule, Rosenblatt) else "validation_loss"
     best, stale, recorder = math.inf, 0, PathRecorder(problem, final.layer)
 
+    # Sparse weights and a kernel's features gain nothing on new rows from the last epochs.
+    tolerance = rule.tolerance * (2 if rows.sparse or rows.features.kernel else 1)
+
     def advance(learner: Rule) -> tuple[float, ...]:
         if learner is final:
             return learner.epoch(order)
@@ -151,8 +167,7 @@ def run_epochs(
             raise _divergence(epoch, final)
         if (latest := point.get(watched)) is not None:
             best, stale = (latest, 0) if latest < best * 0.999 else (best, stale + 1)
-        # Sparse weights gain nothing on new rows from the last epochs.
-        converged = params.epochs is None and sums[0][2] <= rule.tolerance * (1 + rows.sparse)
+        converged = params.epochs is None and sums[0][2] <= tolerance
         stalled = stale >= patience
         yield Epoch(1.0 if converged or stalled else epoch / epochs, point)
         if converged or stalled:
@@ -207,11 +222,14 @@ def cold_start(rows: Prepared, params: Params) -> OnlineState:
 
 
 def warm_start(
-    rows: Prepared, task: Task, params: Params, layer: Layer, dual: DualCoef | None
+    rows: Prepared, task: Task, params: Params, layer: Layer, dual: DualCoef | None, count: int
 ) -> tuple[OnlineState, DualCoef]:
-    """The state of trained weights. Rules other than `margin` leave no `dual`, so it is imputed."""
+    """The state of trained weights. Rules other than `margin` leave no `dual`, so it is imputed.
+
+    Rows past `count` are the labels' names.
+    """
     state, problem = cold_start(rows, params), rows.problem
-    state.label_counts = np.bincount(task.codes, minlength=len(task.labels))
+    state.label_counts = np.bincount(task.codes_of(count), minlength=len(task.labels))
     state.unlabelled_rows = int(task.unlabelled.sum())
     if dual is not None:
         return state, dual

@@ -1,6 +1,8 @@
 """What rows that the weights have not seen tell about them."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -12,18 +14,23 @@ from weightd.core.common.classification.validation import FEWEST_MEASURED, Fold,
 from weightd.core.common.novelty import familiarity_threshold
 from weightd.core.features.matrix import Matrix
 from weightd.core.kinds.perceptron import answering, training
+from weightd.core.kinds.perceptron.curvature import curvature_note
 from weightd.core.kinds.perceptron.kernels import measure
 from weightd.core.kinds.perceptron.layer import Layer
+from weightd.core.kinds.perceptron.novelty import Novelty
 from weightd.core.kinds.perceptron.rules import Prepared, Rates
 from weightd.core.kinds.perceptron.settings import Params
-from weightd.core.kinds.perceptron.state import RARELY_UNLABELLED, Novelty, PerceptronState
+from weightd.core.kinds.perceptron.state import RARELY_UNLABELLED, PerceptronState
 from weightd.core.kinds.perceptron.tasks import MULTILABEL, Task
 from weightd.core.network import Job
+from weightd.core.novelty_scale import NoveltyScale
+from weightd.core.threads import in_waves
 from weightd.core.totals import Totals
 
 #: Trains without the flagged rows, and scores the rows at some places.
 Scorer = Callable[[Flags, Longs], Doubles2D]
 _STEPS = 101
+_SHARED_CELLS = 50_000
 
 
 class _Scored(NamedTuple):
@@ -33,6 +40,7 @@ class _Scored(NamedTuple):
     scores: Doubles2D
     known: Flags
     familiarities: Doubles
+    of_cells: Doubles
     #: One row with the sums of their errors and of their losses.
     sums: Doubles2D
 
@@ -45,30 +53,39 @@ def validate(
     rates: Rates,
     split: Split,
     probe: Layer,
+    count: int,
 ) -> None:
-    """Fit the probabilities and `novel`, and measure. `probe` has not seen the first fold."""
+    """Fit the probabilities and `novel`, and measure.
+
+    `probe` has not seen the first fold. Rows past `count` are the labels' names.
+    """
     by_winner, honest = task.classes is not None, bool(split.folds)
-    novelty = Novelty.around(
-        rows.matrix.dense, network.features.column_width, by_winner, task.clips(job.data)
-    )
+    novelty = Novelty.around(rows.matrix.dense, network.features, by_winner, task.clips(job.data))
     lesson_scores, parts = [], []
 
     def refit(held: Flags) -> tuple[Prepared, Layer]:
         # Only the features of labelled texts depend on the labels.
-        own = training.prepared(job, task, held) if by_winner and job.data.texts else rows
+        with job.embeddings.in_use():
+            own = training.prepared(job, task, held) if by_winner and job.data.texts else rows
         return own, training.fit_fold(own, held, job.params, rates, network.metrics["epochs"])
 
-    for place, fold in enumerate(split.folds):
-        own, layer = refit(fold.held) if place else (rows, probe)
+    # Threads would cost a small table more than they save.
+    each = in_waves if job.data.texts or rows.matrix.dense.size > _SHARED_CELLS else map
+    fits = chain([(rows, probe)], each(refit, [fold.held for fold in split.folds[1:]]))
+    for fold, (own, layer) in zip(split.folds, fits, strict=False):
         parts.append(_scored(own, layer, fold.measured, novelty, as_new=not by_winner))
         lesson_scores.append(_scores(own, layer, fold.lessons))
-    parts = parts or [_scored(rows, probe, sample_rows(len(job.data)), novelty, as_new=False)]
-    places, scores, known, familiarities, sums = map(np.concatenate, zip(*parts, strict=True))
+    parts = parts or [_scored(rows, probe, sample_rows(count), novelty, as_new=False)]
+    places, scores, known, familiarities, of_cells, sums = map(
+        np.concatenate, zip(*parts, strict=True)
+    )
     if honest:
         errors = training.mean_errors(
             rows.problem, tuple(sums.sum(0).tolist()), len(places), "validation_"
         )
         network.metrics |= errors | {"validation_rows": len(places)}
+    if job.input.kernel is None and not job.data.texts and rows.features.column_width:
+        job.warnings.extend(filter(None, [curvature_note(rows, split.folds, scores)]))
     if honest and task.classes is not None and job.taught is not None:
         lost = _lost_scores(
             scores,
@@ -96,7 +113,10 @@ def validate(
     network.novelty, enough = novelty, honest and len(places) >= FEWEST_MEASURED
     if enough and job.data.texts and len(familiarities) and (by_winner or rows.unit_texts):
         novelty.least_familiarity = familiarity_threshold(familiarities)
-    if len(job.data) >= FEWEST_MEASURED:
+    novelties = novelty.combined(of_cells, familiarities if job.data.texts else None)
+    if enough:
+        network.novelty_scale = NoveltyScale.of(novelties)
+    if count >= FEWEST_MEASURED:
         network.online.familiarities = None
     elif job.params.validation != 0:
         job.warnings.append(
@@ -105,8 +125,9 @@ def validate(
 
     measured = {}
     if known.any() and not task.unlabelled[places].all():
-        results, _ = answering.from_scores(network, scores, known, ~known, answering.PLAIN)
-        measured = answering.measure(network, Totals(), job.data.take(places), results).metrics()
+        data, options = job.data.take(places), replace(network.measuring_options(job), top_k=0)
+        results, _ = answering.from_scores(network, data, scores, known, novelties, options)
+        measured = answering.measure(network, Totals(), data, results, scores, False).metrics()
     network.metrics |= evaluation.summary(measured, split.measured_on, len(places))
 
 
@@ -118,9 +139,10 @@ def _scored(rows: Prepared, layer: Layer, places: Longs, novelty: Novelty, as_ne
     matrix = _as_if_new(rows.matrix, places) if as_new else rows.matrix.take(places)
     scores, familiarities = layer.scores(matrix, rows.features.scaling.mean), np.empty(0)
     if matrix.terms is not None:
-        familiarities = novelty.familiarity(matrix.terms, scores, layer)
+        familiarities = novelty.familiarity(matrix, scores, layer)
     sums = np.array([measure(layer, rows.problem, places)])
-    return _Scored(places, scores, matrix.known(), familiarities, sums)
+    of_cells = novelty.within_range(matrix, rows.features)[1]
+    return _Scored(places, scores, matrix.known(), familiarities, of_cells, sums)
 
 
 def _as_if_new(matrix: Matrix, places: Longs) -> Matrix:

@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from weightd.core.arrays import Array, Doubles, Doubles2D, Flags, Ints, require_shape, tidy
+from weightd.core.arrays import Array, Doubles, Doubles2D, Flags, Ints, Longs, require_shape, tidy
 from weightd.core.common.classification import answers, evaluation
 from weightd.core.common.classification.calibration import Calibration
 from weightd.core.common.classification.schemas import LabelOptions
 from weightd.core.common.classification.validation import sample_rows, split_rows
-from weightd.core.common.novelty import familiarity_threshold
+from weightd.core.common.novelty import add_columns, familiarity_threshold, unfamiliarity
 from weightd.core.dataset import Dataset, answered
 from weightd.core.kinds.rnn import settings, training
 from weightd.core.kinds.rnn.layers import Layers
@@ -19,12 +19,12 @@ from weightd.core.kinds.rnn.sequences import Sequences, as_read
 from weightd.core.labels import label_codes
 from weightd.core.metrics import ANSWER_METRICS
 from weightd.core.network import Epoch, Job, Network, WeightTable
+from weightd.core.novelty_scale import NoveltyScale
 from weightd.core.totals import Totals
 from weightd.errors import Invalid
 from weightd.schema import Json
 
 _BLOCK_ROWS = 1024
-_PLAIN = LabelOptions(top_k=0)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -88,45 +88,65 @@ class Recurrent(Network):
         honest = bool(held.any())
         rows = np.flatnonzero(held) if honest else sample_rows(len(held))
         unseen = training.as_if_new(texts, held) if honest else texts.take(rows)
-        network._validate(job.data.take(rows), classes[rows], unseen, probe.scores(unseen), honest)
+        network._validate(job, rows, classes[rows], unseen, probe.scores(unseen), honest)
         return network
 
     def _validate(
-        self, data: Dataset, classes: Ints, texts: Sequences, scores: Doubles2D, honest: bool
+        self,
+        job: Job[settings.Params],
+        rows: Longs,
+        classes: Ints,
+        texts: Sequences,
+        scores: Doubles2D,
+        honest: bool,
     ) -> None:
         """Fit the probabilities and `novel`, and measure."""
-        known = texts.known_shares()
+        known, data = texts.known_shares(), job.data.take(rows)
         self.calibration = Calibration.exclusive(scores, classes)
         if honest:
             self.least_familiarity = familiarity_threshold(_familiarity(scores, known))
+            self.novelty_scale = NoveltyScale.of(self._novelty(scores, known))
         if known.any():
-            results = self._answers(scores, known, _PLAIN)
+            results = self._answers(data, scores, known, self.measuring_options(job))
             measured = evaluation.single_label(Totals(), data, self.labels, results).metrics()
             self.metrics |= evaluation.summary(
                 measured, "held_out" if honest else "training", len(data)
             )
 
     def predict(self, data: Dataset, options: LabelOptions) -> list[Json]:
+        return self._scored(data, options)[0]
+
+    def _scored(self, data: Dataset, options: LabelOptions) -> tuple[list[Json], Doubles2D]:
         assert self.features.vocabulary is not None
         data, cut = as_read(data, self.params.max_tokens)
-        results: list[Json] = []
+        results, scores = list[Json](), [np.empty((0, len(self.labels)))]
         for start in range(0, len(data), _BLOCK_ROWS):
-            block = data.texts[0][start : start + _BLOCK_ROWS]
-            texts = Sequences.of(block, self.features.vocabulary)
-            results += self._answers(self.layers.scores(texts), texts.known_shares(), options)
+            block = data.take(slice(start, start + _BLOCK_ROWS))
+            texts = Sequences.of(block.texts[0], self.features.vocabulary)
+            known = texts.known_shares() * texts.informative(self.features.vocabulary)
+            scores.append(self.layers.scores(texts))
+            results += self._answers(block, scores[-1], known, options)
         for row in cut:
             results[row]["cut"] = True
-        return results
+        return results, np.concatenate(scores)
 
-    def _answers(self, scores: Doubles2D, known: Doubles, options: LabelOptions) -> list[Json]:
-        results, _ = answers.single_label(
-            scores, self.labels, self.calibration, options.top_k, options.min_probability
-        )
-        novel = (_familiarity(scores, known) < self.least_familiarity).tolist()
-        return answers.with_novel(results, (known > 0).tolist(), novel)
+    def _novelty(self, scores: Doubles2D, known: Doubles) -> Doubles:
+        return unfamiliarity(_familiarity(scores, known), self.least_familiarity or None)
 
-    def measure(self, data: Dataset, totals: Totals) -> None:
-        evaluation.single_label(totals, data, self.labels, self.predict(data, _PLAIN))
+    def _answers(
+        self, data: Dataset, scores: Doubles2D, known: Doubles, options: LabelOptions
+    ) -> list[Json]:
+        results, _ = answers.single_label(scores, self.labels, self.calibration, options)
+        novelty, rate = self._novelty(scores, known), options.novelty_rate
+        add_columns(results, self.novelty_scale.columns(data, novelty, known > 0, rate))
+        return answers.blanked(results, known > 0)
+
+    def measure(self, data: Dataset, totals: Totals, options: LabelOptions) -> None:
+        results, scores = self._scored(data, replace(options, top_k=0))
+        evaluation.single_label(totals, data, self.labels, results)
+        probabilities = self.calibration.probabilities(scores, exclusive=True)
+        probabilities = evaluation.as_answered(probabilities, self.labels, results)
+        evaluation.add_curves(totals, data, self.labels, probabilities)
 
     def weight_table(self) -> WeightTable:
         """What each word adds to each hidden unit's candidate state, whose block is the last."""

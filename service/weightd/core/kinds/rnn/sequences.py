@@ -8,6 +8,7 @@ import numpy as np
 
 from weightd.core.arrays import Array, Flags, Ints, Longs
 from weightd.core.dataset import Dataset
+from weightd.core.features.idle_terms import informative
 from weightd.core.features.matrix import gathered
 from weightd.core.features.settings import TermSettings
 from weightd.core.features.tokens import decoded, tokenize
@@ -56,6 +57,10 @@ class Sequences:
     def without(self, forgotten: Flags) -> "Sequences":
         """With the flagged tokens unknown."""
         return Sequences(np.where(forgotten, np.int32(UNKNOWN), self.words), self.starts)
+
+    def informative(self, vocabulary: Vocabulary) -> Flags:
+        """Which texts have a known word besides punctuation and stop words."""
+        return informative(self.starts, self.words, vocabulary.idle)
 
     def known_shares(self) -> Array:
         known = np.concatenate([[0], (self.words != UNKNOWN).cumsum()])[self.starts]

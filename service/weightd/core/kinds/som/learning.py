@@ -60,7 +60,8 @@ def plan(network: MapState, lesson: LearnBatch) -> Update:
         fields = finished(training.fit(job))
         return Update(pack(type(network)(**fields, origin=network.origin)), metrics)
 
-    misplaced = ~known | network.novel(matrix, match) | labelled.missed(answers, network.labels)
+    novel = network.novelty_columns(rehearsal.data, matrix, match)["novel"]
+    misplaced = np.array(novel) | labelled.missed(answers, network.labels)
     withdrawn = labelled.withdrawable(network.stats, match.first)
     winners = match.first.copy()
     moves = _moves(network, winners, rehearsal.new, rows, misplaced)

@@ -18,6 +18,7 @@ from weightd.core.kinds.som.expectation import expected, filled_cells
 from weightd.core.kinds.som.state import MOST_ACTIVITY, MapState, Origin
 from weightd.core.metrics import ANSWER_METRICS
 from weightd.core.network import Epoch, Job, LearnBatch, Update, WeightTable, results_of
+from weightd.core.novelty_scale import NoveltyScale
 from weightd.core.state import State, cloned, unpack
 from weightd.core.totals import Totals
 from weightd.core.training import finished
@@ -66,6 +67,7 @@ class SelfOrganizingMap(MapState):
         fields = finished(training.fit(replace(job, params=replace(job.params, epochs=1))))
         stats = UnitStats.empty(len(fields["clusters"]), 0, len(job.data.columns.targets))
         fields |= {"labels": [], "metrics": {}, "stats": stats, "threshold": None}
+        fields["novelty_scale"] = NoveltyScale()
         return cls(**fields, origin=Origin(job.params, job.input))
 
     def _plan(self, lesson: LearnBatch) -> Update:
@@ -96,7 +98,7 @@ class SelfOrganizingMap(MapState):
             "unit": match.first.tolist(),
             **self._places(match.first),
             "distance": tidy(match.distance),
-            "novel": self.novel(matrix, match).tolist(),
+            **self.novelty_columns(data, matrix, match, options.novelty_rate),
             **self.answers(data, matrix, match.first),
         }
         if options.activity:
@@ -112,11 +114,13 @@ class SelfOrganizingMap(MapState):
                 columns["filled"] = filled_cells(self.features, np.isnan(scaled.dense), cells)
         return self.taught.overlay(data, without_unknown(results_of(**columns), matrix.known()))
 
-    def measure(self, data: Dataset, totals: Totals) -> None:
+    def measure(self, data: Dataset, totals: Totals, options: settings.Options) -> None:
         matrix = comparable(self.features.transform(data), self.codebook.distance)
         known, match = matrix.known(), self.codebook.match(matrix)
         answers = self.answers(data, matrix, np.where(known, match.first, -1))
         totals.add_means(**training.row_errors(match.take(known), self.lattice))
+        novel = self.novelty_columns(data, matrix, match, options.novelty_rate)["novel"]
+        totals.add_means(novel_share=np.array(novel))
         self._add_outcomes(totals, data, answers)
 
     def weight_table(self) -> WeightTable:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from weightd.core.arrays import Array, Floats2D, Ints, require_indices, require_shape
+from weightd.core.common.novelty import relative
 from weightd.core.common.prototypes.network import Prototypes
 from weightd.core.dataset import Dataset
 from weightd.core.features.matrix import Matrix
@@ -60,9 +61,12 @@ class MapState(Prototypes):
     def codebook(self) -> Codebook:
         return Codebook(self.weights, self.features.dense_width, self.params.distance)
 
-    def novel(self, matrix: Matrix, match: Match) -> Array:
+    def novelty_columns(
+        self, data: Dataset, matrix: Matrix, match: Match, rate: float | None = None
+    ) -> Json:
         scores = novelty_scores(match.distance, matrix, self.codebook.distance)
-        return scores > (np.inf if self.threshold is None else self.threshold)
+        novelty, limited = relative(scores, self.threshold), self.threshold is not None
+        return self.novelty_scale.columns(data, novelty, matrix.known(), rate, limited)
 
     def answers(self, data: Dataset, matrix: Matrix, winners: Array) -> Json:
         """Labels and targets. Where the winner has seen none, the nearest unit that has answers."""

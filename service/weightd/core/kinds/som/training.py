@@ -7,7 +7,7 @@ import numpy as np
 
 from weightd.core.arrays import Array, Floats2D, Longs
 from weightd.core.common.classes import coded_labels
-from weightd.core.common.novelty import novelty_threshold
+from weightd.core.common.novelty import relative
 from weightd.core.common.prototypes.inputs import (
     affordable_width,
     check_inputs,
@@ -27,6 +27,7 @@ from weightd.core.kinds.som.lattice import Lattice
 from weightd.core.kinds.som.rules import WIDE, Trainer
 from weightd.core.kinds.som.start import first_weights, principal_axes
 from weightd.core.network import Epoch, Job
+from weightd.core.novelty_scale import NoveltyScale, novelty_threshold
 from weightd.core.online.taught import TaughtAnswers
 from weightd.core.threads import one_blas_thread
 from weightd.errors import Invalid
@@ -83,7 +84,8 @@ def fit(job: Job[settings.Params]) -> Generator[Epoch, None, Json]:
     labels, codes = coded_labels(job.data)
     stats = UnitStats.of(winners, lattice.size, job.data, codes, len(labels))
     clusters = cluster_units(book.weights, stats.hits, lattice, params.clusters)
-    weights = book.weights
+    held_out = _held_out_distances(trainer, book, match, random)
+    weights, threshold = book.weights, novelty_threshold(held_out, params.novelty_rate)
     if params.distance == "cosine":
         weights = _at_row_length(weights, scaled, match.first, lattice, sigma)
     return {
@@ -95,7 +97,8 @@ def fit(job: Job[settings.Params]) -> Generator[Epoch, None, Json]:
         "stats": stats,
         "taught": TaughtAnswers.of(job.data, job.taught, labels),
         "clusters": clusters,
-        "threshold": _threshold(trainer, book, match, random),
+        "threshold": threshold,
+        "novelty_scale": NoveltyScale.of(relative(held_out, threshold)),
     }
 
 
@@ -131,9 +134,9 @@ def map_errors(match: Match, lattice: Lattice) -> Json:
     return {name: float(values.mean(dtype=np.float64)) for name, values in errors.items()}
 
 
-def _threshold(
+def _held_out_distances(
     trainer: Trainer, book: Codebook, match: Match, random: np.random.Generator
-) -> float | None:
+) -> Array:
     """Hold rows out of one more batch step, and see how far they fall from the map that it gives.
 
     Unlike holding them out of the whole run, this costs the map no data.
@@ -151,8 +154,7 @@ def _threshold(
         held_out.append(novelty_scores(distances, matrix, book.distance))
         held_in.append(novelty_scores(match.distance[rows], matrix, book.distance))
     # An online map can be further from its rows than a batch step leaves it.
-    scores = np.maximum(np.concatenate(held_out), np.concatenate(held_in))
-    return novelty_threshold(scores, params.novelty_rate)
+    return np.asarray(np.maximum(np.concatenate(held_out), np.concatenate(held_in)))
 
 
 def _at_row_length(

@@ -70,7 +70,7 @@ function confusionCard({ labels, matrix }) {
 /** A table of any list of flat objects. */
 function listCard(title, entries) {
   if (!Array.isArray(entries) || !entries.length) return null;
-  const names = Object.keys(entries[0]);
+  const names = Object.keys(entries[0]).filter((name) => name !== "curve");
   const isAmount = (name, value) =>
     typeof value === "number" && !["label", "predicted", "id"].includes(name);
   const cell = (name, value) =>
@@ -100,7 +100,7 @@ function report(about, { version, updates, ...metrics }) {
       listCard("Each label", metrics.per_label),
       listCard("Each target", metrics.per_target),
     ),
-    listCard("The most confident mistakes", metrics.mistakes),
+    listCard("The worst mistakes", metrics.mistakes),
   ];
 }
 
