@@ -213,3 +213,10 @@ def test_punctuation_and_stop_words_alone_are_no_evidence(sqlite_api, kind):
 def test_texts_that_are_all_signs_keep_their_answers(sqlite_api):
     model = sqlite_api.trained({"texts": [":)", ":(", "fine", "awful"] * 9, "labels": [1, 0] * 18})
     assert [r["label"] for r in sqlite_api.results(model, texts=[":))", ":(("])] == [1, 0]
+
+
+def test_a_stop_word_counts_where_training_texts_are_that_word_alone(sqlite_api):
+    data = texts(600)
+    data = {"texts": [*data["texts"], "today", "Today!"], "labels": [*data["labels"], "now", "now"]}
+    results = sqlite_api.results(sqlite_api.trained(data), texts=["today.", "the."])
+    assert [result["label"] for result in results] == ["now", None]

@@ -96,7 +96,6 @@ def lives(server):
     whole = {"max_features": None}
     for name, input, data in (
         ("curved", {"kernel": "rbf"}, blobs(30)),
-        ("encoded", {"encoder": "minilm"}, texts(12)),
         ("sparse", whole | {"word_ngrams": [1, 1]}, many_labels(510, 1)),
     ):
         server.train(model := create(name, **input), data)

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
+import weightd
 from tests.server import Server, eventually
 from weightd.core.state import FORMAT
 from weightd.store.database import Database
@@ -128,3 +129,17 @@ def test_exports_import_answer_and_learn(folder, api):
         content = unpacked(folder, f"{expected['name']}.npz")
         api.post(f"/v1/models/import?name={name}", status=201, data=content)
         assert_whole(api, f"/v1/models/{name}", expected)
+
+
+@pytest.mark.parametrize(("name", "tolerance"), [("format1", 1e-4), ("format2", 0.05)])
+def test_exports_with_an_encoder_answer_as_before(minilm, name, tolerance):
+    """Format 2 computes in int8, which another CPU may round differently."""
+    folder = Path(__file__).parent / "encoders"
+    model, expected = (
+        weightd.load(unpacked(folder, f"{name}.npz")),
+        unpacked(folder, f"{name}.json"),
+    )
+    for text, result in json.loads(expected):
+        (now,) = model.results([text])
+        assert (now["label"], now["novel"]) == (result["label"], result["novel"])
+        assert now["score"] == pytest.approx(result["score"], abs=tolerance)

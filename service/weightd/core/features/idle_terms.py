@@ -12,6 +12,7 @@ from weightd.core.features.tokens import PUNCTUATION
 _COMMON_SHARE, _FEWEST_TEXTS = 0.02, 20
 # It takes less than this share of the way from guessing a label to knowing it.
 _LITTLE_LIFT = 0.15
+_AGREEING = 0.8
 
 
 def signs_among(counts: Counts, terms: Longs, single_words: bool) -> Flags:
@@ -35,6 +36,15 @@ def stop_terms(rows: Sparse, candidates: Flags, strata: Array | None) -> Longs:
     top = rates.max(axis=1) / rates.sum(axis=1)
     error = np.sqrt(top * (1 - top) / frequency[common])
     return np.asarray(common[(top - error - chance) / (1 - chance) < _LITTLE_LIFT])
+
+
+def telling_alone(rows: Sparse, idle: Flags, strata: Array) -> Longs:
+    """Idle terms that make up whole texts, such as "no", where these mostly have one answer."""
+    lone = np.flatnonzero(~informative(rows.starts, rows.indices, idle))
+    own, (_, codes) = rows.take(lone), np.unique(strata[lone], return_inverse=True)
+    pairs, counts = np.unique([own.indices, codes[own.owners()]], axis=1, return_counts=True)
+    totals = np.bincount(own.indices)[pairs[0]]
+    return np.asarray(pairs[0][(counts > 1) & (counts >= _AGREEING * totals)], np.int64)
 
 
 @kernel

@@ -21,7 +21,7 @@ from weightd.core.arrays import (
 )
 from weightd.core.features import terms
 from weightd.core.features.entropy import emphasis
-from weightd.core.features.idle_terms import informative, signs_among, stop_terms
+from weightd.core.features.idle_terms import informative, signs_among, stop_terms, telling_alone
 from weightd.core.features.matrix import Sparse
 from weightd.core.features.settings import LONGEST_PHRASE, LONGEST_PIECE, TermSettings
 from weightd.core.features.terms import Counts
@@ -144,12 +144,15 @@ class Vocabulary:
     def add_stop_words(self, rows: Sparse, settings: TermSettings, strata: Array | None) -> None:
         """From the training rows. Where many have nothing else, such terms do count."""
         sample = np.arange(0, len(rows.starts) - 1, 1 + len(rows.values) // _SAMPLED_TERMS)
-        rows, idle = rows.take(sample), self.idle.copy()
+        whole, rows, idle = rows, rows.take(sample), self.idle.copy()
         words = ~idle & (self.spellings[self.bounds[:-1]] != ord("["))
         stop = stop_terms(rows, words, None if strata is None else strata[sample])
         if single := [name for name in map(self.name, stop) if " " not in name]:
             with_pieces = self.find(count(single, settings).keys)
             idle[with_pieces[with_pieces >= 0]] = True
+        if strata is not None:
+            telling = telling_alone(whole, idle, strata)
+            idle[telling] = self.idle[telling] = False
         filled = np.count_nonzero(np.diff(rows.starts))
         self.idle = next(
             flags

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from weightd.core.arrays import Doubles, Doubles2D, Flags, tidy
+from weightd.core.arrays import Doubles, Doubles2D, Flags, Floats, tidy
 from weightd.core.common.classification import answers, evaluation
 from weightd.core.common.novelty import add_columns
 from weightd.core.dataset import Dataset
@@ -134,8 +134,8 @@ def measure(
     return totals
 
 
-def described(network: PerceptronState, unit: int, terms: int) -> Json:
-    features, weights = network.features, network.layer.of_unit(unit)
+def described(network: PerceptronState, unit: int, weights: Floats, terms: int) -> Json:
+    features = network.features
     about: Json = {"unit": unit}
     if network.labels:
         about["label"] = network.labels[-1 if network.task == BINARY else unit]

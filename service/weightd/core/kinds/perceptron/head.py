@@ -1,7 +1,8 @@
-"""How an embedding enters the layer, chosen by leave-one-out cross-validation.
+"""How an embedding enters the layer, chosen by cross-validation.
 
-Kernel ridge regression stands in for the rule, since one matrix inverse gives all its held-out
-scores. The choices are the kernel, the embedding's weight, and whether labels' names are rows.
+The choices are the kernel, the embedding's weight, and whether labels' names are rows. For few
+rows, kernel ridge regression stands in for the rule, since one matrix inverse gives every row's
+held-out score. The best weight falls as rows grow, so many rows try the rule itself.
 """
 
 import re
@@ -19,15 +20,18 @@ from weightd.core.dataset import Dataset, concatenate
 from weightd.core.features.encoder import USUAL_LENGTH, Encoder
 from weightd.core.features.kernel_widths import EMBEDDING_FEATURES, LINEAR_SHARE, SHARPNESS
 from weightd.core.features.vocabulary import Vocabulary
-from weightd.core.holdout import families
+from weightd.core.holdout import families, folds_of
+from weightd.core.kinds.perceptron import training
 from weightd.core.kinds.perceptron.settings import Params
 from weightd.core.kinds.perceptron.tasks import BINARY, MULTICLASS, MULTILABEL, Task
 from weightd.core.labels import Label, written
 from weightd.core.network import Job
+from weightd.core.threads import in_parallel
 
 _WEIGHTS = (2.4, USUAL_LENGTH, 0.7, 0.4)
-_FEWEST_ROWS, _MOST_ROWS, _MOST_LABELS = 10, 2000, 1000
-_ROWS_FOR_ALL = 100
+_FEWEST_ROWS, _ROWS_FOR_ALL, _MOST_LEFT_OUT, _MOST_ROWS = 10, 100, 2000, 20_000
+_MOST_LABELS, _MOST_ROWS_A_NAME = 1000, 100
+_FOLDS, _TRIED_FOLDS, _EPOCHS = 4, 2, 3
 _RIDGE = 0.1
 # A choice must beat the usual one by so many standard errors.
 _DOUBT = 0.5
@@ -49,13 +53,16 @@ def with_head(job: Job[Params], task: Task) -> Job[Params]:
         job.limits.affordable_features(task.units),
     )
     fits = 2 * cells <= job.limits.max_cells and affordable > 4 * EMBEDDING_FEATURES
-    named = any(name_of(label) for label in task.labels)
+    few_each = len(job.data) <= _MOST_ROWS_A_NAME * len(task.labels)
+    named = few_each and any(name_of(label) for label in task.labels)
     asked = job.input.kernel, job.input.embedding_weight, job.params.label_names
     usual = ("rbf", "linear")[not fits :], _WEIGHTS, (True, False)[not named :]
     options = [own if it is None else (it,) for it, own in zip(asked, usual, strict=True)]
     head = Head._make(own[0] for own in options)
     if len(job.data) >= _FEWEST_ROWS and len(task.labels) <= _MOST_LABELS and None in asked:
-        losses = cache(_leave_one_out(job, task))
+        losses = cache(
+            (_leave_one_out if len(job.data) <= _MOST_LEFT_OUT else _held_out)(job, task)
+        )
         # Few rows can tell only whether the names mean anything.
         for place in (2, 1, 0) if len(job.data) >= _ROWS_FOR_ALL else (2,):
             for value in options[place][1:]:
@@ -64,6 +71,10 @@ def with_head(job: Job[Params], task: Task) -> Job[Params]:
                 if gains.mean() <= _DOUBT * gains.std() / len(gains) ** 0.5:
                     break
                 head = other
+    return _with(job, head)
+
+
+def _with(job: Job[Params], head: Head) -> Job[Params]:
     input = replace(job.input, kernel=head.kernel, embedding_weight=head.embedding_weight)
     return replace(job, input=input, params=replace(job.params, label_names=head.label_names))
 
@@ -89,9 +100,8 @@ def with_names(data: Dataset, labels: list[Label]) -> Dataset:
 
 
 def _leave_one_out(job: Job[Params], task: Task) -> Callable[[Head], Array]:
-    """Gives each sampled row's loss. A copy of a row would give it away, so none is sampled."""
-    distinct = np.unique(families(job.data), return_index=True)[1]
-    sample = np.random.default_rng(job.params.seed).permutation(distinct)[:_MOST_ROWS]
+    """Gives the rows' losses. A copy of a row would give it away, so copies are left out."""
+    sample = np.unique(families(job.data), return_index=True)[1]
     data = with_names(job.data.take(sample), task.labels)
     vectors = np.nan_to_num(Encoder.named(job.input.encoder or "", 1).transform(data.texts))
     # Weighting by entropy would let each row see its own label.
@@ -111,19 +121,47 @@ def _leave_one_out(job: Job[Params], task: Task) -> Callable[[Head], Array]:
         gram.flat[:: len(gram) + 1] += _RIDGE * (1 + 1 / head.embedding_weight**2)
         factor = lapack.strtri(lapack.spotrf(gram, lower=True)[0], lower=True)[0]
         errors = factor.T @ (factor @ truth[rows]) / np.einsum("rc,rc->c", factor, factor)[:, None]
-        return _losses(truth[: len(sample)], errors[: len(sample)], task.name)
+        return _losses(truth[: len(sample)], (truth[rows] - errors)[: len(sample)], task.name)
 
     return losses
 
 
-def _losses(truth: Array, errors: Array, task: str) -> Array:
+def _held_out(job: Job[Params], task: Task) -> Callable[[Head], Array]:
+    """Gives the losses of the rows of some folds."""
+    sample = np.random.default_rng(job.params.seed).permutation(len(job.data))[:_MOST_ROWS]
+    data = job.data.take(sample)
+    folds = folds_of(data, _FOLDS, job.params.seed)
+    Encoder.named(job.input.encoder or "").transform(data.texts)
+
+    def losses(head: Head) -> Array:
+        rows = with_names(data, task.labels) if head.label_names else data
+        own, own_task = (
+            _with(replace(job, data=rows, warnings=[]), head),
+            Task.over(rows, task.name, task.labels),
+        )
+
+        def of_fold(fold: int) -> Array:
+            places = np.flatnonzero(folds == fold)
+            held = np.isin(np.arange(len(rows)), places)
+            with job.embeddings.in_use():
+                prepared = training.prepared(own, own_task, held)
+            layer = training.fit_fold(prepared, held, *training.resolved(own, prepared, 0), _EPOCHS)
+            scores = layer.scores(prepared.matrix.take(places), prepared.features.scaling.mean)
+            return _losses(own_task.truth.take(places).scipy().toarray(), scores, task.name)
+
+        return np.concatenate(in_parallel(of_fold, range(min(_TRIED_FOLDS, folds.max() + 1))))
+
+    return losses
+
+
+def _losses(truth: Array, scores: Array, task: str) -> Array:
     """For labels, a smooth count of the mistakes, which varies less than their number."""
-    scores, right = truth - errors, truth > 0
+    right = truth > 0
     if task in (MULTICLASS, MULTILABEL):
-        own = np.where(right, scores, -np.inf).max(axis=1).clip(-1)
-        leads = own - np.where(right, -np.inf, scores).max(axis=1).clip(-1)
+        own = np.where(right, scores, -np.inf).max(axis=1).clip(scores.min())
+        leads = own - np.where(right, -np.inf, scores).max(axis=1).clip(scores.min())
     elif task == BINARY:
         leads = np.where(right, scores, -scores)[:, 0]
     else:
-        return np.asarray(np.square(errors).mean(axis=1))
+        return np.asarray(np.square(scores - truth).mean(axis=1))
     return np.asarray(expit(-leads / (0.2 * np.abs(leads).mean() + 1e-30)))

@@ -1,6 +1,7 @@
 """A layer's weights, fully or sparsely connected, and the loops that read or replay them."""
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,6 +62,13 @@ class Layer(NamedTuple):
         cells, weights = np.flatnonzero(self.units == unit), np.zeros(len(self.starts) - 1, "f4")
         weights[self.starts.searchsorted(cells, "right") - 1] = self.weights[cells, 0]
         return weights
+
+    def of_units(self, units: range) -> Iterator[Floats]:
+        """`of_unit` for each. A sparse layer is searched once for all of them."""
+        if not self.is_sparse:
+            return map(self.of_unit, units)
+        rows = self.by_unit().tocsr()
+        return (rows[unit : unit + 1].toarray()[0] for unit in units)
 
     def by_unit(self) -> Any:
         """A view as units × features: an array, or a scipy matrix."""

@@ -208,4 +208,7 @@ class Perceptron(PerceptronState):
         return WeightTable(self.features.names, weights, self.labels or None, bias)
 
     def describe(self, units: range, terms: int) -> list[Json]:
-        return [described(self, unit, terms) for unit in units]
+        return [
+            described(self, *it, terms)
+            for it in zip(units, self.layer.of_units(units), strict=True)
+        ]
