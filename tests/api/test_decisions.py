@@ -220,3 +220,26 @@ def test_a_stop_word_counts_where_training_texts_are_that_word_alone(sqlite_api)
     data = {"texts": [*data["texts"], "today", "Today!"], "labels": [*data["labels"], "now", "now"]}
     results = sqlite_api.results(sqlite_api.trained(data), texts=["today.", "the."])
     assert [result["label"] for result in results] == ["now", None]
+
+
+def test_a_lesson_makes_a_stop_word_count(sqlite_api):
+    model = sqlite_api.trained(texts(300))
+    sqlite_api.post(f"{model}/learn", {"texts": ["very", "very very"], "labels": ["much"] * 2})
+    assert sqlite_api.results(model, text="very?")[0]["label"] is not None
+    sqlite_api.post(f"{model}/undo")
+    assert sqlite_api.results(model, text="very?")[0]["label"] is None
+
+
+@pytest.mark.parametrize("new", ["sport", None])
+def test_a_rollback_finds_the_thresholds_of_a_merged_or_retired_label(sqlite_api, new):
+    api, model = sqlite_api, sqlite_api.trained(texts())
+    defaults = set_defaults(api, model, thresholds={"food": 0.05, "sport": 0.9})["defaults"]
+    assert "'food'" in api.post(f"{model}/relabel", {"labels": {"food": new}})["warnings"][-1]
+    assert api.call("PATCH", model, {"active_version": 1})["defaults"] == defaults
+
+
+@pytest.mark.parametrize("kind", ["som", "art"])
+def test_unknown_words_make_a_text_novel_and_not_near(sqlite_api, kind):
+    model = sqlite_api.trained(texts(300), kind)
+    usual, odd = sqlite_api.results(model, texts=["the soup and my bread", "asdf qwer zxcv soup"])
+    assert (usual["novel"], odd["novel"]) == (False, True)

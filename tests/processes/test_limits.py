@@ -198,8 +198,11 @@ def test_clients_that_trickle_a_head_or_a_small_body_are_cut_off(server):
                 time.sleep(0.1)
                 client.sendall(b" ")
 
+    run = slow_run(server)[1]
     with ThreadPoolExecutor() as pool:
         errors = [pool.submit(trickle, start).exception for start in starts]
+        assert server.call("GET", f"{run}?wait=6", {})["state"] in ("queued", "running")
+    server.post(f"{run}/cancel")
     assert all(isinstance(error(), ConnectionError) for error in errors)
 
 

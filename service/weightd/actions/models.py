@@ -10,6 +10,7 @@ from weightd.actions.rows.erasure import finish_erasures
 from weightd.actions.rows.recipes import recipe_of
 from weightd.actions.training.runs import get_run
 from weightd.actions.versions.gate import checked_gate
+from weightd.actions.versions.label_settings import BY_LABEL, renamings
 from weightd.actions.versions.rollback import choose
 from weightd.core.jobs import checked_settings
 from weightd.core.kinds import KINDS
@@ -82,6 +83,13 @@ def _change(
         recipe = chosen.recipe if chosen else recipe_of(model)
         params, input = (recipe[key] | changes.get(key, {}) for key in ("params", "input"))
         recipe |= checked_settings(model.kind, params, input, service.config)
+        by_label = any((changes.get(key) or {}).get(part) for key, part in BY_LABEL.items())
+        if (
+            chosen
+            and by_label
+            and any(renamings(connection, model, recipe, chosen.summary["labels"]))
+        ):
+            raise Conflict(f"Version {number} has other names for labels. Activate it first.")
         if "gate" in changes:
             gate = checked_gate(KINDS[model.kind], changes["gate"])
             models.change(connection, model, changes=0, gate=gate)

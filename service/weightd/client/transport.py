@@ -11,6 +11,7 @@ import orjson
 import urllib3
 
 from weightd.errors import Invalid, RunFailed, Unavailable, WeightdError, error_for_status
+from weightd.formats.python_data import plain
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 _KEPT_CONNECTIONS, _CONNECT_SECONDS, _BLOCK_BYTES = 32, 10, 2**20
@@ -128,7 +129,9 @@ def _checked(url: str) -> urllib3.util.Url:
 def _in_query(value: Any) -> Any:
     if isinstance(value, list | tuple) and not any(isinstance(item, Mapping) for item in value):
         return value
-    return orjson.dumps(value).decode() if isinstance(value, Mapping | list | bool) else value
+    return (
+        orjson.dumps(plain(value)).decode() if isinstance(value, Mapping | list | bool) else value
+    )
 
 
 def _refusal(response: urllib3.BaseHTTPResponse) -> WeightdError:

@@ -36,7 +36,7 @@ def make_job(
     defaults: Json | None = None,
 ) -> Job[Any]:
     """A job for `train` or `blank`, with its settings checked. Training adds to `warnings`."""
-    require_kernel(kind, input or {})
+    check_kernel(kind, input or {})
     return Job(
         data,
         resolved_params(kind, params or {}),
@@ -68,13 +68,13 @@ def resolved_settings(kind: str, recipe: Json) -> Json:
 def checked_settings(kind: str, params: Json, input: Json, limits: Limits) -> Json:
     """What a model keeps of the `params` and `input` that a user gave."""
     checked = {"params": checked_params(kind, params, limits), "input": checked_input(input)}
-    require_kernel(kind, checked["input"])
+    check_kernel(kind, checked["input"])
     return checked
 
 
-def require_kernel(kind: str, input: Json) -> None:
+def check_kernel(kind: str, input: Json) -> None:
     if input.get("kernel") == "rbf" and not kind_named(kind).takes_kernel:
-        raise Invalid(f"A {kind} model takes no kernel `rbf`. A perceptron does.")
+        raise Invalid(f"The kind {kind!r} takes no kernel `rbf`. A perceptron does.")
 
 
 def checked_params(kind: str, given: Json, limits: Limits) -> Json:

@@ -43,7 +43,7 @@ def read_and_predict(
 ) -> tuple[Json, Dataset | None]:
     """The reply, with the network's answers before it learns, and the rows to learn, if any."""
     data, warnings = _read_lesson(network, table, options, limits)
-    own = kind_options(network, defaults, {}, table).deciding()
+    own = kind_options(network, defaults, {}, warnings).deciding()
     judged = annotated(network, data, network.results(data, own))
     learned = [not (options["novel"] == "skip" and result.get("novel")) for result in judged]
     results = [result | {"learned": it} for result, it in zip(judged, learned, strict=True)]

@@ -68,19 +68,23 @@ def checked_defaults(kind: type[Network], given: Any, labels: list[Label] | None
 
 
 def kind_options(
-    network: Network, defaults: Json, asked: Json, table: Table | None = None
+    network: Network, defaults: Json, asked: Json, warnings: list[str] | None = None
 ) -> KindOptions:
     """The model's `defaults`, and over them the kind's own among the options that were `asked`.
 
-    The table is warned of a rate that the network cannot follow.
+    `warnings` get one if the network cannot follow the `novelty_rate`.
     """
     if not (defaults or asked):
         return network.Options.defaults()
     _require_labels(asked.get("thresholds"), network.labels)
     names = network.Options.schema._declared_fields
     own = network.Options(**defaults | {name: it for name, it in asked.items() if name in names})
-    if table and own.novelty_rate is not None and not len(network.novelty_scale.ordinary):
-        table.warnings.append(
+    if (
+        warnings is not None
+        and own.novelty_rate is not None
+        and not len(network.novelty_scale.ordinary)
+    ):
+        warnings.append(
             "This version has no held-out rows by which `novelty_rate` could move its threshold. "
             "Train it again, on 100 rows or more."
         )

@@ -156,7 +156,7 @@ class Model:
         network, given, limits = self.network_, plain(options), _limits()
         deciding = deciding_options(type(network))
         table, options = table_and_options(as_path(X), self._answers(y), given, limits, deciding)
-        own = kind_options(network, self._defaults(), asked_for(options, given), table)
+        own = kind_options(network, self._defaults(), asked_for(options, given), table.warnings)
         metrics = evaluation(network, table, options, own, limits)
         _warn(metrics.get("warnings", []))
         return metrics
@@ -170,7 +170,11 @@ class Model:
         if not (network.labels or columns.targets):
             units = (result["unit"] for result in self.winner(X, **options))
             return np.array([-1 if unit is None else unit for unit in units])
-        results = self.results(X, **({"top_k": 0} if network.gives("top") else {}) | options)
+        plainly: Json = {"top_k": 0} if network.gives("top") else {}
+        if plainly and self.defaults and not columns.multi_label:
+            # scikit-learn wants a label for every row.
+            plainly["min_probability"] = None
+        results = self.results(X, **plainly | options)
         if not network.labels:
             return arrays.target_array(results, columns.targets)
         if columns.multi_label:
@@ -326,7 +330,9 @@ class Model:
         export, limits = self._fitted().export, _limits()
         declared = export.network.Options
         table, options = table_and_options(X, Answers(), plain(given), limits, declared.schema)
-        own = kind_options(export.network, self._defaults(), asked_for(options, given), table)
+        own = kind_options(
+            export.network, self._defaults(), asked_for(options, given), table.warnings
+        )
         blocks = result_blocks(export.network, call, table, options, own, limits)
         _warn(table.warnings)
         head = {"version": export.version, "updates": export.updates, "rows": table.size}

@@ -37,9 +37,10 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         self._trimmer.trim_if_due()
         overdue = time.monotonic() - self._patience
         for conn, (since, request) in self._reading.copy().items():
-            if since < overdue and self.alive and _trickles(request):
+            if since < overdue and self.alive:
                 with suppress(OSError):
-                    conn.sock.shutdown(socket.SHUT_RDWR)
+                    if _trickles(request, conn.sock):
+                        conn.sock.shutdown(socket.SHUT_RDWR)
 
     def handle_request(self, req: Any, conn: Any) -> Any:
         self._reading[conn][1] = req
@@ -72,12 +73,18 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         return bool(readable.poll(_NEXT_REQUEST_MS))
 
 
-def _trickles(request: Any) -> bool:
+def _trickles(request: Any, client: socket.socket) -> bool:
     """Whether its head or a small body is incomplete. Large bodies have few threads to share."""
     if request is None:
         return True
     small = int(dict(request.headers).get("CONTENT-LENGTH", 0)) <= SMALL_BYTES
-    return small and bool(getattr(request.body.reader, "length", 0))
+    if not (small and (unread := getattr(request.body.reader, "length", 0))):
+        return False
+    # A call that waits for a run may never read the body that it has received.
+    received = len(request.unreader.buf.getvalue())
+    with suppress(BlockingIOError):
+        received += len(client.recv(unread, socket.MSG_PEEK | socket.MSG_DONTWAIT))
+    return bool(received < unread)
 
 
 def _write_problem(client: socket.socket, status: int, reason: str, detail: str) -> None:

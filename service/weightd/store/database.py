@@ -367,6 +367,6 @@ def _unavailable(error: Exception) -> Unavailable:
     if "locked" in cause or "lock timeout" in cause or isinstance(error, PoolTimeout):
         return Unavailable(_BUSY)
     for words, cure in _SETUP_ERRORS.items():
-        if words in cause:
+        if words in cause and "fatal:" in cause:
             return Unavailable(cure)
     return Unavailable("The database is not available. Try again.")

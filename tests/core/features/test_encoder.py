@@ -65,12 +65,12 @@ def test_an_embedding_does_not_depend_on_its_batch(minilm):
 
 def test_int8_and_a_graph_from_safetensors_give_the_published_graphs_vectors(minilm):
     texts, profile = [*UNSEEN.values(), "a longer text " * 100], replace(minilm.profile, int8=False)
-    exact = Transformer(PRESETS["minilm"], GRAPH, profile).embed(texts)
+    exact = Transformer(PRESETS["minilm"], GRAPH, False).embed(texts, profile)
     assert np.vecdot(replace(minilm, length=1).transform([texts]), exact).min() > 0.99
     source = "sentence-transformers/all-MiniLM-L6-v2"
     assert described(source)[1] == profile
-    built = Transformer(source, "model.safetensors", profile)
-    np.testing.assert_allclose(built.embed(texts), exact, atol=1e-5)
+    built = Transformer(source, "model.safetensors", False)
+    np.testing.assert_allclose(built.embed(texts, profile), exact, atol=1e-5)
 
 
 @pytest.mark.skipif(not ROUNDS, reason="ROUNDS=1 downloads these models")
@@ -105,12 +105,17 @@ def test_a_models_own_pooling_prefix_and_length_are_followed(folder):
         (folder / file).write_text(json.dumps(content))
     weights, profile = described(str(folder))
     assert profile == Profile(pooling="cls", prefix="query: ", max_tokens=6)
-    own = Transformer(str(folder), weights, profile).embed(["hot soup and more"])
+    embed = Transformer(str(folder), weights, False).embed
+    own = embed(["hot soup and more"], profile)
     for pooling, alike in (("cls", True), ("mean", False)):
-        plain = Transformer(str(folder), weights, Profile(pooling=pooling)).embed(
-            ["query: hot soup"]
-        )
+        plain = embed(["query: hot soup"], Profile(pooling=pooling))
         assert np.allclose(own, plain, atol=1e-6) == alike
+
+
+def test_punctuation_and_stop_words_are_no_evidence_but_unknown_words_are(minilm):
+    network = fitted("perceptron", text_data(**samples.texts()), MINILM)
+    results = answers(network, text_data(["???", "The", "the pizza?"]))
+    assert [result["label"] for result in results] == [None, None, "food"]
 
 
 def test_names_are_learned_where_they_say_something(minilm):

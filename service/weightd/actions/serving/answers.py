@@ -67,7 +67,7 @@ def answered(service: Service, loaded: Loaded, question: Question) -> Iterator[A
     if given and not rights.includes("read"):
         _refuse_revealing(network, options)
     table = required_table(upload, options)
-    own = kind_options(network, loaded.head.defaults, asked_for(options, given), table)
+    own = kind_options(network, loaded.head.defaults, asked_for(options, given), table.warnings)
     blocks = result_blocks(network, call, table, options, own, service.config, SERVED_ROWS)
     if table.size <= _FEW_ROWS and network.features.encoder is None:
         with loaded.small_request_lock:
@@ -91,9 +91,11 @@ def evaluate(service: Service, name: str, upload: Upload, given: Json, rights: R
         network = loaded.network
         options = load_options(given, deciding_options(type(network)), *EVALUATE_OPTIONS)
         table = upload.table(options)
-        own = kind_options(network, loaded.head.defaults, asked_for(options, given), table)
+        warnings = [] if table is None else table.warnings
+        own = kind_options(network, loaded.head.defaults, asked_for(options, given), warnings)
         if table is None:
-            return evaluate_on_test(service, name, loaded, own, rights.includes("write"))
+            metrics = evaluate_on_test(service, name, loaded, own, rights.includes("write"))
+            return metrics | ({"warnings": warnings} if warnings else {})
         with yielding_to_short_calls(table.size):
             metrics = evaluation(network, table, options, own, service.config, SERVED_ROWS)
         return envelope(name, loaded) | metrics

@@ -14,13 +14,13 @@ from weightd.actions.versions.label_settings import followed
 from weightd.core.arrays import Longs
 from weightd.core.jobs import make_job, relabelled_params, resolved_params
 from weightd.core.kinds import KINDS
-from weightd.core.labels import spelling
+from weightd.core.labels import new_labels, spelling
 from weightd.core.network import Epoch, Job, Network
 from weightd.core.settings import KindParams
 from weightd.core.training import train
 from weightd.core.validation import cross_validate, measure_on_test
 from weightd.engine.training_set import assemble, labels_of, without_skipped
-from weightd.errors import Invalid
+from weightd.errors import Invalid, listed
 from weightd.runtime.version_state import VersionState
 from weightd.schema import Json
 from weightd.store import Row, examples, models
@@ -60,7 +60,7 @@ def fit_run(
         stored = list(stored_rows(connection, run.model_id, recipe, end=run.end_example))
         test = read_test_set(connection, run.model_id, recipe)
         model = models.get(connection, run.model)
-        defaults = followed(connection, model, recipe).get("defaults", model.defaults)
+        defaults = followed(connection, model, recipe)["defaults"]
     rows = assemble(without_skipped(stored, [*skipped, [seen, examples.END]]), kind, limits)
     warnings += rows.warnings
     job = make_job(
@@ -95,6 +95,8 @@ def fit_run(
             repeated = test.row_numbers[~unseen]
         except Invalid as error:
             warnings.append(f"The run is not scored on the test set. {error}")
+    if unknown := new_labels(job.thresholds or (), network.labels):
+        warnings.append(f"`thresholds` names labels that this version lacks: {listed(unknown)}.")
     per_label = network.metrics.pop("per_label", [])
     version = NewVersion(source, state, recipe, seen, skipped, run.id)
     settled = {

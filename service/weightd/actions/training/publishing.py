@@ -149,9 +149,7 @@ class Publisher:
     ) -> None:
         run, found = self._run, []
         if run.task == runs.TRAIN:
-            gate = followed(connection, model, version.recipe, catch_up.network.labels).get(
-                "gate", model.gate
-            )
+            gate = followed(connection, model, version.recipe, catch_up.network.labels)["gate"]
             labels = self._active_labels(connection, model, version)
             found = objections(gate, catch_up.network, labels, test, per_label or [])
         repair = run.task == runs.REPAIR or self._targets_active(model)

@@ -10,7 +10,7 @@ from marshmallow import ValidationError, fields
 
 from weightd.config import Config
 from weightd.core.features.settings import InputSettings
-from weightd.core.jobs import checked_input, checked_params, require_kernel, resolved_params
+from weightd.core.jobs import check_kernel, checked_input, checked_params, resolved_params
 from weightd.core.metrics import ANSWER_METRICS
 from weightd.core.network import Epoch, Job, Network
 from weightd.core.settings import HoldoutParams, KindParams
@@ -54,7 +54,7 @@ def trials_of(search: Json | list[Json], kind: str, params: Json, config: Config
         if holds_out and not {"seed", "validation"}.isdisjoint(trial):
             raise Invalid("Trials share one split, so `search` cannot vary `seed` or `validation`.")
         own_params, own_input = _split(trial)
-        require_kernel(kind, own_input)
+        check_kernel(kind, own_input)
         trials.append(checked_params(kind, own_params, config) | checked_input(own_input))
     return trials
 
@@ -122,7 +122,7 @@ def best_of(
 
 def check_metric(kind: type[Network], metric: str, trials: list[Json]) -> None:
     allowed = [
-        name for name in kind.metric_names if name in ANSWER_METRICS or name.endswith("error")
+        name for name in kind.metric_names if name in ANSWER_METRICS or name.endswith("_error")
     ]
     if not trials:
         raise Invalid("`search_metric` picks among the trials of a `search`, and there is none.")

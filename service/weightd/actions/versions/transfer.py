@@ -7,6 +7,7 @@ from weightd.actions.rows.recipes import recipe_of
 from weightd.actions.rows.uploads import label_separator_of
 from weightd.actions.versions.creation import NewVersion, create_version
 from weightd.actions.versions.gate import Gate
+from weightd.actions.versions.label_settings import followed
 from weightd.actions.versions.rollback import choose
 from weightd.engine.export import Export
 from weightd.errors import Conflict
@@ -22,7 +23,7 @@ from weightd.store import (
 )
 from weightd.store.snapshots import Outdated
 
-_MODEL_KEYS = ("params", "input", "gate", "defaults", "description")
+_MODEL_KEYS = ("params", "input", "description")
 
 
 def export_model(service: Service, name: str, number: int | None, with_examples: bool) -> bytes:
@@ -51,7 +52,8 @@ def _export(service: Service, name: str, number: int | None, with_examples: bool
                 updates=loaded.state.updates,
                 network=loaded.network,
                 learned=loaded.state.examples,
-                model={key: getattr(model, key) for key in _MODEL_KEYS},
+                model={key: getattr(model, key) for key in _MODEL_KEYS}
+                | followed(connection, model, version.recipe, loaded.network.labels),
                 recipe={key: version.recipe[key] for key in ("params", "input")},
                 skipped=[*version.skipped, [seen, end]] if end > seen else version.skipped,
             )

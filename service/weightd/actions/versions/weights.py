@@ -1,5 +1,6 @@
 """Reading and setting weights."""
 
+import re
 from dataclasses import replace
 from functools import partial
 
@@ -27,6 +28,8 @@ from weightd.runtime.version_state import VersionState
 from weightd.schema import Json
 from weightd.store import Row, idempotency, models, versions
 from weightd.store.snapshots import Outdated
+
+_DERIVED = re.compile(r"<(rbf|embedding) \d+>")
 
 
 def read_weights(service: Service, name: str, options: Json) -> Json:
@@ -150,6 +153,11 @@ def _window(offset: int, limit: int | None, size: int) -> slice:
 
 def _settings_for(table: WeightTable, model: Row, active: Json | None) -> tuple[KindParams, str]:
     """Parameters and input type. What the user left open stays as the active version has it."""
+    if derived := next(filter(_DERIVED.fullmatch, table.features), None):
+        raise Invalid(
+            f"The feature {quoted(derived)} exists only in a trained version. To edit the active "
+            "one's weights, send all its features and units, in their order."
+        )
     params = resolved_params(model.kind, model.params)
     input_type = model.input.get("type") or (active["input"]["type"] if active else "numeric")
     if input_type == "numeric":

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from weightd.core.arrays import Array, Ints, require_shape, tidy
-from weightd.core.dataset import Columns, Dataset
+from weightd.core.dataset import Columns, Dataset, has_labels
 from weightd.core.features.categories import split_levels
 from weightd.core.features.encoder import USUAL_LENGTH, Encoder
 from weightd.core.features.idle_terms import informative
@@ -20,6 +20,7 @@ from weightd.core.features.settings import DEFAULT_SCALE, InputSettings
 from weightd.core.features.sparse_categories import SparseCategories
 from weightd.core.features.spectra import check_filters, filtered
 from weightd.core.features.vocabulary import Vocabulary, is_piece
+from weightd.core.labels import distinct_labels, label_codes
 from weightd.errors import Invalid
 from weightd.schema import Json
 
@@ -76,7 +77,8 @@ class Features:
         Without `max_features` in the settings, the vocabulary is cut to `affordable` features.
         `classes` numbers each row's label (-1 to leave it out) for the weighting `entropy`, which
         is then the default, and without them is plain `tfidf`. With `sparse_categories`, a column
-        of very many values becomes terms. `strata` number the rows' answers, to tell stop words by.
+        of very many values becomes terms. `strata` number the rows' answers, if not by their
+        labels, to tell stop words by.
         """
         given, scale = settings, settings.scale or DEFAULT_SCALE
         settings = replace(given.with_terms(given.terms), type=data.columns.input_type, scale=scale)
@@ -118,6 +120,8 @@ class Features:
                     "The texts give no terms: they are empty, or too short for `word_ngrams` and "
                     "`char_ngrams`."
                 )
+            if strata is None and has_labels(data) and not data.columns.multi_label:
+                strata = label_codes(data.labels or [], distinct_labels(data.labels or []))
             vocabulary.add_stop_words(terms, settings.terms, strata)
         sparse = None
         if any(many):
@@ -179,7 +183,20 @@ class Features:
         matrix = Matrix(self.dense(data), terms)
         if (useful := informative(terms.starts, terms.indices, self.vocabulary.idle)).all():
             return matrix
+        if self.encoder is not None:
+            # An encoder knows words that the vocabulary does not.
+            for row in np.flatnonzero(~useful).tolist():
+                if self.vocabulary.is_idle(" ".join(column[row] for column in data.texts)):
+                    matrix.dense[row, self.column_width :] = np.nan
         return Matrix(matrix.dense, terms.emptied(~useful & np.isnan(matrix.dense).all(axis=1)))
+
+    def unknown_shares(self, terms: Sparse | None) -> Array | float:
+        """How much of each text's squared length its unknown terms have. 0 for other input."""
+        alone = len(self.columns.inputs) == len(self.columns.texts) == 1 and not self.encoder
+        if terms is None or not alone or self.settings.weighting != "tfidf":
+            return 0.0
+        known = np.bincount(terms.owners(), terms.values**2, len(terms.starts) - 1)
+        return np.asarray((1 - known).clip(0))
 
     def unknown_cells(self, data: Dataset) -> Iterator[tuple[int, int]]:
         """The row and the column of each category that has no feature."""

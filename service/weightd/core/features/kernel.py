@@ -39,7 +39,7 @@ class Kernel:
     factors: Doubles
     #: Columns × half the features. Each gives a cosine, and in the second half a sine.
     frequencies: SignedBytes2D
-    #: That of every row's features.
+    #: The Euclidean length of a row's features.
     length: float
 
     def __post_init__(self) -> None:

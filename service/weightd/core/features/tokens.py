@@ -101,6 +101,10 @@ def tokenize(texts: Sequence[str]) -> Tokens:
     return Tokens(codes, *_split(codes, ends, _CLASSES))
 
 
+def is_punctuation(token: str) -> bool:
+    return ord(token[0]) < len(PUNCTUATION) and bool(PUNCTUATION[ord(token[0])])
+
+
 def words_of(text: str) -> list[str]:
     codes, spans, _ = tokenize([text])
     return [decoded(codes[start:end]) for start, end in spans[1:-1].tolist()]

@@ -31,6 +31,7 @@ from weightd.core.features.tokens import (
     PIECE_LETTERS,
     TOKENIZER,
     decoded,
+    is_punctuation,
     words_of,
 )
 from weightd.core.features.weighting import inverse_frequency, weigh
@@ -159,6 +160,14 @@ class Vocabulary:
             for flags in (idle, self.idle, idle[:0])
             if informative(rows.starts, rows.indices, flags).sum() >= _INFORMATIVE * filled
         )
+
+    def is_idle(self, text: str) -> bool:
+        """Whether it has only punctuation and stop words, in a vocabulary that knows of such."""
+        if not len(self.idle):
+            return False
+        words = [word for word in words_of(text) if not is_punctuation(word)]
+        found = self.find(terms.keys_of(words)).tolist()
+        return all(0 <= term < len(self.idle) and self.idle[term] for term in found)
 
     @classmethod
     def empty(cls) -> "Vocabulary":

@@ -217,7 +217,8 @@ def _log_odds(
             odds[row, label] = -((top - odds[row, label]) ** power)
             if len(priors) and label != winner:
                 shift = priors[label, 0] - priors[winner, 1]
-                odds[row, label] = min(odds[row, label] + shift, -1e-6)
+                # The cap keeps the order of rows, on which thresholds and curves rest.
+                odds[row, label] = min(odds[row, label] + shift, 0.05 * odds[row, label] - 1e-6)
     return odds
 
 

@@ -5,6 +5,7 @@ from itertools import chain
 import numpy as np
 
 from weightd.core.arrays import Array, tidy
+from weightd.core.common.classification.calibration import Calibration
 from weightd.core.common.classification.label_sets import label_rows, label_sets
 from weightd.core.dataset import Dataset, has_labels, has_targets
 from weightd.core.labels import Label, distinct_labels, label_codes
@@ -78,9 +79,17 @@ def multi_label(
     return totals
 
 
-def as_answered(probabilities: Array, labels: list[Label], results: list[Json]) -> Array:
+def as_answered(
+    calibration: Calibration,
+    scores: Array,
+    labels: list[Label],
+    results: list[Json],
+    exclusive: bool = True,
+) -> Array:
     """Rows × labels, where a taught answer is certain and a row with nothing known has none."""
-    probabilities = np.ascontiguousarray(probabilities[:, -len(labels) :])
+    probabilities = np.ascontiguousarray(
+        calibration.probabilities(scores, exclusive)[:, : len(labels)]
+    )
     probabilities[[result["novelty"] == NOTHING_KNOWN for result in results]] = 0
     if taught := [row for row, result in enumerate(results) if result.get("taught")]:
         answers = [results[row].get("labels", results[row].get("label")) for row in taught]

@@ -31,7 +31,9 @@ class Thresholds(fields.Dict):
         try:
             value = orjson.loads(value) if isinstance(value, str) else value
         except orjson.JSONDecodeError:
-            raise ValidationError('Give labels and probabilities, as in {"abuse": 0.2}.') from None
+            value = None
+        if not isinstance(value, dict):
+            raise ValidationError('Give labels and probabilities, as in {"abuse": 0.2}.')
         loaded = super()._deserialize(value, *args, **kwargs)  # type: ignore[no-untyped-call]
         return {spelling(label): least for label, least in loaded.items()}
 

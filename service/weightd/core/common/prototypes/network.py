@@ -13,6 +13,7 @@ from weightd.core.common.novelty import NoveltyResult
 from weightd.core.common.online import OnlineNetwork, TaughtResult
 from weightd.core.common.prototypes.unit_stats import UnitStats
 from weightd.core.dataset import Dataset
+from weightd.core.features.matrix import Sparse
 from weightd.core.labels import Label, label_codes
 from weightd.core.network import results_of
 from weightd.core.online.taught import TaughtAnswers
@@ -58,6 +59,8 @@ class Format1Labels:
 @dataclass(kw_only=True, eq=False)
 class Prototypes(OnlineNetwork):
     stats: UnitStats = field(metadata=stored_as("tally"))
+    #: Whether a text's unknown terms add to its novelty. If not, they make it look nearer.
+    counts_unknown: bool = False
     #: Moved into `taught` on loading.
     format1_labels: Format1Labels | None = field(default=None, metadata=stored_as("pins"))
 
@@ -69,6 +72,9 @@ class Prototypes(OnlineNetwork):
     @property
     def targets(self) -> list[str]:
         return self.features.columns.targets
+
+    def unknown_shares(self, terms: Sparse | None) -> Array | float:
+        return self.features.unknown_shares(terms) if self.counts_unknown else 0.0
 
     def winner(self, data: Dataset, options: Any) -> list[Json]:
         return self.predict(data, options)

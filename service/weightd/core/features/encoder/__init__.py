@@ -35,7 +35,7 @@ class Registry:
 
     def __init__(self) -> None:
         self._described: dict[str, tuple[str, Profile]] = {}
-        self._loaded: dict[tuple[str, str, Profile], Transformer] = {}
+        self._loaded: dict[tuple[str, str, bool], Transformer] = {}
         self._loading = threading.Lock()
         #: A lesson, or the next fit of a search, asks again for the texts of the call before.
         self.latest: tuple[str, dict[int, Floats]] = "", {}
@@ -54,8 +54,8 @@ class Registry:
                 self._described[source] = described(source)
         return self._described[source]
 
-    def transformer(self, name: str, weights: str, profile: Profile) -> Transformer:
-        if (key := (self._sources.get(name, ""), weights, profile)) not in self._loaded:
+    def transformer(self, name: str, weights: str, int8: bool) -> Transformer:
+        if (key := (self._sources.get(name, ""), weights, int8)) not in self._loaded:
             with self._fetching(name, self.require(name)):
                 self._loaded[key] = self._loaded.get(key) or Transformer(*key)
         return self._loaded[key]
@@ -91,7 +91,7 @@ class Encoder:
     @classmethod
     def named(cls, name: str, length: float = USUAL_LENGTH) -> "Encoder":
         weights, profile = ENCODERS.described(name)
-        transformer = ENCODERS.transformer(name, weights, profile)
+        transformer = ENCODERS.transformer(name, weights, profile.int8)
         return cls(name, transformer.digests, transformer.width, length, profile)
 
     @cached_property
@@ -103,7 +103,7 @@ class Encoder:
     def transform(self, texts: list[list[str]]) -> Floats2D:
         """A vector for each row, or NaN for a blank one."""
         weights = WEIGHTS if WEIGHTS in self.digests else GRAPH
-        transformer = ENCODERS.transformer(self.name, weights, self.profile)
+        transformer = ENCODERS.transformer(self.name, weights, self.profile.int8)
         if (transformer.digests, transformer.width) != (self.digests, self.width):
             raise Conflict(
                 f"This version was trained with other files for the encoder {self.name!r} than "
@@ -116,8 +116,7 @@ class Encoder:
         latest = latest if fingerprint == self.fingerprint else {}
         known |= {key: latest[key] for key in unknown if key in latest}
         if new := {key: row for key, row in unknown.items() if row and key not in latest}:
-            cut = [row[: transformer.max_characters] for row in new.values()]
-            known.update(zip(new, transformer.embed(cut), strict=True))
+            known.update(zip(new, transformer.embed(list(new.values()), self.profile), strict=True))
             few = {key: known[key] for key in keys[:_MOST_REMEMBERED] if key in known}
             ENCODERS.latest = self.fingerprint, few
         blank = np.full(self.width, np.nan, np.float32)

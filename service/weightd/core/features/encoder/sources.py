@@ -12,7 +12,7 @@ from weightd.schema import Json
 
 TOKENIZER, GRAPH, WEIGHTS = "tokenizer.json", "onnx/model.onnx", "model.safetensors"
 POOLINGS = ("mean", "cls", "max", "lasttoken")
-MOST_TOKENS = 512
+MOST_TOKENS, _LONGEST_PREFIX = 512, 1000
 _LIBRARIES = ("onnxruntime", "onnx", "safetensors", "tokenizers", "huggingface_hub")
 _ENTRY = re.compile(r"([\w.-]+)\s*=\s*(|[/.].*|[\w.-]+/[\w.-]+(?:@\S+)?)")
 _POOLING, _LENGTH, _PROMPTS = _SETTINGS = (
@@ -37,6 +37,8 @@ class Profile:
     def __post_init__(self) -> None:
         if self.pooling not in POOLINGS or not 3 <= (self.max_tokens or 3) <= MOST_TOKENS:
             raise Invalid(f"An encoder pools by one of {POOLINGS}, over 3 to {MOST_TOKENS} tokens.")
+        if len(self.prefix) > _LONGEST_PREFIX:
+            raise Invalid(f"An encoder's prefix has at most {_LONGEST_PREFIX:,} characters.")
 
 
 _MINILM = "Xenova/all-MiniLM-L6-v2@751bff37182d3f1213fa05d7196b954e230abad9"

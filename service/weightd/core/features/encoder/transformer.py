@@ -4,16 +4,24 @@ The libraries are an optional extra, and are imported on first use, after any fo
 """
 
 import hashlib
+import operator
 import os
 import re
 from collections.abc import Callable, Iterator
-from itertools import groupby
+from itertools import groupby, takewhile
 from pathlib import Path
 
 import numpy as np
 
 from weightd.core.arrays import Array, Floats2D
-from weightd.core.features.encoder.sources import GRAPH, TOKENIZER, Profile, locate, read_json
+from weightd.core.features.encoder.sources import (
+    GRAPH,
+    MOST_TOKENS,
+    TOKENIZER,
+    Profile,
+    locate,
+    read_json,
+)
 from weightd.core.threads import CORES, in_parallel
 
 # How ONNX's protobuf names a file of external weights: the key, then the name's length.
@@ -29,41 +37,50 @@ _POOLS: dict[str, Callable[[Array], Array]] = {
 
 
 class Transformer:
-    def __init__(self, source: str, weights: str, profile: Profile) -> None:
+    def __init__(self, source: str, weights: str, int8: bool) -> None:
         # Otherwise ONNX Runtime reports its use to its makers.
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
         import tokenizers
 
         files = [locate(source, TOKENIZER), *_weight_files(source, weights)]
-        self.digests, self._profile = {file.name: _digest(file) for file in files}, profile
+        self.digests = {file.name: _digest(file) for file in files}
         tokenizer = tokenizers.Tokenizer.from_file(str(files[0]))
         own = tokenizer.truncation.max_length if tokenizer.truncation else _USUAL_TOKENS
-        tokens = profile.max_tokens or min(own, _USUAL_TOKENS)
-        tokenizer.truncation, tokenizer.padding = tokenizers.Truncation(max_length=tokens), None
-        self._tokenizer = tokenizer.compile()
-        self.max_characters = _CHARACTERS_A_TOKEN * max(tokens, _USUAL_TOKENS)
+        tokenizer.truncation = tokenizers.Truncation(max_length=MOST_TOKENS)
+        tokenizer.padding = None
+        self._tokenizer, self._own_limit = tokenizer.compile(), min(own, _USUAL_TOKENS)
+        # The special tokens that end every text, such as [SEP].
+        one, other = (self._tokenizer.encode(text).ids for text in "ab")
+        same = sum(1 for _ in takewhile(bool, map(operator.eq, one[::-1], other[::-1])))
+        self._closing: list[int] = one[len(one) - same :]
         options = onnxruntime.SessionOptions()
         # Batches run side by side on our own threads, which do not spin when idle.
         options.intra_op_num_threads = 1
-        graph = _graph(source, weights, profile.int8)
+        graph = _graph(source, weights, int8)
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         self._inputs = [given.name for given in self._session.get_inputs()]
-        self.width = self._run([self._tokenizer.encode("a").ids]).shape[1]
+        self.width = self._run([one], "mean").shape[1]
 
-    def embed(self, texts: list[str]) -> Floats2D:
+    def embed(self, texts: list[str], profile: Profile) -> Floats2D:
         """Vectors of length 1, or NaN for a text without tokens."""
-        tokens = [self._tokenizer.encode(self._profile.prefix + text).ids for text in texts]
+        tokens = [self._tokens(text, profile) for text in texts]
         vectors, batches = np.full((len(texts), self.width), np.nan, np.float32), _batches(tokens)
 
         def work(_: int) -> None:
             for batch in batches:
-                vectors[batch] = self._run([tokens[text] for text in batch])
+                vectors[batch] = self._run([tokens[text] for text in batch], profile.pooling)
 
         in_parallel(work, range(min(CORES, len(texts))))
         return vectors
 
-    def _run(self, tokens: list[list[int]]) -> Floats2D:
+    def _tokens(self, text: str, profile: Profile) -> list[int]:
+        most = profile.max_tokens or self._own_limit
+        cut = text[: _CHARACTERS_A_TOKEN * max(most, _USUAL_TOKENS)]
+        ids: list[int] = self._tokenizer.encode(profile.prefix + cut).ids
+        return ids if len(ids) <= most else ids[: most - len(self._closing)] + self._closing
+
+    def _run(self, tokens: list[list[int]], pooling: str) -> Floats2D:
         ids = np.array(tokens, np.int64)
         feed = {
             "input_ids": ids,
@@ -71,7 +88,7 @@ class Transformer:
             "token_type_ids": np.zeros_like(ids),
         }
         layer = self._session.run(None, {name: feed[name] for name in self._inputs})[0]
-        pooled = _POOLS[self._profile.pooling](layer)
+        pooled = _POOLS[pooling](layer)
         vectors: Floats2D = pooled / np.linalg.norm(pooled, axis=1, keepdims=True)
         return vectors
 

@@ -141,7 +141,7 @@ class Art(ArtState):
 
     def _assigned(self, data: Dataset, options: PrototypeOptions) -> tuple[Rows, Assignments, Json]:
         rows, assignments = self.assign(data)
-        novelty = self.novelty.of(rows, assignments)
+        novelty = self.novelty.of(rows, assignments, self.unknown_shares(rows.terms))
         if self.rule.variant == FUZZY and data.categories:
             novelty += self.novelty_scale.beyond * self._without_unseen(rows, assignments)
         known, rate = assignments.nearest >= 0, options.novelty_rate

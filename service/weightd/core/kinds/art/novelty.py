@@ -54,14 +54,19 @@ class Novelty:
         leeway = max(least, novelty_threshold(deviations, rate / 2) or 0.0)
         return cls(novelty_threshold(held_out, rate / 2), full or few, means, leeway, recent)
 
-    def of(self, rows: Rows, assignments: Assignments) -> Doubles:
-        gaps = relative(assignments.errors, None)
+    def of(self, rows: Rows, assignments: Assignments, unknown: Array | float) -> Doubles:
+        gaps = relative(with_unknown(assignments.errors, unknown), None)
         novelty = gaps / (1 + gaps) if self.gap is None else relative(gaps, self.gap + SLACK)
         if self.lengths is not None and self.leeway is not None:
             deviations = np.abs(lengths_of(rows) - self.lengths[assignments.nearest])
             novelty = np.maximum(novelty, relative(deviations, self.leeway))
         unplaced = (assignments.taken < 0) & self.by_vigilance
         return np.where(unplaced, np.maximum(novelty, 1 + SLACK + gaps), novelty)
+
+
+def with_unknown(gaps: Array, unknown: Array | float) -> Array:
+    """ART-2A's gaps, one less the cosine, if rows have this share of their squares elsewhere."""
+    return np.asarray(gaps + (1 - gaps) * (1 - np.sqrt(1 - unknown)))
 
 
 def late_rows(rows: int) -> int:

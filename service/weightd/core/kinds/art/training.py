@@ -31,7 +31,7 @@ from weightd.core.kinds.art.engine import (
     units_of,
 )
 from weightd.core.kinds.art.kernels import ART2A, FUZZY, SLACK, Rows, Rule
-from weightd.core.kinds.art.novelty import Novelty, held_out_gaps, late_rows
+from weightd.core.kinds.art.novelty import Novelty, held_out_gaps, late_rows, with_unknown
 from weightd.core.kinds.art.settings import (
     USUAL_VIGILANCE,
     Params,
@@ -146,7 +146,9 @@ def fit(job: Job[Params]) -> Generator[Epoch, None, Json]:
     learner = trials.learner(chosen, trials.most)
     for epoch, moved in enumerate(learner.passes(rows, order, params.epochs), 1):
         if epoch == 1:
-            held_out = held_out_gaps(learner.latest, order, params.shuffle)
+            unknown = features.unknown_shares(rows.terms) if rule.variant == ART2A else 0.0
+            gaps = with_unknown(learner.latest.errors, unknown)
+            held_out = held_out_gaps(learner.latest._replace(errors=gaps), order, params.shuffle)
         point = _history_point(learner, rows, order, moved, bool(labels))
         history.append(point)
         overlap = bool(moved) and not job.params.epochs and _overlap(history, learner, order)
@@ -181,6 +183,7 @@ def fit(job: Job[Params]) -> Generator[Epoch, None, Json]:
         "stats": UnitStats.of(winners, len(kept), data, rows.codes, len(labels)),
         "taught": TaughtAnswers.of(job.data, job.taught, labels),
         "novelty": novelty,
+        "counts_unknown": rule.variant == ART2A and novelty.recent is None,
         "novelty_scale": NoveltyScale.of(relative(ordinary, (novelty.gap or 0) + SLACK)),
     }
 

@@ -89,8 +89,7 @@ class Discriminants(Projection):
         for block in blocks(len(data), max(self.features.width, len(self.labels))):
             scores = self.plane.filled(centred(matrix.take(block), self.centre)) @ self.axes.T
             odds = np.ascontiguousarray(log_odds(scores, self.centroids, self.log_priors).T)
-            probabilities = softmax.probabilities(odds, exclusive=True)
-            probabilities = evaluation.as_answered(probabilities, self.labels, results[block])
+            probabilities = evaluation.as_answered(softmax, odds, self.labels, results[block])
             evaluation.add_curves(totals, data.take(block), self.labels, probabilities)
 
     def _described(self, unit: int, terms: int) -> Json:

@@ -49,16 +49,16 @@ def blocks(
         yield from in_parallel(answer, parts)
 
 
-def _make_certain(result: Json) -> None:
+def _make_certain(result: Json, listed: int) -> None:
     """The weights' doubts do not apply to an answer that was taught."""
     result |= {"novelty": 0.0, "novel": False}
     if "label" in result:
         result["probability"] = 1.0
-    if top := result.get("top"):
+    if (top := result.get("top")) is not None:
         right = result["labels"] if "labels" in result else [result["label"]]
         spelled = set(map(spelling, right))
         others = [it | {"probability": 0.0} for it in top if spelling(it["label"]) not in spelled]
-        result["top"] = [*({"label": it, "probability": 1.0} for it in right), *others][: len(top)]
+        result["top"] = [*({"label": it, "probability": 1.0} for it in right), *others][:listed]
 
 
 def _answer(
@@ -86,7 +86,7 @@ def _answer(
                 answered[row]["explanation"] = {"unit": unit, **parts}
     for result in network.taught.overlay(rows, answered):
         if result["taught"]:
-            _make_certain(result)
+            _make_certain(result, options.top_k)
     return rows, answered, scores
 
 
@@ -125,8 +125,9 @@ def measure(
     if exclusive:
         evaluation.single_label(totals, data, labels, results)
     if curves or not exclusive:
-        probabilities = network.calibration.probabilities(scores, exclusive)
-        probabilities = evaluation.as_answered(probabilities, labels, results)
+        probabilities = evaluation.as_answered(
+            network.calibration, scores, labels, results, exclusive
+        )
         if not exclusive:
             evaluation.multi_label(totals, data, labels, results, probabilities)
         if curves:

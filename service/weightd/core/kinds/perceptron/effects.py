@@ -146,6 +146,8 @@ class Effects:
     block: Block | None = None
     #: What a sparse layer gains before the moves.
     connections: Connections | None = None
+    #: Idle terms that a taught text had alone, and that therefore count from now on.
+    telling: Ints | None = None
 
 
 def task_with(task: str, labels: int) -> str:
@@ -203,6 +205,8 @@ def replay(network: PerceptronState, effects: Effects) -> None:
     if effects.new_terms is not None and network.features.vocabulary is not None:
         network.features.vocabulary.extend(effects.new_terms)
         network.keep_layer(network.layer.lengthened(network.features.width))
+    if effects.telling is not None and network.features.vocabulary is not None:
+        network.features.vocabulary.idle[effects.telling] = False
     if effects.connections is not None:
         network.keep_layer(effects.connections.added_to(network.layer))
     if moves is not None:

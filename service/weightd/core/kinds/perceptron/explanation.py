@@ -17,7 +17,7 @@ def explain(
     bias, origin = float(network.bias[unit]), network.origin_of(unit)
     added = np.where(np.isnan(scaled), features.scaling.mean, scaled) * weights[: len(scaled)]
     names, columns, given = features.names, features.column_width, features.given_width
-    if (kernel := features.kernel) is not None and features.encoder is None:
+    if (kernel := features.kernel) and features.encoder is None and not np.isnan(scaled[-1]):
         shares, at_centre = kernel.contributions(scaled[:given], weights[given : len(scaled)])
         added[:given] += shares
         bias += at_centre

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from weightd.core.arrays import Array, Floats, Floats2D, Ints2D, Longs
+from weightd.core.arrays import Array, Floats, Floats2D, Ints, Ints2D, Longs
 from weightd.core.common.classification.label_sets import label_sets
 from weightd.core.common.rehearsal import Rehearsal
 from weightd.core.compiled import kernel
 from weightd.core.dataset import Dataset
 from weightd.core.features.growth import Excerpt, room_for_terms, unseen_categories
+from weightd.core.features.idle_terms import informative
 from weightd.core.features.matrix import Matrix, Sparse
 from weightd.core.kinds.perceptron import effects, kernels
 from weightd.core.kinds.perceptron.connections import SPARSE_WEIGHTS_A_TERM, Connections
@@ -102,6 +103,8 @@ class _PendingUpdate:
         self.shared = bool(features.column_width) or network.task == REGRESSION
         self.rng = np.random.default_rng([network.params.seed, len(buffer)])
         self.rehearsal = self._rehearsal(rehearsed)
+        if new_labels(chain(*label_sets(self.rehearsal.data.labels or [])), labels):
+            raise Invalid("Stored rows have labels that this version lacks. Train it again.")
         room = room_for_terms(features, a_feature, lesson.limits)
         self.excerpt = Excerpt.of(features, self.rehearsal.data, len(lesson.data), room)
         self.task = Task.over(self.rehearsal.data, name, labels, network.origin)
@@ -209,7 +212,17 @@ class _PendingUpdate:
             at_least_one=network.calibration.at_least_one and rare,
             unlabelled_rows=unlabelled,
             connections=self.connections,
+            telling=self._telling(),
         )
+
+    def _telling(self) -> Ints | None:
+        vocabulary, rows = self.network.features.vocabulary, self.excerpt.matrix.terms
+        if vocabulary is None or rows is None:
+            return None
+        rows, width = rows.take(slice(len(self.lesson.data))), self.network.features.dense_width
+        terms = (self.excerpt.places[width + rows.indices] - width).astype(np.int32)
+        lone = terms[~informative(rows.starts, terms, vocabulary.idle)[rows.owners()]]
+        return lone if len(lone) else None
 
     def _by_dual(self, known: DualCoef) -> tuple[Moves | Block, DualUpdate]:
         rehearsal, online, size = self.rehearsal, self.network.online, len(self.lesson.data)

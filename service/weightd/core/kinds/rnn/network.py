@@ -144,8 +144,7 @@ class Recurrent(Network):
     def measure(self, data: Dataset, totals: Totals, options: LabelOptions) -> None:
         results, scores = self._scored(data, replace(options, top_k=0))
         evaluation.single_label(totals, data, self.labels, results)
-        probabilities = self.calibration.probabilities(scores, exclusive=True)
-        probabilities = evaluation.as_answered(probabilities, self.labels, results)
+        probabilities = evaluation.as_answered(self.calibration, scores, self.labels, results)
         evaluation.add_curves(totals, data, self.labels, probabilities)
 
     def weight_table(self) -> WeightTable:

@@ -17,6 +17,8 @@ from weightd.core.features.vocabulary import Vocabulary, count
 #: The input settings under which every term is one token.
 SINGLE_WORDS = TermSettings("counts", word_ngrams=[1, 1], char_ngrams=None)
 UNKNOWN = -1
+# As in "what is … ?".
+_PATTERN_WORDS = 3
 _BLOCK_TEXTS, _BLOCK_TOKENS = 2048, 4096
 
 
@@ -59,8 +61,12 @@ class Sequences:
         return Sequences(np.where(forgotten, np.int32(UNKNOWN), self.words), self.starts)
 
     def informative(self, vocabulary: Vocabulary) -> Flags:
-        """Which texts have a known word besides punctuation and stop words."""
-        return informative(self.starts, self.words, vocabulary.idle)
+        """Which texts have a word besides punctuation and stop words, or a pattern of those."""
+        found = informative(self.starts, self.words, vocabulary.idle)
+        for text in np.flatnonzero(~found).tolist():
+            words = set(self.words[self.starts[text] : self.starts[text + 1]].tolist())
+            found[text] = len(words - {UNKNOWN}) >= _PATTERN_WORDS
+        return found
 
     def known_shares(self) -> Array:
         known = np.concatenate([[0], (self.words != UNKNOWN).cumsum()])[self.starts]

@@ -11,7 +11,6 @@ from collections.abc import Generator
 import numpy as np
 
 from weightd.core.arrays import Array, Flags, Floats2D, Ints, Longs
-from weightd.core.common.classes import coded_labels
 from weightd.core.dataset import Dataset
 from weightd.core.features import Features
 from weightd.core.features.settings import InputSettings
@@ -81,8 +80,7 @@ def read_texts(job: Job[Params]) -> tuple[Features, Sequences]:
         if value is not None and name not in _INPUT_SETTINGS:
             job.warnings.append(f"An rnn reads single words, and does not use `input.{name}`.")
     settings = InputSettings(max_features=job.input.max_features).with_terms(SINGLE_WORDS)
-    affordable, strata = job.limits.affordable_features(job.params.hidden), coded_labels(data)[1]
-    features, _ = Features.fit(data, settings, affordable, strata=strata)
+    features, _ = Features.fit(data, settings, job.limits.affordable_features(job.params.hidden))
     assert features.vocabulary is not None
     return features, Sequences.of(data.texts[0], features.vocabulary)
 

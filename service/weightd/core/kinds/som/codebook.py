@@ -46,15 +46,18 @@ def comparable(matrix: Matrix, distance: str) -> Matrix:
     return Matrix(matrix.dense / lengths[:, None], terms)
 
 
-def novelty_scores(distances: Floats, matrix: Matrix, distance: str) -> Array:
-    """Distances as if each row had every cell, so that gaps do not make a row look ordinary."""
+def novelty_scores(
+    distances: Floats, matrix: Matrix, distance: str, unknown: Array | float
+) -> Array:
+    """Distances as if each row had every cell and term, so that gaps do not look ordinary."""
     if distance == "cosine":
         return distances
     texts = matrix.terms is not None
     parts = matrix.dense.shape[1] + texts
     factors = parts / np.maximum(parts - np.isnan(matrix.dense).sum(axis=1), 1)
-    scores: Array = distances * (np.sqrt(factors) if distance == "euclidean" else factors)
-    return scores
+    if distance == "euclidean":
+        return np.asarray(np.hypot(distances * np.sqrt(factors), np.sqrt(unknown)))
+    return np.asarray(distances * factors)
 
 
 def squared_lengths(weights: Array) -> Floats:

@@ -64,7 +64,8 @@ class MapState(Prototypes):
     def novelty_columns(
         self, data: Dataset, matrix: Matrix, match: Match, rate: float | None = None
     ) -> Json:
-        scores = novelty_scores(match.distance, matrix, self.codebook.distance)
+        unknown = self.unknown_shares(matrix.terms)
+        scores = novelty_scores(match.distance, matrix, self.codebook.distance, unknown)
         novelty, limited = relative(scores, self.threshold), self.threshold is not None
         return self.novelty_scale.columns(data, novelty, matrix.known(), rate, limited)
 

@@ -84,7 +84,7 @@ def fit(job: Job[settings.Params]) -> Generator[Epoch, None, Json]:
     labels, codes = coded_labels(job.data)
     stats = UnitStats.of(winners, lattice.size, job.data, codes, len(labels))
     clusters = cluster_units(book.weights, stats.hits, lattice, params.clusters)
-    held_out = _held_out_distances(trainer, book, match, random)
+    held_out = _held_out_distances(features, trainer, book, match, random)
     weights, threshold = book.weights, novelty_threshold(held_out, params.novelty_rate)
     if params.distance == "cosine":
         weights = _at_row_length(weights, scaled, match.first, lattice, sigma)
@@ -98,6 +98,7 @@ def fit(job: Job[settings.Params]) -> Generator[Epoch, None, Json]:
         "taught": TaughtAnswers.of(job.data, job.taught, labels),
         "clusters": clusters,
         "threshold": threshold,
+        "counts_unknown": True,
         "novelty_scale": NoveltyScale.of(relative(held_out, threshold)),
     }
 
@@ -135,7 +136,7 @@ def map_errors(match: Match, lattice: Lattice) -> Json:
 
 
 def _held_out_distances(
-    trainer: Trainer, book: Codebook, match: Match, random: np.random.Generator
+    features: Features, trainer: Trainer, book: Codebook, match: Match, random: np.random.Generator
 ) -> Array:
     """Hold rows out of one more batch step, and see how far they fall from the map that it gives.
 
@@ -151,8 +152,9 @@ def _held_out_distances(
         distances = trainer.match(
             trainer.batch_step(book, winners, params.sigma_end), rows
         ).distance
-        held_out.append(novelty_scores(distances, matrix, book.distance))
-        held_in.append(novelty_scores(match.distance[rows], matrix, book.distance))
+        unknown = features.unknown_shares(matrix.terms)
+        held_out.append(novelty_scores(distances, matrix, book.distance, unknown))
+        held_in.append(novelty_scores(match.distance[rows], matrix, book.distance, unknown))
     # An online map can be further from its rows than a batch step leaves it.
     return np.asarray(np.maximum(np.concatenate(held_out), np.concatenate(held_in)))
 
