@@ -144,8 +144,8 @@ def test_a_gate_bounds_one_label_under_the_models_thresholds(sqlite_api):
     assert "per_label" not in run["metrics"]
     api.call("PATCH", model, {"gate": {"labels": {"rar": {"recall": 0.8}}}})
     assert "no label 'rar'" in api.train(model)["warnings"][-1]
-    for gate in ({"labels": {"rare": {"recal": 0.8}}}, {"min": {"accuracy": 90}}):
-        api.call("PATCH", model, {"gate": gate}, 422)
+    for bounds in ({"recal": 0.8}, {"recall": 80}):
+        api.call("PATCH", model, {"gate": {"labels": {"rare": bounds}}}, 422)
 
 
 def test_a_search_picks_by_the_metric_that_is_named(sqlite_api):

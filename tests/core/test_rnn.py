@@ -58,7 +58,8 @@ def test_held_out_rows_are_measured_unseen_and_still_learned():
 
 def test_results_are_those_of_a_perceptron(network):
     sure, mixed, strange, unknown = predict(
-        network, ["Soup\nwith BREAD and cheese " * 50, "the", "soup zq zr zs zt zu", "zzqx"]
+        network,
+        ["Soup\nwith BREAD and cheese " * 50, "the very new", "soup zq zr zs zt zu", "zzqx"],
     )
     assert sure.keys() == {"label", "probability", "score", "top", "novelty", "novel"}
     assert sure["label"] == "food"
@@ -66,7 +67,7 @@ def test_results_are_those_of_a_perceptron(network):
     assert mixed["probability"] < sure["probability"]
     assert strange["novel"]
     assert (unknown["label"], unknown["novel"]) == (None, True)
-    assert predict(network, ["the"], min_probability=0.99)[0]["label"] is None
+    assert predict(network, ["the very new"], min_probability=0.99)[0]["label"] is None
     assert network.evaluate(text_data(*samples.texts(300, seed=1).values()))["novel_share"] < 0.2
 
 

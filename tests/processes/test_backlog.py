@@ -3,8 +3,10 @@ from tests.samples import texts
 from tests.server import Server, Worker
 
 
-def test_a_run_that_waited_learns_the_lessons_meanwhile_but_no_later_addition(new_database):
-    with Server(url := new_database(), trainers=0) as server:
+def test_a_run_that_waited_learns_the_lessons_meanwhile_but_no_later_addition(
+    new_database, on_demand
+):
+    with Server(url := on_demand("postgres", new_database()), trainers=0) as server:
         model = server.create()
         server.post(f"{model}/learn", texts(9))
         first = server.post(f"{model}/train", texts(90, 1), 202)

@@ -61,8 +61,8 @@ def test_every_acknowledged_update_counts_once_and_equals_a_serial_replay(new_da
     assert weights == replayed
 
 
-def test_a_restart_or_a_checkpoint_between_lessons_changes_nothing(new_database):
-    url = new_database()
+def test_a_restart_or_a_checkpoint_between_lessons_changes_nothing(new_database, on_demand):
+    url = on_demand("postgres", new_database())
     with Server(url, checkpoint_updates=2) as server, closing(Database(url)) as database:
         broken, unbroken = server.trained(texts()), server.trained(texts())
         for seed in (1, 2):

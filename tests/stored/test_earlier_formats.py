@@ -123,7 +123,9 @@ def test_a_run_that_was_queued_in_format_1_is_carried_out(new_database, tmp_path
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
-def test_exports_import_answer_and_learn(folder, api):
+def test_exports_import_answer_and_learn(folder, api, on_demand):
+    if folder != FOLDERS[-1]:
+        on_demand("postgres", api.database_url)
     for expected in json.loads(unpacked(folder, "expected.json")):
         name = f"{folder.name}-{expected['name']}"
         content = unpacked(folder, f"{expected['name']}.npz")

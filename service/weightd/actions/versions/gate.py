@@ -17,9 +17,6 @@ def _bounds(about: str) -> fields.Dict:
     return fields.Dict(fields.String(), fields.Float(), **described(about, load_default=dict))
 
 
-_SHARES = ("accuracy", "macro_f1", "micro_f1", "calibration_error")
-
-
 class Gate(Schema):
     min = _bounds('The least that metrics may be, as in `{"accuracy": 0.9}`.')
     max = _bounds('The most that metrics may be, as in `{"validation_error": 0.1}`.')
@@ -43,11 +40,6 @@ def checked_gate(kind: type[Network], given: Json | None) -> Json | None:
         if name not in kind.metric_names:
             hint = suggestion(name, kind.metric_names)
             raise Invalid(f"A {kind.name} model has no metric {quoted(name)} to gate on. {hint}")
-    for name, bound in (*gate["min"].items(), *gate["max"].items()):
-        if name in _SHARES and not 0 <= bound <= 1:
-            raise Invalid(
-                f"The metric {name!r} lies from 0 to 1, so its bound cannot be {bound:g}."
-            )
     if gate.get("labels"):
         if not kind.gives("label"):
             raise Invalid(f"A {kind.name} model has no labels to gate on.")
