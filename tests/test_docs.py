@@ -29,18 +29,25 @@ def assert_shows(shown, actual):
         assert actual == (pytest.approx(shown, abs=0.02) if type(shown) is float else shown)
 
 
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("docs") / "weightd.db") as server:
+        yield server
+
+
 @pytest.mark.parametrize("page", [p for p in PAGES if curl_blocks(p)], ids=lambda p: p.name)
-def test_the_examples_run_and_print_what_is_shown(page, tmp_path):
+def test_the_examples_run_and_print_what_is_shown(page, server, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     strict_curl = 'curl() { command curl --noproxy "*" --silent --fail-with-body "$@"; }\n'
-    with Server(f"sqlite:///{tmp_path}/weightd.db") as server:
-        for script, shown in curl_blocks(page):
-            script = script.replace("localhost:8000", server.url.removeprefix("http://"))
-            command = ["bash", "-e", "-c", strict_curl + script]
-            ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-            assert ran.returncode == 0, script + ran.stdout + ran.stderr
-            if shown:
-                assert_shows(json.loads(shown), json.loads(ran.stdout.splitlines()[-1]))
+    for model in server.get("/v1/models")["models"]:
+        server.call("DELETE", f"/v1/models/{model['name']}", status=204)
+    for script, shown in curl_blocks(page):
+        script = script.replace("localhost:8000", server.url.removeprefix("http://"))
+        command = ["bash", "-e", "-c", strict_curl + script]
+        ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert ran.returncode == 0, script + ran.stdout + ran.stderr
+        if shown:
+            assert_shows(json.loads(shown), json.loads(ran.stdout.splitlines()[-1]))
 
 
 def test_the_reference_is_current():

@@ -8,8 +8,9 @@ from tests.server import Server, eventually
 
 
 @pytest.fixture
-def server(new_database):
-    with Server(new_database(), lease_seconds=2, trainers=1, short_run_seconds=0) as server:
+def server(new_database, on_demand):
+    url = on_demand("sqlite", new_database())
+    with Server(url, lease_seconds=2, trainers=1, short_run_seconds=0) as server:
         yield server
 
 

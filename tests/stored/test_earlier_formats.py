@@ -15,6 +15,7 @@ from weightd.store.database import Database
 from weightd.store.migrate import migrate_to
 
 FOLDERS = sorted(Path(__file__).parent.glob("format*"))
+UNRELEASED = ("format2", "format2-schema3")
 
 
 def unpacked(folder, name):
@@ -74,6 +75,8 @@ def test_a_database_opens_answers_learns_and_trains(folder, new_database, on_dem
     url = new_database()
     if folder.name.startswith(f"format{FORMAT}"):
         on_demand("postgres", url)
+    if folder.name in UNRELEASED:
+        on_demand("sqlite", url)
     with Server(restored(folder, url, tmp_path)) as server:
         for expected in json.loads(unpacked(folder, "expected.json")):
             model, question = f"/v1/models/{expected['name']}", expected["question"]
@@ -111,8 +114,9 @@ def test_a_past_of_format_1_can_be_rolled_back_and_forgotten(new_database, tmp_p
         assert {"tulip", "comet", "violin", "harp"} == set(labels) - {"food", "sport", "travel"}
 
 
-def test_a_run_that_was_queued_in_format_1_is_carried_out(new_database, tmp_path):
-    url = restored(Path(__file__).parent / "format1-lives", new_database(), tmp_path)
+def test_a_run_that_was_queued_in_format_1_is_carried_out(new_database, on_demand, tmp_path):
+    url = on_demand("postgres", new_database())
+    url = restored(Path(__file__).parent / "format1-lives", url, tmp_path)
     with closing(Database(url)) as database, database.write() as connection:
         queued = "state = 'queued', version = NULL, settings = :settings"
         settings = {"settings": json.dumps({"params": {}, "input": {}})}
