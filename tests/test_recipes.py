@@ -17,7 +17,8 @@ PAGE = ROOT / "docs/recipes.md"
 def folder(tmp_path_factory):
     """Where the page's calls left their files and their database."""
     folder = tmp_path_factory.mktemp("recipes")
-    test_docs.test_the_examples_run_and_print_what_is_shown(PAGE, folder)
+    with Server(folder / "weightd.db") as server:
+        test_docs.test_the_examples_run_and_print_what_is_shown(PAGE, server, folder)
     return folder
 
 
