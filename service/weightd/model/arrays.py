@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from weightd.core.arrays import Array
+from weightd.core.common.classification.label_sets import label_flags
 from weightd.core.labels import Label, label_codes
 from weightd.errors import WeightdWarning, quoted
 from weightd.schema import Json
@@ -39,11 +40,7 @@ def label_lists(results: list[Json], indicators: list[Label] | None) -> Array:
     """A list of labels for each row, or with `indicators` a matrix of 0 and 1."""
     if indicators is None:
         return np.fromiter((result["labels"] for result in results), object, len(results))
-    matrix = np.zeros((len(results), len(indicators) + 1), np.int64)
-    rows = np.repeat(np.arange(len(results)), [len(result["labels"]) for result in results])
-    matrix[rows, label_codes([it for r in results for it in r["labels"]], indicators)] = 1
-    # The last column took the labels that were taught later, whose code is -1.
-    return matrix[:, :-1]
+    return label_flags([result["labels"] for result in results], indicators).astype(np.int64)
 
 
 def target_array(results: list[Json], targets: list[str]) -> Array:

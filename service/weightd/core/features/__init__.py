@@ -221,12 +221,7 @@ class Features:
 
     def expanded(self, given: Array) -> Array:
         """The dense block, from its first `given_width` columns."""
-        if self.kernel is None:
-            return given
-        dense = np.empty((len(given), self.dense_width), np.float32)
-        dense[:, : self.given_width] = given
-        self.kernel.fill(dense)
-        return dense
+        return given if self.kernel is None else self.kernel.appended(given)
 
     def by_column(self, points: Array) -> list[Json]:
         """Scaled points of the dense block by column name, in the user's units."""

@@ -59,6 +59,13 @@ class Kernel:
     def _exact(self) -> Doubles2D:
         return self.frequencies.astype(np.float64)
 
+    def appended(self, given: Array) -> Floats2D:
+        """The given columns, and then these features."""
+        dense = np.empty((len(given), given.shape[1] + self.width), np.float32)
+        dense[:, : given.shape[1]] = given
+        self.fill(dense)
+        return dense
+
     def fill(self, dense: Floats2D) -> None:
         """Write the last `width` columns. They are missing where all that they stand for is."""
         given = dense.shape[1] - self.width

@@ -30,7 +30,7 @@ class Scaling:
     offset: Doubles
     spread: Doubles
     mean: Doubles
-    #: How many columns after those hold a text's embedding, which is not scaled.
+    #: How many columns after the numbers and categories hold a text's unscaled embedding.
     embedded: int = 0
     #: How many columns after those hold a kernel's features.
     expanded: int = 0

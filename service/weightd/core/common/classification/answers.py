@@ -64,9 +64,9 @@ def multi_label(
 ) -> Answers:
     listed, least, own = options.top_k, options.min_probability, _own_thresholds(labels, options)
     every = calibration.probabilities(scores, exclusive=False)
-    applies, ranking = every >= (calibration.threshold if least is None else least), every.argmax(1)
+    applies = every >= (calibration.threshold if least is None else least)
     if least is None and calibration.at_least_one:
-        applies[np.arange(len(scores)), ranking] = True
+        applies[np.arange(len(scores)), every.argmax(axis=1)] = True
     if own is not None:
         applies = np.where(np.isnan(own), applies, every >= own)
     owners, codes = np.nonzero(applies)

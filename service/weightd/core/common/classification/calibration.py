@@ -64,8 +64,8 @@ class Calibration:
         logs = np.log(np.maximum(gaps / spread, 1e-30)).astype(np.float32)
         # As if one more row had gone wrong: rows that are all right would ask for certainty.
         doubt = 1 / (len(scores) + 2)
-        right = (scores.argmax(axis=1) == classes) * (1 - doubt) + doubt / scores.shape[1]
         fitted, winners = _START.copy(), scores.argmax(axis=1)
+        right = (winners == classes) * (1 - doubt) + doubt / scores.shape[1]
         priors = np.zeros((len(counts), 2)) if len(counts) == scores.shape[1] else None
         for _ in range(30):
             odds = -np.exp(np.clip(float(fitted[0]) + float(fitted[1]) * logs, -20, 4))

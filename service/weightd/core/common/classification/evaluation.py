@@ -6,7 +6,7 @@ import numpy as np
 
 from weightd.core.arrays import Array, tidy
 from weightd.core.common.classification.calibration import Calibration
-from weightd.core.common.classification.label_sets import label_rows, label_sets
+from weightd.core.common.classification.label_sets import label_flags, label_rows, label_sets
 from weightd.core.dataset import Dataset, has_labels, has_targets
 from weightd.core.labels import Label, distinct_labels, label_codes
 from weightd.core.metrics import ANSWER_METRICS
@@ -64,7 +64,7 @@ def multi_label(
     counts = np.column_stack([rows.sum(axis=0) for rows in (truth * given, given, truth)])
     wrong = abs(truth - given).sum(axis=1) > 0
     totals.add_label_sets(labels, counts, int(np.sum(~wrong)), len(results))
-    applies, answered = (_flags(rows, known) for rows in sets)
+    applies, answered = (label_flags(rows, known) for rows in sets)
     rows = np.flatnonzero(["reason" not in result for result in results])
     best = probabilities[rows].argmax(axis=1)
     totals.add_probabilities(probabilities[rows, best], applies[rows, best])
@@ -93,7 +93,7 @@ def as_answered(
     probabilities[[result["novelty"] == NOTHING_KNOWN for result in results]] = 0
     if taught := [row for row, result in enumerate(results) if result.get("taught")]:
         answers = [results[row].get("labels", results[row].get("label")) for row in taught]
-        probabilities[taught] = _flags(label_sets(answers), labels)
+        probabilities[taught] = label_flags(label_sets(answers), labels)
     return probabilities
 
 
@@ -101,15 +101,7 @@ def add_curves(totals: Totals, data: Dataset, labels: list[Label], probabilities
     """Among exclusive labels, a row that has none says nothing."""
     cells = _labels_of(data)
     rows = np.flatnonzero([data.columns.multi_label or cell is not None for cell in cells])
-    totals.add_curves(labels, probabilities[rows], _flags(label_sets(cells), labels)[rows])
-
-
-def _flags(sets: list[list[Label]], labels: list[Label]) -> Array:
-    """Rows × labels. Other labels are left out."""
-    flags = np.zeros((len(sets), len(labels) + 1), np.bool_)
-    owners = np.repeat(np.arange(len(sets)), list(map(len, sets)))
-    flags[owners, label_codes(chain(*sets), labels)] = True
-    return flags[:, :-1]
+    totals.add_curves(labels, probabilities[rows], label_flags(label_sets(cells), labels)[rows])
 
 
 def regression(totals: Totals, data: Dataset, names: list[str], results: list[Json]) -> Totals:

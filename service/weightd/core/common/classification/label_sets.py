@@ -23,6 +23,15 @@ def label_rows(sets: list[list[Label]], labels: list[Label]) -> Sparse:
     return flagged(np.bincount(rows, minlength=len(sets)), codes.astype(np.int32), len(labels))
 
 
+def label_flags(sets: list[list[Label]], labels: list[Label]) -> Array:
+    """Rows × labels. Other labels are left out."""
+    flags = np.zeros((len(sets), len(labels) + 1), np.bool_)
+    owners = np.repeat(np.arange(len(sets)), list(map(len, sets)))
+    # The last column takes the other labels, whose code is -1.
+    flags[owners, label_codes(chain(*sets), labels)] = True
+    return flags[:, :-1]
+
+
 def flagged(counts: Array, units: Ints, width: int) -> Sparse:
     starts = np.zeros(len(counts) + 1, np.int64)
     counts.cumsum(out=starts[1:])

@@ -52,11 +52,8 @@ def transformer_graph(file: Path, config: Json) -> onnx.ModelProto:
     }
     graph = Builder("transformer")
 
-    def linear(rows: str, *names: str) -> str:
-        matrix, bias = (
-            np.concatenate([weights[f"{name}.{part}"] for name in names])
-            for part in ("weight", "bias")
-        )
+    def linear(rows: str, name: str) -> str:
+        matrix, bias = weights[f"{name}.weight"], weights[f"{name}.bias"]
         return graph.add("Add", graph.add("MatMul", rows, matrix.T), bias)
 
     def normalized(rows: str, more: str, name: str) -> str:

@@ -15,7 +15,7 @@ POOLINGS = ("mean", "cls", "max", "lasttoken")
 MOST_TOKENS, _LONGEST_PREFIX = 512, 1000
 _LIBRARIES = ("onnxruntime", "onnx", "safetensors", "tokenizers", "huggingface_hub")
 _ENTRY = re.compile(r"([\w.-]+)\s*=\s*(|[/.].*|[\w.-]+/[\w.-]+(?:@\S+)?)")
-_POOLING, _LENGTH, _PROMPTS = _SETTINGS = (
+_SETTINGS = (
     "1_Pooling/config.json",
     "sentence_bert_config.json",
     "config_sentence_transformers.json",

@@ -70,12 +70,15 @@ class Discriminants(Projection):
     def _has_limits(self) -> bool:
         return self.novelty.distance is not None or self.novelty.familiarity is not None
 
+    def _odds(self, scores: Array) -> Doubles2D:
+        """Rows × labels."""
+        return np.ascontiguousarray(log_odds(scores, self.centroids, self.log_priors).T)
+
     def _answers(
         self, rows: Array, missing: Array, options: LabelOptions
     ) -> tuple[list[Json], Array]:
         scores, softmax = rows @ self.axes.T, Calibration.plain(len(self.labels))
-        odds = np.ascontiguousarray(log_odds(scores, self.centroids, self.log_priors).T)
-        results, _ = single_label(odds, self.labels, softmax, options)
+        results, _ = single_label(self._odds(scores), self.labels, softmax, options)
         for result, own in zip(results, tidy(scores[:, : self.unit_count]), strict=True):
             # Log-odds are known only up to a constant, so the winner's says nothing.
             del result["score"]
@@ -88,7 +91,7 @@ class Discriminants(Projection):
         matrix, softmax = self.features.transform(data), Calibration.plain(len(self.labels))
         for block in blocks(len(data), max(self.features.width, len(self.labels))):
             scores = self.plane.filled(centred(matrix.take(block), self.centre)) @ self.axes.T
-            odds = np.ascontiguousarray(log_odds(scores, self.centroids, self.log_priors).T)
+            odds = self._odds(scores)
             probabilities = evaluation.as_answered(softmax, odds, self.labels, results[block])
             evaluation.add_curves(totals, data.take(block), self.labels, probabilities)
 

@@ -28,8 +28,7 @@ class Connections:
     def missing(cls, layer: Layer, rows: Sparse, truth: Sparse) -> "Connections":
         """Between the rows' terms and their labels, where the layer has none."""
         wanted, count = _masses(rows, truth), len(layer.bias)
-        present = Sparse(layer.starts, layer.units, layer.weights.ravel(), count)
-        pairs = [it.owners() * count + it.indices for it in (wanted, present)]
+        pairs = [it.owners() * count + it.indices for it in (wanted, layer.connected())]
         features, units = np.divmod(np.setdiff1d(pairs[0], pairs[1]), count)
         return cls(features, units.astype(np.int32))
 

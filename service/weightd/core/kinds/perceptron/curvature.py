@@ -44,9 +44,7 @@ def _curved_scores(rows: Prepared, fold: Fold) -> Doubles2D:
     given = rows.matrix.dense[np.concatenate([trained, fold.measured[:_MOST_MEASURED]])]
     spread = None if rows.features.columns.categories else rows.features.scaling.spread
     kernel = table_kernel(given, spread, table_features(given.shape[1]) // 2)
-    dense = np.empty((len(given), given.shape[1] + kernel.width), np.float32)
-    dense[:, : given.shape[1]] = given
-    kernel.fill(dense)
+    dense = kernel.appended(given)
     dense[np.isnan(dense)] = 0
     answers = (
         problem.truth.take(trained),

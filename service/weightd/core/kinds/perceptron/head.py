@@ -131,6 +131,7 @@ def _held_out(job: Job[Params], task: Task) -> Callable[[Head], Array]:
     sample = np.random.default_rng(job.params.seed).permutation(len(job.data))[:_MOST_ROWS]
     data = job.data.take(sample)
     folds = folds_of(data, _FOLDS, job.params.seed)
+    # The folds run side by side, and would each encode the same texts.
     Encoder.named(job.input.encoder or "").transform(data.texts)
 
     def losses(head: Head) -> Array:

@@ -70,11 +70,13 @@ class Layer(NamedTuple):
         rows = self.by_unit().tocsr()
         return (rows[unit : unit + 1].toarray()[0] for unit in units)
 
+    def connected(self) -> Sparse:
+        """A sparse layer's weights as features × units."""
+        return Sparse(self.starts, self.units, self.weights.ravel(), len(self.bias))
+
     def by_unit(self) -> Any:
         """A view as units × features: an array, or a scipy matrix."""
-        if not self.is_sparse:
-            return self.weights.T
-        return Sparse(self.starts, self.units, self.weights.ravel(), len(self.bias)).scipy().T
+        return self.connected().scipy().T if self.is_sparse else self.weights.T
 
     def scores(self, matrix: Matrix, fill: Array) -> Doubles2D:
         terms = matrix.terms or Sparse.empty(len(matrix))

@@ -295,8 +295,8 @@ class _PendingUpdate:
 
     def _with_ones(self) -> Any:
         """The rows, and a column of ones for the bias."""
-        matrix, fill = self.excerpt.matrix, self.network.features.scaling.mean
-        dense = np.where(np.isnan(matrix.dense), fill.astype(np.float32), matrix.dense)
+        matrix = self.excerpt.matrix
+        dense = matrix.filled(self.network.features.scaling.mean)
         ones = np.ones((len(matrix), 1), np.float32)
         if matrix.terms is None:
             return np.hstack([dense, ones])
