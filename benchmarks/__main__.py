@@ -11,6 +11,7 @@ NAMES = [
     "rare",
     "som",
     "art",
+    "structure",
     "projections",
     "recurrent",
     "python",

@@ -120,7 +120,7 @@ def test_groups_are_found_and_the_reported_settings_repeat_the_run(variant, para
 
 def test_groups_are_found_in_more_rows_than_are_sampled(monkeypatch):
     monkeypatch.setattr(vigilance, "_GROUPED_ROWS", 100)
-    network = fitted("art", numeric_data(blobs(4000)[0]))
+    network = fitted("art", numeric_data(blobs(4000)[0]), grouped=True)
     assert (network.stats.hits.tolist(), network.metrics["stable"]) == ([1000] * 4, True)
 
 
@@ -132,7 +132,7 @@ def test_a_count_that_no_vigilance_gives_is_reported():
 
 def test_at_max_units_the_run_warns_and_unplaced_rows_are_novel():
     points, groups = blobs()
-    network, _, warnings = run(numeric_data(points), vigilance=0.6, max_units=3)
+    network, _, warnings = run(numeric_data(points), variant="fuzzy", vigilance=0.6, max_units=3)
     assert "max_units" in warnings[0]
     assert (network.unit_count, network.metrics["unplaced"]) == (3, 150)
     assert column(ask(network, points), "novel") == (groups == 3).tolist()
@@ -336,7 +336,9 @@ def test_overlapping_labels_end_the_run_unless_epochs_are_given():
 @pytest.mark.parametrize(("labelled", "params"), [(True, {}), (False, {}), (False, {"units": 4})])
 def test_the_search_for_a_vigilance_reports_progress(labelled, params):
     points, groups = blobs(100)
-    job = Job(numeric_data(points, groups if labelled else None), params_of(**params))
+    job = Job(
+        numeric_data(points, groups if labelled else None), params_of(variant="fuzzy", **params)
+    )
     epochs = list(KIND.fit(job))
     progress = [epoch.progress for epoch in epochs]
     assert (epochs[0].metrics, epochs[1].metrics, progress[-1]) == ({}, {}, 1)

@@ -62,10 +62,10 @@ def test_threshold_passes_the_wanted_share_of_new_rows():
 def test_explanations_rank_columns_and_terms_together():
     scaling = Scaling([], np.array([10.0, 0.0]), np.array([2.0, 1.0]), np.zeros(2))
     features = SimpleNamespace(
-        scaling=scaling, dense_width=2, column_width=2, names=["x", "y", "egg", "ham"]
+        scaling=scaling, dense_width=2, column_width=2, latent=None, names=["x", "y", "egg", "ham"]
     )
     rows = Matrix(np.array([[1.0, np.nan], [0.0, 0.0]]), Sparse.of(np.array([[3.0, 1.0], [0, 0]])))
-    found = explanations(features, rows, np.zeros((2, 2)), np.array([0.0, 2.0]), 3)
+    found = explanations(features, None, rows, np.zeros((2, 2)), np.array([0.0, 2.0]), 3)
     assert found == [
         [
             {"feature": "egg", "share": 0.9},

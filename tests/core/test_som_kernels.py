@@ -2,17 +2,15 @@
 
 import numpy as np
 import pytest
-from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import cdist
 
+from weightd.core.common.prototypes.axes import principal_axes
 from weightd.core.features.matrix import Matrix, Sparse
 from weightd.core.kinds.som import kernels
-from weightd.core.kinds.som.clusters import merge
 from weightd.core.kinds.som.codebook import METRICS, Codebook, Sketch, comparable
 from weightd.core.kinds.som.lattice import Lattice
 from weightd.core.kinds.som.rules import Trainer, online_block
 from weightd.core.kinds.som.settings import Params
-from weightd.core.kinds.som.start import principal_axes
 
 LATTICES = [
     Lattice(rows, cols, hexagonal, toroidal, bubble)
@@ -142,11 +140,3 @@ def test_online_rule_on_dot_products(distance, columns, terms):
     expected = online(matrix.sparse().scipy().toarray(), weights, lattice, rates, distance)
     online_block(matrix, weights, lattice.neighborhood_table(1.2), rates, METRICS[distance])
     np.testing.assert_allclose(weights, expected, atol=1e-4)
-
-
-def test_merging_without_a_grid_is_wards_method():
-    centers, edges = normal(15, 4), np.column_stack(np.triu_indices(15, 1)).astype(np.int32)
-    expected = linkage(centers, "ward")[:, 2] ** 2 / 2
-    costs = np.empty(14)
-    merge(centers, np.ones(15), edges, np.empty((14, 2), np.int32), costs)
-    np.testing.assert_allclose(costs, expected, rtol=1e-4)

@@ -188,10 +188,20 @@ class Evaluation(Envelope):
     per_label = fields.List(fields.Dict())
     confusion = fields.Dict(**described("`labels`, and a `matrix` of truths × answers."))
     per_target = fields.List(fields.Dict())
+    novelty_auc = fields.Float(**described("If rows are marked as faults.", allow_none=True))
 
 
 class Units(Envelope, Paged):
     units = fields.List(fields.Dict(), required=True)
+
+
+class Clusters(Envelope, Paged):
+    clusters = fields.List(
+        fields.Dict(),
+        **described(
+            "Each with its `size`, `units`, `profile`, `terms` and `examples`.", required=True
+        ),
+    )
 
 
 class Weights(Envelope):

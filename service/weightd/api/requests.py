@@ -151,6 +151,10 @@ class UnitsOptions(VersionOption, PageOptions):
     terms = whole(10, "Top terms for each unit.", high=1000)
 
 
+class ClustersOptions(VersionOption, PageOptions):
+    terms = whole(10, "Top terms, and columns of the profile, for each cluster.", high=1000)
+
+
 class LandscapeOptions(VersionOption):
     size = whole(31, "Points along each side of the grid.", low=2, high=61)
 

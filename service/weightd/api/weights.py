@@ -5,10 +5,12 @@ from flask import Response
 from weightd.actions.documents import Page
 from weightd.actions.serving import units
 from weightd.actions.versions import weights
+from weightd.api.access import rights
 from weightd.api.http import FILE_TYPE, download, reply, reply_with_run, retry_of, service
-from weightd.api.replies import Landscape, Units, Version, Weights
+from weightd.api.replies import Clusters, Landscape, Units, Version, Weights
 from weightd.api.requests import (
     ActivationOptions,
+    ClustersOptions,
     LandscapeOptions,
     NewWeights,
     UnitsOptions,
@@ -56,6 +58,16 @@ def describe_units(name: str, options: Json) -> Response:
     """Say what each unit stands for"""
     page = Page(options["limit"], options["offset"])
     return reply(units.describe_units(service(), name, options["version"], options["terms"], page))
+
+
+@routes.call("GET", "/<name:name>/clusters", {200: Clusters}, options=ClustersOptions)
+def describe_clusters(name: str, options: Json) -> Response:
+    """Say what sets each cluster of a map, or each unit of an ART network, apart
+
+    Typical rows are included for a key of scope `write`.
+    """
+    page, with_rows = Page(options["limit"], options["offset"]), rights().includes("write")
+    return reply(units.describe_clusters(service(), name, options, page, with_rows))
 
 
 @routes.call("GET", "/<name:name>/landscape", {200: Landscape}, options=LandscapeOptions)

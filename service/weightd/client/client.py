@@ -323,6 +323,9 @@ class Client:
     def units(self, name: str, **options: Any) -> list[Json]:
         return self._pages(_path(name, "units"), "units", **options)
 
+    def clusters(self, name: str, **options: Any) -> list[Json]:
+        return self._pages(_path(name, "clusters"), "clusters", **options)
+
     def landscape(self, name: str, **options: Any) -> Json:
         return self._call("GET", _path(name, "landscape"), **options)
 

@@ -49,6 +49,11 @@ def require_indices(name: str, array: Array, low: int, end: int) -> None:
         raise Invalid(f"The array {name!r} has values outside {low} to {end - 1}.")
 
 
+def ranks_within(groups: Array) -> Longs:
+    """For sorted `groups`, how many of the same group come before each."""
+    return np.arange(len(groups)) - np.searchsorted(groups, groups)
+
+
 def tidy(values: Array, origin: Array | float | None = None) -> Any:
     """Nested lists with the 7 digits that float32 work is good for: 0.12, not 0.11999999732.
 

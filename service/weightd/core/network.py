@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 import numpy as np
 from marshmallow import Schema
 
-from weightd.core.arrays import Array, Flags, Longs
+from weightd.core.arrays import Array, Flags, Hashes, Longs
 from weightd.core.dataset import Dataset
 from weightd.core.features import Features
 from weightd.core.features.encoder.embeddings import Embeddings
@@ -205,10 +205,26 @@ class Network(ABC):
         """The error on a grid of `size` × `size` around the trained weights, and the path there."""
         raise Invalid(f"A {self.name} model has no error landscape. Read its history instead.")
 
+    def cluster_count(self) -> int:
+        raise Invalid(f"A {self.name} model has no clusters. A map and an ART network do.")
+
+    def describe_clusters(self, clusters: range, terms: int) -> list[Json]:
+        """What sets each of `clusters` apart, in at most `terms` terms and as many columns."""
+        return []
+
+    def typical_rows(self, cluster: int) -> Hashes:
+        """The fingerprints of a cluster's most typical training rows."""
+        return np.empty(0, np.uint64)
+
     @classmethod
     def optional_calls(cls) -> list[str]:
         """The calls that this kind answers, of those that a kind may refuse."""
-        methods = {"learn": "plan", "winner": "winner", "landscape": "landscape"}
+        methods = {
+            "learn": "plan",
+            "winner": "winner",
+            "landscape": "landscape",
+            "clusters": "cluster_count",
+        }
         return [c for c, m in methods.items() if getattr(cls, m) is not getattr(Network, m)]
 
     @classmethod

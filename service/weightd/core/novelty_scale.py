@@ -66,11 +66,12 @@ class NoveltyScale:
 
 
 def _missing_shares(data: Dataset) -> Array:
-    missing = np.isnan(data.numbers)
-    counts = missing.sum(axis=1) if missing.any() else np.zeros(len(data))
+    counts, width = np.zeros(len(data)), data.numbers.shape[1]
+    if np.isnan(np.vdot(data.numbers, data.numbers)):
+        counts = np.isnan(data.numbers).sum(axis=1)
     for cells in data.categories:
         counts = counts + np.array([cell is None for cell in cells])
-    return np.asarray(counts / max(1, missing.shape[1] + len(data.categories)))
+    return np.asarray(counts / max(1, width + len(data.categories)))
 
 
 def novelty_threshold(scores: Array, rate: float) -> float | None:

@@ -9,6 +9,7 @@ from weightd.core.labels import Label, new_labels, spelling
 from weightd.core.network import Network
 from weightd.core.settings import KindOptions
 from weightd.core.totals import Totals
+from weightd.engine.faults import Faults
 from weightd.engine.reading import respelled
 from weightd.engine.training_set import labels_of
 from weightd.errors import listed
@@ -65,6 +66,8 @@ def evaluation(
     rows: int = LOCAL_ROWS,
 ) -> Json:
     totals, unknown = Totals(), dict[str, Label]()
+    if faults := Faults.wanted(network, options):
+        options = faults.with_column(table, network, options)
     _settle(network, table, options, rows, answers=True)
     for chunk in _chunks(network, table, options, limits, rows, answers=True):
         chunk = respelled(chunk, network.labels)
@@ -73,10 +76,13 @@ def evaluation(
         for data in _blocks(chunk, 4 * rows, rows * _CHARACTERS_A_ROW):
             network.measure(data, totals, own.deciding())
             totals.rows += len(data)
+            if faults and data.labels:
+                faults.add(data, annotated(network, data, network.predict(data, own.deciding())))
     warnings = list(table.warnings)
     if network.labels and unknown:
         warnings.append(f"The model does not know the labels {listed(unknown.values())}.")
-    return {"rows": table.size} | totals.metrics() | ({"warnings": warnings} if warnings else {})
+    metrics = totals.metrics() | (faults.metrics(warnings) if faults else {})
+    return {"rows": table.size} | metrics | ({"warnings": warnings} if warnings else {})
 
 
 def annotated(network: Network, data: Dataset, results: list[Json]) -> list[Json]:

@@ -21,7 +21,9 @@ from weightd.core.features.encoder import ENCODERS
 from weightd.core.jobs import checked_settings, kind_named
 from weightd.core.network import Network
 from weightd.engine.answering import Call, evaluation, result_blocks
+from weightd.engine.clusters import with_typical_rows
 from weightd.engine.export import Export
+from weightd.engine.faults import FaultOptions
 from weightd.engine.lessons import LearnOptions, blank_network, read_and_predict
 from weightd.engine.options import asked_for, checked_defaults, deciding_options, kind_options
 from weightd.engine.reading import left_out_warnings, read_training_rows
@@ -155,11 +157,25 @@ class Model:
         """The kind's metrics on these rows. A `str` is a file's path."""
         network, given, limits = self.network_, plain(options), _limits()
         deciding = deciding_options(type(network))
-        table, options = table_and_options(as_path(X), self._answers(y), given, limits, deciding)
+        table, options = table_and_options(
+            as_path(X), self._answers(y), given, limits, deciding, FaultOptions
+        )
         own = kind_options(network, self._defaults(), asked_for(options, given), table.warnings)
         metrics = evaluation(network, table, options, own, limits)
         _warn(metrics.get("warnings", []))
         return metrics
+
+    @_exclusive
+    def units(self, terms: int = 10) -> list[Json]:
+        """What each unit stands for."""
+        return self.network_.describe(range(self.network_.unit_count), terms)
+
+    @_exclusive
+    def clusters(self, terms: int = 10) -> list[Json]:
+        """A map's clusters or an ART network's units, with their profiles and typical rows."""
+        network, rows = self.network_, self._fitted().rows()
+        described = network.describe_clusters(range(network.cluster_count()), terms)
+        return with_typical_rows(network, described, rows)
 
     # scikit-learn's answers
 

@@ -74,9 +74,10 @@ class LocalVersion:
 
     @cached_property
     def buffer(self) -> ReplayBuffer:
-        return ReplayBuffer(self.export.learned, self._fetch)
+        return ReplayBuffer(self.export.learned, lambda start, end: self.rows())
 
-    def _fetch(self, start: int, end: int) -> Iterator[Stored]:
+    def rows(self) -> Iterator[Stored]:
+        """In the network's columns."""
         columns = answer_columns(self.network.features.columns, self.network.labels)
         parts = relabelled(_in_order_of_arrival(self.export.rows), self.export.relabels)
         return conforming(parts, columns, self.limits, [])

@@ -8,7 +8,6 @@ import numpy as np
 from weightd.actions.context import Service
 from weightd.actions.retries import Retry, once, optimistically
 from weightd.actions.rows.erasure import finish_erasures
-from weightd.actions.rows.listing import objects_of
 from weightd.actions.rows.relabelling import drop_unused_names
 from weightd.actions.training.ending import rows_removed
 from weightd.actions.training.runs import get_run
@@ -16,6 +15,7 @@ from weightd.actions.versions.repair import UPDATES, WEIGHTS, request_repair
 from weightd.core.arrays import Longs
 from weightd.core.labels import Label, spelling
 from weightd.core.online.replay_buffer import Stored, among
+from weightd.engine.row_objects import objects_of
 from weightd.errors import NotFound, listed
 from weightd.schema import Json
 from weightd.store import (

@@ -7,17 +7,17 @@ import numpy as np
 
 from weightd.actions.context import Service
 from weightd.actions.documents import page_document
+from weightd.actions.training.embeddings import stored_embeddings
 from weightd.core.arrays import Flags, Longs
 from weightd.core.common.classification.label_sets import label_sets
 from weightd.core.dataset import Dataset
 from weightd.core.labels import spelling
-from weightd.core.network import Network, results_of
+from weightd.core.network import Network
 from weightd.core.online.replay_buffer import Stored, among
 from weightd.engine.reading import conformed
+from weightd.engine.row_objects import objects_of
 from weightd.engine.training_set import relabelled
 from weightd.errors import Invalid
-from weightd.formats.matching import table_of
-from weightd.formats.roles import NUMBER_COLUMN
 from weightd.limits import Limits
 from weightd.schema import Json
 from weightd.store import examples, models, relabels
@@ -60,12 +60,6 @@ def list_examples(service: Service, name: str, options: Json, page: Page) -> Jso
     return _document(among(parts, wanted), total, page)
 
 
-def objects_of(part: Stored) -> list[Json]:
-    table = table_of(part.data)
-    cells = {name: table.values(name) for name in table.names}
-    return results_of(**{NUMBER_COLUMN: part.row_numbers.tolist()} | cells)
-
-
 def _document(parts: Iterable[Stored], total: int, page: Page) -> Json:
     return page_document(
         "examples", [row for part in parts for row in objects_of(part)], total, page
@@ -95,10 +89,10 @@ def _filtered(service: Service, name: str, parts: list[Stored], filters: Json) -
         network = loaded.network
         for key in wanted.keys() - network.Result().fields.keys():
             raise Invalid(f"The rows of a {network.name} model have no {key}.")
-        for part in parts:
-            yield from among(
-                [part], part.row_numbers[_wins(network, part.data, wanted, service.config)]
-            )
+        with stored_embeddings(service, name, {"uploads": None}).in_use():
+            wins = [_wins(network, part.data, wanted, service.config) for part in parts]
+    for part, own in zip(parts, wins, strict=True):
+        yield from among([part], part.row_numbers[own])
 
 
 def _matches(data: Dataset, filters: Json) -> Flags:

@@ -13,6 +13,7 @@ from weightd.actions.metrics import count_answers
 from weightd.actions.versions.comparing import evaluate_on_test
 from weightd.core.network import Network
 from weightd.engine.answering import SERVED_ROWS, Call, evaluation, occasional_fields, result_blocks
+from weightd.engine.faults import FaultOptions
 from weightd.engine.options import (
     asked_for,
     deciding_options,
@@ -20,7 +21,7 @@ from weightd.engine.options import (
     load_options,
     required_table,
 )
-from weightd.errors import Forbidden
+from weightd.errors import Forbidden, Invalid
 from weightd.formats.options import FileOptions, RoleOptions
 from weightd.formats.reader import Upload
 from weightd.formats.table import Table
@@ -40,8 +41,8 @@ class FormatOption(Schema):
     format = choice("json", "The reply's format.", "json", "csv", "jsonl")
 
 
-EVALUATE_OPTIONS = (VersionOption, RoleOptions, FileOptions)
-ANSWER_OPTIONS = (FormatOption, *EVALUATE_OPTIONS)
+EVALUATE_OPTIONS = (VersionOption, FaultOptions, RoleOptions, FileOptions)
+ANSWER_OPTIONS = (FormatOption, VersionOption, RoleOptions, FileOptions)
 
 
 class Question(NamedTuple):
@@ -94,6 +95,8 @@ def evaluate(service: Service, name: str, upload: Upload, given: Json, rights: R
         warnings = [] if table is None else table.warnings
         own = kind_options(network, loaded.head.defaults, asked_for(options, given), warnings)
         if table is None:
+            for key in options.keys() & FaultOptions().fields:
+                raise Invalid(f"`{key}` goes with rows in the request, and there are none.")
             metrics = evaluate_on_test(service, name, loaded, own, rights.includes("write"))
             return metrics | ({"warnings": warnings} if warnings else {})
         with yielding_to_short_calls(table.size):

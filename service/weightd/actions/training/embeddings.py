@@ -17,17 +17,17 @@ Holding = Callable[[], AbstractContextManager[tuple[Connection, Row]]]
 _BLOCKS_AT_ONCE, _ROWS_AT_ONCE = 256, 4096
 
 
-def stored_embeddings(service: Service, run: Row, recipe: Json) -> Embeddings:
+def stored_embeddings(service: Service, name: str, recipe: Json) -> Embeddings:
     """With those of the active version's uploads, whose texts a new upload often repeats."""
 
     def fetch(encoder: str) -> Iterator[tuple[Hashes, Floats2D]]:
         with service.database.read() as connection:
-            uploads, model = list(recipe["uploads"] or ()), models.get(connection, run.model)
+            uploads, model = list(recipe["uploads"] or ()), models.get(connection, name)
             if model.active_version is not None:
                 uploads += (
                     versions.get(connection, model, model.active_version).recipe["uploads"] or ()
                 )
-            yield from embeddings.read(connection, run.model_id, encoder, uploads)
+            yield from embeddings.read(connection, model.id, encoder, uploads)
 
     return Embeddings(fetch)
 

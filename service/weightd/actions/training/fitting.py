@@ -73,7 +73,7 @@ def fit_run(
         warnings=warnings,
         defaults=defaults,
     )
-    job = replace(job, embeddings=stored_embeddings(service, run, recipe))
+    job = replace(job, embeddings=stored_embeddings(service, run.model, recipe))
     if replaced is not None:
         network, recipe, job = _refit(kind, job, recipe, on_epoch)
     elif trials := run.settings.get("search"):

@@ -7,7 +7,6 @@ import numpy as np
 
 from weightd.actions.context import Service
 from weightd.actions.documents import envelope
-from weightd.actions.rows.listing import objects_of
 from weightd.actions.rows.recipes import stored_rows
 from weightd.actions.rows.test_set import for_network, no_test_set, read_test_set
 from weightd.core.arrays import Longs
@@ -24,6 +23,7 @@ from weightd.core.network import Network
 from weightd.core.online.replay_buffer import Stored, among
 from weightd.core.settings import KindOptions
 from weightd.core.validation import copied_from
+from weightd.engine.row_objects import objects_of
 from weightd.engine.training_set import conforming, renamed
 from weightd.errors import Conflict
 from weightd.formats.roles import NUMBER_COLUMN

@@ -14,12 +14,13 @@ from weightd.core.features.encoder import USUAL_LENGTH, Encoder
 from weightd.core.features.idle_terms import informative
 from weightd.core.features.kernel import Kernel
 from weightd.core.features.kernel_widths import LINEAR_SHARE, embedding_kernel, table_kernel
+from weightd.core.features.latent import Fitted, LatentSpace
 from weightd.core.features.matrix import Matrix, Sparse
 from weightd.core.features.numeric import Scaling
 from weightd.core.features.settings import DEFAULT_SCALE, InputSettings
 from weightd.core.features.sparse_categories import SparseCategories
 from weightd.core.features.spectra import check_filters, filtered
-from weightd.core.features.vocabulary import Vocabulary, is_piece
+from weightd.core.features.vocabulary import NewTerms, Vocabulary, is_piece
 from weightd.core.labels import distinct_labels, label_codes
 from weightd.errors import Invalid
 from weightd.schema import Json
@@ -29,8 +30,8 @@ from weightd.schema import Json
 class Features:
     """What a version remembers of its input.
 
-    Numbers and categories come first, then any embedding, then a kernel's features, and last the
-    terms, which can grow.
+    Numbers and categories come first, then any embedding and latent vector, then a kernel's
+    features, and last the terms, which can grow. A latent space stands in for the terms.
     """
 
     columns: Columns
@@ -42,17 +43,19 @@ class Features:
     #: The categories that have too many values for the dense block.
     sparse: SparseCategories | None = None
     kernel: Kernel | None = None
+    latent: LatentSpace | None = None
 
     def __post_init__(self) -> None:
         require_shape("offset", self.scaling.offset, len(self.scaling.names(self.columns)))
-        if self.scaling.embedded != (self.encoder.width if self.encoder else 0):
+        if self.scaling.embedded != sum(it.width for it in (self.encoder, self.latent) if it):
             raise Invalid("The embedding's columns do not go with the encoder.")
         covered = self.scaling.embedded or self.column_width
         own = self.kernel and (self.kernel.width, len(self.kernel.centre), self.dtype)
         if (own or self.scaling.expanded) and own != (self.scaling.expanded, covered, "float32"):
             raise Invalid("The kernel does not go with the columns.")
         columns, terms = self.columns, self.vocabulary is not None
-        if terms != bool(columns.texts or self.sparse) or (self.encoder and not columns.texts):
+        wanted = bool((columns.texts and not self.latent) or self.sparse)
+        if terms != wanted or (self.scaling.embedded and not columns.texts):
             raise Invalid("The text columns do not go with the vocabulary or the encoder.")
         if not len(set(columns.inputs)) == len(columns.inputs) > 0:
             raise Invalid("A model needs input columns, each with a name of its own.")
@@ -71,6 +74,7 @@ class Features:
         classes: Ints | None = None,
         sparse_categories: bool = False,
         strata: Array | None = None,
+        latent: Fitted | None = None,
     ) -> tuple["Features", Matrix]:
         """Learn the scaling and the vocabulary, and give the data's matrix.
 
@@ -78,7 +82,7 @@ class Features:
         `classes` numbers each row's label (-1 to leave it out) for the weighting `entropy`, which
         is then the default, and without them is plain `tfidf`. With `sparse_categories`, a column
         of very many values becomes terms. `strata` number the rows' answers, if not by their
-        labels, to tell stop words by.
+        labels, to tell stop words by. `latent` is fitted to the data's texts.
         """
         given, scale = settings, settings.scale or DEFAULT_SCALE
         settings = replace(given.with_terms(given.terms), type=data.columns.input_type, scale=scale)
@@ -97,9 +101,12 @@ class Features:
             share = LINEAR_SHARE if settings.kernel == "rbf" else 1
             encoder = Encoder.named(settings.encoder, length * share)
             vectors = encoder.transform(data.texts)
-            scaling = scaling.with_embedding(vectors)
         elif settings.encoder:
             raise Invalid("An `encoder` reads texts, and the data has no text column.")
+        if latent:
+            vectors = _beside(vectors, latent.vectors, latent.space, data)
+        if vectors is not None:
+            scaling = scaling.with_embedding(vectors)
         kernel = None
         if settings.kernel == "rbf":
             if vectors is not None:
@@ -110,7 +117,7 @@ class Features:
             else:
                 raise Invalid("The kernel `rbf` needs an `encoder`, numbers or a few categories.")
             scaling = scaling.with_kernel(kernel.width)
-        if data.texts:
+        if data.texts and not latent:
             most = settings.max_features or max(1, affordable - len(scaling.offset))
             vocabulary, terms = Vocabulary.fit(
                 data.texts, settings.terms, most, classes, keep_rare=bool(settings.max_features)
@@ -128,7 +135,10 @@ class Features:
             vocabulary = vocabulary or Vocabulary.empty()
             sparse = SparseCategories.added_to(vocabulary, data.columns.categories, many)
             terms = sparse.joined(terms or Sparse.empty(len(data)), data, len(vocabulary))
-        features = cls(data.columns, settings, scaling, dtype, vocabulary, encoder, sparse, kernel)
+        space = latent.space if latent else None
+        features = cls(
+            data.columns, settings, scaling, dtype, vocabulary, encoder, sparse, kernel, space
+        )
         return features, Matrix(features._dense(data, vectors), terms)
 
     @classmethod
@@ -207,9 +217,20 @@ class Features:
             rows = np.flatnonzero(own < 0).tolist()
             yield from ((row, column) for row in rows if cells[row] is not None)
 
-    def dense(self, data: Dataset) -> Array:
+    def dense(self, data: Dataset, latent: Array | None = None) -> Array:
+        """`latent` has the rows' latent vectors, if they are at hand."""
         data = filtered(data, self.settings)
-        return self._dense(data, self.encoder.transform(data.texts) if self.encoder else None)
+        vectors = self.encoder.transform(data.texts) if self.encoder else None
+        if self.latent is not None:
+            if latent is None:
+                latent = self.latent.transform(data.texts, self.settings.terms)
+            vectors = _beside(vectors, latent, self.latent, data)
+        return self._dense(data, vectors)
+
+    def extend(self, new: NewTerms | None) -> None:
+        vocabulary = self.latent.vocabulary if self.latent else self.vocabulary
+        if new is not None and vocabulary is not None:
+            vocabulary.extend(new)
 
     def _dense(self, data: Dataset, vectors: Array | None) -> Array:
         dense = self.scaling.transform(data, self.dtype)
@@ -248,6 +269,18 @@ class Features:
             if not (self.settings.terms.word_ngrams and is_piece(name)):
                 top.append({"term": name, "weight": tidy(weights[term])})
         return top
+
+
+def _beside(embedding: Array | None, latent: Array, space: LatentSpace, data: Dataset) -> Array:
+    """An encoder knows words that the latent space does not, so only idle texts stay missing."""
+    if embedding is None:
+        return latent
+    vectors = np.hstack([embedding, latent])
+    for row in np.flatnonzero(np.isnan(latent[:, 0])).tolist():
+        vectors[row, embedding.shape[1] :] = 0
+        if space.vocabulary.is_idle(" ".join(column[row] for column in data.texts)):
+            vectors[row] = np.nan
+    return vectors
 
 
 @dataclass(frozen=True, eq=False)

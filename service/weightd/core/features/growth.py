@@ -31,8 +31,11 @@ class Excerpt:
     @classmethod
     def of(cls, features: Features, data: Dataset, taught: int, room: int) -> "Excerpt":
         """The first `taught` rows may bring `room` new terms, and each must have a feature."""
-        dense, places = features.dense(data), np.arange(features.dense_width)
-        excerpt = cls(Matrix(dense), places)
+        vectors = new_terms = None
+        if features.latent is not None:
+            vectors, new_terms = features.latent.taught(data.texts, features.settings.terms)
+        dense, places = features.dense(data, vectors), np.arange(features.dense_width)
+        excerpt = cls(Matrix(dense), places, new_terms)
         if (vocabulary := features.vocabulary) is not None and data.texts:
             counts = count(row_by_row(data.texts), features.settings.terms, vocabulary.tokenizer)
             found, unknown_idf = vocabulary.find(counts.keys), vocabulary.unknown_idf
@@ -49,7 +52,9 @@ class Excerpt:
         if features.sparse:
             excerpt = excerpt._with_terms(features.sparse.terms(data), features.dense_width)
         for row in np.flatnonzero(~excerpt.matrix.known()[:taught])[:1]:
-            full = not room and any(column[row].strip() for column in data.texts)
+            full = not (room or features.latent) and any(
+                column[row].strip() for column in data.texts
+            )
             raise Invalid(
                 f"Row {row + 1} has no word that the model knows, and the vocabulary is full. "
                 "Raise `max_features` and train again."

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from weightd.core.arrays import Array, Flags, Floats, Ints, Longs
+from weightd.core.arrays import Array, Flags, Floats, Floats2D, Ints, Longs
 from weightd.core.compiled import kernel
+from weightd.core.threads import in_parallel, spans
 
 
 @kernel
@@ -91,6 +92,24 @@ class Sparse(NamedTuple):
         starts = self.starts.astype(np.int32) if self.starts[-1] < 2**31 else self.starts
         shape = (len(starts) - 1, self.width)
         return scipy.sparse.csr_array((self.values, self.indices, starts), shape=shape)
+
+
+@kernel
+def _add_products(rows: Sparse, table: Floats2D, sums: Floats2D) -> None:
+    for row in range(len(sums)):
+        for cell in range(rows.starts[row], rows.starts[row + 1]):
+            value, term = rows.values[cell], np.uint32(rows.indices[cell])
+            for column in range(table.shape[1]):
+                sums[row, column] += value * table[term, column]
+
+
+def product(rows: Sparse, table: Array) -> Floats2D:
+    """`rows` times a dense matrix. Unlike scipy's, it runs on every core."""
+    table = np.ascontiguousarray(table, np.float32)
+    sums = np.zeros((len(rows.starts) - 1, table.shape[1]), np.float32)
+    parts = spans(len(sums), 1 + 20_000 * len(sums) // max(len(rows.values), 1))
+    in_parallel(lambda part: _add_products(rows.take(part), table, sums[part]), parts)
+    return sums
 
 
 @dataclass(frozen=True, eq=False)

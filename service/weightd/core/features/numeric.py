@@ -16,6 +16,7 @@ from weightd.errors import Invalid
 LARGEST_SCALED = 1e15
 # What is left of a column that says nothing about the labels, and the rows needed to tell.
 _LEAST_RELEVANCE, _FEWEST_SPARE_ROWS = 0.1, 20
+_POOLED_COLUMNS, _POOLED_SHARE = 16, 0.9
 
 
 @dataclass(eq=False)
@@ -47,10 +48,13 @@ class Scaling:
 
     @classmethod
     def fit(cls, data: Dataset, scale: str, levels: list[list[str]]) -> "Scaling":
-        low, high, mean, deviation = statistics(data.numbers, scale == "standard")
+        low, high, mean, deviation = statistics(data.numbers, scale in ("standard", "pooled"))
+        varies = high > low
+        if scale == "pooled" and (alike := _on_one_scale(low, high)).any():
+            deviation[alike], varies[alike] = np.sqrt(np.mean(deviation[alike] ** 2)), True
         offset = {"none": np.zeros_like(mean), "minmax": low}.get(scale, mean)
-        spread = {"standard": deviation, "minmax": high - low}.get(scale, np.ones_like(mean))
-        spread = np.where((high > low) & (spread > 0), spread, 1.0)
+        spread = {"standard": deviation, "pooled": deviation, "minmax": high - low}.get(scale, 1.0)
+        spread = np.where(varies & (spread > 0), spread, 1.0)
         shares = [
             np.bincount(Levels(known).codes(cells) + 1, minlength=len(known) + 1)[1:]
             / max(1, len(cells) - cells.count(None))
@@ -179,6 +183,20 @@ class Scaling:
         """Points of the dense block (anything × its columns) as the user would write them."""
         points: Array = scaled * self.spread + self.offset
         return points
+
+
+def _on_one_scale(low: Doubles, high: Doubles) -> Array:
+    """Many columns that start at one value, and of which most reach the same end, such as pixels.
+
+    Standard scores would inflate those of them that seldom vary.
+    """
+    alike = np.zeros(len(low), np.bool_)
+    if len(low) >= _POOLED_COLUMNS:
+        start, end = (np.quantile(ends, 0.5, method="higher") for ends in (low, high))
+        inside = (low == start) & (high <= end)
+        if inside.mean() >= _POOLED_SHARE and np.mean(high == end) >= 0.4:
+            alike = inside
+    return alike
 
 
 def column_width(data: Dataset, sparse_categories: bool = False) -> int:

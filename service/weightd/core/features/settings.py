@@ -97,7 +97,12 @@ class InputSettings(Settings):
         )
     )
     scale: str | None = setting(
-        choice(None, "How numeric columns are scaled.", "standard", "minmax", "center", "none")
+        choice(
+            None,
+            "How numeric columns are scaled. `pooled` is `standard`, but many columns of "
+            "one range, such as pixels, share a deviation.",
+            *("standard", "pooled", "minmax", "center", "none"),
+        )
     )
     snv: bool | None = setting(
         flag(None, "For spectra: give each row's numbers mean 0 and deviation 1, before `scale`.")

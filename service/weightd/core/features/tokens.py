@@ -105,6 +105,11 @@ def is_punctuation(token: str) -> bool:
     return ord(token[0]) < len(PUNCTUATION) and bool(PUNCTUATION[ord(token[0])])
 
 
+def is_unspaced(character: str) -> bool:
+    code = ord(character)
+    return code >= _UNSPACED[0][0] and any(first <= code <= last for first, last in _UNSPACED)
+
+
 def words_of(text: str) -> list[str]:
     codes, spans, _ = tokenize([text])
     return [decoded(codes[start:end]) for start, end in spans[1:-1].tolist()]

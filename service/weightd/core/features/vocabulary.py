@@ -66,6 +66,9 @@ class NewTerms:
         spellings, bounds = _packed("".join(names), [sizes])
         return cls(terms.keys_of(names), spellings, bounds[1:])
 
+    def names(self) -> list[str]:
+        return _unpacked(self.spellings, [0, *self.ends.tolist()])
+
 
 @dataclass(eq=False)
 class Vocabulary:
@@ -106,6 +109,7 @@ class Vocabulary:
         most: int,
         classes: Ints | None,
         keep_rare: bool,
+        least_texts: int = 1,
     ) -> tuple["Vocabulary", Sparse]:
         """The `most` most widespread terms in columns of texts, and the rows over them.
 
@@ -118,7 +122,7 @@ class Vocabulary:
         frequency = np.bincount(firsts, in_batch, len(keys))
         if not keep_rare:
             most = min(most, max(ROOM_FOR_RARE_TERMS, int(np.count_nonzero(frequency > 1))))
-        kept = _most_widespread(frequency, keys, most)
+        kept = _most_widespread(frequency * (frequency >= least_texts), keys, most)
         places = np.full(len(keys), -1, np.int32)
         places[kept] = np.arange(len(kept))
         edges = np.cumsum([0, *(len(batch.keys) for batch in batches)])
@@ -218,6 +222,9 @@ class Vocabulary:
         spelling = self.spellings[self.bounds[term] : self.bounds[term + 1]]
         return spelling.tobytes().decode(errors="replace")
 
+    def names(self) -> list[str]:
+        return _unpacked(self.spellings, self.bounds.tolist())
+
     def find(self, keys: Hashes) -> Ints:
         """Each key's term, or -1."""
         return terms.find(self._table, self.keys, keys)
@@ -233,7 +240,7 @@ class Vocabulary:
             counts = count(batch, settings, self.tokenizer)
             return self.rows(counts, self.find(counts.keys), settings, len(texts))
 
-        return Sparse.stacked(in_parallel(rows, _batches(texts)))
+        return Sparse.stacked(in_parallel(rows, batches_of(texts)))
 
 
 def count(texts: Sequence[str], settings: TermSettings, tokenizer: int = TOKENIZER) -> Counts:
@@ -245,7 +252,7 @@ def _counted(texts: list[list[str]], settings: TermSettings) -> tuple[list[Count
 
     Where that saves memory, the batches' `terms` and `counts` are views of those arrays.
     """
-    if len(parts := _batches(texts)) <= CORES:
+    if len(parts := batches_of(texts)) <= CORES:
         batches = in_parallel(lambda batch: count(batch, settings), parts)
         indices = np.concatenate([batch.terms for batch in batches])
         return batches, indices, np.empty_like(indices)
@@ -275,7 +282,7 @@ def row_by_row(columns: list[list[str]]) -> list[str]:
     return columns[0] if len(columns) == 1 else list(chain(*zip(*columns, strict=True)))
 
 
-def _batches(columns: list[list[str]]) -> list[list[str]]:
+def batches_of(columns: list[list[str]]) -> list[list[str]]:
     """The texts row by row, cut between rows into batches of about equal length."""
     texts = row_by_row(columns)
     size = sum(map(len, texts))
@@ -299,6 +306,11 @@ def _most_widespread(frequency: Array, keys: Hashes, most: int) -> Array:
 def _packed(names: str, sizes: list[Longs]) -> tuple[Bytes, Longs]:
     spellings = np.frombuffer(bytearray(names, "utf-8"), np.uint8)
     return spellings, np.cumsum(np.concatenate([np.zeros(1, np.int64), *sizes]))
+
+
+def _unpacked(spellings: Bytes, bounds: list[int]) -> list[str]:
+    whole = spellings.tobytes()
+    return [whole[start:end].decode(errors="replace") for start, end in pairwise(bounds)]
 
 
 def _canonical(name: str) -> str:

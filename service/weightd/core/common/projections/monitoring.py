@@ -1,41 +1,55 @@
 """Hotelling's T², a row's distance within the components, and Q, its distance from them."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
+from marshmallow import fields
 from scipy.special import chdtri, fdtri
 
 from weightd.core.arrays import Array, Doubles, require_shape, tidy
 from weightd.core.common.classification.schemas import number_field
-from weightd.core.common.novelty import novelty_rate_setting, relative
+from weightd.core.common.novelty import add_columns, novelty_rate_setting, relative
+from weightd.core.common.projections.contributions import contributions
 from weightd.core.common.projections.gaps import Plane
 from weightd.core.common.projections.network import Projection, ProjectionParams, ProjectionResult
-from weightd.core.common.projections.rows import blocks, squares
+from weightd.core.common.projections.rows import blocks, sampled, squares
 from weightd.core.dataset import Dataset
 from weightd.core.network import results_of
 from weightd.core.novelty_scale import NoveltyScale
 from weightd.core.settings import KindOptions, setting
 from weightd.core.totals import Totals
 from weightd.errors import Invalid
-from weightd.schema import Json
+from weightd.schema import Json, described, revealing, whole
 
 _LEAST_RATE = 1e-12
+# So many training rows may lie past the limits without widening them.
+_ALLOWED_OUTLIERS = 1
 
 
 class MonitoredParams(ProjectionParams):
     novelty_rate: float = setting(novelty_rate_setting())
 
 
+class MonitoredOptions(KindOptions):
+    explain: bool = setting(revealing("Name the columns or terms behind each row's T² and Q."))
+    top_k: int = setting(whole(5, "How many columns or terms `explain` names.", low=1, high=1000))
+
+
 class MonitoredResult(ProjectionResult):
     t2 = number_field("Hotelling's T²: how far out the scores lie.")
     q = number_field("The sum of squares that the components leave unexplained.")
+    explanation = fields.List(
+        fields.Dict(), **described("Each `feature` that adds most, with its part of `t2` and `q`.")
+    )
 
 
 @dataclass(kw_only=True, eq=False)
 class Monitored(Projection):
     """A projection with uncorrelated scores, which can tell rows that are unlike its own."""
 
+    Options = MonitoredOptions
     error_metric = "mean_q"
     metric_names: ClassVar[tuple[str, ...]] = ("error", "variance_explained", "t2_limit", "q_limit")
 
@@ -52,14 +66,23 @@ class Monitored(Projection):
             raise Invalid("A stored model needs limits for T² and Q, and variances above zero.")
 
     def _answers(
-        self, rows: Array, missing: Array, options: KindOptions
+        self, rows: Array, missing: Array, options: MonitoredOptions
     ) -> tuple[list[Json], Array]:
         scores = rows @ self.axes.T
         t2 = scores**2 @ (1 / self.variances)
         # Estimated cells leave next to nothing unexplained, so the others stand in for them.
         width = rows.shape[1]
-        q = squares(rows - scores @ self.loadings) * width / np.maximum(width - missing, 1)
+        residuals = (rows - scores @ self.loadings) * np.sqrt(
+            width / np.maximum(width - missing, 1)
+        )[:, None]
+        q = squares(residuals)
         results = results_of(**self._outcomes(scores), scores=tidy(scores), t2=tidy(t2), q=tidy(q))
+        if options.explain:
+            parts = rows * (scores / self.variances @ self.axes), residuals**2
+            cells = rows + self.centre, scores @ self.loadings + self.centre
+            limits = self.t2_limit, self.q_limit
+            explained = contributions(self.features, parts, limits, cells, options.top_k)
+            add_columns(results, {"explanation": explained})
         return results, _novelty(t2, q, self.t2_limit, self.q_limit)
 
     def _outcomes(self, scores: Array) -> Json:
@@ -83,21 +106,23 @@ def monitored_fields(
     rows: Array,
     axes: Array,
     loadings: Array,
+    sums: Array,
+    total: float,
     plane: Plane | None,
     params: MonitoredParams,
     metrics: Json,
 ) -> Json:
-    """What `Monitored` stores about these components, with limits from the training rows."""
-    size, count = len(rows), len(axes)
+    """What `Monitored` stores about these components, with limits from the training rows.
+
+    `sums` are the squares of each component's scores and `total` those of the rows.
+    """
+    size, count, rows = len(rows), len(axes), sampled(rows)
     scores, lengths = rows @ axes.T, squares(rows)
-    variances, total = (
-        np.einsum("ra,ra->a", scores, scores) / (size - 1),
-        float(lengths.sum()) / (size - 1),
-    )
+    variances, total = sums / (size - 1), total / (size - 1)
     explained = variances * squares(loadings) / total
-    q, leverages = np.empty((2, size))
+    q, leverages = np.empty((2, len(rows)))
     overlaps = loadings @ loadings.T
-    for block in blocks(size, 64 * count):
+    for block in blocks(len(rows), 64 * count):
         part = scores[block]
         along = part if loadings is axes else rows[block] @ loadings.T
         q[block] = lengths[block] - np.vecdot(part, 2 * along - part @ overlaps)
@@ -107,10 +132,12 @@ def monitored_fields(
     t2, q = (leverages - 1 / size) * (size - 1) / left_out, np.maximum(q, 0) / left_out**2
     # Either limit can make a row novel, so each gets half of the rate.
     rate = max(params.novelty_rate / 2, _LEAST_RATE)
-    limits: Json = {
-        "t2_limit": _t2_limit(size, count, rate),
-        "q_limit": max(_q_limit(q, rate), 1e-11 * total),
-    }
+    t2_limit, q_limit = _t2_limit(size, count, rate), max(_q_limit(q, rate), 1e-11 * total)
+    # Tails are often heavier than the normal ones that those limits assume.
+    novelties = np.sort(_novelty(t2, q, t2_limit, q_limit))
+    allowed = max(_ALLOWED_OUTLIERS, math.floor(params.novelty_rate * len(novelties)))
+    wider = max(1.0, float(novelties[-allowed - 1])) if allowed < len(novelties) else 1.0
+    limits: Json = {"t2_limit": t2_limit * wider, "q_limit": q_limit * wider}
     return limits | {
         "params": replace(params, components=count),
         "metrics": metrics | {"variance_explained": tidy(explained.sum())} | limits,

@@ -18,7 +18,7 @@ from weightd.errors import Invalid
 
 #: Sums of squares below this share of the whole are rounding, not data.
 ROUNDING = 1e-14
-_BLOCK_CELLS = 2**21
+_BLOCK_CELLS, _SAMPLED_ROWS = 2**21, 5000
 # Dense algebra grows with the square of the width, so a vocabulary gets a narrow range.
 _FEWEST_TERMS, _MOST_TERMS = 256, 3000
 
@@ -93,6 +93,15 @@ def centred(matrix: Matrix, centre: Array) -> Array:
     rows[owners, width + terms.indices] = terms.values
     rows -= centre
     return rows
+
+
+def sampled(rows: Array) -> Array:
+    """Enough of the rows to set limits by. They are drawn at random, as data can be periodic."""
+    if len(rows) <= _SAMPLED_ROWS:
+        return rows
+    return np.asarray(
+        rows[np.sort(np.random.default_rng(0).choice(len(rows), _SAMPLED_ROWS, False))]
+    )
 
 
 def has_gaps(rows: Array) -> bool:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from weightd.core.arrays import Array, tidy
+from weightd.core.arrays import Array, Flags, ranks_within, tidy
+from weightd.core.dataset import Dataset
 from weightd.core.features import Features
 from weightd.core.features.matrix import Matrix
 from weightd.core.network import results_of
@@ -10,7 +11,12 @@ from weightd.schema import Json
 
 
 def explanations(
-    features: Features, rows: Matrix, expected: Array, expected_terms: Array | None, top: int
+    features: Features,
+    data: Dataset,
+    rows: Matrix,
+    expected: Array,
+    expected_terms: Array | None,
+    top: int,
 ) -> list[list[Json]]:
     """For each row, the features with the largest shares of its squared gap from its unit.
 
@@ -32,12 +38,23 @@ def explanations(
         totals += np.bincount(term_rows, excess, len(rows))
         owners, sizes = np.concatenate([owners, term_rows]), np.concatenate([sizes, excess])
         places = np.concatenate([places, rows.terms.indices + features.dense_width])
+    names, words = features.names, list[str]()
+    if (latent := features.latent) is not None:
+        # The latent part of a gap is shared among the terms that push the row that way.
+        apart = np.nan_to_num(rows.dense - expected)[:, -latent.width :]
+        term_rows, words, pushes = latent.contributions(data.texts, features.settings.terms, apart)
+        pushes = pushes.clip(0)
+        shares = pushes / np.maximum(np.bincount(term_rows, pushes, len(rows)), 1e-30)[term_rows]
+        owners = np.concatenate([owners, term_rows])
+        sizes = np.concatenate([sizes, shares * np.vecdot(apart, apart)[term_rows]])
+        places = np.concatenate([places, -1 - np.arange(len(words))])
     order = np.lexsort((-sizes, owners))
-    ranks = np.arange(len(order)) - np.searchsorted(owners[order], owners[order])
+    ranks = ranks_within(owners[order])
     kept = order[(ranks < top) & (sizes[order] > 0)]
-    names = features.names
     entries = results_of(
-        feature=[names[place] for place in places[kept].tolist()],
+        feature=[
+            names[place] if place >= 0 else words[-1 - place] for place in places[kept].tolist()
+        ],
         share=tidy(sizes[kept] / totals[owners[kept]]),
     )
     dense = np.flatnonzero(kept < len(given))
@@ -52,10 +69,24 @@ def explanations(
     return explained
 
 
-def distinctive_terms(features: Features, excess: Array, count: int) -> list[Json]:
-    """A unit's top terms, without punctuation.
+def distinctive_terms(features: Features, naming: Flags, excess: Array, count: int) -> list[Json]:
+    """The top terms among the `naming` ones. `excess` is weights less the mean unit's."""
+    return features.top_terms(
+        excess * np.concatenate([np.zeros(features.dense_width), naming]), count
+    )
 
-    `excess` is its weights less the mean unit's, which keeps words such as "the" out.
-    """
-    top = features.top_terms(excess, 2 * count + 10)
-    return [entry for entry in top if any(map(str.isalnum, entry["term"]))][:count]
+
+def profile(features: Features, mean: Array, count: int) -> list[Json]:
+    """The columns in which a cluster's scaled `mean` lies furthest from that of all rows."""
+    scaling, width = features.scaling, features.column_width
+    differences = mean[:width] - scaling.mean[:width]
+    top = np.argsort(-np.abs(differences), kind="stable")[:count]
+    own, overall = (
+        it[top] * scaling.spread[top] + scaling.offset[top] for it in (mean, scaling.mean)
+    )
+    return results_of(
+        feature=[features.names[place] for place in top.tolist()],
+        mean=tidy(own, scaling.offset[top]),
+        overall=tidy(overall, scaling.offset[top]),
+        difference=tidy(differences[top]),
+    )

@@ -2,21 +2,89 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from marshmallow import fields
 
-from weightd.core.arrays import Longs
+from weightd.core.arrays import Array, Longs
+from weightd.core.common.classes import coded_labels
 from weightd.core.dataset import Dataset
+from weightd.core.features import Features
+from weightd.core.features.encoder import USUAL_LENGTH
+from weightd.core.features.latent import MOST_TERMS, LatentSpace
 from weightd.core.features.matrix import Matrix
 from weightd.core.features.numeric import column_width
 from weightd.core.features.settings import InputSettings
+from weightd.core.features.words import mostly_unspaced
 from weightd.core.labels import Label, distinct_labels
 from weightd.core.network import Job
+from weightd.core.online.recent import ENOUGH_ROWS
 from weightd.core.settings import KindParams
 from weightd.errors import Invalid
 from weightd.limits import Limits
+from weightd.schema import whole
 
 _NOTHING = "No row has a value or a term to learn from"
+#: Rows that are enough to estimate groups, a covariance and a threshold.
+ENOUGH_TO_SURVEY = 2 * ENOUGH_ROWS
+#: Rarer words cost as much time and room as common ones, and hardly move a unit.
+MOST_WEIGHTED_TERMS = 20_000
+USUAL_DIMENSIONS, _ENOUGH_TEXTS = 100, 200
+# A latent vector's length, as a share of that of an embedding beside it.
+_BESIDE_EMBEDDING = 0.6
+
+
+def dimensions_setting() -> fields.Integer:
+    about = (
+        "How many latent dimensions stand in for the terms of texts; 0 keeps the terms. By default "
+        f"{USUAL_DIMENSIONS} from {_ENOUGH_TEXTS} texts on, or from {ENOUGH_TO_SURVEY} with "
+        "an encoder."
+    )
+    return whole(None, about, high=1000)
+
+
+def latent_dimensions(job: Job[KindParams], given: int | None) -> int:
+    weighting, *ngrams = job.input.terms
+    if not (job.data.texts and any(ngrams)):
+        return 0
+    if given is not None:
+        return given
+    written = sum(any(map(str.strip, row)) for row in zip(*job.data.texts, strict=True))
+    enough = written >= (ENOUGH_TO_SURVEY if job.input.encoder else _ENOUGH_TEXTS)
+    return USUAL_DIMENSIONS if enough and weighting in ("tfidf", "entropy") else 0
+
+
+class Inputs(NamedTuple):
+    features: Features
+    #: All of the job's rows.
+    matrix: Matrix
+    #: The places of those that have anything to go by, in a random order.
+    order: Longs
+    #: The dense block of the first of those, as it would be had the features not seen them.
+    unseen: Array
+
+
+def fit_inputs(
+    job: Job[KindParams], settings: InputSettings, affordable: int, dimensions: int
+) -> Inputs:
+    data, random, latent = job.data, np.random.default_rng(job.params.seed), None
+    if data.texts:
+        settings = _whole_words(settings, 2 if dimensions and mostly_unspaced(data.texts) else 1)
+    if dimensions:
+        most = min(settings.max_features or MOST_TERMS, job.limits.max_weights // dimensions)
+        beside = _BESIDE_EMBEDDING * (settings.embedding_weight or USUAL_LENGTH)
+        sizes = max(1, most), dimensions, beside if settings.encoder else 1.0
+        latent = LatentSpace.fit(data.texts, settings.terms, *sizes, coded_labels(data)[1], random)
+    features, matrix = Features.fit(data, settings, affordable, latent=latent)
+    order = random.permutation(_known_rows(job, matrix))
+    if latent is None:
+        return Inputs(features, matrix, order, matrix.dense[:0])
+    usable = ~np.isnan(latent.left_out_vectors[:, 0])
+    first = latent.left_out[usable]
+    unseen = matrix.dense[first]
+    unseen[:, -latent.space.width :] = latent.left_out_vectors[usable]
+    return Inputs(features, matrix, np.concatenate([first, order[~np.isin(order, first)]]), unseen)
 
 
 def check_inputs(job: Job[KindParams]) -> None:
@@ -34,9 +102,9 @@ def check_inputs(job: Job[KindParams]) -> None:
         )
 
 
-def planned_width(job: Job[KindParams]) -> int:
+def planned_width(job: Job[KindParams], dimensions: int | None) -> int:
     """The features that limits must allow. Without `max_features`, terms are cut to fit them."""
-    terms = (job.input.max_features or 1) if job.data.texts else 0
+    terms = (dimensions or job.input.max_features or 1) if job.data.texts else 0
     return column_width(job.data) + terms
 
 
@@ -45,15 +113,15 @@ def affordable_width(limits: Limits, weights_per_feature: int) -> int:
     return min(limits.affordable_features(weights_per_feature), within_limit)
 
 
-def whole_words(given: InputSettings) -> InputSettings:
+def _whole_words(given: InputSettings, longest: int) -> InputSettings:
     """`given`, with n-grams by default such that a unit's top terms read as a topic."""
     if given.word_ngrams is None:
         return given
-    _, words, chars = given.terms_or([1, 1], None)
+    _, words, chars = given.terms_or([1, longest], None)
     return replace(given, word_ngrams=words, char_ngrams=chars)
 
 
-def known_rows(job: Job[KindParams], matrix: Matrix) -> Longs:
+def _known_rows(job: Job[KindParams], matrix: Matrix) -> Longs:
     """The places of the rows that have anything to go by. The run warns of the others."""
     known = matrix.known()
     if not known.any():

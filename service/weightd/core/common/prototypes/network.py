@@ -1,24 +1,30 @@
 """A network whose units answer for the rows that they have won."""
 
+from abc import abstractmethod
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from marshmallow import fields
 
-from weightd.core.arrays import Array, Floats2D, Hashes, Ints, require_indices
+from weightd.core.arrays import Array, Flags, Floats2D, Hashes, Ints, require_indices, require_shape
 from weightd.core.common.classification.evaluation import outcomes
 from weightd.core.common.classification.schemas import label_field, number_field
 from weightd.core.common.novelty import NoveltyResult
 from weightd.core.common.online import OnlineNetwork, TaughtResult
+from weightd.core.common.prototypes.detector import Detector
+from weightd.core.common.prototypes.explanation import distinctive_terms, profile
+from weightd.core.common.prototypes.summaries import Summaries, has_word_weights
 from weightd.core.common.prototypes.unit_stats import UnitStats
 from weightd.core.dataset import Dataset
 from weightd.core.features.matrix import Sparse
+from weightd.core.features.words import naming_terms
 from weightd.core.labels import Label, label_codes
 from weightd.core.network import results_of
 from weightd.core.online.taught import TaughtAnswers
 from weightd.core.settings import KindOptions, setting
-from weightd.core.state import stored_as
+from weightd.core.state import State, stored_as
 from weightd.core.totals import Totals
 from weightd.schema import Json, described, revealing, whole
 
@@ -61,11 +67,18 @@ class Prototypes(OnlineNetwork):
     stats: UnitStats = field(metadata=stored_as("tally"))
     #: Whether a text's unknown terms add to its novelty. If not, they make it look nearer.
     counts_unknown: bool = False
+    #: Rates rows in place of their distance from the winner. Not for few rows, or rows of terms.
+    detector: Detector | None = None
+    summaries: Summaries = field(default_factory=Summaries)
     #: Moved into `taught` on loading.
     format1_labels: Format1Labels | None = field(default=None, metadata=stored_as("pins"))
 
     def __post_init__(self) -> None:
         self.stats.require_shapes(self.unit_count, self.labels, self.targets)
+        if self.detector is not None:
+            require_shape("centre", self.detector.centre, self.features.dense_width)
+        if len(means := self.summaries.means):
+            require_shape("means", means, len(means), self.features.column_width)
         if self.format1_labels is not None:
             self.taught, self.format1_labels = self.format1_labels.answers(self.labels), None
 
@@ -78,6 +91,79 @@ class Prototypes(OnlineNetwork):
 
     def winner(self, data: Dataset, options: Any) -> list[Json]:
         return self.predict(data, options)
+
+    @property
+    @abstractmethod
+    def unit_clusters(self) -> Array: ...
+
+    @abstractmethod
+    def _points(self, units: Array) -> Array:
+        """Units × dense features: the scaled point that stands for each unit."""
+
+    @abstractmethod
+    def _term_weights(self, units: Array) -> Array:
+        """Features × units. A higher weight means that the unit's rows have more of a term."""
+
+    def cluster_count(self) -> int:
+        return int(self.unit_clusters.max(initial=-1)) + 1
+
+    def describe_clusters(self, clusters: range, terms: int) -> list[Json]:
+        features, noted, own = self.features, self.summaries, self.unit_clusters
+        stats = self.stats.merged(own, self.cluster_count())
+        columns = stats.describe(clusters, self.labels, self.targets)
+        members = [np.flatnonzero(own == cluster) for cluster in clusters]
+        head = {"cluster": columns.pop("unit"), "size": columns.pop("hits")}
+        columns = head | {"units": [units.tolist() for units in members]} | columns
+        if features.column_width:
+            means = (
+                noted.means[cluster]
+                if cluster < len(noted.means)
+                else self._shares(units) @ self._points(units)
+                for cluster, units in zip(clusters, members, strict=True)
+            )
+            columns["profile"] = [profile(features, mean, terms) for mean in means]
+        if features.columns.texts:
+            names = noted.cluster_terms or noted.unit_terms
+            columns["terms"] = [
+                self._terms(names, *it, terms) for it in zip(clusters, members, strict=True)
+            ]
+        return results_of(**columns)
+
+    def typical_rows(self, cluster: int) -> Hashes:
+        return self.summaries.typical.compress(self.summaries.typical_of == cluster)
+
+    def _unit_terms(self, units: range, count: int) -> Json:
+        """A column for `results_of`, if there are texts."""
+        if not self.features.columns.texts:
+            return {}
+        names = self.summaries.unit_terms
+        return {"terms": [self._terms(names, unit, np.array([unit]), count) for unit in units]}
+
+    def _terms(self, noted: list[list[Json]], place: int, units: Array, count: int) -> list[Json]:
+        if place < len(noted) or not has_word_weights(self.features):
+            return noted[place][:count] if place < len(noted) else []
+        excess = self._term_weights(units) @ self._shares(units) - self._mean_unit
+        return distinctive_terms(self.features, self._naming, excess, count)
+
+    def _shares(self, units: Array) -> Array:
+        hits = self.stats.hits[units].clip(0) + 1e-9
+        return np.asarray(hits / hits.sum())
+
+    @cached_property
+    def _mean_unit(self) -> Array | float:
+        count = self.unit_count
+        return self._term_weights(np.arange(count)).mean(axis=1) if count > 1 else 0.0
+
+    @cached_property
+    def _naming(self) -> Flags:
+        if (vocabulary := self.features.vocabulary) is None:
+            return np.empty(0, np.bool_)
+        return naming_terms(vocabulary.names(), np.exp(1 - vocabulary.idf))
+
+    def apply(self, effects: State) -> None:
+        super().apply(effects)
+        for derived in ("_mean_unit", "_naming"):
+            vars(self).pop(derived, None)
 
     def taught_codes(self, data: Dataset) -> Ints | None:
         """The code of the label that was taught for each row's input, or -1."""

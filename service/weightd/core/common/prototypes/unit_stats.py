@@ -51,6 +51,13 @@ class UnitStats:
             np.add.at(self.target_sums, winners[placed], sign * np.nan_to_num(targets))
             np.add.at(self.target_counts, winners[placed], sign * ~np.isnan(targets))
 
+    def merged(self, clusters: Array, count: int) -> Self:
+        """The sums over the units of each cluster."""
+        sums = self.empty(count, self.votes.shape[1], self.target_sums.shape[1])
+        for name, array in vars(sums).items():
+            np.add.at(array, clusters, getattr(self, name))
+        return sums
+
     def require_shapes(self, units: int, labels: Sequence[Label], targets: Sequence[str]) -> None:
         require_shape("hits", self.hits, units)
         require_shape("votes", self.votes, units, len(labels))

@@ -1,11 +1,11 @@
-"""What a lesson changes in the counts and the labels of a map or an ART network."""
+"""What a lesson changes in the counts, the labels and the landmarks of a map or an ART network."""
 
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
-from weightd.core.arrays import Array, Doubles2D, Ints, Longs
+from weightd.core.arrays import Array, Doubles2D, Floats2D, Ints, Longs
 from weightd.core.common.prototypes.inputs import check_outcomes
 from weightd.core.common.prototypes.network import Format1Labels, Prototypes
 from weightd.core.common.prototypes.unit_stats import UnitStats
@@ -70,14 +70,15 @@ class LabelUpdate:
         given = label_codes(answers.get("label") or [None] * len(self.codes), known)
         return np.asarray((self.codes >= 0) & (given != self.codes))
 
-    def votes(self, units: Array, withdrawn: Longs) -> "Votes":
-        """`units` has the unit of each row of the rehearsal."""
+    def votes(self, network: Prototypes, dense: Array, units: Array, withdrawn: Longs) -> "Votes":
+        """`dense` has the lesson's own rows, and `units` the unit of each row of the rehearsal."""
         rehearsal = self.rehearsal
         placed = rehearsal.new[units[rehearsal.new] >= 0]
         rows = np.concatenate([withdrawn, placed])
         signs = np.repeat(np.array([-1, 1], np.int32), [len(withdrawn), len(placed)])
         units = units[rows].astype(np.int32)
-        return Votes(self.added, units, signs, self.codes[rows], self.targets[rows])
+        landmarks = network.detector.landmarks_for(dense[placed]) if network.detector else None
+        return Votes(self.added, units, signs, self.codes[rows], self.targets[rows], landmarks)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +90,8 @@ class Votes:
     signs: Ints
     codes: Ints
     targets: Doubles2D
+    #: Rows that were novel, for the detector.
+    landmarks: Floats2D | None = None
     format1_labels: Format1Labels | None = field(default=None, metadata=stored_as("pins"))
 
     def apply(self, network: Prototypes, units: int) -> None:
@@ -102,5 +105,7 @@ class Votes:
         for sign in (-1, 1):
             if (rows := self.signs == sign).any():
                 stats.add(self.units[rows], self.codes[rows], self.targets[rows], sign)
+        if network.detector is not None and self.landmarks is not None and len(self.landmarks):
+            network.detector.extend(self.landmarks)
         if self.format1_labels is not None:
             network.taught.extend(self.format1_labels.answers(network.labels))

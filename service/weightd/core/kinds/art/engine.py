@@ -12,6 +12,7 @@ from weightd.core.kinds.art.kernels import (
     ART1,
     ART2A,
     FUZZY,
+    GAUSSIAN,
     Assignments,
     Rows,
     Rule,
@@ -21,7 +22,7 @@ from weightd.core.kinds.art.kernels import (
 from weightd.core.kinds.art.settings import VariantParams
 from weightd.core.threads import in_parallel, spans
 
-VARIANTS = {"art2a": ART2A, "fuzzy": FUZZY, "art1": ART1}
+VARIANTS = {"art2a": ART2A, "fuzzy": FUZZY, "art1": ART1, "gaussian": GAUSSIAN}
 # An odd number of cache lines, so that a unit's weights do not all fall into the same cache set.
 _FIRST_ROOM = 48
 _WEIGHTS_A_THREAD = 2_000_000
@@ -32,18 +33,13 @@ def rule_of(params: VariantParams) -> Rule:
     return Rule(VARIANTS[params.variant], *map(float, numbers))
 
 
-def filled(dense: Array, means: Array) -> Array:
-    missing = np.isnan(dense)
-    return np.where(missing, means.astype(dense.dtype), dense) if missing.any() else dense
-
-
 def rows_of(matrix: Matrix, variant: int, means: Array, codes: Ints | None = None) -> Rows:
     """Fuzzy ART skips a missing cell, ART-2A takes its column's mean, and ART1 takes it as 0."""
     dense, terms = matrix.dense, matrix.terms or Sparse.empty(len(matrix))
     if variant == ART1:
         dense, terms = dense > 0, terms._replace(values=np.ones_like(terms.values))
     elif variant == ART2A:
-        dense = filled(dense, means)
+        dense = matrix.filled(means)
     codes = np.full(len(dense), -1, np.int32) if codes is None else codes
     return Rows(np.ascontiguousarray(dense, np.float32), terms, codes)
 
@@ -59,18 +55,24 @@ def _sums(weights: Floats2D, squared: bool) -> Doubles:
     return sums
 
 
-def units_of(weights: Floats2D, highs: Floats2D, variant: int, votes: Array) -> Units:
+def units_of(
+    weights: Floats2D, highs: Floats2D, variant: int, votes: Array, hits: Array | None = None
+) -> Units:
     """Stored weights (shared, not copied) and units × labels votes, as the kernel takes them."""
     count = weights.shape[1]
     from_zero = np.maximum(np.maximum(weights, -highs), 0) if variant == FUZZY else weights
     if variant == ART2A:
         sizes = np.sqrt(_sums(weights, True))
+    elif variant == GAUSSIAN:
+        sizes = _sums(weights, True)
     else:
         sizes = _sums(weights, False)
         sizes = _sums(highs, False) - sizes if variant == FUZZY else sizes
     totals = votes.sum(axis=1, dtype=np.int64)
     codes = np.where(totals, votes.argmax(axis=1), -1) if votes.size else np.full(count, -1)
     bases, supports = _sums(from_zero, False), np.count_nonzero(from_zero, axis=0)
+    if variant == GAUSSIAN and hits is not None:
+        supports = np.maximum(hits, 1)
     signed = weights.min(axis=0, initial=0) < 0
     return Units(weights, highs, sizes, bases, supports, signed, codes.astype(np.int32), totals)
 
@@ -127,7 +129,7 @@ class Learner:
         if not self.count and np.isnan(first := rows.dense[order[0]]).any():
             # Missing cells are taken from the nearest unit, and there is none yet.
             whole = rows._replace(dense=rows.dense.copy())
-            whole.dense[order[0]] = filled(first, self.means)
+            whole.dense[order[0]] = Matrix(first).filled(self.means)
             self._present(whole, order[:1])
             order = order[1:]
         self._present(rows, order)

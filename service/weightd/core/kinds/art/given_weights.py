@@ -10,6 +10,7 @@ from weightd.core.arrays import Array
 from weightd.core.common.prototypes.unit_stats import UnitStats
 from weightd.core.features import Features
 from weightd.core.kinds.art import settings
+from weightd.core.kinds.art.gaussian import Metric
 from weightd.core.kinds.art.novelty import Novelty
 from weightd.core.labels import distinct_labels, label_codes
 from weightd.core.network import WeightTable
@@ -39,10 +40,22 @@ def read(table: WeightTable, given: settings.Params, input_type: str) -> Json:
     """The network's fields."""
     if not len(table.weights):
         raise Invalid("An ART network needs at least one unit.")
+    boxes = any(name.endswith(_ENDS) for name in table.features)
+    if given.variant == "gaussian" and (boxes or input_type != "numeric"):
+        # These are another variant's weights, whatever the active version was trained as.
+        given = replace(given, variant=None, vigilance=None, learning_rate=None)
     params = settings.with_variant(given, input_type != "numeric")
     if params.vigilance is None:
         params = replace(params, vigilance=settings.USUAL_VIGILANCE)
     features, weights, highs = _units(table, params.variant, input_type)
+    metric = None
+    if params.variant == "gaussian":
+        offset = weights.mean(axis=1)
+        features.scaling, metric = (
+            replace(features.scaling, offset=offset),
+            Metric.around(weights.T),
+        )
+        weights = metric.apply(weights.T - offset).T
     labels = distinct_labels(table.labels or ())
     stats = UnitStats.empty(len(table.weights), len(labels))
     if labels:
@@ -55,6 +68,7 @@ def read(table: WeightTable, given: settings.Params, input_type: str) -> Json:
         "highs": np.ascontiguousarray(highs, np.float32),
         "stats": stats,
         "novelty": Novelty(),
+        "metric": metric,
     }
 
 
@@ -69,7 +83,7 @@ def _units(table: WeightTable, variant: str, input_type: str) -> tuple[Features,
         return _boxes(names, weights, input_type)
     if variant == "art2a":
         weights /= np.maximum(np.linalg.norm(weights, axis=0), 1e-300)
-    elif not np.isin(weights, (0, 1)).all():
+    elif variant == "art1" and not np.isin(weights, (0, 1)).all():
         raise Invalid("ART1 weights must be 0 or 1.")
     return Features.raw(names, input_type), weights, weights[:0]
 

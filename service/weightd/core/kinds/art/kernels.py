@@ -7,9 +7,11 @@ opens a new one. With ∧ the minimum and |·| the sum:
     fuzzy    |x ∧ w| / (alpha + |w|)  |x ∧ w| / |x|  w = rate × (x ∧ w) + (1 - rate) × w
     art1     the same, on bits        the same       w = x ∧ w
     art2a    cos(x, w)                the same       w = rate × x + (1 - rate) × w, at length 1
+    gaussian 1 - Σ (x - w)²           the same       w = the mean of its rows
 
 The sources are Carpenter and Grossberg (1987) for ART1, and Carpenter, Grossberg and Rosen (1991)
-for the others. With labels, a wrong unit raises the vigilance to its match, as in ARTMAP.
+for Fuzzy ART and ART-2A. `gaussian` takes whitened rows, and so is Williamson's (1996) with one
+covariance for all units. With labels, a wrong unit raises the vigilance to its match, as in ARTMAP.
 
 Weights are features × units, so that an entry of a row meets all units in vector registers. Only a
 row's entries other than zero are visited, whether it came dense or sparse.
@@ -27,7 +29,7 @@ from weightd.core.arrays import Doubles, Flags, Floats, Floats2D, Ints, Longs
 from weightd.core.compiled import kernel, step
 from weightd.core.features.matrix import Sparse
 
-ART2A, FUZZY, ART1 = range(3)
+ART2A, FUZZY, ART1, GAUSSIAN = range(4)
 #: A match this close to the vigilance passes, or rounding would part equal rows at vigilance 1.
 SLACK = 2e-6
 #: Entries are taken four at a time, which saves three in four trips to the units' sums.
@@ -59,10 +61,11 @@ class Units(NamedTuple):
     #: Has no rows unless the variant is fuzzy.
     highs: Floats2D
     #: ART-2A: the weights' length. Fuzzy: the sum of the box's sides. ART1: the weights' sum.
+    #: Gaussian: the weights' sum of squares.
     sizes: Doubles
     #: Fuzzy: the gap from a row of zeros.
     bases: Doubles
-    #: Fuzzy and ART1: how many features a row of zeros would change.
+    #: Fuzzy and ART1: how many features a row of zeros would change. Gaussian: rows learned.
     supports: Longs
     #: Fuzzy: whether the box may reach below 0.
     signed: Flags
@@ -160,10 +163,16 @@ def _add_products(
 
 
 @step
-def _normalize(values: Floats, entries: int) -> None:
+def _squares(values: Floats, entries: int) -> float:
     squares = 0.0
     for at in range(entries):
         squares += np.float64(values[at]) ** 2
+    return squares
+
+
+@step
+def _normalize(values: Floats, entries: int) -> None:
+    squares = _squares(values, entries)
     for at in range(entries):
         values[at] /= np.sqrt(squares)
 
@@ -184,7 +193,13 @@ def _rank(choice: float) -> int:
 
 @step
 def _score(
-    units: Units, rule: Rule, sums: Floats, entries: int, matches: Doubles, choices: Longs
+    units: Units,
+    rule: Rule,
+    sums: Floats,
+    values: Floats,
+    entries: int,
+    matches: Doubles,
+    choices: Longs,
 ) -> None:
     """Each unit's match and ranked choice value, from the sums over a row's entries."""
     sizes, bases, width = units.sizes, units.bases, len(units.weights)
@@ -195,6 +210,11 @@ def _score(
             overlap = weight - _box_gap(bases[unit], sizes[unit], sums[unit])
             matches[unit] = overlap * share
             choices[unit] = _rank(overlap / (rule.alpha + (weight if weight > 0 else 0.0)))
+    elif rule.variant == GAUSSIAN:
+        squares = _squares(values, entries)
+        for unit in range(len(sums)):
+            matches[unit] = 1 - (squares - 2 * np.float64(sums[unit]) + sizes[unit])
+            choices[unit] = _rank(matches[unit])
     elif not entries:
         # A row of zeros has no direction and no bits: it is like an empty unit and no other.
         for unit in range(len(sums)):
@@ -307,6 +327,18 @@ def _learn_direction(
 
 
 @kernel
+def _learn_mean(units: Units, unit: int, places: Ints, values: Floats, entries: int) -> None:
+    weights, share, squares = units.weights, 1 / (units.supports[unit] + 1), 0.0
+    for feature in range(len(weights)):
+        weights[feature, unit] *= 1 - share
+    for at in range(entries):
+        weights[places[at], unit] += share * values[at]
+    for feature in range(len(weights)):
+        squares += np.float64(weights[feature, unit]) ** 2
+    units.sizes[unit], units.supports[unit] = squares, units.supports[unit] + 1
+
+
+@kernel
 def _commit_unit(
     units: Units, unit: int, near: int, variant: int, places: Ints, values: Floats, entries: int
 ) -> None:
@@ -321,7 +353,9 @@ def _commit_unit(
             units.signed[unit] |= x < 0
         units.bases[unit] += abs(x)
         units.supports[unit] += x != 0
-    if variant != FUZZY:
+    if variant == GAUSSIAN:
+        units.sizes[unit], units.supports[unit] = _squares(values, entries), 1
+    elif variant != FUZZY:
         units.sizes[unit] = entries if variant == ART1 else min(entries, 1)
 
 
@@ -354,7 +388,7 @@ def present(
             _add_gaps(units.weights, units.highs, places, values, entries, sums)
         else:
             _add_products(units.weights, places, values, entries, sums)
-        _score(units, rule, sums, entries, matches, choices)
+        _score(units, rule, sums, values, entries, matches, choices)
 
         near = _best(matches, choices, count, -np.inf)
         labelled = _best_labelled(choices, count, units.votes) if voted else -1
@@ -369,6 +403,8 @@ def present(
         if rule.rate and unit >= 0:
             if rule.variant == ART2A:
                 _learn_direction(units, unit, rule.rate, places, values, entries)
+            elif rule.variant == GAUSSIAN:
+                _learn_mean(units, unit, places, values, entries)
             elif rule.variant == ART1 or _box_gap(units.bases[unit], units.sizes[unit], sums[unit]):
                 _learn_intersection(units, unit, rule, places, values, entries, listed)
         elif rule.rate and count < most:

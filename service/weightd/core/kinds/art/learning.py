@@ -1,11 +1,15 @@
 """Lessons for an ART network: one more presentation, to a copy of the units that it concerns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from weightd.core.arrays import Array, Doubles, Floats, Floats2D, Ints, Longs
+from weightd.core.common.prototypes.naming import Wording
+from weightd.core.common.prototypes.summaries import has_word_weights
+from weightd.core.common.prototypes.unit_stats import UnitStats
 from weightd.core.common.prototypes.voting import LabelUpdate, Votes
+from weightd.core.dataset import Dataset
 from weightd.core.features.growth import Excerpt, room_for_terms
 from weightd.core.features.vocabulary import NewTerms
 from weightd.core.growing import lengthened
@@ -18,6 +22,7 @@ from weightd.core.network import LearnBatch, Update
 from weightd.core.novelty_scale import novelty_threshold
 from weightd.core.online import recent
 from weightd.core.state import pack
+from weightd.schema import Json
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +59,8 @@ class Effects:
     gaps: Doubles
     gap: float | None
     by_vigilance: bool
+    #: The terms of the units that were opened, if the weights cannot name them.
+    names: list[list[Json]] = field(default_factory=list)
 
 
 def plan(network: ArtState, lesson: LearnBatch) -> Update:
@@ -62,14 +69,18 @@ def plan(network: ArtState, lesson: LearnBatch) -> Update:
     labelled, size, count = LabelUpdate.of(network, lesson), len(lesson.data), network.unit_count
     new, means = labelled.rehearsal.new, features.scaling.mean
     per_feature = settings.weights_per_feature(params)
-    most = params.max_units or settings.most_units(bool(lesson.data.texts), bool(network.labels))
+    most = params.max_units or settings.most_units(
+        features.vocabulary is not None, bool(network.labels)
+    )
     expected = min(most, max(count, 2 * (len(lesson.buffer) + size)))
     room = room_for_terms(features, expected * per_feature, lesson.limits)
     excerpt = Excerpt.of(features, lesson.data, size, room)
-    width = features.width + (0 if excerpt.new_terms is None else len(excerpt.new_terms.keys))
+    width = features.width
+    if excerpt.new_terms is not None and features.latent is None:
+        width += len(excerpt.new_terms.keys)
     most = min(most, lesson.limits.max_weights // (width * per_feature))
 
-    _, before = network.assign(labelled.rehearsal.data, labelled.codes)
+    _, before = network.assign(features.transform(labelled.rehearsal.data), labelled.codes)
     winners = np.where(before.taken >= 0, before.taken, before.nearest)
     withdrawn = labelled.withdrawable(network.stats, winners)
     # Rows of a batch meet units that earlier ones changed. With texts, only those that won before.
@@ -82,9 +93,10 @@ def plan(network: ArtState, lesson: LearnBatch) -> Update:
     lows = _columns(network.weights, chosen, width)
     highs = _columns(network.highs, chosen, width * (variant == FUZZY))
     spare = min(len(new), max(0, most - count))
-    own = engine.with_room(engine.units_of(lows, highs, variant, votes), len(chosen) + spare)
+    own = engine.units_of(lows, highs, variant, votes, network.stats.hits[chosen])
+    own = engine.with_room(own, len(chosen) + spare)
     learner = engine.Learner(own, network.rule, len(chosen) + spare, means, len(chosen))
-    rows = engine.rows_of(excerpt.whole(), variant, means, labelled.codes[:size])
+    rows = network.rows_of(excerpt.whole(), labelled.codes[:size])
     after = learner.learn(rows, new)
 
     units = np.concatenate([chosen, count + np.arange(learner.count - len(chosen))])
@@ -102,17 +114,25 @@ def plan(network: ArtState, lesson: LearnBatch) -> Update:
         highs=Cells.changed(highs, own.highs, units),
         learned=units[learned],
         factors=factors if variant == ART2A else None,
-        votes=labelled.votes(winners, withdrawn),
+        votes=labelled.votes(network, excerpt.matrix.dense, winners, withdrawn),
         new_terms=excerpt.new_terms,
         lengths=_mean_lengths(network, rows, winners[:size], units[learned]),
         gaps=gaps,
         gap=gap,
         by_vigilance=by_vigilance,
+        names=_names(network, lesson.data, winners[:size] - count),
     )
     error = float(np.nan_to_num(before.errors[new], nan=1).clip(0).mean()) if count else None
     metrics = {"error": error, "units": effects.count, "unplaced": unplaced}
     answers = network.answers(labelled.rehearsal.data, before) if count else {}
     return Update(pack(effects), metrics | labelled.label_error(answers, network.labels))
+
+
+def _names(network: ArtState, data: Dataset, opened: Array) -> list[list[Json]]:
+    """`opened` numbers the rows' units from the first new one."""
+    if not data.texts or has_word_weights(network.features) or opened.max() < 0:
+        return []
+    return Wording.of(data.texts).names(opened.clip(-1) + 1, int(opened.max()) + 2)[1:]
 
 
 def _columns(weights: Array, units: Array, width: int) -> Floats2D:
@@ -147,8 +167,9 @@ def replay(network: ArtState, effects: Effects) -> None:
     units, variant, novelty = network.units, network.rule.variant, network.novelty
     if effects.count > len(units.sizes):
         units = engine.with_room(units, effects.count + effects.count // 4 + 16)
-    if effects.new_terms is not None and network.features.vocabulary is not None:
-        network.features.vocabulary.extend(effects.new_terms)
+    network.summaries.unit_terms += effects.names
+    if effects.new_terms is not None:
+        network.features.extend(effects.new_terms)
         width = network.features.width
         highs = lengthened(units.highs, width * (variant == FUZZY))
         units = units._replace(weights=lengthened(units.weights, width), highs=highs)
@@ -157,7 +178,7 @@ def replay(network: ArtState, effects: Effects) -> None:
     if effects.factors is not None:
         units.weights[:, effects.learned] *= effects.factors
     effects.votes.apply(network, effects.count)
-    _refresh(units, np.union1d(effects.learned, effects.votes.units), variant, network.stats.votes)
+    _refresh(units, np.union1d(effects.learned, effects.votes.units), variant, network.stats)
     network.units = units
     network.weights, network.highs = (ends[:, : effects.count] for ends in units[:2])
     if novelty.lengths is not None and effects.lengths is not None:
@@ -168,9 +189,9 @@ def replay(network: ArtState, effects: Effects) -> None:
     novelty.gap, novelty.by_vigilance = effects.gap, effects.by_vigilance
 
 
-def _refresh(units: Units, changed: Array, variant: int, votes: Array) -> None:
+def _refresh(units: Units, changed: Array, variant: int, stats: UnitStats) -> None:
     """Derive again what the kernel keeps about some units."""
     ends = units.weights.take(changed, axis=1), units.highs.take(changed, axis=1)
-    fresh = engine.units_of(*ends, variant, votes[changed])
+    fresh = engine.units_of(*ends, variant, stats.votes[changed], stats.hits[changed])
     for kept, derived in zip(units[2:], fresh[2:], strict=True):
         np.asarray(kept)[changed] = derived

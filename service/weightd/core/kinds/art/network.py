@@ -2,18 +2,17 @@
 
 from collections.abc import Generator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from weightd.core.arrays import Array, Flags
 from weightd.core.common.novelty import blank, without_unknown
-from weightd.core.common.prototypes.explanation import distinctive_terms, explanations
+from weightd.core.common.prototypes.explanation import explanations
 from weightd.core.common.prototypes.network import PrototypeOptions
 from weightd.core.common.prototypes.unit_stats import nullable
 from weightd.core.dataset import Dataset
-from weightd.core.features.matrix import Matrix
+from weightd.core.features.matrix import Matrix, Sparse
 from weightd.core.kinds.art import engine, given_weights, learning, settings, training
 from weightd.core.kinds.art.kernels import ART2A, FUZZY, Assignments, Rows
 from weightd.core.kinds.art.state import ArtState
@@ -65,6 +64,9 @@ class Art(ArtState):
             edited.weights, edited.highs = map(self._scaled, np.hsplit(table.weights, 2))
             return edited if (edited.weights <= edited.highs).all() else None
         weights = edited.weights = self._scaled(table.weights)
+        if self.metric is not None:
+            edited.weights = self.metric.apply(weights.T).T.copy()
+            return edited
         if self.rule.variant != ART2A:
             return edited if np.isin(weights, (0, 1)).all() else None
         if width and self.features.settings.scale != "none":
@@ -83,27 +85,30 @@ class Art(ArtState):
 
     def _apply(self, effects: State) -> None:
         learning.replay(self, unpack(learning.Effects, effects))
-        vars(self).pop("_mean_unit", None)
 
     def predict(self, data: Dataset, options: PrototypeOptions) -> list[Json]:
         if not self.unit_count:
-            empty = [blank(dict.fromkeys(("unit", "match", "gap"))) for _ in range(len(data))]
+            empty = [
+                blank(dict.fromkeys(("unit", "cluster", "match", "gap"))) for _ in range(len(data))
+            ]
             return self.taught.overlay(data, empty)
-        rows, assignments, novelty = self._assigned(data, options)
+        matrix = self.features.transform(data)
+        rows, assignments, novelty = self._assigned(data, matrix, options)
         columns = {
-            "unit": assignments.nearest.tolist(),
+            **dict.fromkeys(("unit", "cluster"), assignments.nearest.tolist()),
             "match": nullable(self._matches(assignments)),
             "gap": nullable(assignments.errors.clip(0)),
             **novelty,
             **self.answers(data, assignments),
         }
         if options.explain:
-            columns["explanation"] = self._explain(rows, assignments.nearest, options.top_k)
+            own = matrix if self.metric else Matrix(rows.dense, rows.terms)
+            columns["explanation"] = self._explain(data, own, assignments.nearest, options.top_k)
         results = without_unknown(results_of(**columns), assignments.nearest >= 0)
         return self.taught.overlay(data, results)
 
     def measure(self, data: Dataset, totals: Totals, options: PrototypeOptions) -> None:
-        _, assignments, novelty = self._assigned(data, options)
+        _, assignments, novelty = self._assigned(data, self.features.transform(data), options)
         known = assignments.nearest >= 0
         totals.add_means(
             error=assignments.errors[known].clip(0),
@@ -120,7 +125,7 @@ class Art(ArtState):
             corners = [self._in_user_units(ends.T) for ends in (self.weights, self.highs)]
             return WeightTable(given_weights.BoxNames(names), np.hstack(corners), labels)
         weights = self.weights.T
-        if self.features.dense_width and self.features.settings.scale != "none":
+        if self.metric or (self.features.dense_width and self.features.settings.scale != "none"):
             # A direction among scaled columns means nothing to the user, but a point along it does.
             points = np.hstack([self._points(units), weights[:, self.features.dense_width :]])
             weights = self._in_user_units(points)
@@ -135,13 +140,14 @@ class Art(ArtState):
         if width and self.rule.variant == FUZZY:
             low, high = (by_name(ends[:width, places].T) for ends in (self.weights, self.highs))
             columns["box"] = results_of(low=low, high=high)
-        if features.width > width:
-            columns["terms"] = [self._top_terms(unit, terms) for unit in units]
-        return results_of(**columns)
+        return results_of(**columns | self._unit_terms(units, terms))
 
-    def _assigned(self, data: Dataset, options: PrototypeOptions) -> tuple[Rows, Assignments, Json]:
-        rows, assignments = self.assign(data)
-        novelty = self.novelty.of(rows, assignments, self.unknown_shares(rows.terms))
+    def _assigned(
+        self, data: Dataset, matrix: Matrix, options: PrototypeOptions
+    ) -> tuple[Rows, Assignments, Json]:
+        rows, assignments = self.assign(matrix)
+        rated = self.detector.novelty(matrix.dense) if self.detector else None
+        novelty = self.novelty.of(rows, assignments, self.unknown_shares(rows.terms), rated)
         if self.rule.variant == FUZZY and data.categories:
             novelty += self.novelty_scale.beyond * self._without_unseen(rows, assignments)
         known, rate = assignments.nearest >= 0, options.novelty_rate
@@ -165,38 +171,16 @@ class Art(ArtState):
     def _matches(self, assignments: Assignments) -> Array:
         return assignments.matches.clip(-1 if self.rule.variant == ART2A else 0, 1)
 
-    def _points(self, units: Array) -> Array:
-        """Units × dense columns: the scaled point that stands for each unit."""
-        width = self.features.dense_width
-        points = self.weights[:width, units].T.astype(np.float64)
-        if self.rule.variant == FUZZY:
-            points = (points + self.highs[:width, units].T) / 2
-        elif self.novelty.lengths is not None:
-            lengths = np.maximum(np.linalg.norm(points, axis=1), 1e-30)
-            points *= (self.novelty.lengths[units] / lengths)[:, None]
-        return points
-
-    @cached_property
-    def _mean_unit(self) -> Array:
-        count = self.unit_count
-        total = self.weights.sum(axis=1) + (self.highs.sum(axis=1) if len(self.highs) else 0)
-        return np.asarray(total / count * (count > 1))
-
-    def _top_terms(self, unit: int, count: int) -> list[Json]:
-        weights = self.weights[:, unit] + (self.highs[:, unit] if len(self.highs) else 0)
-        return distinctive_terms(self.features, weights - self._mean_unit, count)
-
-    def _explain(self, rows: Rows, units: Array, top: int) -> list[list[Json]]:
+    def _explain(self, data: Dataset, rows: Matrix, units: Array, top: int) -> list[list[Json]]:
         """Against the nearest point of a box, or else against the unit's own point."""
-        width, terms = self.features.dense_width, rows.terms
+        width, terms = self.features.dense_width, rows.terms or Sparse.empty(len(rows))
         places = (terms.indices + width, np.repeat(units, np.diff(terms.starts)))
         if self.rule.variant == FUZZY:
             expected = rows.dense.clip(self.weights[:width, units].T, self.highs[:width, units].T)
             expected_terms = self.highs[places]
         else:
             expected, expected_terms = self._points(units), self.weights[places]
-        matrix = Matrix(rows.dense, terms)
-        return explanations(self.features, matrix, expected, expected_terms, top)
+        return explanations(self.features, data, rows, expected, expected_terms, top)
 
 
 def _lengths(weights: Array) -> Array:

@@ -54,10 +54,15 @@ class Novelty:
         leeway = max(least, novelty_threshold(deviations, rate / 2) or 0.0)
         return cls(novelty_threshold(held_out, rate / 2), full or few, means, leeway, recent)
 
-    def of(self, rows: Rows, assignments: Assignments, unknown: Array | float) -> Doubles:
+    def of(
+        self, rows: Rows, assignments: Assignments, unknown: Array | float, rated: Doubles | None
+    ) -> Doubles:
+        """Where a detector has `rated` the rows, only `by_vigilance` adds to that."""
         gaps = relative(with_unknown(assignments.errors, unknown), None)
         novelty = gaps / (1 + gaps) if self.gap is None else relative(gaps, self.gap + SLACK)
-        if self.lengths is not None and self.leeway is not None:
+        if rated is not None:
+            novelty = rated
+        elif self.lengths is not None and self.leeway is not None:
             deviations = np.abs(lengths_of(rows) - self.lengths[assignments.nearest])
             novelty = np.maximum(novelty, relative(deviations, self.leeway))
         unplaced = (assignments.taken < 0) & self.by_vigilance

@@ -2,21 +2,30 @@
 
 from dataclasses import replace
 
+from marshmallow import fields
+
 from weightd.core.common.classification.schemas import number_field
 from weightd.core.common.novelty import novelty_rate_setting
-from weightd.core.common.prototypes.inputs import planned_width, whole_words
+from weightd.core.common.prototypes.inputs import (
+    ENOUGH_TO_SURVEY,
+    USUAL_DIMENSIONS,
+    dimensions_setting,
+    latent_dimensions,
+    planned_width,
+)
 from weightd.core.common.prototypes.network import PrototypeResult
 from weightd.core.dataset import has_labels, has_targets
 from weightd.core.features.settings import InputSettings
 from weightd.core.network import Job
 from weightd.core.settings import KindParams, setting
-from weightd.schema import choice, flag, number, whole
+from weightd.errors import Invalid
+from weightd.schema import choice, described, flag, number, whole
 
 DEFAULT_EPOCHS = 50
 #: For want of rows to choose by.
 USUAL_VIGILANCE = 0.75
-_ALPHAS = {"art2a": None, "fuzzy": 0.001, "art1": 1.0}
-_SCALES = {"art2a": "standard", "fuzzy": "minmax", "art1": "none"}
+_ALPHAS = {"gaussian": None, "art2a": None, "fuzzy": 0.001, "art1": 1.0}
+_SCALES = {"gaussian": "pooled", "art2a": "standard", "fuzzy": "minmax", "art1": "none"}
 _MOST_FOR_NUMBERS, _MOST_FOR_LABELLED_TEXTS, _MOST_FOR_TEXTS = 10_000, 2_000, 500
 
 
@@ -24,9 +33,9 @@ class Params(KindParams):
     variant: str | None = setting(
         choice(
             None,
-            "`art2a` compares directions and is the default with texts; `fuzzy` grows boxes and is "
-            "the default for tables; `art1` takes rows of 0 and 1. With labels, each "
-            "trains as ARTMAP.",
+            "`gaussian` finds groups, and is the default without labels or targets. Of the "
+            "textbook variants, `art2a` compares directions, `fuzzy` grows boxes and `art1` takes "
+            "rows of 0 and 1. With labels, those train as ARTMAP.",
             *_ALPHAS,
         )
     )
@@ -44,9 +53,8 @@ class Params(KindParams):
     max_units: int | None = setting(
         whole(
             None,
-            f"No more units than this are opened. By default {_MOST_FOR_NUMBERS:,} for tables, "
-            f"{_MOST_FOR_LABELLED_TEXTS:,} for labelled texts and {_MOST_FOR_TEXTS} "
-            "for other texts.",
+            f"No more units than this are opened. By default {_MOST_FOR_NUMBERS:,}; where texts "
+            f"are terms, {_MOST_FOR_LABELLED_TEXTS:,} with labels and {_MOST_FOR_TEXTS} without.",
             low=1,
         )
     )
@@ -63,34 +71,33 @@ class Params(KindParams):
         number(
             None,
             "The choice parameter; higher favours narrow units. By default 0.001 for `fuzzy`, or "
-            "1e-6 if the vigilance is left to the data, and 1 for `art1`. `art2a` has none.",
+            "1e-6 with labels, targets or `grouped`, and 1 for `art1`. The others have none.",
             above=True,
         )
     )
     epochs: int | None = setting(
         whole(
             None,
-            f"The most passes, {DEFAULT_EPOCHS} by default. Training ends when a pass moves no "
-            "row, or by default as soon as labels are found to overlap.",
+            f"The most passes, by default {DEFAULT_EPOCHS}, or 1 for `gaussian`. Training ends "
+            "when a pass moves no row, or by default as soon as labels are found to overlap.",
             low=1,
         )
     )
     shuffle: bool | None = setting(
         flag(
             None,
-            "Present the rows in a random order, the same in every pass. On by default, unless "
-            "there is a `vigilance` and no labels: then they come in their own order, as "
-            "in the textbook.",
+            "Present the rows in a random order, the same in every pass. On by default with "
+            "labels, targets or `grouped`. Otherwise they come in their own order.",
         )
     )
     grouped: bool | None = setting(
         flag(
             None,
-            "Present similar rows of a table together, so that boxes do not span groups. On by "
-            "default for `fuzzy` without labels, targets, `vigilance` and `shuffle`.",
+            "Present similar rows of a table together, so that boxes do not span groups.",
         )
     )
-    seed: int = setting(whole(0, "Seeds the shuffle."))
+    dimensions: int | None = setting(dimensions_setting())
+    seed: int = setting(whole(0, "Seeds the shuffle and the samples."))
     novelty_rate: float = setting(novelty_rate_setting())
 
 
@@ -117,10 +124,10 @@ class ResolvedParams(VariantParams):
 
 
 class Result(PrototypeResult):
+    cluster = fields.Integer(**described("The same as `unit`.", allow_none=True))
     match = number_field("How well the row matches the unit, on the vigilance's scale.")
     gap = number_field(
-        "What `novel` is judged by: the mean scaled distance from the unit's box for `fuzzy`, "
-        "otherwise 1 - match."
+        "The mean scaled distance from the unit's box for `fuzzy`, otherwise 1 - match."
     )
 
 
@@ -137,42 +144,62 @@ def most_units(texts: bool, labelled: bool) -> int:
     return _MOST_FOR_LABELLED_TEXTS if labelled else _MOST_FOR_TEXTS
 
 
-def resolved(job: Job[Params]) -> TrainingParams:
+def resolved(job: Job[Params], blank: bool = False) -> TrainingParams:
+    """No choice depends on the vigilance, so that a chosen one gives the same network again."""
     data, given, labelled = job.data, job.params, has_labels(job.data)
+    answered = labelled or has_targets(data)
+    given = _with_representation(job, answered, blank)
     params = with_variant(given, bool(data.texts))
     if params.variant == "art2a" and not given.learning_rate:
         # A unit remembers about 1 / rate rows. With far more rows than that it never settles.
         # With labels, each unit has few rows.
         rate = 0.3 if labelled else min(0.1, float(f"{100 / len(data):.1g}"))
         params = replace(params, learning_rate=rate)
-    if params.variant == "fuzzy" and given.vigilance is None and not given.alpha:
+    if params.variant == "fuzzy" and (answered or given.grouped) and not given.alpha:
         # With more, a small box creeps over the rows of a large one for hundreds of passes.
         params = replace(params, alpha=1e-6)
-    max_units, grouped, shuffle = given.max_units, given.grouped, given.shuffle
-    if max_units is None:
-        most = most_units(bool(data.texts), labelled)
-        per_unit = max(1, planned_width(job)) * weights_per_feature(params)
+    if (max_units := given.max_units) is None:
+        most = most_units(bool(data.texts) and not given.dimensions, labelled)
+        per_unit = max(1, planned_width(job, given.dimensions)) * weights_per_feature(params)
         most = max(1, min(most, job.limits.max_weights // per_unit))
         # A wanted number needs headroom for units that are opened and later left empty.
         max_units = max(most, 2 * (given.units or 0))
-    if grouped is None:
-        free = given.vigilance is None and shuffle is None
-        free &= not (labelled or has_targets(data) or data.texts)
-        grouped = free and params.variant == "fuzzy"
-    if shuffle is None:
-        shuffle = labelled or grouped or given.vigilance is None
-    epochs = given.epochs or min(DEFAULT_EPOCHS, job.limits.max_epochs)
-    return TrainingParams.of(
-        replace(params, max_units=max_units, grouped=grouped, shuffle=shuffle, epochs=epochs)
+    grouped = bool(given.grouped)
+    shuffle = answered or grouped if given.shuffle is None else given.shuffle
+    usual = 1 if params.variant == "gaussian" else min(DEFAULT_EPOCHS, job.limits.max_epochs)
+    chosen = replace(params, max_units=max_units, grouped=grouped, shuffle=shuffle)
+    return TrainingParams.of(replace(chosen, epochs=given.epochs or usual))
+
+
+def _with_representation(job: Job[Params], answered: bool, blank: bool) -> Params:
+    """A textbook variant, or a setting that only those have, keeps the textbook's input too."""
+    given, variant = job.params, job.params.variant
+    textbook_only = given.alpha, given.learning_rate, given.shuffle, given.grouped
+    textbook = variant != "gaussian" and (
+        blank or any(it is not None for it in (variant, *textbook_only))
     )
+    wanted = given.dimensions
+    if wanted is None and (textbook or variant):
+        wanted = 0 if textbook else USUAL_DIMENSIONS
+    dimensions = latent_dimensions(job, wanted)
+    dense = dimensions or not (job.data.texts and any(job.input.terms[1:]))
+    if dense and not (textbook or answered) and len(job.data) >= ENOUGH_TO_SURVEY:
+        variant = "gaussian"
+    if variant == "gaussian" and not dense:
+        raise Invalid(
+            "The variant `gaussian` takes texts as latent `dimensions`, so not 0 of them."
+        )
+    return replace(given, variant=variant, dimensions=dimensions)
 
 
 def input_settings(job: Job[Params], params: VariantParams) -> InputSettings:
-    settings = replace(job.input, scale=job.input.scale or _SCALES[params.variant])
-    if not job.data.texts:
-        return settings
-    weighting = settings.weighting or ("binary" if params.variant == "art1" else "tfidf")
-    return whole_words(replace(settings, weighting=weighting))
+    scale = job.input.scale or _SCALES[params.variant]
+    if (params.variant, scale) == ("gaussian", "none"):
+        # A shift changes no distance, and saves float32's digits for the differences.
+        scale = "center"
+    usual = "binary" if params.variant == "art1" else "tfidf"
+    weighting = (job.input.weighting or usual) if job.data.texts else job.input.weighting
+    return replace(job.input, scale=scale, weighting=weighting)
 
 
 def weights_per_feature(params: VariantParams) -> int:

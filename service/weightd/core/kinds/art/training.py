@@ -6,25 +6,30 @@ from dataclasses import replace
 import numpy as np
 import scipy.cluster.hierarchy
 
-from weightd.core.arrays import Array, Longs
+from weightd.core.arrays import Array, Ints, Longs
 from weightd.core.common.classes import coded_labels
 from weightd.core.common.novelty import relative
+from weightd.core.common.prototypes.detector import Detector
 from weightd.core.common.prototypes.inputs import (
+    ENOUGH_TO_SURVEY,
+    MOST_WEIGHTED_TERMS,
+    Inputs,
     affordable_width,
     check_inputs,
     check_outcomes,
-    known_rows,
+    fit_inputs,
     planned_width,
 )
+from weightd.core.common.prototypes.summaries import Summaries
+from weightd.core.common.prototypes.survey import Survey
 from weightd.core.common.prototypes.unit_stats import UnitStats
-from weightd.core.dataset import Dataset, has_targets
-from weightd.core.features import Features
+from weightd.core.dataset import Dataset, has_labels, has_targets
 from weightd.core.features.growth import require_scalable
-from weightd.core.kinds.art import vigilance
+from weightd.core.features.matrix import Matrix
+from weightd.core.kinds.art import gaussian, vigilance
 from weightd.core.kinds.art.engine import (
     Learner,
     assign,
-    filled,
     no_units,
     rows_of,
     rule_of,
@@ -42,10 +47,10 @@ from weightd.core.kinds.art.settings import (
     resolved,
     weights_per_feature,
 )
-from weightd.core.labels import Label
 from weightd.core.network import Epoch, Job
 from weightd.core.novelty_scale import NoveltyScale
 from weightd.core.online.taught import TaughtAnswers
+from weightd.core.threads import one_blas_thread
 from weightd.core.training import finished
 from weightd.errors import Invalid
 from weightd.schema import Json
@@ -68,12 +73,12 @@ def check(job: Job[Params]) -> None:
         raise Invalid(f"`units` is {given.units:,}, more than {bound}, {most:,}.")
     if params.variant == "art1" and params.learning_rate != 1:
         raise Invalid("ART1 weights are 0 or 1, so its `learning_rate` can only be 1.")
-    if job.input.encoder and params.variant != "art2a":
-        raise Invalid("An embedding is a direction, so an `encoder` needs the variant `art2a`.")
+    if (job.input.encoder or params.dimensions) and params.variant not in ("art2a", "gaussian"):
+        raise Invalid("An `encoder` and `dimensions` need the variant `gaussian` or `art2a`.")
     if params.grouped and (data.texts or not params.shuffle):
         raise Invalid("`grouped` reorders the rows of a table: it needs `shuffle` and no texts.")
     units = possible_units(params, len(data))
-    weights = units * planned_width(job) * weights_per_feature(params)
+    weights = units * planned_width(job, params.dimensions) * weights_per_feature(params)
     job.limits.require("max_weights", weights, "`max_units` × features")
     check_outcomes(data, units, job.limits)
     check_values(data, params.variant, input_settings(job, params).scale)
@@ -81,7 +86,11 @@ def check(job: Job[Params]) -> None:
 
 def check_values(data: Dataset, variant: str, scale: str | None) -> None:
     numbers = data.numbers
-    if variant == "art2a" or not numbers.size or (variant, scale) == ("fuzzy", "minmax"):
+    if (
+        variant in ("art2a", "gaussian")
+        or not numbers.size
+        or (variant, scale) == ("fuzzy", "minmax")
+    ):
         return
     if variant == "art1":
         rule, wrong = "ART1 takes only 0 and 1", (numbers != 0) & (numbers != 1)
@@ -99,8 +108,15 @@ def check_values(data: Dataset, variant: str, scale: str | None) -> None:
 
 def blank(job: Job[Params]) -> Json:
     """The fields of a network without units. Its first rows choose the vigilance, if enough."""
-    require_scalable(job.data, input_settings(job, resolved(job)))
-    params, features, _, trials = _prepare(job)
+    params = resolved(job, blank=True)
+    if params.variant == "gaussian":
+        raise Invalid(
+            "The variant `gaussian` takes its metric from a run. Train the model first, or leave "
+            "`variant` out."
+        )
+    require_scalable(job.data, input_settings(job, params))
+    inputs = _inputs(job, params)
+    features, trials = inputs.features, _trials(job, params, inputs, coded_labels(job.data)[1])
     if params.vigilance is not None:
         chosen = params.vigilance
     elif len(job.data) >= _ROWS_TO_CHOOSE_BY or params.units:
@@ -119,26 +135,87 @@ def blank(job: Job[Params]) -> Json:
     }
 
 
-def _prepare(
-    job: Job[Params],
-) -> tuple[TrainingParams, Features, list[Label], vigilance.Trials]:
-    data, params = job.data, resolved(job)
-    most = possible_units(params, len(data))
-    per_feature = most * weights_per_feature(params)
-    affordable = affordable_width(job.limits, per_feature)
-    features, matrix = Features.fit(data, input_settings(job, params), affordable)
-    labels, codes = coded_labels(data)
-    rule, means = rule_of(params), features.scaling.mean
-    rows = rows_of(matrix, rule.variant, means, codes)
-    order = _presentation(rows, known_rows(job, matrix), params, means)
+def _inputs(job: Job[Params], params: TrainingParams) -> Inputs:
+    per_feature = possible_units(params, len(job.data)) * weights_per_feature(params)
+    affordable = min(affordable_width(job.limits, per_feature), MOST_WEIGHTED_TERMS)
+    return fit_inputs(job, input_settings(job, params), affordable, params.dimensions or 0)
+
+
+def _trials(
+    job: Job[Params], params: TrainingParams, inputs: Inputs, codes: Ints
+) -> vigilance.Trials:
+    data, rule, means = job.data, rule_of(params), inputs.features.scaling.mean
+    rows = rows_of(inputs.matrix, rule.variant, means, codes)
+    order = _presentation(rows, np.sort(inputs.order), params, means)
     targets = np.asarray(data.targets).reshape(len(data), -1) if has_targets(data) else None
-    trials = vigilance.Trials(rows, order, rule, most, params.epochs, means, params.seed, targets)
-    return params, features, labels, trials
+    most = possible_units(params, len(data))
+    return vigilance.Trials(rows, order, rule, most, params.epochs, means, params.seed, targets)
 
 
 def fit(job: Job[Params]) -> Generator[Epoch, None, Json]:
-    params, features, labels, trials = _prepare(job)
-    data, rows, order, rule = job.data, trials.rows, trials.order, trials.rule
+    """Train, and return the network's fields."""
+    with one_blas_thread():
+        data, params, (labels, codes) = job.data, resolved(job), coded_labels(job.data)
+        survey = Survey(inputs := _inputs(job, params), params.seed)
+        if params.variant == "gaussian":
+            fields, winners = yield from _from_groups(survey, params)
+        else:
+            fields, winners = yield from _row_by_row(job, params, inputs, codes)
+        count = fields["metrics"]["units"]
+        job.warnings.extend(_doubts(job, survey, winners, params.variant))
+        detector, scale = Detector.fit(survey, params.novelty_rate)
+        return (
+            fields
+            | {
+                "features": inputs.features,
+                "labels": labels,
+                "stats": UnitStats.of(winners, count, data, codes, len(labels)),
+                "taught": TaughtAnswers.of(data, job.taught, labels),
+                "summaries": Summaries.of(
+                    survey, data, inputs.matrix.dense, winners, np.arange(count)
+                ),
+            }
+            | ({"detector": detector, "novelty_scale": scale} if detector else {})
+        )
+
+
+def _from_groups(
+    survey: Survey, params: TrainingParams
+) -> Generator[Epoch, None, tuple[Json, Array]]:
+    found = yield from gaussian.fit(survey, params)
+    fields = {
+        "params": ResolvedParams.of(replace(params, vigilance=found.vigilance)),
+        "metrics": found.metrics,
+        "metric": found.metric,
+        "weights": found.weights,
+        "highs": found.weights[:0],
+        "novelty": Novelty(by_vigilance=len(survey.rows) < ENOUGH_TO_SURVEY),
+    }
+    return fields, found.winners
+
+
+def _doubts(job: Job[Params], survey: Survey, winners: Array, variant: str) -> list[str]:
+    """Warnings about units that are not what was asked for, or that are no groups."""
+    given, count, rows = job.params, int(winners.max()) + 1, len(survey.inputs.order)
+    doubts = []
+    if given.units and given.units != count:
+        doubts.append(
+            f"No vigilance that was tried gives {given.units:,} units; the nearest gives {count:,}."
+        )
+    if has_labels(job.data) or has_targets(job.data) or rows < ENOUGH_TO_SURVEY:
+        return doubts
+    if count == 1 and given.units != 1:
+        return [*doubts, "All rows are in one unit. A higher `vigilance` parts those that differ."]
+    if count > rows / 2 and not given.units:
+        return [*doubts, "Most units hold a single row. A lower `vigilance` gives groups."]
+    return doubts + survey.doubts(winners[survey.rows] + 1, "units", variant == "gaussian")
+
+
+def _row_by_row(
+    job: Job[Params], params: TrainingParams, inputs: Inputs, codes: Ints
+) -> Generator[Epoch, None, tuple[Json, Array]]:
+    features, trials = inputs.features, _trials(job, params, inputs, codes)
+    rows, order, rule = trials.rows, trials.order, trials.rule
     begun = vigilance.SHARE if params.vigilance is None else 0.0
     if (chosen := params.vigilance) is None:
         chosen = yield from vigilance.chosen(trials, params.units)
@@ -149,7 +226,7 @@ def fit(job: Job[Params]) -> Generator[Epoch, None, Json]:
             unknown = features.unknown_shares(rows.terms) if rule.variant == ART2A else 0.0
             gaps = with_unknown(learner.latest.errors, unknown)
             held_out = held_out_gaps(learner.latest._replace(errors=gaps), order, params.shuffle)
-        point = _history_point(learner, rows, order, moved, bool(labels))
+        point = _history_point(learner, rows, order, moved)
         history.append(point)
         overlap = bool(moved) and not job.params.epochs and _overlap(history, learner, order)
         done = 1.0 if overlap or not moved else epoch / params.epochs
@@ -173,26 +250,23 @@ def fit(job: Job[Params]) -> Generator[Epoch, None, Json]:
     )
     # With few rows, lessons move the threshold, and these gaps would not stay in step with it.
     ordinary = held_out if novelty.recent is None else held_out[:0]
-    return {
-        "features": features,
+    fields = {
         "params": ResolvedParams.of(replace(params, vigilance=chosen)),
-        "labels": labels,
         "metrics": metrics,
         "weights": weights,
         "highs": learner.units.highs.take(kept, axis=1),
-        "stats": UnitStats.of(winners, len(kept), data, rows.codes, len(labels)),
-        "taught": TaughtAnswers.of(job.data, job.taught, labels),
         "novelty": novelty,
         "counts_unknown": rule.variant == ART2A and novelty.recent is None,
         "novelty_scale": NoveltyScale.of(relative(ordinary, (novelty.gap or 0) + SLACK)),
     }
+    return fields, winners
 
 
-def _history_point(learner: Learner, rows: Rows, order: Longs, moved: int, labelled: bool) -> Json:
+def _history_point(learner: Learner, rows: Rows, order: Longs, moved: int) -> Json:
     # The very first row meets no unit, and has no error.
     error = float(np.nan_to_num(learner.latest.errors[order]).clip(0).mean())
     point = {"error": error, "units": len(learner.in_use()), "moved": moved}
-    if labelled and len(misses := learner.misses(rows, order)):
+    if len(misses := learner.misses(rows, order)):
         point["label_error"] = float(misses.mean())
     return point
 
@@ -213,11 +287,6 @@ def _warnings(given: Params, metrics: Json, opened: int, rows: int, overlap: boo
             f"All {opened:,} units that `max_units` allows were opened. Rows that fit none were "
             f"not learned: {metrics['unplaced']:,}. Rows below the vigilance are reported as "
             "novel. Raise `max_units` to learn them all."
-        )
-    if given.units and given.units != metrics["units"]:
-        warnings.append(
-            f"No vigilance that was tried gives {given.units:,} units; the nearest gives "
-            f"{metrics['units']:,}."
         )
     if overlap:
         warnings.append(
@@ -252,7 +321,7 @@ def _grouped(rows: Rows, order: Longs, means: Array) -> Longs:
     In a random order, a young box takes rows of several groups and spans them for good. In this
     one it fills up with one group before it meets the next.
     """
-    landmarks = filled(rows.dense[order[:_LANDMARKS]], means)
+    landmarks = Matrix(rows.dense[order[:_LANDMARKS]]).filled(means)
     leaves = scipy.cluster.hierarchy.leaves_list(scipy.cluster.hierarchy.ward(landmarks))
     points = np.ascontiguousarray(landmarks[leaves].T, np.float32)
     boxes = units_of(points, points, FUZZY, np.zeros((len(leaves), 0)))

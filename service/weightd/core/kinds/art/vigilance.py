@@ -9,8 +9,11 @@ import numpy as np
 import scipy.spatial.distance
 
 from weightd.core.arrays import Array, Longs
+from weightd.core.common.prototypes.groups import silhouette
+from weightd.core.common.prototypes.neighbours import members_of
 from weightd.core.common.prototypes.unit_stats import UnitStats
-from weightd.core.kinds.art.engine import Learner, assign, filled, no_units
+from weightd.core.features.matrix import Matrix
+from weightd.core.kinds.art.engine import Learner, assign, no_units
 from weightd.core.kinds.art.kernels import FUZZY, Rows, Rule
 from weightd.core.network import Epoch
 
@@ -188,7 +191,7 @@ def _for_groups(trials: Trials) -> Search:
     """The vigilance whose units are the most distinct groups, by their mean silhouette."""
     order = trials.sample(trials.order, _GROUPED_ROWS)
     scored = trials.sample(order, _SILHOUETTE_ROWS)
-    points = filled(trials.rows.dense[scored], trials.means)
+    points = Matrix(trials.rows.dense[scored]).filled(trials.means)
     metric = "cityblock" if trials.rule.variant == FUZZY else "euclidean"
     distances = scipy.spatial.distance.squareform(scipy.spatial.distance.pdist(points, metric))
     most = min(_MOST_GROUPS, 2 * math.isqrt(len(order)) + 2)
@@ -215,12 +218,7 @@ def _for_groups(trials: Trials) -> Search:
 
 
 def _silhouette(distances: Array, units: Array) -> float:
-    _, groups, sizes = np.unique(units, return_inverse=True, return_counts=True)
-    if len(sizes) < 2:
-        return -1.0
-    members = groups[:, None] == np.arange(len(sizes))
-    sums = distances @ members
-    own = sums[members] / np.maximum(sizes[groups] - 1, 1)
-    other = np.where(members, np.inf, sums / sizes).min(axis=1)
-    widths = (other - own) / np.maximum(np.maximum(other, own), 1e-30)
-    return float(np.mean(widths * (sizes[groups] > 1)))
+    found, codes = np.unique(units, return_inverse=True)
+    return (
+        silhouette((members_of(codes, len(found)) @ distances).T, codes) if len(found) > 1 else -1.0
+    )

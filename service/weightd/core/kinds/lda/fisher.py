@@ -1,9 +1,10 @@
 """The leading eigenvectors of W⁻¹B, by one Cholesky factor and a problem of the labels' size."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dtrtrs
+from scipy.linalg.blas import dtrsv
 from scipy.sparse import csc_array
 
 from weightd.core.arrays import Array
@@ -24,12 +25,16 @@ class Fisher(NamedTuple):
     log_priors: Array
     shrinkage: float
     singular: bool
+    #: Axes × features: the sum over the rows of each score times each cell.
+    products: Array
+    #: The sum of squares of all cells.
+    total: float
 
 
 def log_odds(scores: Array, centroids: Array, log_priors: Array) -> Array:
-    """Labels × rows: log probabilities, up to a constant for each row."""
-    odds: Array = centroids @ scores.T
-    odds += (log_priors - squares(centroids) / 2)[:, None]
+    """Rows × labels: log probabilities, up to a constant for each row."""
+    odds: Array = scores @ centroids.T
+    odds += log_priors - squares(centroids) / 2
     return odds
 
 
@@ -47,7 +52,7 @@ def discriminants(rows: Array, codes: Array, shrinkage: float | None) -> Fisher:
     means, within, fourth = _scatter(rows, codes, counts, shrinkage is None)
     if shrinkage is None:
         shrinkage = _ledoit_wolf(within, fourth, size, width)
-    priors = counts / size
+    priors, scatter = counts / size, within + (means.T * counts) @ means
     between = (means - priors @ means) * np.sqrt(priors)[:, None]
     within /= max(1, size - len(counts))
     totals = within.diagonal() + squares(between.T)
@@ -55,23 +60,43 @@ def discriminants(rows: Array, codes: Array, shrinkage: float | None) -> Fisher:
     within *= 1 - shrinkage
     # A constant column gets no weight whatever its variance is taken to be.
     within.flat[:: len(within) + 1] += shrinkage * target + (totals == 0)
-    factor, failed = dpotrf(within, lower=True)
-    singular = bool(failed or (factor.diagonal() ** 2 < _LEAST_PIVOT * totals).any())
-    if singular:
-        factor = np.linalg.cholesky(within + np.diag(_RIDGE * totals))
-    turns, strengths, _ = np.linalg.svd(dtrtrs(factor, between.T, lower=True)[0], False)
+    factor, singular = _factored(within, totals)
+    turns, strengths, _ = np.linalg.svd(_solved(factor, between, False).T, False)
     ratios = strengths[: len(counts) - 1] ** 2
     ratios = ratios[ratios > max(1e-20 * ratios[0], 1e-24)]
     if not len(ratios):
         raise Invalid("All labels have the same mean, so no direction tells them apart.")
-    axes = dtrtrs(factor, turns[:, : len(ratios)], lower=True, trans=1)[0].T
-    centroids = means @ axes.T
-    axes = axes if basis is None else axes @ basis
+    axes = _solved(factor, turns.T[: len(ratios)], True)
+    centroids, products = means @ axes.T, axes @ scatter
+    if basis is not None:
+        axes, products = axes @ basis, products @ basis
     sign = signs(axes)
     axes = np.ascontiguousarray(axes * sign[:, None])
     return Fisher(
-        axes, ratios / ratios.sum(), centroids * sign, np.log(priors), shrinkage, singular
+        axes,
+        ratios / ratios.sum(),
+        centroids * sign,
+        np.log(priors),
+        shrinkage,
+        singular,
+        products * sign[:, None],
+        float(scatter.trace()),
     )
+
+
+def _factored(within: Array, totals: Array) -> tuple[Array, bool]:
+    """The lower Cholesky factor, and whether it took a ridge."""
+    with suppress(np.linalg.LinAlgError):
+        factor = np.linalg.cholesky(within)
+        if (factor.diagonal() ** 2 >= _LEAST_PIVOT * totals).all():
+            return factor, False
+    within.flat[:: len(within) + 1] += _RIDGE * totals
+    return np.linalg.cholesky(within), True
+
+
+def _solved(factor: Array, vectors: Array, transposed: bool) -> Array:
+    """One vector at a time, which does not wake the threads of scipy's own BLAS beside numpy's."""
+    return np.array([dtrsv(factor.T, vector, trans=not transposed) for vector in vectors])
 
 
 def _scatter(

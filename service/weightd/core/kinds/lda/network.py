@@ -4,8 +4,6 @@ from collections.abc import Generator
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-import numpy as np
-
 from weightd.core.arrays import Array, Doubles, Doubles2D, require_shape, tidy
 from weightd.core.common.classification import evaluation
 from weightd.core.common.classification.answers import single_label
@@ -72,7 +70,7 @@ class Discriminants(Projection):
 
     def _odds(self, scores: Array) -> Doubles2D:
         """Rows × labels."""
-        return np.ascontiguousarray(log_odds(scores, self.centroids, self.log_priors).T)
+        return log_odds(scores, self.centroids, self.log_priors)
 
     def _answers(
         self, rows: Array, missing: Array, options: LabelOptions

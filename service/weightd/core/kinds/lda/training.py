@@ -12,7 +12,7 @@ from weightd.core.common.projections.gaps import Plane, completed
 from weightd.core.common.projections.rows import (
     check_rows,
     labelled,
-    squares,
+    sampled,
     training_rows,
     warn_of_rank,
 )
@@ -38,13 +38,11 @@ def fit(job: Job[Params]) -> Generator[Epoch, None, Json]:
     found = discriminants(rows, codes, job.params.shrinkage)
     count = min(job.params.components or len(found.axes), len(found.axes))
     _warn(job, found, min(len(labels) - 1, features.width))
-    scores = rows @ found.axes.T
-    errors = {"error": _error(found, scores, codes)} | _validated(job, rows, codes)
+    errors = {"error": _error(found, rows, codes)} | _validated(job, rows, codes)
     yield Epoch(1.0, {name: errors[name] for name in errors if name.endswith("error")})
-    sums = np.maximum(squares(scores.T), 1e-300)
-    loadings = scores.T @ rows / sums[:, None]
-    total = float(np.vdot(rows, rows)) / len(rows)
-    whole = rows, centre, features.dense_width
+    sums = np.maximum(np.vecdot(found.products, found.axes), 1e-300)
+    loadings, total = found.products / sums[:, None], found.total / len(rows)
+    whole = sampled(rows), centre, features.dense_width
     novelty = Novelty.fit(*whole)
     return {
         "novelty": novelty,
@@ -79,8 +77,8 @@ def _warn(job: Job[Params], found: Fisher, possible: int) -> None:
         )
 
 
-def _error(found: Fisher, scores: Array, codes: Ints) -> float:
-    answers = log_odds(scores, found.centroids, found.log_priors).argmax(axis=0)
+def _error(found: Fisher, rows: Array, codes: Ints) -> float:
+    answers = log_odds(rows @ found.axes.T, found.centroids, found.log_priors).argmax(axis=1)
     return int(np.count_nonzero(answers != codes)) / len(codes)
 
 
@@ -92,6 +90,6 @@ def _validated(job: Job[Params], rows: Array, codes: Ints) -> Json:
         job.warnings.append("There are too few rows to hold any out.")
         return {}
     found = discriminants(rows[~held], codes[~held], job.params.shrinkage)
-    error, count = _error(found, rows[held] @ found.axes.T, codes[held]), int(held.sum())
+    error, count = _error(found, rows[held], codes[held]), int(held.sum())
     measured = accuracy_of(round((1 - error) * count), count) | {"validation_error": error}
     return summary(measured, "held_out", count)

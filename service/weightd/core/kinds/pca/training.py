@@ -24,11 +24,13 @@ def fit(job: Job[Params]) -> Generator[Epoch, None, Json]:
     rows, centre, plane = completed(rows, centre, job.params)
     axes, sums = principal_axes(rows, most)
     warn_of_rank(job, job.params.components, len(axes))
-    explained = np.minimum(np.cumsum(sums) / np.vdot(rows, rows), 1)
+    explained = np.minimum(np.cumsum(sums) / (total := float(np.vdot(rows, rows))), 1)
     if not job.params.components:
         axes = axes[: max(2, int(np.searchsorted(explained, ENOUGH_EXPLAINED)) + 1)]
     for count, share in enumerate(explained[: len(axes)].tolist(), 1):
         point = {"error": 1 - share, "components": count, "variance_explained": share}
         yield Epoch(count / len(axes), point)
-    fields = monitored_fields(rows, axes, axes, plane, job.params, {"error": point["error"]})
+    fields = monitored_fields(
+        rows, axes, axes, sums[: len(axes)], total, plane, job.params, {"error": point["error"]}
+    )
     return fields | {"features": features, "centre": centre}

@@ -154,7 +154,8 @@ def fit(job: Job[Params]) -> Generator[Epoch, None, Json]:
     metrics["target_variance_explained"] = float(shares[-1])
     sign = signs(found.weights)[:, None]
     axes, loadings = found.axes * sign, found.loadings * sign
-    return monitored_fields(rows, axes, loadings, plane, job.params, metrics) | {
+    sums, total = squares(axes @ rows.T), float(np.vdot(rows, rows))
+    return monitored_fields(rows, axes, loadings, sums, total, plane, job.params, metrics) | {
         "features": features,
         "centre": centre,
         "labels": targets.labels,

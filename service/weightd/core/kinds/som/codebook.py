@@ -143,7 +143,7 @@ class Codebook:
             # A row of zeros is at a right angle to every unit.
             zeros = row_lengths(matrix) == 0
             match.distance[zeros], everywhere[zeros] = 2, 2
-        return Match(first, second, self._finished(match.distance), self._finished(everywhere))
+        return Match(first, second, self.finished(match.distance), self.finished(everywhere))
 
     def _scan_pruned(
         self, dense: Floats2D, sketch: Sketch, parts: list[slice], match: Match
@@ -168,9 +168,9 @@ class Codebook:
             block = self.weights[start : start + length]
             gaps = block[:, first] - block[:, second]
             sums += np.abs(gaps).sum(axis=0) if self.metric == MANHATTAN else squared_lengths(gaps)
-        return self._finished(sums)
+        return self.finished(sums)
 
-    def _finished(self, sums: Floats) -> Floats:
+    def finished(self, sums: Floats) -> Floats:
         if self.distance == "euclidean":
             return np.sqrt(sums)
         return sums / np.float32(2) if self.metric == COSINE else sums

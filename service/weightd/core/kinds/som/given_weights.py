@@ -4,8 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from weightd.core.common.prototypes.axes import principal_axes
+from weightd.core.common.prototypes.groups import TABLE_AXES, Grouping
 from weightd.core.common.prototypes.unit_stats import UnitStats
 from weightd.core.features import Features
+from weightd.core.features.matrix import Matrix
 from weightd.core.kinds.som import settings
 from weightd.core.kinds.som.clusters import cluster_units
 from weightd.core.kinds.som.codebook import Codebook
@@ -32,7 +35,13 @@ def read(table: WeightTable, given: settings.Params, input_type: str) -> Json:
         features.scaling, by_unit = replace(features.scaling, offset=offset), by_unit - offset
     weights = np.ascontiguousarray(by_unit.T, np.float32)
     book = Codebook(weights, features.dense_width, params.distance)
-    clusters = cluster_units(book.weights, np.ones(lattice.size), lattice, params.clusters)
+    random, units = np.random.default_rng(params.seed), book.weights.T
+    points, order = (
+        principal_axes(Matrix(units), TABLE_AXES, random).scores(units),
+        random.permutation(len(units)),
+    )
+    grouping = Grouping(points[order], False, params.seed)
+    clusters = cluster_units(grouping, points[order], order, points, params.clusters)
     return {
         "features": features,
         "params": replace(params, clusters=int(clusters.max()) + 1),

@@ -50,7 +50,10 @@ def plan(network: MapState, lesson: LearnBatch) -> Update:
     rehearsal, features = labelled.rehearsal, network.features
     room = training.room_for_terms(features, network.unit_count, lesson.limits)
     excerpt = Excerpt.of(features, lesson.data, rows, room)
-    matrix = comparable(features.transform(rehearsal.data), network.codebook.distance)
+    scaled = features.transform(rehearsal.data)
+    if excerpt.new_terms is not None and features.latent is not None:
+        scaled.dense[:rows] = excerpt.matrix.dense
+    matrix = comparable(scaled, network.codebook.distance)
     match, known = network.codebook.match(matrix), matrix.known()
     answers = network.answers(rehearsal.data, matrix, np.where(known, match.first, -1))
     errors = training.map_errors(match.take(rehearsal.new), network.lattice)
@@ -66,7 +69,7 @@ def plan(network: MapState, lesson: LearnBatch) -> Update:
     winners = match.first.copy()
     moves = _moves(network, winners, rehearsal.new, rows, misplaced)
     terms = excerpt.whole().terms or Sparse.empty(rows)
-    votes = labelled.votes(winners, withdrawn)
+    votes = labelled.votes(network, matrix.dense, winners, withdrawn)
     effects = Effects(excerpt.matrix.dense, *terms[:3], *moves, votes, excerpt.new_terms)
     return Update(pack(effects), metrics)
 
@@ -124,9 +127,8 @@ def _spare(network: MapState, winner: int, mass: Array) -> int | None:
 
 def replay(network: MapState, effects: Effects) -> Ints:
     """Gives the units that moved."""
-    if effects.new_terms is not None and network.features.vocabulary is not None:
-        network.features.vocabulary.extend(effects.new_terms)
-        network.weights = lengthened(network.weights, network.features.width)
+    network.features.extend(effects.new_terms)
+    network.weights = lengthened(network.weights, network.features.width)
     terms = Sparse(effects.term_starts, effects.terms, effects.values, 0)
     moves = kernels.Moves(effects.move_starts, effects.units, effects.shares)
     moved = np.unique(effects.units)

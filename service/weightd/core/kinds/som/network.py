@@ -9,7 +9,8 @@ import numpy as np
 
 from weightd.core.arrays import Array, tidy
 from weightd.core.common.novelty import without_unknown
-from weightd.core.common.prototypes.explanation import distinctive_terms, explanations
+from weightd.core.common.prototypes.explanation import explanations
+from weightd.core.common.prototypes.summaries import Summaries
 from weightd.core.common.prototypes.unit_stats import UnitStats
 from weightd.core.dataset import Dataset
 from weightd.core.kinds.som import given_weights, learning, settings, training
@@ -67,7 +68,7 @@ class SelfOrganizingMap(MapState):
         fields = finished(training.fit(replace(job, params=replace(job.params, epochs=1))))
         stats = UnitStats.empty(len(fields["clusters"]), 0, len(job.data.columns.targets))
         fields |= {"labels": [], "metrics": {}, "stats": stats, "threshold": None}
-        fields["novelty_scale"] = NoveltyScale()
+        fields |= {"novelty_scale": NoveltyScale(), "detector": None, "summaries": Summaries()}
         return cls(**fields, origin=Origin(job.params, job.input))
 
     def _plan(self, lesson: LearnBatch) -> Update:
@@ -81,8 +82,7 @@ class SelfOrganizingMap(MapState):
         book = self.codebook
         moved = learning.replay(self, unpack(learning.Effects, effects))
         book.refresh(self.weights, moved)
-        for derived in ("_mean_unit", "_u_matrix"):
-            vars(self).pop(derived, None)
+        vars(self).pop("_u_matrix", None)
 
     def require_answerable(self, rows: int, options: settings.Options) -> None:
         if options.activity and rows * self.unit_count > MOST_ACTIVITY:
@@ -108,7 +108,7 @@ class SelfOrganizingMap(MapState):
             cells, terms = expected(self.codebook, scaled, match.first)
             if options.explain:
                 columns["explanation"] = explanations(
-                    self.features, scaled, cells, terms, options.top_k
+                    self.features, data, scaled, cells, terms, options.top_k
                 )
             if options.fill:
                 columns["filled"] = filled_cells(self.features, np.isnan(scaled.dense), cells)
@@ -136,18 +136,8 @@ class SelfOrganizingMap(MapState):
             for around in self.lattice.neighbors[places].tolist()
         ]
         if self.features.column_width:
-            points = self.weights[: self.features.dense_width, places].T
-            columns["prototype"] = self.features.by_column(points)
-        if self.features.vocabulary is not None:
-            columns["terms"] = [
-                distinctive_terms(self.features, self.weights[:, unit] - self._mean_unit, terms)
-                for unit in units
-            ]
-        return results_of(**columns)
-
-    @cached_property
-    def _mean_unit(self) -> Array:
-        return self.weights.mean(axis=1) if self.unit_count > 1 else np.zeros(1)
+            columns["prototype"] = self.features.by_column(self._points(places))
+        return results_of(**columns | self._unit_terms(units, terms))
 
     def _places(self, units: Array) -> dict[str, list[int]]:
         row, col = np.divmod(units, self.lattice.cols)

@@ -8,21 +8,21 @@ With c(x) the winner of row x and h the neighbourhood function on the grid:
 The radius of h and the rate fall geometrically.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 
 from weightd.core.arrays import Array, Floats, Floats2D, Ints
+from weightd.core.common.prototypes.axes import Axes, as_dense, filled
 from weightd.core.features.matrix import Matrix, Sparse
 from weightd.core.kinds.som import kernels
-from weightd.core.kinds.som.codebook import NO_TERMS, Codebook, Sketch, squared_lengths
-from weightd.core.kinds.som.kernels import MANHATTAN, Match
+from weightd.core.kinds.som.codebook import METRICS, NO_TERMS, Codebook, Sketch, squared_lengths
+from weightd.core.kinds.som.kernels import MANHATTAN, SQUARED, Match
 from weightd.core.kinds.som.lattice import Lattice
 from weightd.core.kinds.som.settings import LAST_RATE, TrainingParams
-from weightd.core.kinds.som.start import Axes, as_dense, filled
 from weightd.core.threads import in_parallel, spans
 
 #: From this many columns on, matrix products beat a direct scan.
@@ -30,6 +30,8 @@ WIDE = 96
 
 # The online rule's radius shrinks in at least this many stages.
 _STAGES = 64
+# At this radius and above, units hardly leave the leading principal axes.
+_SMOOTH = 2.0
 _BLOCK_CELLS = 1 << 20
 
 
@@ -46,19 +48,47 @@ class Trainer:
         self, weights: Floats2D, random: np.random.Generator
     ) -> Iterator[tuple[Codebook, Match, float]]:
         """After each epoch: the weights, how the rows match them, and the radius reached."""
-        count, batch = self.params.epochs, self.params.mode == "batch"
-        book = self.codebook(weights)
-        if batch:
-            match = self.match(book)
-        for epoch in range(count):
-            if batch:
-                sigma = self._sigma(epoch / (count - 1) if count > 1 else 1.0)
-                book = self.batch_step(book, match.first, sigma)
-            else:
-                sigma = self._sigma((epoch + 1) / count)
+        count, book = self.params.epochs, self.codebook(weights)
+        if self.params.mode == "online":
+            for epoch in range(count):
                 book = self._online_epoch(book, epoch, random)
+                yield book, self.match(book), self._sigma((epoch + 1) / count)
+            return
+        sigmas = [self._sigma(epoch / (count - 1) if count > 1 else 1.0) for epoch in range(count)]
+        early = sum(sigma >= _SMOOTH for sigma in sigmas[:-2]) if self._projects else 0
+        if early:
+            match = yield from self._on_axes(book, sigmas[:early])
+        else:
+            match = self.match(book)
+        for sigma in sigmas[early:]:
+            book = self.batch_step(book, match.first, sigma)
             match = self.match(book)
             yield book, match, sigma
+
+    @property
+    def _projects(self) -> bool:
+        """Whether a smooth map of these rows can be trained on their principal axes alone."""
+        plain = self.params.init == "pca" and METRICS[self.params.distance] == SQUARED
+        width, count = self.axes.directions.shape
+        return plain and width >= 3 * count and self._sketch is not None
+
+    def _on_axes(
+        self, book: Codebook, sigmas: list[float]
+    ) -> Generator[tuple[Codebook, Match, float], None, Match]:
+        """Batch epochs that keep the units on the axes. They yield `book`, and true distances."""
+        dense, mean = self.matrix.dense, self.axes.mean
+        points = self.axes.scores(dense)
+        rest = np.vecdot(dense, dense) - 2 * dense @ mean + mean @ mean - np.vecdot(points, points)
+        narrow = replace(
+            self, matrix=Matrix(points), params=replace(self.params, distance="sqeuclidean")
+        )
+        own = narrow.codebook(self.axes.scores(book.weights.T).T)
+        match = narrow.match(own)
+        for sigma in sigmas:
+            own = narrow.batch_step(own, match.first, sigma)
+            match = narrow.match(own)
+            yield book, match._replace(distance=book.finished(match.distance + rest.clip(0))), sigma
+        return match
 
     def codebook(self, weights: Floats2D) -> Codebook:
         return Codebook(weights, self.matrix.dense.shape[1], self.params.distance)

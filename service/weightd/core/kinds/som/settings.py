@@ -8,7 +8,7 @@ from marshmallow import fields
 from weightd.core.arrays import Array
 from weightd.core.common.classification.schemas import number_field
 from weightd.core.common.novelty import novelty_rate_setting
-from weightd.core.common.prototypes.inputs import whole_words
+from weightd.core.common.prototypes.inputs import dimensions_setting
 from weightd.core.common.prototypes.network import PrototypeOptions, PrototypeResult
 from weightd.core.dataset import Dataset, has_labels
 from weightd.core.features.settings import InputSettings
@@ -81,6 +81,7 @@ class Params(KindParams):
     clusters: int | None = setting(
         whole(None, "How many clusters the units form. Chosen if absent.", low=1)
     )
+    dimensions: int | None = setting(dimensions_setting())
     novelty_rate: float = setting(novelty_rate_setting())
     shuffle: bool = setting(
         flag(True, "In the online mode, take the rows in a new order in each epoch.")
@@ -146,7 +147,7 @@ def planned_units(params: Params, data: Dataset) -> int:
         return params.rows * params.cols
     # Vesanto's 5√n; a map that predicts needs finer cells.
     wanted = (10 if _has_outcomes(data) else 5) * math.sqrt(len(data))
-    most = _MOST_CHOSEN_TEXT_UNITS if data.texts else _MOST_CHOSEN_UNITS
+    most = _MOST_CHOSEN_TEXT_UNITS if data.texts and not params.dimensions else _MOST_CHOSEN_UNITS
     given = (count or 1 for count in (params.rows, params.cols, params.clusters))
     return min(max(round(min(wanted, most)), *given), MOST_UNITS)
 
@@ -195,7 +196,7 @@ def _laid_out(params: Params, rows: int, cols: int, predicts: bool) -> ResolvedP
 
 
 def input_settings(given: InputSettings, params: Params) -> InputSettings:
-    settings = whole_words(given)
+    settings = replace(given, scale=given.scale or "pooled")
     if given.scale == "none" and params.distance != "cosine":
         # A shift changes no distance, and saves float32's digits for the differences.
         settings = replace(settings, scale="center")

@@ -37,7 +37,7 @@ class MapState(Prototypes):
     #: Features × units, scaled as the rows are.
     weights: Floats2D
     clusters: Ints
-    #: A row further than this from its winner is novel. None without training rows.
+    #: A row further than this from its winner is novel. None with a detector, or without rows.
     threshold: float | None = None
     #: How many rows each unit stands for besides its hits.
     inertia: int = 0
@@ -53,6 +53,16 @@ class MapState(Prototypes):
     def unit_count(self) -> int:
         return self.lattice.size
 
+    @property
+    def unit_clusters(self) -> Array:
+        return self.clusters
+
+    def _points(self, units: Array) -> Array:
+        return self.weights[: self.features.dense_width, units].T
+
+    def _term_weights(self, units: Array) -> Array:
+        return self.weights[:, units]
+
     @cached_property
     def lattice(self) -> Lattice:
         return Lattice.of(self.params)
@@ -64,6 +74,9 @@ class MapState(Prototypes):
     def novelty_columns(
         self, data: Dataset, matrix: Matrix, match: Match, rate: float | None = None
     ) -> Json:
+        if self.detector is not None:
+            novelty = self.detector.novelty(matrix.dense)
+            return self.novelty_scale.columns(data, novelty, matrix.known(), rate)
         unknown = self.unknown_shares(matrix.terms)
         scores = novelty_scores(match.distance, matrix, self.codebook.distance, unknown)
         novelty, limited = relative(scores, self.threshold), self.threshold is not None

@@ -5,17 +5,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from weightd.core.arrays import Array, Floats2D, Longs
+from weightd.core.arrays import Array, Floats2D, Ints
 from weightd.core.common.classes import coded_labels
 from weightd.core.common.novelty import relative
+from weightd.core.common.prototypes.detector import Detector
 from weightd.core.common.prototypes.inputs import (
+    MOST_WEIGHTED_TERMS,
+    Inputs,
     affordable_width,
     check_inputs,
     check_outcomes,
-    known_rows,
+    fit_inputs,
+    latent_dimensions,
     planned_width,
 )
+from weightd.core.common.prototypes.summaries import Summaries
+from weightd.core.common.prototypes.survey import Survey
 from weightd.core.common.prototypes.unit_stats import UnitStats
+from weightd.core.dataset import has_labels, has_targets
 from weightd.core.features import Features, growth
 from weightd.core.features.matrix import Matrix
 from weightd.core.features.numeric import column_width
@@ -24,8 +31,8 @@ from weightd.core.kinds.som.clusters import cluster_units
 from weightd.core.kinds.som.codebook import Codebook, comparable, novelty_scores, row_lengths
 from weightd.core.kinds.som.kernels import Match
 from weightd.core.kinds.som.lattice import Lattice
-from weightd.core.kinds.som.rules import WIDE, Trainer
-from weightd.core.kinds.som.start import first_weights, principal_axes
+from weightd.core.kinds.som.rules import Trainer
+from weightd.core.kinds.som.start import first_weights
 from weightd.core.network import Epoch, Job
 from weightd.core.novelty_scale import NoveltyScale, novelty_threshold
 from weightd.core.online.taught import TaughtAnswers
@@ -34,19 +41,18 @@ from weightd.errors import Invalid
 from weightd.limits import Limits
 from weightd.schema import Json
 
-# Rarer words cost as much time as common ones, and hardly move a unit.
-_MOST_TERMS = 20_000
-_SKETCH_AXES = 40
 _FOLDS = 10
 _HELD_OUT_ROWS = 500
 
 
 def check(job: Job[settings.Params]) -> None:
-    data, limits = job.data, job.limits
+    job, data, limits = _with_dimensions(job), job.data, job.limits
     check_inputs(job)
     units, columns = settings.planned_units(job.params, data), column_width(data)
     limits.require("max_columns", columns, "The number of columns, with one for each category,")
-    limits.require("max_weights", units * planned_width(job), "Units × features")
+    limits.require(
+        "max_weights", units * planned_width(job, job.params.dimensions), "Units × features"
+    )
     check_outcomes(data, units, limits)
     check_clusters(job.params, units)
 
@@ -64,15 +70,17 @@ def fit_in_a_run(job: Job[settings.Params]) -> Generator[Epoch, None, Json]:
 
 def fit(job: Job[settings.Params]) -> Generator[Epoch, None, Json]:
     """Train, and return the network's fields."""
-    random = np.random.default_rng(job.params.seed)
-    features, scaled, known = _features(job)
-    matrix = comparable(scaled, job.params.distance)
-    sketched = matrix.terms is None and features.width >= WIDE
-    axes = principal_axes(matrix, _SKETCH_AXES if sketched else 12, random)
-    params = settings.resolved(job.params, job.data, axes.deviations)
+    job, random = _with_dimensions(job), np.random.default_rng(job.params.seed)
+    scaled, distance = _inputs(job), job.params.distance
+    features, known = scaled.features, np.sort(scaled.order)
+    unseen = comparable(Matrix(scaled.unseen), distance).dense
+    inputs = scaled._replace(matrix=comparable(scaled.matrix, distance), unseen=unseen)
+    survey, complete = Survey(inputs, job.params.seed), len(known) == len(job.data)
+    matrix = inputs.matrix if complete else inputs.matrix.take(known)
+    params = settings.resolved(job.params, job.data, survey.axes.deviations)
     lattice = Lattice.of(params)
-    trainer = Trainer(matrix, lattice, params, axes)
-    start = first_weights(params.init, matrix, lattice, axes, random)
+    trainer = Trainer(matrix, lattice, params, survey.axes)
+    start = first_weights(params.init, matrix, lattice, survey.axes, random)
     for epoch, state in enumerate(trainer.epochs(start, random), 1):
         book, match, sigma = state
         errors = map_errors(match, lattice)
@@ -83,11 +91,15 @@ def fit(job: Job[settings.Params]) -> Generator[Epoch, None, Json]:
     winners[known] = match.first
     labels, codes = coded_labels(job.data)
     stats = UnitStats.of(winners, lattice.size, job.data, codes, len(labels))
-    clusters = cluster_units(book.weights, stats.hits, lattice, params.clusters)
-    held_out = _held_out_distances(features, trainer, book, match, random)
-    weights, threshold = book.weights, novelty_threshold(held_out, params.novelty_rate)
-    if params.distance == "cosine":
-        weights = _at_row_length(weights, scaled, match.first, lattice, sigma)
+    clusters = _clusters(job, survey, winners[survey.rows], book)
+    detector, scale = Detector.fit(survey, params.novelty_rate)
+    weights, threshold = book.weights, None
+    if detector is None:
+        held_out = _held_out_distances(features, trainer, book, match, random)
+        threshold = novelty_threshold(held_out, params.novelty_rate)
+        scale = NoveltyScale.of(relative(held_out, threshold))
+    if distance == "cosine":
+        weights = _at_row_length(weights, scaled.matrix.take(known), match.first, lattice, sigma)
     return {
         "features": features,
         "params": settings.ResolvedParams.of(replace(params, clusters=int(clusters.max()) + 1)),
@@ -97,22 +109,37 @@ def fit(job: Job[settings.Params]) -> Generator[Epoch, None, Json]:
         "stats": stats,
         "taught": TaughtAnswers.of(job.data, job.taught, labels),
         "clusters": clusters,
+        "summaries": Summaries.of(survey, job.data, scaled.matrix.dense, winners, clusters),
+        "detector": detector,
         "threshold": threshold,
         "counts_unknown": True,
-        "novelty_scale": NoveltyScale.of(relative(held_out, threshold)),
+        "novelty_scale": scale,
     }
 
 
-def _features(job: Job[settings.Params]) -> tuple[Features, Matrix, Longs]:
-    """The features, the rows that have any, and which of the job's rows those are."""
+def _with_dimensions(job: Job[settings.Params]) -> Job[settings.Params]:
+    dimensions = latent_dimensions(job, job.params.dimensions)
+    return replace(job, params=replace(job.params, dimensions=dimensions))
+
+
+def _inputs(job: Job[settings.Params]) -> Inputs:
     units = settings.planned_units(job.params, job.data)
-    affordable = affordable_width(job.limits, units)
+    affordable = min(affordable_width(job.limits, units), MOST_WEIGHTED_TERMS)
     wanted = settings.input_settings(job.input, job.params)
-    features, matrix = Features.fit(job.data, wanted, min(affordable, _MOST_TERMS))
+    inputs = fit_inputs(job, wanted, affordable, job.params.dimensions or 0)
     if job.input.scale:
-        features.settings = replace(features.settings, scale=job.input.scale)
-    known = known_rows(job, matrix)
-    return features, matrix if len(known) == len(matrix) else matrix.take(known), known
+        inputs.features.settings = replace(inputs.features.settings, scale=job.input.scale)
+    return inputs
+
+
+def _clusters(job: Job[settings.Params], survey: Survey, winners: Array, book: Codebook) -> Ints:
+    units, wanted = survey.axes.scores(book.weights.T), job.params.clusters
+    clusters = cluster_units(survey.grouping, survey.points, winners, units, wanted)
+    if (found := int(clusters.max()) + 1) < (wanted or 0):
+        job.warnings.append(f"The rows differ enough for {found:,} clusters, not {wanted:,}.")
+    if not (has_labels(job.data) or has_targets(job.data)):
+        job.warnings.extend(survey.doubts(clusters[winners], "clusters"))
+    return clusters
 
 
 def room_for_terms(features: Features, units: int, limits: Limits) -> int:
@@ -120,7 +147,7 @@ def room_for_terms(features: Features, units: int, limits: Limits) -> int:
     room = growth.room_for_terms(features, units, limits)
     if features.settings.max_features:
         return room
-    return min(room, max(0, 2 * _MOST_TERMS - features.width))
+    return min(room, max(0, 2 * MOST_WEIGHTED_TERMS - features.width))
 
 
 def row_errors(match: Match, lattice: Lattice) -> dict[str, Array]:
