@@ -1,4 +1,4 @@
-ARG BASE=python:3.11-slim-bookworm
+ARG BASE=python:3.14-slim
 
 FROM ${BASE} AS build
 # gunicorn's C parser does not come as a wheel everywhere.

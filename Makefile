@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# orjson and onnxruntime have no builds for a later Python yet.
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet
@@ -32,7 +33,7 @@ docs: $(VENV)/installed
 	$(BIN)/python -m tests.reference > docs/reference.md
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "weightd needs Python 3.11 or later: set PYTHON=")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "weightd needs Python 3.14 or later: set PYTHON=")'
 	$(PYTHON) -m venv $(VENV)
 	$(INSTALL) "pip>=25.1"
 
@@ -44,11 +45,13 @@ $(VENV)/group-%: $(VENV)/installed
 	$(INSTALL) --group $*
 	@touch $@
 
+# KServe's client declares that it needs an older Python, and runs on this one.
 $(VENV)/apart/%-python: | $(BIN)/python
 	$(PYTHON) -m venv --without-pip $@.venv
-	$(BIN)/python -m pip --python $@.venv install --quiet --no-compile --group $*
+	$(BIN)/python -m pip --python $@.venv install --quiet --no-compile --ignore-requires-python --group $*
 	printf '#!/bin/sh\nexec "$$0.venv/bin/python" "$$@"\n' > $@ && chmod +x $@
 
+$(VENV)/apart/mlserver: private PYTHON = python3.12
 $(VENV)/apart/%: | $(BIN)/python
 	$(PYTHON) -m venv $@.venv
 	$(BIN)/python -m pip --python $@.venv install --quiet --group $*

@@ -2,14 +2,11 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 from weightd.schema import Json
 
-T = TypeVar("T")
 
-
-def timed(work: Callable[[], T], repeats: int = 3, budget: float = 5.0) -> tuple[float, T]:
+def timed[T](work: Callable[[], T], repeats: int = 3, budget: float = 5.0) -> tuple[float, T]:
     """The best time in seconds, and the last result. Repeats stop after `budget` seconds."""
     times: list[float] = []
     while len(times) < repeats and sum(times) < budget:

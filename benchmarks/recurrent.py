@@ -73,7 +73,7 @@ class TorchTwin:
         peaks = states.masked_fill(torch.tensor(~inside.T)[..., None], -1).max(dim=0).values
         return self.output(peaks)
 
-    def fit(self, texts: Sequences, classes: Array) -> "TorchTwin":
+    def fit(self, texts: Sequences, classes: Array) -> TorchTwin:
         import torch
 
         params, size = self.params, self.params.batch_size

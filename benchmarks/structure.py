@@ -181,7 +181,9 @@ def topics(folder: Path) -> list[Json]:
     """On the test files, which had no say in the defaults."""
     lines = []
     for name in ("ag_news", "banking77", "newsgroups20"):
-        texts, labels = map(np.array, read_texts(folder, f"{name}.test"), (object, str))
+        texts, labels = map(
+            np.array, read_texts(folder, f"{name}.test"), (object, str), strict=True
+        )
         some = np.random.default_rng(0).permutation(len(texts))[:TEXT_ROWS]
         data, labels, found = text_data(texts[some].tolist()), labels[some], Embeddings()
         with found.in_use():

@@ -73,6 +73,9 @@ def test_every_call_of_the_api_has_a_method_that_works(client, sqlite_api):
     assert client.winner(name, ["soup"])[0]["unit"] == 0
     assert client.predict(name, ["soup"], top_k=1, version=1)[0]["label"] == "food"
     assert len(client.units(name)) == 3
+    client.create("groups", "art")
+    client.train("groups", blobs()["vectors"])
+    assert [cluster["size"] for cluster in client.clusters("groups")] == [30] * 3
     assert len(client.landscape(name, size=3)["x"]) == 3
     assert client.learn(name, ["violin"], ["music"])["updates"] == 1
     assert client.undo(name)["updates"] == 0

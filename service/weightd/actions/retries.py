@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
 
 from weightd.actions.context import Service
 from weightd.errors import Unavailable, WeightdError
@@ -10,8 +9,6 @@ from weightd.schema import Json
 from weightd.store import idempotency
 from weightd.store.idempotency import Retry as Retry
 from weightd.store.snapshots import Outdated
-
-T = TypeVar("T")
 
 _ATTEMPTS, _INLINE_ATTEMPTS = 50, 3
 
@@ -36,7 +33,7 @@ def once(service: Service, retry: Retry | None, change: Callable[[], Json]) -> J
         return reply
 
 
-def optimistically(work: Callable[[bool], T]) -> T:
+def optimistically[T](work: Callable[[bool], T]) -> T:
     """Repeat `work` while what it prepared outside its transaction turns out to be `Outdated`.
 
     Its argument turns false once it should leave any catching up to a trainer.

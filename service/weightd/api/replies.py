@@ -20,7 +20,7 @@ def _time(**options: Any) -> fields.String:
     return fields.String(metadata={"format": "date-time"}, **options)
 
 
-def _labels() -> "fields.List[Any]":
+def _labels() -> fields.List[Any]:
     return fields.List(fields.Raw(metadata=SCALAR))
 
 

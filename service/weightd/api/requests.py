@@ -38,7 +38,7 @@ class Time(fields.String):
     def _deserialize(self, value: Any, *args: Any, **kwargs: Any) -> Any:
         try:
             return parse_time(super()._deserialize(value, *args, **kwargs))
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise ValidationError("Give ISO 8601 or milliseconds since 1970.") from None
 
 

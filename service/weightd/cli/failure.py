@@ -16,7 +16,7 @@ class Failure(click.ClickException):
         self.exit_code = exit_code  # type: ignore[misc]
 
     @classmethod
-    def of(cls, error: WeightdError) -> "Failure":
+    def of(cls, error: WeightdError) -> Failure:
         """The database's own words are added for the commands that work on it directly."""
         cause = getattr(error.__cause__, "orig", None)
         message = f"{error} ({cause})" if cause else str(error)

@@ -74,7 +74,7 @@ def revoke(key_id: int) -> None:
     click.echo(f"Key {key_id} is revoked.")
 
 
-def _database() -> "AbstractContextManager[Database]":
+def _database() -> AbstractContextManager[Database]:
     from weightd.actions.startup import migrated_database
 
     return migrated_database(Config.from_environment(os.environ))

@@ -68,7 +68,7 @@ def print_table(rows: Sequence[Mapping[str, Any]], names: Iterable[str] = ()) ->
     lines = [list(map(printable, header)), *([_cell(row.get(n)) for n in header] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+        click.echo("  ".join(map(str.ljust, line, widths, strict=False)).rstrip())
 
 
 def _cell(value: Any) -> str:

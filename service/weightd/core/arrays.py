@@ -1,5 +1,6 @@
 """Array types that mypy, Numba and the stored format all read, and small array helpers."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from weightd.core.compiled import kernel
 from weightd.errors import Invalid
 
+_BLOCK_CELLS = 2**21
 # Those that a float64 holds exactly.
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
 
@@ -47,6 +49,18 @@ def require_indices(name: str, array: Array, low: int, end: int) -> None:
     """Guard a stored array whose values index another."""
     if array.size and (array.min() < low or array.max() >= end):
         raise Invalid(f"The array {name!r} has values outside {low} to {end - 1}.")
+
+
+def blocks(rows: int, width: int) -> Iterator[slice]:
+    """Slices of rows that bound the memory for work on `width` numbers a row."""
+    size = max(1, _BLOCK_CELLS // max(1, width))
+    return (slice(start, start + size) for start in range(0, rows, size))
+
+
+def squares(rows: Array) -> Array:
+    """Sums of squares along the last axis."""
+    sums: Array = np.vecdot(rows, rows)
+    return sums
 
 
 def ranks_within(groups: Array) -> Longs:

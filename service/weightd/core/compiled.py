@@ -5,15 +5,13 @@ cache notices changes to a kernel's own file only: keep a kernel and its steps t
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast, get_args, get_type_hints
+from typing import Any, cast, get_args, get_type_hints
 
 import numba
 import numba.extending
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
 
@@ -28,24 +26,24 @@ def _numba_type(annotation: Any) -> Any:
     return numba.types.Array(numba.from_dtype(np.dtype(layout.dtype)), layout.ndim, "C")
 
 
-def _compile(function: F, fastmath: set[str] | bool) -> F:
+def _compile[F: Callable[..., Any]](function: F, fastmath: set[str] | bool) -> F:
     hints = get_type_hints(function, include_extras=True)
     signature = tuple(_numba_type(hint) for name, hint in hints.items() if name != "return")
     jit = numba.njit(signature, cache=True, nogil=True, error_model="numpy", fastmath=fastmath)
     return cast(F, jit(function))
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function of scalars, `arrays` types (writable) and named tuples of those."""
     return _compile(function, fastmath=False)
 
 
-def reordering_kernel(function: F) -> F:
+def reordering_kernel[F: Callable[..., Any]](function: F) -> F:
     """A kernel whose sums may be reordered and fused, so that they run in vector registers."""
     return _compile(function, fastmath={"reassoc", "contract"})
 
 
-def step(function: F) -> F:
+def step[F: Callable[..., Any]](function: F) -> F:
     """A piece of a kernel, inlined where it is called."""
     return cast(F, numba.njit(inline="always", error_model="numpy")(function))
 
@@ -77,7 +75,7 @@ def _borrowed(context: Any, value: Any) -> Any:
                 return array._getvalue()
             if isinstance(kind, numba.types.BaseTuple):
                 parts = cgutils.unpack_tuple(builder, own)
-                return context.make_tuple(builder, kind, list(map(strip, kind, parts)))
+                return context.make_tuple(builder, kind, list(map(strip, kind, parts, strict=True)))
             return own
 
         return strip(value, arguments[0])

@@ -64,7 +64,7 @@ class Dataset:
         characters = sum(sum(map(len, column)) for column in self.texts)
         return self.numbers.nbytes + characters + 16 * len(self)
 
-    def take(self, rows: slice | Array) -> "Dataset":
+    def take(self, rows: slice | Array) -> Dataset:
         """The rows in a slice, or at an array of places."""
 
         places = rows if isinstance(rows, slice) else rows.tolist()

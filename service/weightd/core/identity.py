@@ -48,7 +48,9 @@ def first_copies(data: Dataset) -> Longs:
 def first_equal(cells: Sequence[object]) -> Longs:
     """For each cell, the place of the first that equals it."""
     firsts: dict[object, int] = {}
-    return np.fromiter(map(firsts.setdefault, cells, range(len(cells))), np.int64, len(cells))
+    return np.fromiter(
+        map(firsts.setdefault, cells, range(len(cells)), strict=True), np.int64, len(cells)
+    )
 
 
 def _inputs(data: Dataset) -> Iterator[tuple[Any, ...]]:

@@ -25,7 +25,7 @@ class Relabel(NamedTuple):
     before: int | None = None
 
     @classmethod
-    def of(cls, labels: dict[str, Label | None], before: int | None = None) -> "Relabel":
+    def of(cls, labels: dict[str, Label | None], before: int | None = None) -> Relabel:
         """From old labels in any spelling."""
         return cls({spelling(old): new for old, new in labels.items()}, before)
 
@@ -85,5 +85,5 @@ def spellings(labels: Sequence[Label | None]) -> Sequence[Any]:
     if {str}.issuperset(map(type, labels)):
         texts = cast(Sequence[str], labels)
         other = {text: spelling(text) for text in filter(_OTHER_SPELLING.fullmatch, set(texts))}
-        return list(map(other.get, texts, texts)) if other else labels
+        return list(map(other.get, texts, texts, strict=True)) if other else labels
     return [None if label is None else spelling(label) for label in labels]

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from marshmallow import Schema
@@ -25,11 +25,9 @@ from weightd.errors import Invalid
 from weightd.limits import Limits
 from weightd.schema import Json
 
-P = TypeVar("P", bound=KindParams, covariant=True)
-
 
 @dataclass(frozen=True, eq=False)
-class Job(Generic[P]):
+class Job[P: KindParams]:
     """What a run trains on, with the `Params` of its kind. `jobs.make_job` builds one from JSON."""
 
     data: Dataset

@@ -35,7 +35,7 @@ class NoveltyScale:
             raise Invalid("The ordinary novelties must rise, and a share lie between 0 and 1.")
 
     @classmethod
-    def of(cls, novelties: Array) -> "NoveltyScale":
+    def of(cls, novelties: Array) -> NoveltyScale:
         ordinary = np.sort(novelties[np.isfinite(novelties)]).astype(np.float64).clip(0, _LARGEST)
         if len(ordinary) > _MOST_ORDINARY:
             ordinary = ordinary[np.linspace(0, len(ordinary) - 1, _MOST_ORDINARY).astype(int)]

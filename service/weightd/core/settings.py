@@ -72,7 +72,7 @@ class Settings:
         return settings
 
     @classmethod
-    def of(cls, settings: "Settings") -> Self:
+    def of(cls, settings: Settings) -> Self:
         """The same values in this class, which may refuse None where theirs allows it."""
         return cls(**Settings.to_json(settings))
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import Field, dataclass, fields, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, NamedTuple, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 import orjson
@@ -16,8 +16,6 @@ from weightd.core.arrays import Array, Layout
 from weightd.core.settings import Settings
 from weightd.errors import Invalid
 from weightd.schema import Json
-
-T = TypeVar("T")
 
 #: Goes up when older releases could not read a state rightly.
 FORMAT = 2
@@ -65,7 +63,7 @@ def _meta_of(stored: Any, prefix: str, arrays: dict[str, Array]) -> Json:
     return meta
 
 
-def unpack(cls: Callable[..., T], state: State, prefix: str = "") -> T:
+def unpack[T](cls: Callable[..., T], state: State, prefix: str = "") -> T:
     """The dataclass that `pack` took apart, with its settings and its arrays' types checked."""
     values: Json = {}
     for attribute, name, inner, layout in _stored_fields(cls):
@@ -81,7 +79,7 @@ def unpack(cls: Callable[..., T], state: State, prefix: str = "") -> T:
     return cls(**values)
 
 
-def cloned(stored: T) -> T:
+def cloned[T](stored: T) -> T:
     """A copy that shares nothing with `stored`, and has none of what that has derived."""
     state = pack(stored)
     meta = orjson.loads(orjson.dumps(state.meta, option=orjson.OPT_SERIALIZE_NUMPY))

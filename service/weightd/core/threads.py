@@ -6,14 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 from weightd.container import cores
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 CORES = cores()
 _THREAD_NAME = "weightd-kernel"
@@ -43,7 +40,7 @@ def spans(size: int, least: int) -> list[slice]:
     return [slice(a, b) for a, b in pairwise(size * part // parts for part in range(parts + 1))]
 
 
-def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+def in_parallel[T, R](work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """`work` for each item, in order. The first runs on this thread."""
     # A thread of the pool could wait for ever for another one.
     if len(items) < 2 or threading.current_thread().name.startswith(_THREAD_NAME):
@@ -52,7 +49,7 @@ def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     return [work(items[0]), *(other.result() for other in others)]
 
 
-def in_waves(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+def in_waves[T, R](work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """Like `in_parallel`, with only as many results in memory as there are cores."""
     for first in range(0, len(items), CORES):
         yield from in_parallel(work, items[first : first + CORES])

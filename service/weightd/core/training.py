@@ -1,7 +1,6 @@
 """Training and teaching a network, without a database."""
 
 from collections.abc import Callable, Generator
-from typing import TypeVar
 
 import numpy as np
 
@@ -11,8 +10,6 @@ from weightd.core.network import Epoch, Job, LearnBatch, Network, Update
 from weightd.core.online.replay_buffer import ReplayBuffer
 from weightd.core.settings import KindParams
 from weightd.limits import Limits
-
-T = TypeVar("T")
 
 
 def train(
@@ -43,7 +40,7 @@ def teach(
     return update
 
 
-def finished(
+def finished[T](
     epochs: Generator[Epoch, None, T], on_epoch: Callable[[Epoch], object] = lambda epoch: None
 ) -> T:
     """What a fit returns after its last epoch."""

@@ -82,7 +82,7 @@ class Export:
         file = read_export(content, limits)
         try:
             return cls._checked(file, limits)
-        except (WeightdError, MemoryError):
+        except WeightdError, MemoryError:
             raise
         except Exception as error:
             cause = f"{type(error).__name__}: {error}"

@@ -36,7 +36,7 @@ class Faults:
     _blocks: list[tuple[Array, Array, Array]] = field(default_factory=list)
 
     @classmethod
-    def wanted(cls, network: Network, options: Json) -> "Faults | None":
+    def wanted(cls, network: Network, options: Json) -> Faults | None:
         """If labels are named, or if the model has no other use for them."""
         faults, normal = ([*map(spelling, options.get(key, ()))] for key in FaultOptions().fields)
         if faults and normal:

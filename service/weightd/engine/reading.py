@@ -100,7 +100,7 @@ def respelled(data: Dataset, known: list[Label]) -> Dataset:
         return label if other is None or float not in (type(label), type(other)) else other
 
     changes = {label: own(label) for label in new_labels(cells, known)}
-    return replace(data, labels=data.labels and list(map(changes.get, cells, cells)))
+    return replace(data, labels=data.labels and list(map(changes.get, cells, cells, strict=True)))
 
 
 def conformed(data: Dataset, columns: Columns, limits: Limits) -> Dataset:

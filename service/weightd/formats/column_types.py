@@ -199,6 +199,6 @@ def _is_measurement(table: Table, name: str, key: str) -> bool:
     try:
         if pa.types.is_boolean(head.type) or (numbers := head.cast(pa.float64())).null_count:
             return False
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         return False
     return bool(numbers[0].as_py() < _LEAST_TIME)

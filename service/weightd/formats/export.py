@@ -41,7 +41,7 @@ def read_export(content: bytes, limits: Limits) -> State:
             }
         manifest = orjson.loads(arrays.pop(_MANIFEST).tobytes())
         found = manifest["format"]
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         raise Unreadable(
             "The file is no weightd export: it has no manifest with a format."
         ) from None

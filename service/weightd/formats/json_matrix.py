@@ -36,7 +36,7 @@ def parse_document(text: str, limits: Limits) -> Any:
     if len(text) > PIECE and '"vectors"' in text and (start := _START.search(text)):
         try:
             return _with_array(text, start.end(), limits)
-        except (ValueError, Invalid, Unreadable):
+        except ValueError, Invalid, Unreadable:
             pass  # Anything but a plain matrix: the usual way reads it, or names the fault.
     elif len(text) > LONG and (start := _LIST.search(text, 0, PIECE)):
         with suppress(ValueError, Unreadable):

@@ -106,6 +106,6 @@ def _column(column: pa.ChunkedArray) -> Column:
         return column
     try:
         return column.cast(pa.string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         # Images, structs and the like: objects, which no role takes.
         return [{"type": str(kind)}] * len(column)

@@ -122,7 +122,7 @@ def _arrow_table(frame: Any) -> Any:
             series = series.astype("string")
         try:
             columns.append(pa.array(series, from_pandas=True))
-        except (pa.ArrowException, OverflowError):
+        except pa.ArrowException, OverflowError:
             # Numbers among words, which a CSV file would have as words too.
             columns.append(pa.array(series.astype("string"), from_pandas=True))
     return pa.table(columns, names=[str(name) for name in frame.columns])

@@ -94,5 +94,5 @@ def extent(xml: Bytes, lengths: Longs) -> tuple[int, int, int]:
                 letters, index, after = _reference(xml, place + 1)
                 plain = not letters and after < len(xml) and xml[after] == _OPEN
                 # An index that is written in an unusual way counts as the longest string.
-                size += lengths[index] if plain and index < len(lengths) else longest
+                size += int(lengths[index] if plain and index < len(lengths) else longest)
     return height, width, size

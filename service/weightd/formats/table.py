@@ -183,7 +183,7 @@ class Table:
         """As messages count it: from 1, with the rows that were skipped."""
         return 1 + (place if self.origins is None else int(self.origins[place]))
 
-    def take(self, rows: Array, names: Sequence[str] | None = None) -> "Table":
+    def take(self, rows: Array, names: Sequence[str] | None = None) -> Table:
         """The rows at some places, in all of `cells` or in the named ones."""
         places = pa.array(rows)
 
@@ -202,7 +202,7 @@ class Table:
         notes = self.notes if names is None else []
         return replace(self, size=len(rows), cells=cells, block=block, origins=origins, notes=notes)
 
-    def slice(self, start: int, end: int) -> "Table":
+    def slice(self, start: int, end: int) -> Table:
         """Some rows, without copying arrays. Their notes are not kept."""
         end = min(end, self.size)
         return replace(

@@ -55,10 +55,10 @@ class Rows:
     def __len__(self) -> int:
         return self.end - len(self.left_out)
 
-    def without(self, places: Iterable[int]) -> "Rows":
+    def without(self, places: Iterable[int]) -> Rows:
         return Rows(self.end, self.left_out.union(places))
 
-    def before(self, end: int) -> "Rows":
+    def before(self, end: int) -> Rows:
         return Rows(end, frozenset(place for place in self.left_out if place < end))
 
     def places(self, positions: Array | None = None) -> Array:

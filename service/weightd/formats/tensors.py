@@ -53,7 +53,9 @@ def read_tensors(inputs: list[Json], binary: bytes, columns: Columns, limits: Li
     if len(set(map(len, arrays))) > 1:
         raise Invalid(f"The inputs {listed(names)} have {listed(map(len, arrays))} rows.")
     require_shape(len(first), len(names), limits)
-    return Table(len(first), dict(zip(names, map(_column, inputs, arrays), strict=True)))
+    return Table(
+        len(first), dict(zip(names, map(_column, inputs, arrays, strict=True), strict=True))
+    )
 
 
 def _refusal(tensor: Json, fault: str) -> Invalid:

@@ -10,7 +10,7 @@ from functools import cache, partial, wraps
 from itertools import chain
 from pathlib import Path
 from threading import RLock
-from typing import IO, Any, Self, TypeVar, cast
+from typing import IO, Any, Self, cast
 
 import numpy as np
 
@@ -48,18 +48,17 @@ Data = Any
 _Method = Callable[..., Array]
 _ARGUMENTS = ("kind", "params", "input", "task", "defaults")
 _GROUPS = ("params", "input", "defaults")
-_F = TypeVar("_F", bound=Callable[..., Any])
 
 
-def _exclusive(method: _F) -> _F:
+def _exclusive[F: Callable[..., Any]](method: F) -> F:
     """A lesson resizes the weights in place, under kernels that check no bounds."""
 
     @wraps(method)
-    def locked(self: "Model", *arguments: Any, **options: Any) -> Any:
+    def locked(self: Model, *arguments: Any, **options: Any) -> Any:
         with vars(self).setdefault("_lock", RLock()):
             return method(self, *arguments, **options)
 
-    return cast(_F, locked)
+    return cast(F, locked)
 
 
 class Model:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, pairwise, starmap
 from typing import Self
 
 import numpy as np
@@ -113,6 +113,6 @@ def _in_order_of_arrival(parts: list[Stored]) -> list[Stored]:
             *(np.flatnonzero(np.diff(part.row_numbers) > 1) + 1).tolist(),
             len(part.row_numbers),
         ]
-        for span in map(slice, edges, edges[1:]):
+        for span in starmap(slice, pairwise(edges)):
             pieces.append(Stored(part.data.take(span), part.row_numbers[span], part.taught))
     return sorted(pieces, key=lambda piece: piece.row_numbers[0])

@@ -3,14 +3,12 @@
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from weightd.schema import Json
 
-T = TypeVar("T")
 
-
-class QueuedCall(Generic[T]):
+class QueuedCall[T]:
     def __init__(self, call: T) -> None:
         self.call = call
         self.outcome: Future[Json] = Future()
@@ -24,7 +22,9 @@ class CommitQueues:
         self._queues: dict[str, list[QueuedCall[Any]]] = {}
         self._lock = threading.Lock()
 
-    def submit(self, name: str, call: T, serve: Callable[[Sequence[QueuedCall[T]]], None]) -> Json:
+    def submit[T](
+        self, name: str, call: T, serve: Callable[[Sequence[QueuedCall[T]]], None]
+    ) -> Json:
         """The call's outcome. `serve` gets the queue as it grows, and settles its first calls."""
         own = QueuedCall(call)
         with self._lock:
@@ -44,7 +44,7 @@ class CommitQueues:
             # An error's frames hold the call, and that cycle would keep all that they hold.
             del own.outcome
 
-    def _wake_next(self, name: str, queue: list[QueuedCall[T]]) -> None:
+    def _wake_next[T](self, name: str, queue: list[QueuedCall[T]]) -> None:
         with self._lock:
             del queue[0]
             while queue and queue[0].outcome.done():

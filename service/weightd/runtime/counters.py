@@ -63,7 +63,7 @@ class SharedCounts:
                 sums[int(row[0])] = sums.get(int(row[0]), 0) + row[1:]
         return sums
 
-    def _claim_segment(self) -> "memoryview[float]":
+    def _claim_segment(self) -> memoryview[float]:
         file, offset = self._file.fileno(), 0
         while not _try_lock(file, offset):
             offset += self._segment_bytes

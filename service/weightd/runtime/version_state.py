@@ -27,7 +27,7 @@ class VersionState:
     readers: int = 0
 
     @classmethod
-    def load(cls, connection: Connection, head: Head, last: int) -> "VersionState":
+    def load(cls, connection: Connection, head: Head, last: int) -> VersionState:
         """The version as it was after update `last`. Can raise `Outdated`."""
         snapshot = snapshots.read(connection, head.version_id, last)
         state = cls(unpack(KINDS[head.kind], snapshot.state), *snapshot[1:])
@@ -45,7 +45,7 @@ class VersionState:
         self.examples = appended(self.examples, entry.examples)
         self.updates, self.revision = entry.number, entry.revision
 
-    def clone(self) -> "VersionState":
+    def clone(self) -> VersionState:
         return replace(self, network=cloned(self.network), examples=self.examples.copy(), readers=0)
 
     def snapshot(self) -> Snapshot:

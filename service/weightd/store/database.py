@@ -263,7 +263,7 @@ class Database:
 def _address(url: str) -> sa.URL:
     try:
         address = sa.make_url(url if "://" in url else f"sqlite:///{url}")
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise Invalid("WEIGHTD_DATABASE_URL is not a URL.") from None
     if address.get_backend_name() in ("postgres", "postgresql"):
         return address.set(drivername="postgresql+psycopg")

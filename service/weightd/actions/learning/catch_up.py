@@ -129,7 +129,6 @@ class CatchUp:
 
     @property
     def state(self) -> VersionState:
-        # Not a cached_property, whose lock in Python 3.11 would make all models load in turn.
         self._state = self._state or self._load()
         return self._state
 

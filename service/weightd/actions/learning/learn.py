@@ -114,7 +114,7 @@ def _dropping_on_failure(cached: CachedVersion) -> Iterator[None]:
     """Drop the replay buffer if the commit fails, because its row numbers will be used again."""
     try:
         yield
-    except (Invalid, TooLarge, Outdated):
+    except Invalid, TooLarge, Outdated:
         raise
     except BaseException:
         cached.buffer = None

@@ -27,7 +27,7 @@ _DIED = (
 )
 
 
-def claim_run(service: Service, trainer: str, spare: bool = False) -> "Attempt | None":
+def claim_run(service: Service, trainer: str, spare: bool = False) -> Attempt | None:
     if not runs.any_open(service.database):
         return None
     with service.database.read() as connection:
@@ -73,11 +73,11 @@ class Attempt:
             except DiskFull as error:
                 # Starting again would only fill it again.
                 self._fail(error)
-            except (RunLost, Unavailable):
+            except RunLost, Unavailable:
                 raise
             except Exception as error:
                 self._fail(error)
-        except (RunLost, NotFound):
+        except RunLost, NotFound:
             log.info("Run %d was cancelled, deleted or taken over.", self.run.id)
         except Unavailable as error:
             log.warning("Run %d will start again: %s", self.run.id, error.__cause__)
@@ -89,7 +89,7 @@ class Attempt:
             try:
                 with self._holding():
                     pass
-            except (RunLost, NotFound):
+            except RunLost, NotFound:
                 self.lost = True
 
     def hand_back(self) -> None:
@@ -97,7 +97,7 @@ class Attempt:
         try:
             with self._holding(state="queued"):
                 pass
-        except (RunLost, NotFound):
+        except RunLost, NotFound:
             self.lost = True
 
     @contextmanager

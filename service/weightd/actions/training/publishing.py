@@ -100,7 +100,7 @@ class Publisher:
             before = Scored.of(active, theirs, limits)
         except NotFound:
             raise Outdated from None
-        except (Invalid, Conflict):
+        except Invalid, Conflict:
             return None
         try:
             before = before.among(np.setdiff1d(theirs.row_numbers, fitted.seen_test_rows))

@@ -40,13 +40,13 @@ class Scored(NamedTuple):
     results: list[Json]
 
     @classmethod
-    def of(cls, network: Network, test: Stored, limits: Limits) -> "Scored":
+    def of(cls, network: Network, test: Stored, limits: Limits) -> Scored:
         rows = for_network(test, network, limits)
         results = network.results(rows.data)
         fair = [not result.get("taught") for result in results]
         return cls(rows, results).among(rows.row_numbers[fair])
 
-    def among(self, row_numbers: Longs) -> "Scored":
+    def among(self, row_numbers: Longs) -> Scored:
         if not len(places := np.flatnonzero(np.isin(self.rows.row_numbers, row_numbers))):
             raise Conflict(
                 "Every test row was taught or trained on, so none is left to measure on."
@@ -95,7 +95,9 @@ def compare(
     answers = list(zip(*(map(answer_of, side.results) for side in (first, second)), strict=True))
     rules = _missing_relabels(service, name, versions_asked)
     differing = [
-        place for place, pair in enumerate(answers) if not same_answer(*map(renamed, pair, rules))
+        place
+        for place, pair in enumerate(answers)
+        if not same_answer(*map(renamed, pair, rules, strict=True))
     ]
     shown = among([second.rows], second.rows.row_numbers[differing[:limit]])
     rows = [row for part in shown for row in objects_of(part)]

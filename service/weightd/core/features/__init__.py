@@ -75,7 +75,7 @@ class Features:
         sparse_categories: bool = False,
         strata: Array | None = None,
         latent: Fitted | None = None,
-    ) -> tuple["Features", Matrix]:
+    ) -> tuple[Features, Matrix]:
         """Learn the scaling and the vocabulary, and give the data's matrix.
 
         Without `max_features` in the settings, the vocabulary is cut to `affordable` features.
@@ -142,7 +142,7 @@ class Features:
         return features, Matrix(features._dense(data, vectors), terms)
 
     @classmethod
-    def raw(cls, names: list[str], input_type: str, dtype: str = "float32") -> "Features":
+    def raw(cls, names: list[str], input_type: str, dtype: str = "float32") -> Features:
         """The input as it comes, for weights that a user gives: raw values or raw word counts."""
         if input_type == "mixed":
             raise Invalid("Weights can be set for `text` or `numeric` input, not for `mixed`.")
@@ -212,7 +212,7 @@ class Features:
         """The row and the column of each category that has no feature."""
         codes = self.scaling.codes(data)
         if self.sparse:
-            codes = list(map(np.maximum, codes, self.sparse.terms(data)))
+            codes = list(map(np.maximum, codes, self.sparse.terms(data), strict=True))
         for column, (cells, own) in enumerate(zip(data.categories, codes, strict=True)):
             rows = np.flatnonzero(own < 0).tolist()
             yield from ((row, column) for row in rows if cells[row] is not None)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from weightd.core.arrays import Floats, Ints, Longs
+from weightd.core.arrays import Array, Floats, Ints, Longs
 from weightd.core.compiled import kernel
 from weightd.core.features.terms import Counts
 
@@ -27,7 +27,7 @@ def emphasis(
     starts = np.concatenate([[0], *lengths]).cumsum()
     masses = np.bincount(classes + 1, np.diff(starts))[1:].astype(np.float32)
     # Labels count alike however much text they have; one with hardly any cannot shout.
-    scales = (masses.mean() + 1) / (masses + 0.02 * masses.mean() + 1)
+    scales: Array = (masses.mean() + 1) / (masses + 0.02 * masses.mean() + 1)
     order, ends = np.argsort(classes, kind="stable"), np.bincount(classes + 1).cumsum()
     factors = _factors(starts, terms, offsets, np.concatenate(places), order, ends, scales, width)
     return factors[:width], float(factors[width])

@@ -29,7 +29,7 @@ class Excerpt:
     new_terms: NewTerms | None = None
 
     @classmethod
-    def of(cls, features: Features, data: Dataset, taught: int, room: int) -> "Excerpt":
+    def of(cls, features: Features, data: Dataset, taught: int, room: int) -> Excerpt:
         """The first `taught` rows may bring `room` new terms, and each must have a feature."""
         vectors = new_terms = None
         if features.latent is not None:
@@ -63,7 +63,7 @@ class Excerpt:
             )
         return excerpt
 
-    def _with_terms(self, terms: Ints, dense_width: int) -> "Excerpt":
+    def _with_terms(self, terms: Ints, dense_width: int) -> Excerpt:
         """With a 1 for each of `terms`, which is anything × rows and has -1 for none."""
         rows, used = self.matrix.terms or Sparse.empty(len(self.matrix)), np.setdiff1d(terms, -1)
         columns = np.where(terms < 0, -1, rows.width + used.searchsorted(terms))

@@ -48,7 +48,7 @@ class Kernel:
         require_shape("frequencies", self.frequencies, max(1, len(self.centre)), count)
 
     @classmethod
-    def drawn(cls, centre: Doubles, factors: Doubles, width: int, length: float) -> "Kernel":
+    def drawn(cls, centre: Doubles, factors: Doubles, width: int, length: float) -> Kernel:
         return cls(centre, factors, _frequencies(len(centre), width // 2), length)
 
     @property

@@ -39,7 +39,7 @@ _LONGEST = 1.5
 
 
 class Fitted(NamedTuple):
-    space: "LatentSpace"
+    space: LatentSpace
     vectors: Floats2D
     #: Some rows, and the vectors that they would have if they had been left out of the profiles.
     left_out: Longs

@@ -34,7 +34,7 @@ class Sparse(NamedTuple):
     width: int
 
     @classmethod
-    def of(cls, matrix: Any) -> "Sparse":
+    def of(cls, matrix: Any) -> Sparse:
         """From a dense array or a scipy matrix."""
         rows = scipy.sparse.csr_array(matrix)
         return cls(
@@ -45,11 +45,11 @@ class Sparse(NamedTuple):
         )
 
     @classmethod
-    def empty(cls, rows: int) -> "Sparse":
+    def empty(cls, rows: int) -> Sparse:
         return cls(np.zeros(rows + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32), 0)
 
     @classmethod
-    def stacked(cls, parts: Sequence["Sparse"]) -> "Sparse":
+    def stacked(cls, parts: Sequence[Sparse]) -> Sparse:
         if len(parts) == 1:
             return parts[0]
         size = sum(len(part.values) for part in parts)
@@ -57,9 +57,7 @@ class Sparse(NamedTuple):
         return cls.written(parts, indices, values, parts[0].width)
 
     @classmethod
-    def written(
-        cls, parts: Iterable["Sparse"], indices: Ints, values: Floats, width: int
-    ) -> "Sparse":
+    def written(cls, parts: Iterable[Sparse], indices: Ints, values: Floats, width: int) -> Sparse:
         """Parts, one after another, in arrays that have room for them."""
         starts, end = [np.zeros(1, np.int64)], 0
         for part in parts:
@@ -68,7 +66,7 @@ class Sparse(NamedTuple):
             starts.append(start + part.starts[1:])
         return cls(np.concatenate(starts), indices[:end], values[:end], width)
 
-    def take(self, rows: slice | Longs) -> "Sparse":
+    def take(self, rows: slice | Longs) -> Sparse:
         """Unlike scipy's indexing, takes no time for the rows that it leaves. A slice is a view."""
         if isinstance(rows, slice):
             first, end, _ = rows.indices(len(self.starts) - 1)
@@ -78,7 +76,7 @@ class Sparse(NamedTuple):
         starts, cells = gathered(self.starts, rows)
         return Sparse(starts, self.indices[cells], self.values[cells], self.width)
 
-    def emptied(self, rows: Flags) -> "Sparse":
+    def emptied(self, rows: Flags) -> Sparse:
         lengths = np.diff(self.starts)
         kept, starts = np.repeat(~rows, lengths), np.concatenate([[0], (lengths * ~rows).cumsum()])
         return Sparse(starts, self.indices[kept], self.values[kept], self.width)
@@ -122,7 +120,7 @@ class Matrix:
     def __len__(self) -> int:
         return len(self.dense)
 
-    def take(self, rows: slice | Array) -> "Matrix":
+    def take(self, rows: slice | Array) -> Matrix:
         return Matrix(self.dense[rows], self.terms and self.terms.take(rows))
 
     def known(self) -> Flags:

@@ -43,11 +43,11 @@ class Scaling:
             raise Invalid("The embedding has more columns than the features.")
 
     @classmethod
-    def identity(cls, width: int) -> "Scaling":
+    def identity(cls, width: int) -> Scaling:
         return cls([], np.zeros(width), np.ones(width), np.zeros(width))
 
     @classmethod
-    def fit(cls, data: Dataset, scale: str, levels: list[list[str]]) -> "Scaling":
+    def fit(cls, data: Dataset, scale: str, levels: list[list[str]]) -> Scaling:
         low, high, mean, deviation = statistics(data.numbers, scale in ("standard", "pooled"))
         varies = high > low
         if scale == "pooled" and (alike := _on_one_scale(low, high)).any():
@@ -68,7 +68,7 @@ class Scaling:
             np.concatenate([(mean - offset) / spread, *shares]),
         )
 
-    def by_relevance(self, data: Dataset, classes: Ints) -> "Scaling":
+    def by_relevance(self, data: Dataset, classes: Ints) -> Scaling:
         """Shrink the columns that do not vary with the labels. Rows of class -1 are left out.
 
         At full size, one idle column outweighs all the words of a text, and its noise is learned.
@@ -89,7 +89,7 @@ class Scaling:
         factors = np.clip(2 * np.sqrt(share.clip(0)), _LEAST_RELEVANCE, 1)
         return replace(self, spread=self.spread / factors, mean=self.mean * factors)
 
-    def with_embedding(self, vectors: Floats2D) -> "Scaling":
+    def with_embedding(self, vectors: Floats2D) -> Scaling:
         """The scaling of a block that ends with these columns."""
         width = vectors.shape[1]
         return Scaling(
@@ -100,7 +100,7 @@ class Scaling:
             width,
         )
 
-    def with_kernel(self, width: int) -> "Scaling":
+    def with_kernel(self, width: int) -> Scaling:
         """The scaling of a block that ends with so many of a kernel's features."""
         offset, mean = (np.pad(part, (0, width)) for part in (self.offset, self.mean))
         spread = np.pad(self.spread, (0, width), constant_values=1)

@@ -35,7 +35,7 @@ class TermSettings(NamedTuple):
     char_ngrams: Ngrams
 
 
-def _ngram_range(about: str, longest: int) -> "fields.List[int]":
+def _ngram_range(about: str, longest: int) -> fields.List[int]:
     def check(pair: list[int]) -> None:
         if len(pair) != 2 or pair[0] > pair[1]:
             raise ValidationError("Give [low, high], with low at most high.")

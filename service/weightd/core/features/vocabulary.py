@@ -56,12 +56,12 @@ class NewTerms:
     ends: Longs
 
     @classmethod
-    def of(cls, keys: Hashes, names: CodePoints, sizes: Longs) -> "NewTerms":
+    def of(cls, keys: Hashes, names: CodePoints, sizes: Longs) -> NewTerms:
         spellings, bounds = _packed(decoded(names), [sizes])
         return cls(keys, spellings, bounds[1:])
 
     @classmethod
-    def named(cls, names: list[str]) -> "NewTerms":
+    def named(cls, names: list[str]) -> NewTerms:
         sizes = np.array([len(name.encode()) for name in names], np.int64)
         spellings, bounds = _packed("".join(names), [sizes])
         return cls(terms.keys_of(names), spellings, bounds[1:])
@@ -110,7 +110,7 @@ class Vocabulary:
         classes: Ints | None,
         keep_rare: bool,
         least_texts: int = 1,
-    ) -> tuple["Vocabulary", Sparse]:
+    ) -> tuple[Vocabulary, Sparse]:
         """The `most` most widespread terms in columns of texts, and the rows over them.
 
         Unless `keep_rare`, a very large vocabulary loses terms that only one text has.
@@ -174,11 +174,11 @@ class Vocabulary:
         return all(0 <= term < len(self.idle) and self.idle[term] for term in found)
 
     @classmethod
-    def empty(cls) -> "Vocabulary":
+    def empty(cls) -> Vocabulary:
         return cls(np.empty(0, np.uint64), np.empty(0, np.float32), *_packed("", []), 1.0)
 
     @classmethod
-    def of(cls, names: Sequence[str]) -> tuple["Vocabulary", TermSettings]:
+    def of(cls, names: Sequence[str]) -> tuple[Vocabulary, TermSettings]:
         """Exactly the terms that a user names, and the settings under which all can occur."""
         spelled = [_canonical(name) for name in names]
         keys = terms.keys_of(spelled)
@@ -224,6 +224,10 @@ class Vocabulary:
 
     def names(self) -> list[str]:
         return _unpacked(self.spellings, self.bounds.tolist())
+
+    def shares(self, terms: Array | slice = slice(None)) -> Array:
+        """About what share of the training texts has each term, by its idf."""
+        return np.asarray(np.exp(1 - self.idf[terms]))
 
     def find(self, keys: Hashes) -> Ints:
         """Each key's term, or -1."""

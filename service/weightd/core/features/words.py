@@ -11,7 +11,7 @@ from weightd.core.arrays import Array, Flags
 from weightd.core.features.tokens import is_unspaced, words_of
 
 # Feeds often lose the `&` of an entity, or escape it twice.
-_BROKEN_ENTITY = re.compile(r"(?:#\d{2,6}|quot|amp|lt|gt|nbsp|apos);")
+_BROKEN_ENTITY = re.compile(r"&?(#\d{2,6}|quot|amp|lt|gt|nbsp|apos);")
 _TAG = re.compile(r"</?[A-Za-z][A-Za-z\d]{0,15}(?:\s[^<>]{0,500})?/?>")
 _ADDRESS = re.compile(r"https?://\S+")
 # A language is spoken in the texts if its stop words alone make up this share of their words.
@@ -35,10 +35,12 @@ def without_markup(text: str) -> str:
 
 
 def _mended(entity: re.Match[str]) -> str:
-    ends_a_word = (
-        entity[0][0] != "#" and entity.string[entity.start() - 1 : entity.start()].isalpha()
+    before = entity.string[entity.start() - 1 : entity.start()]
+    return (
+        entity[0]
+        if entity[0][0].isalpha() and before.isalpha()
+        else html.unescape(f"&{entity[1]};")
     )
-    return entity[0] if ends_a_word else html.unescape(f"&{entity[0]}")
 
 
 def plain(texts: list[list[str]]) -> list[list[str]]:

@@ -70,7 +70,7 @@ class TaughtAnswers:
                     result["values"] = estimates | answer["values"]
         return results
 
-    def extend(self, more: "TaughtAnswers") -> None:
+    def extend(self, more: TaughtAnswers) -> None:
         self._by_key.update(more._by_key)
         self.keys = appended(self.keys, more.keys)
         self.answers += more.answers

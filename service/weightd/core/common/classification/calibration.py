@@ -44,11 +44,11 @@ class Calibration:
             raise Invalid("The threshold must lie between 0 and 1.")
 
     @classmethod
-    def plain(cls, units: int, slope: float = 1.0) -> "Calibration":
+    def plain(cls, units: int, slope: float = 1.0) -> Calibration:
         return cls(np.full(units, slope), np.zeros(units))
 
     @classmethod
-    def exclusive(cls, scores: Doubles2D, classes: Ints) -> "Calibration":
+    def exclusive(cls, scores: Doubles2D, classes: Ints) -> Calibration:
         """The slope and power that best predict whether the winner is right, and the priors.
 
         Fitting the probabilities of all labels instead leaves the winner's up to 10 points off
@@ -91,7 +91,7 @@ class Calibration:
         return calibration
 
     @classmethod
-    def independent(cls, scores: Doubles2D, truth: Array, at_least_one: bool) -> "Calibration":
+    def independent(cls, scores: Doubles2D, truth: Array, at_least_one: bool) -> Calibration:
         """A curve for each label, held close to a common one, and the threshold of the best F1."""
         spread = float(scores.std()) or 1.0
         scaled = scores / spread

@@ -1,15 +1,12 @@
-"""Estimating missing cells from the cells that a row has."""
-
-from dataclasses import dataclass
-from typing import Self
+"""Fitting the plane that estimates the missing cells of training rows."""
 
 import numpy as np
 
-from weightd.core.arrays import Array, Doubles, Doubles2D, require_shape
+from weightd.core.arrays import Array, squares
+from weightd.core.common.plane import Plane
 from weightd.core.common.projections.principal import nipals, principal_axes
-from weightd.core.common.projections.rows import blocks, has_gaps, squares
+from weightd.core.common.projections.rows import has_gaps
 from weightd.core.settings import KindParams, setting
-from weightd.errors import Invalid
 from weightd.schema import number, whole
 
 _MOST_AXES, _SAMPLE, _NIPALS_ROUNDS = 20, 3000, 20
@@ -27,41 +24,6 @@ class GapParams(KindParams):
         )
     )
     seed: int = setting(whole(0, "Decides which rows are held out or sampled."))
-
-
-@dataclass(eq=False)
-class Plane:
-    """Rows seen as a mean, plus standard normal amounts of each of `spans`, plus even noise."""
-
-    mean: Doubles
-    spans: Doubles2D
-    noise: float
-
-    def __post_init__(self) -> None:
-        require_shape("plane.spans", self.spans, len(self.spans), len(self.mean))
-        if type(self.noise) is not float or not self.noise > 0:
-            raise Invalid("A stored plane's noise must be above zero.")
-
-    @classmethod
-    def of(cls, mean: Array, loadings: Array, variances: Array, total: float) -> Self:
-        """From uncorrelated scores with these variances, of rows whose own sum to `total`."""
-        spans = loadings * np.sqrt(variances)[:, None]
-        noise = (total - np.vdot(spans, spans)) / max(1, len(mean) - len(spans))
-        return cls(mean, spans, float(max(noise, 1e-12 * total, 1e-300)))
-
-    def filled(self, rows: Array) -> Array:
-        """A copy, with the expected value in each missing cell."""
-        rows, count = rows.copy(), len(self.spans)
-        places = np.flatnonzero(np.isnan(squares(rows)))
-        for block in blocks(len(places), count * rows.shape[1]):
-            part = rows[places[block]]
-            gaps = np.isnan(part)
-            seen = self.spans * ~gaps[:, None]
-            precision = seen @ self.spans.T + self.noise * np.eye(count)
-            evidence = np.where(gaps, 0, part - self.mean) @ self.spans.T
-            amounts = np.linalg.solve(precision, evidence[..., None])[..., 0]
-            rows[places[block]] = np.where(gaps, amounts @ self.spans + self.mean, part)
-        return rows
 
 
 def completed(rows: Array, centre: Array, params: GapParams) -> tuple[Array, Array, Plane | None]:

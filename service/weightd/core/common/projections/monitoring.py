@@ -8,13 +8,13 @@ import numpy as np
 from marshmallow import fields
 from scipy.special import chdtri, fdtri
 
-from weightd.core.arrays import Array, Doubles, require_shape, tidy
+from weightd.core.arrays import Array, Doubles, blocks, require_shape, squares, tidy
 from weightd.core.common.classification.schemas import number_field
 from weightd.core.common.novelty import add_columns, novelty_rate_setting, relative
+from weightd.core.common.plane import Plane
 from weightd.core.common.projections.contributions import contributions
-from weightd.core.common.projections.gaps import Plane
 from weightd.core.common.projections.network import Projection, ProjectionParams, ProjectionResult
-from weightd.core.common.projections.rows import blocks, sampled, squares
+from weightd.core.common.projections.rows import sampled
 from weightd.core.dataset import Dataset
 from weightd.core.network import results_of
 from weightd.core.novelty_scale import NoveltyScale
@@ -140,7 +140,7 @@ def monitored_fields(
     limits: Json = {"t2_limit": t2_limit * wider, "q_limit": q_limit * wider}
     return limits | {
         "params": replace(params, components=count),
-        "metrics": metrics | {"variance_explained": tidy(explained.sum())} | limits,
+        "metrics": metrics | {"variance_explained": tidy(np.array(explained.sum()))} | limits,
         "novelty_scale": NoveltyScale.of(_novelty(t2, q, **limits)),
         "axes": axes,
         "loadings": loadings,

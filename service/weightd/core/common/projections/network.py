@@ -7,10 +7,11 @@ from typing import Any, ClassVar
 import numpy as np
 from marshmallow import fields
 
-from weightd.core.arrays import Array, Doubles, Doubles2D, require_shape, tidy
+from weightd.core.arrays import Array, Doubles, Doubles2D, blocks, require_shape, tidy
 from weightd.core.common.novelty import NoveltyResult, add_columns, without_unknown
-from weightd.core.common.projections.gaps import GapParams, Plane
-from weightd.core.common.projections.rows import blocks, centred
+from weightd.core.common.plane import Plane
+from weightd.core.common.projections.gaps import GapParams
+from weightd.core.common.projections.rows import centred
 from weightd.core.dataset import Dataset
 from weightd.core.network import Network, WeightTable
 from weightd.core.settings import KindOptions

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from weightd.core.arrays import Array
-from weightd.core.common.projections.rows import ROUNDING, signs, squares
+from weightd.core.arrays import Array, squares
+from weightd.core.common.projections.rows import ROUNDING, signs
 
 _TINY = 1e-300
 

@@ -1,6 +1,5 @@
 """Data as dense float64 rows whose columns are centred."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -12,27 +11,15 @@ from weightd.core.features.matrix import Matrix
 from weightd.core.features.numeric import column_width
 from weightd.core.features.spectra import check_filters
 from weightd.core.labels import Label
-from weightd.core.network import Job, P
+from weightd.core.network import Job
 from weightd.core.settings import KindParams
 from weightd.errors import Invalid
 
 #: Sums of squares below this share of the whole are rounding, not data.
 ROUNDING = 1e-14
-_BLOCK_CELLS, _SAMPLED_ROWS = 2**21, 5000
+_SAMPLED_ROWS = 5000
 # Dense algebra grows with the square of the width, so a vocabulary gets a narrow range.
 _FEWEST_TERMS, _MOST_TERMS = 256, 3000
-
-
-def blocks(rows: int, width: int) -> Iterator[slice]:
-    """Slices of rows that bound the memory for work on `width` numbers a row."""
-    size = max(1, _BLOCK_CELLS // max(1, width))
-    return (slice(start, start + size) for start in range(0, rows, size))
-
-
-def squares(rows: Array) -> Array:
-    """Sums of squares along the last axis."""
-    sums: Array = np.vecdot(rows, rows)
-    return sums
 
 
 def signs(axes: Array) -> Array:
@@ -50,7 +37,7 @@ def check_rows(job: Job[KindParams], components: int) -> None:
     _require_weights(job, components, max(width, len(job.data.columns.inputs)))
 
 
-def without_unanswered(job: Job[P], has_answer: Flags, noun: str) -> Job[P]:
+def without_unanswered[P: KindParams](job: Job[P], has_answer: Flags, noun: str) -> Job[P]:
     """The job without the rows that have nothing to learn from."""
     if has_answer.all():
         return job
@@ -58,7 +45,7 @@ def without_unanswered(job: Job[P], has_answer: Flags, noun: str) -> Job[P]:
     return replace(job, data=job.data.take(np.flatnonzero(has_answer)))
 
 
-def labelled(job: Job[P]) -> tuple[Job[P], list[Label], Ints]:
+def labelled[P: KindParams](job: Job[P]) -> tuple[Job[P], list[Label], Ints]:
     """The job's rows that have a label, the distinct labels, and each row's place among them."""
     labels, codes = coded_labels(job.data)
     return without_unanswered(job, codes >= 0, "label"), labels, codes[codes >= 0]

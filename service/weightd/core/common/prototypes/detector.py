@@ -56,7 +56,9 @@ class Detector:
         wanted = len(unseen) or max(
             _HELD_OUT, min(len(rows) // _FOLDS, round(10 / max(rate, 1e-4)))
         )
-        size, wanted = min(wanted, -(-len(rows) // _FOLDS)), min(wanted, len(rows))
+        # With rows to spare, the very detector that was measured is kept.
+        size = wanted if len(rows) >= 3 * wanted else -(-len(rows) // _FOLDS)
+        wanted = min(wanted, len(rows))
         scores = []
         for start in range(0, wanted, size):
             held = slice(start, min(start + size, wanted))
@@ -90,7 +92,7 @@ class Detector:
         factors = (sizes / np.maximum(sizes - 1, 1))[codes[shared]] ** 2
         least = 1e-6 * float(_squares(landmarks).mean()) + 1e-20
         plain, whitened = (
-            max(2 * float(np.mean(_squares(gaps) * factors)), least)
+            max(float(np.quantile(_squares(gaps) * factors, 0.98)), least)
             for gaps in (residuals, whitening.apply(residuals))
         )
         return cls(centre, landmarks, np.asarray(spreads, np.float32), whitening, plain, whitened)

@@ -176,7 +176,7 @@ def _spectral(points: Floats2D, codes: Array, random: np.random.Generator) -> Ar
     return found if complete and kept_links(found) > kept_links(codes) else codes
 
 
-def _soft_directions(points: Floats2D, centres: Floats2D) -> Array:
+def _soft_directions(points: Array, centres: Array) -> Array:
     """Ever sharper k-means on the cosine. Small groups get a bonus, so that none is left to die."""
     points = points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-12)
     bonus = np.zeros((len(centres), 1), np.float32)

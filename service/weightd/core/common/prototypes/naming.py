@@ -8,6 +8,7 @@ import numpy as np
 from weightd.core.arrays import Array, ranks_within, tidy
 from weightd.core.common.prototypes.neighbours import members_of
 from weightd.core.features.settings import TermSettings
+from weightd.core.features.terms import keys_of
 from weightd.core.features.tokens import is_unspaced
 from weightd.core.features.vocabulary import Vocabulary
 from weightd.core.features.words import mostly_unspaced, naming_terms, without_markup
@@ -16,6 +17,7 @@ from weightd.schema import Json
 #: The terms that are kept for each unit and cluster.
 MOST_NAMES = 20
 _LONGEST_TEXT, _MOST_WORDS = 2000, 30_000
+_COMMON = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,12 @@ class Wording:
             usable &= [(" " in t) == is_unspaced(t[0]) == is_unspaced(t[-1]) for t in terms]
         kept = np.flatnonzero(usable)
         return cls([terms[term].replace(" ", "") for term in kept.tolist()], rows.scipy()[:, kept])
+
+    def without_common(self, vocabulary: Vocabulary) -> Wording:
+        """A few texts cannot tell their language, so a run's vocabulary shows the stop words."""
+        found = vocabulary.find(keys_of(self.words))
+        kept = np.flatnonzero((found < 0) | (vocabulary.shares(found) < _COMMON))
+        return Wording([self.words[word] for word in kept.tolist()], self.presence[:, kept])
 
     def names(self, codes: Array, count: int) -> list[list[Json]]:
         """For each group. A word's weight is its share there times the log of its lift."""

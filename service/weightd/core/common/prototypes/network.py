@@ -158,7 +158,7 @@ class Prototypes(OnlineNetwork):
     def _naming(self) -> Flags:
         if (vocabulary := self.features.vocabulary) is None:
             return np.empty(0, np.bool_)
-        return naming_terms(vocabulary.names(), np.exp(1 - vocabulary.idf))
+        return naming_terms(vocabulary.names(), vocabulary.shares())
 
     def apply(self, effects: State) -> None:
         super().apply(effects)

@@ -70,7 +70,7 @@ class LabelUpdate:
         given = label_codes(answers.get("label") or [None] * len(self.codes), known)
         return np.asarray((self.codes >= 0) & (given != self.codes))
 
-    def votes(self, network: Prototypes, dense: Array, units: Array, withdrawn: Longs) -> "Votes":
+    def votes(self, network: Prototypes, dense: Array, units: Array, withdrawn: Longs) -> Votes:
         """`dense` has the lesson's own rows, and `units` the unit of each row of the rehearsal."""
         rehearsal = self.rehearsal
         placed = rehearsal.new[units[rehearsal.new] >= 0]

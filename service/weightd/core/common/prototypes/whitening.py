@@ -6,9 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from weightd.core.arrays import Array, Floats, Floats2D, require_shape
-from weightd.core.common.projections.gaps import Plane
-from weightd.core.common.projections.rows import blocks
+from weightd.core.arrays import Array, Floats, Floats2D, blocks, require_shape
+from weightd.core.common.plane import Plane
 from weightd.core.common.prototypes.axes import principal_axes
 from weightd.core.features.matrix import Matrix
 from weightd.errors import Invalid
@@ -69,8 +68,8 @@ class Whitening:
         rows, present = rows.copy(), ~np.isnan(rows[gaps])
         for block in blocks(len(gaps), len(centres)):
             own = rows[gaps[block]]
-            squares = present[block] @ np.square(centres.T) - 2 * np.nan_to_num(own) @ centres.T
-            near = centres[squares.argmin(axis=1)]
+            distances = present[block] @ np.square(centres.T) - 2 * np.nan_to_num(own) @ centres.T
+            near = centres[distances.argmin(axis=1)]
             rows[gaps[block]] = near + self._plane.filled((own - near).astype(np.float64))
         return rows
 

@@ -89,7 +89,7 @@ class Encoder:
     profile: Profile = field(default_factory=Profile)
 
     @classmethod
-    def named(cls, name: str, length: float = USUAL_LENGTH) -> "Encoder":
+    def named(cls, name: str, length: float = USUAL_LENGTH) -> Encoder:
         weights, profile = ENCODERS.described(name)
         transformer = ENCODERS.transformer(name, weights, profile.int8)
         return cls(name, transformer.digests, transformer.width, length, profile)

@@ -52,7 +52,9 @@ class Transformer:
         self._tokenizer, self._own_limit = tokenizer.compile(), min(own, _USUAL_TOKENS)
         # The special tokens that end every text, such as [SEP].
         one, other = (self._tokenizer.encode(text).ids for text in "ab")
-        same = sum(1 for _ in takewhile(bool, map(operator.eq, one[::-1], other[::-1])))
+        same = sum(
+            1 for _ in takewhile(bool, map(operator.eq, one[::-1], other[::-1], strict=False))
+        )
         self._closing: list[int] = one[len(one) - same :]
         options = onnxruntime.SessionOptions()
         # Batches run side by side on our own threads, which do not spin when idle.
@@ -89,8 +91,7 @@ class Transformer:
         }
         layer = self._session.run(None, {name: feed[name] for name in self._inputs})[0]
         pooled = _POOLS[pooling](layer)
-        vectors: Floats2D = pooled / np.linalg.norm(pooled, axis=1, keepdims=True)
-        return vectors
+        return np.asarray(pooled / np.linalg.norm(pooled, axis=1, keepdims=True), np.float32)
 
 
 def _batches(tokens: list[list[int]]) -> Iterator[list[int]]:

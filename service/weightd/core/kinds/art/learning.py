@@ -34,7 +34,7 @@ class Cells:
     values: Floats
 
     @classmethod
-    def changed(cls, before: Floats2D, after: Floats2D, units: Array) -> "Cells":
+    def changed(cls, before: Floats2D, after: Floats2D, units: Array) -> Cells:
         """`after` has a column for each of `units`; `before` lacks those that are new."""
         differs = after[:, : len(units)] != 0
         differs[:, : before.shape[1]] = after[:, : before.shape[1]] != before
@@ -132,7 +132,10 @@ def _names(network: ArtState, data: Dataset, opened: Array) -> list[list[Json]]:
     """`opened` numbers the rows' units from the first new one."""
     if not data.texts or has_word_weights(network.features) or opened.max() < 0:
         return []
-    return Wording.of(data.texts).names(opened.clip(-1) + 1, int(opened.max()) + 2)[1:]
+    wording, latent = Wording.of(data.texts), network.features.latent
+    if latent is not None:
+        wording = wording.without_common(latent.vocabulary)
+    return wording.names(opened.clip(-1) + 1, int(opened.max()) + 2)[1:]
 
 
 def _columns(weights: Array, units: Array, width: int) -> Floats2D:

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.linalg.blas import dtrsv
 from scipy.sparse import csc_array
 
-from weightd.core.arrays import Array
-from weightd.core.common.projections.rows import ROUNDING, blocks, signs, squares
+from weightd.core.arrays import Array, blocks, squares
+from weightd.core.common.projections.rows import ROUNDING, signs
 from weightd.errors import Invalid
 
 # Shares of a column's variance: what it must have to itself within labels, and else is given.

@@ -4,7 +4,7 @@ from collections.abc import Generator
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from weightd.core.arrays import Array, Doubles, Doubles2D, require_shape, tidy
+from weightd.core.arrays import Array, Doubles, Doubles2D, blocks, require_shape, tidy
 from weightd.core.common.classification import evaluation
 from weightd.core.common.classification.answers import single_label
 from weightd.core.common.classification.calibration import Calibration
@@ -14,7 +14,7 @@ from weightd.core.common.classification.schemas import (
 from weightd.core.common.projections.network import (
     Projection,
 )
-from weightd.core.common.projections.rows import blocks, centred
+from weightd.core.common.projections.rows import centred
 from weightd.core.dataset import Dataset
 from weightd.core.kinds.lda import settings, training
 from weightd.core.kinds.lda.fisher import log_odds

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from weightd.core.arrays import Array, Doubles
+from weightd.core.arrays import Array, Doubles, squares
 from weightd.core.common.novelty import familiarity_threshold, relative, unfamiliarity
-from weightd.core.common.projections.rows import squares
 from weightd.core.novelty_scale import novelty_threshold
 
 _RATE = 0.01
@@ -22,7 +21,7 @@ class Novelty:
     familiarity: float | None = None
 
     @classmethod
-    def fit(cls, rows: Array, centre: Array, width: int) -> "Novelty":
+    def fit(cls, rows: Array, centre: Array, width: int) -> Novelty:
         """The first `width` columns of the centred `rows` are not terms."""
         distances, familiarities = _measured(rows, centre, width)
         least = familiarity_threshold(familiarities, _RATE) if len(centre) > width else None

@@ -8,7 +8,8 @@ import numpy as np
 from weightd.core.arrays import Array, Ints
 from weightd.core.common.classes import check_labels
 from weightd.core.common.classification.evaluation import summary
-from weightd.core.common.projections.gaps import Plane, completed
+from weightd.core.common.plane import Plane
+from weightd.core.common.projections.gaps import completed
 from weightd.core.common.projections.rows import (
     check_rows,
     labelled,

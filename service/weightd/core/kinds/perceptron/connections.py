@@ -25,7 +25,7 @@ class Connections:
     units: Ints
 
     @classmethod
-    def missing(cls, layer: Layer, rows: Sparse, truth: Sparse) -> "Connections":
+    def missing(cls, layer: Layer, rows: Sparse, truth: Sparse) -> Connections:
         """Between the rows' terms and their labels, where the layer has none."""
         wanted, count = _masses(rows, truth), len(layer.bias)
         pairs = [it.owners() * count + it.indices for it in (wanted, layer.connected())]

@@ -44,7 +44,7 @@ class Recalibration:
     evidence: float | None = None
 
     @classmethod
-    def of(cls, network: PerceptronState, lesson: LearnBatch, dense: Array) -> "Recalibration":
+    def of(cls, network: PerceptronState, lesson: LearnBatch, dense: Array) -> Recalibration:
         recalibration, novelty, online = cls(), network.novelty, network.online
         if novelty is None:
             return recalibration

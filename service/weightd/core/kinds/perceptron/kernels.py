@@ -43,7 +43,7 @@ class Problem(NamedTuple):
     @classmethod
     def of(
         cls, matrix: Matrix, fill: Array, truth: Sparse, weight: Floats, goal: int, loss: int
-    ) -> "Problem":
+    ) -> Problem:
         """Few or mostly empty columns are quicker as part of the sparse rows."""
         sample = matrix.dense[:: 1 + len(matrix) // 64]
         if sample.shape[1] >= _FEWEST_DENSE and 4 * np.count_nonzero(sample) > sample.size:

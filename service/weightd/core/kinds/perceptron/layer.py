@@ -28,18 +28,18 @@ class Layer(NamedTuple):
     units: Ints = np.empty(0, np.int32)
 
     @classmethod
-    def zeros(cls, features: int, units: int) -> "Layer":
+    def zeros(cls, features: int, units: int) -> Layer:
         return cls(np.zeros((features, units), np.float32), np.zeros(units, np.float32))
 
     @property
     def is_sparse(self) -> bool:
         return len(self.starts) > 0
 
-    def divided(self, divisor: float) -> "Layer":
+    def divided(self, divisor: float) -> Layer:
         by = np.float32(divisor)
         return self._replace(weights=self.weights / by, bias=self.bias / by)
 
-    def take(self, features: Longs) -> "Layer":
+    def take(self, features: Longs) -> Layer:
         """A copy with only some features. Those past the last have no weights yet."""
         if not self.is_sparse:
             weights = self.weights.take(features, axis=0, mode="clip")
@@ -48,7 +48,7 @@ class Layer(NamedTuple):
         starts, cells = gathered(self.lengthened(int(features.max(initial=0)) + 1).starts, features)
         return Layer(self.weights[cells], self.bias.copy(), starts, self.units[cells])
 
-    def lengthened(self, features: int) -> "Layer":
+    def lengthened(self, features: int) -> Layer:
         """With weights of 0 for more features, up to so many."""
         if not self.is_sparse:
             return Layer(lengthened(self.weights, features), self.bias)

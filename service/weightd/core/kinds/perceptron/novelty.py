@@ -41,7 +41,7 @@ class Novelty:
         require_shape("high", self.high, len(self.low))
 
     @classmethod
-    def around(cls, dense: Array, features: Features, by_winner: bool, clips: bool) -> "Novelty":
+    def around(cls, dense: Array, features: Features, by_winner: bool, clips: bool) -> Novelty:
         low, high = ranges_of(dense, features.column_width)
         return cls(low, high, by_winner, clips=clips, whole_score=features.encoder is not None)
 

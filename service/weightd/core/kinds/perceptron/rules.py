@@ -40,7 +40,7 @@ class Prepared(NamedTuple):
     sparse: bool = False
 
     @classmethod
-    def of(cls, job: Job[Params], task: Task, features: Features, matrix: Matrix) -> "Prepared":
+    def of(cls, job: Job[Params], task: Task, features: Features, matrix: Matrix) -> Prepared:
         goal, weights = GOALS[task.name], task.sample_weight(job.params.class_weight)
         answers = task.truth, weights, goal, loss_of(job.params, goal)
         problem = Problem.of(matrix, features.scaling.mean, *answers)

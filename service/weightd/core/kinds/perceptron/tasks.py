@@ -33,7 +33,7 @@ class Task:
     origin: Doubles | None = None
 
     @classmethod
-    def of(cls, data: Dataset, fewest_labels: int = 2) -> "Task":
+    def of(cls, data: Dataset, fewest_labels: int = 2) -> Task:
         if data.targets is not None and data.labels is not None:
             raise Invalid("A perceptron learns labels or targets; these rows have both.")
         if data.targets is not None:
@@ -54,7 +54,7 @@ class Task:
     @classmethod
     def over(
         cls, data: Dataset, name: str, labels: list[Label], origin: Doubles | None = None
-    ) -> "Task":
+    ) -> Task:
         """For rows whose answers fit the task, and are all among `labels`."""
         if name == REGRESSION:
             truth, origin = _target_rows(data, origin)

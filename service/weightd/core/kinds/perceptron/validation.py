@@ -184,7 +184,7 @@ def _lost_scores(
     old = np.isin(classes[lessons], classes[~taught])
     hard = _margins(on_lessons, classes[lessons]) <= 0
     # The share of mistakes that the taught rows would have if they were picked at random.
-    by_chance = (~hard).mean() * missed.sum() / max(1, (~missed).sum())
+    by_chance = (~hard).mean() * missed.sum() / max(1, int((~missed).sum()))
     picked = ((hard & old).mean() - by_chance) * taught.sum() / (~taught).sum()
     if picked <= 0 or not missed.any():
         return None

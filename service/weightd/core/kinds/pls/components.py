@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from weightd.core.arrays import Array
-from weightd.core.common.projections.rows import ROUNDING, squares
+from weightd.core.arrays import Array, squares
+from weightd.core.common.projections.rows import ROUNDING
 
 _MOST_GRAM_CELLS = 2**25
 
@@ -24,7 +24,7 @@ class Components(NamedTuple):
     target_loadings: Array
 
     @classmethod
-    def zeros(cls, fits: int, count: int, width: int, targets: int) -> "Components":
+    def zeros(cls, fits: int, count: int, width: int, targets: int) -> Components:
         weights, axes, loadings = np.zeros((3, fits, count, width))
         return cls(weights, axes, loadings, np.zeros((fits, count, targets)))
 

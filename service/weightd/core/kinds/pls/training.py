@@ -6,17 +6,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from weightd.core.arrays import Array, Ints, tidy
+from weightd.core.arrays import Array, Ints, blocks, squares, tidy
 from weightd.core.common.classes import check_labels
 from weightd.core.common.projections.gaps import completed
 from weightd.core.common.projections.monitoring import monitored_fields
 from weightd.core.common.projections.rows import (
-    blocks,
     check_rows,
     has_gaps,
     labelled,
     signs,
-    squares,
     training_rows,
     warn_of_rank,
     without_unanswered,

@@ -45,7 +45,7 @@ class Layers:
         return [(words, hidden), *inner, (hidden, labels), (1, labels)]
 
     @classmethod
-    def drawn(cls, words: int, hidden: int, cell: str, labels: int, seed: int) -> "Layers":
+    def drawn(cls, words: int, hidden: int, cell: str, labels: int, seed: int) -> Layers:
         random, shapes = np.random.default_rng(seed), cls.shapes(words, hidden, cell, labels)
         layers = cls(*(2 * random.random(shape, np.float32) - 1 for shape in shapes))
         layers.embeddings *= _EMBEDDING_SPREAD
@@ -82,7 +82,7 @@ class Layers:
 
     def gradient(
         self, texts: Sequences, classes: Ints, dropout: Array
-    ) -> tuple["Layers", Longs, Floats2D]:
+    ) -> tuple[Layers, Longs, Floats2D]:
         """The gradient of the mean cross-entropy, the words of its embeddings, and the scores.
 
         `dropout` has a factor for each number of each token's embedding.

@@ -30,7 +30,7 @@ class Sequences:
     starts: Longs
 
     @classmethod
-    def of(cls, texts: list[str], vocabulary: Vocabulary) -> "Sequences":
+    def of(cls, texts: list[str], vocabulary: Vocabulary) -> Sequences:
         words, lengths = [np.empty(0, np.int32)], [np.zeros(1, np.int64)]
         for start in range(0, len(texts), _BLOCK_TEXTS):
             counts = count(texts[start : start + _BLOCK_TEXTS], SINGLE_WORDS, vocabulary.tokenizer)
@@ -43,11 +43,11 @@ class Sequences:
     def __len__(self) -> int:
         return len(self.starts) - 1
 
-    def take(self, texts: Longs) -> "Sequences":
+    def take(self, texts: Longs) -> Sequences:
         starts, places = gathered(self.starts, texts)
         return Sequences(self.words[places], starts)
 
-    def blocks(self) -> Iterator["Sequences"]:
+    def blocks(self) -> Iterator[Sequences]:
         """Runs of whole texts, each small enough to be read in little memory."""
         if len(self.words) <= _BLOCK_TOKENS:
             yield self
@@ -56,7 +56,7 @@ class Sequences:
         for first, end in pairwise([0, *cuts.tolist(), len(self)]):
             yield self.take(np.arange(first, end))
 
-    def without(self, forgotten: Flags) -> "Sequences":
+    def without(self, forgotten: Flags) -> Sequences:
         """With the flagged tokens unknown."""
         return Sequences(np.where(forgotten, np.int32(UNKNOWN), self.words), self.starts)
 

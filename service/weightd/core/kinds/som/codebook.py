@@ -73,11 +73,11 @@ class Sketch:
     rows: Floats2D
 
     @classmethod
-    def of(cls, dense: Floats2D, axes: Floats2D) -> "Sketch":
+    def of(cls, dense: Floats2D, axes: Floats2D) -> Sketch:
         parts = in_parallel(lambda rows: _sketched(dense[rows], axes), spans(len(dense), 128))
         return cls(axes, np.concatenate(parts))
 
-    def take(self, rows: Array) -> "Sketch":
+    def take(self, rows: Array) -> Sketch:
         return Sketch(self.axes, self.rows[rows])
 
     def against(self, by_unit: Floats2D) -> Floats2D:

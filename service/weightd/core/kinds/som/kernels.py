@@ -26,7 +26,7 @@ class Match(NamedTuple):
     distance: Floats
     activity: Floats2D
 
-    def take(self, rows: slice | Array) -> "Match":
+    def take(self, rows: slice | Array) -> Match:
         return Match(self.first[rows], self.second[rows], self.distance[rows], self.activity[rows])
 
 

@@ -162,7 +162,8 @@ class Trainer:
     def _sketch(self) -> Sketch | None:
         dense = self.matrix.dense
         plain = self.matrix.terms is None and self._present is None
-        if plain and dense.shape[1] >= WIDE and self.params.distance != "manhattan":
+        wide = len(self.axes.directions) == dense.shape[1] >= WIDE
+        if plain and wide and self.params.distance != "manhattan":
             return Sketch.of(dense, self.axes.directions)
         return None
 
