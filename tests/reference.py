@@ -10,6 +10,7 @@ from weightd.actions.versions.gate import Gate
 from weightd.api.kinds import json_schema
 from weightd.api.requests import (
     ActivationOptions,
+    ClustersOptions,
     CompareOptions,
     ExamplesOptions,
     ExportOptions,
@@ -24,6 +25,7 @@ from weightd.api.requests import (
 from weightd.config import Config
 from weightd.core.features.settings import InputSettings
 from weightd.core.kinds import KINDS
+from weightd.engine.faults import FaultOptions
 from weightd.formats.options import FileOptions, RoleOptions
 from weightd.schema import merged
 
@@ -43,6 +45,8 @@ OPTIONS = {
     "`history`": HistoryOptions,
     "`weights`": WeightsOptions,
     "`units`": UnitsOptions,
+    "`clusters`": ClustersOptions,
+    "`evaluate`": FaultOptions,
 }
 
 

@@ -229,3 +229,36 @@ def test_t2_and_q_are_explained_by_column(kind):
 def test_limits_of_t2_and_q_hold_their_rate_under_heavy_tails():
     trained, new = np.random.default_rng(0).standard_t(3, (2, 3000, 8))
     assert weightd.Model("pca", {"components": 3}).fit(trained).evaluate(new)["novel_share"] < 0.02
+
+
+@pytest.mark.parametrize(
+    "rows", [np.random.default_rng(0).normal(size=(1300, 8)), samples.many_labels(40, 30)["texts"]]
+)
+def test_repeated_training_rows_raise_no_false_alarms(rows):
+    rows = np.random.default_rng(0).permutation(rows).tolist()
+    assert weightd.Model("art").fit(rows[:300] * 3).evaluate(rows[300:])["novel_share"] <= 0.02
+
+
+@both_kinds
+def test_a_fault_is_found_and_explained_despite_missing_training_cells(kind):
+    trained, new, _ = sensors(0)
+    trained[np.random.default_rng(0).random(trained.shape) < 0.1] = np.nan
+    results = weightd.Model(kind).fit(trained).results(new[-100:] + 2 * np.eye(20)[7], explain=True)
+    blamed = [it["explanation"][0]["feature"] for it in results if it["novel"]]
+    assert blamed.count("x7") >= 80
+
+
+def test_texts_of_only_addresses_or_with_overlong_entities_train():
+    texts = [f"https://shop.example/{'hats' if row % 2 else 'shoes'}/{row}" for row in range(300)]
+    model = grouped("art", [*texts, "news &#" + "1" * 5000 + ";"], 2)
+    assert {cluster["terms"][0]["term"] for cluster in model.clusters()} == {"hats", "shoes"}
+
+
+def test_unknown_words_are_novel_beside_ordinary_numbers():
+    numbers = np.random.default_rng(0).normal(size=(300, 5))
+    rows = [
+        dict(zip("abcde", row, strict=True), text=text)
+        for row, text in zip(numbers.tolist(), samples.texts(300)["texts"], strict=True)
+    ]
+    asked = [rows[0] | {"text": text} for text in ("asdf qwer", "asdf qwer zxcv soup hjkl", "")]
+    assert column(weightd.Model("som").fit(rows).results(asked), "novel") == [True, True, False]

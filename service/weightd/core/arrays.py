@@ -63,6 +63,11 @@ def squares(rows: Array) -> Array:
     return sums
 
 
+def unit_rows(rows: Array) -> Floats2D:
+    """At length 1. Rows of zeros stay so."""
+    return np.asarray(rows / np.sqrt(np.maximum(squares(rows), 1e-20))[:, None], np.float32)
+
+
 def ranks_within(groups: Array) -> Longs:
     """For sorted `groups`, how many of the same group come before each."""
     return np.arange(len(groups)) - np.searchsorted(groups, groups)

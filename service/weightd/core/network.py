@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from marshmallow import Schema
@@ -40,6 +40,8 @@ class Job[P: KindParams]:
     #: The model's default `thresholds`, under which it is measured.
     thresholds: dict[str, float] | None = None
     embeddings: Embeddings = field(default_factory=Embeddings)
+    #: Which taught rows were drawn at random from the pool, and so do measure.
+    drawn: Flags | None = None
 
     def __post_init__(self) -> None:
         self.params.check_limits(self.limits)
@@ -89,6 +91,13 @@ class Epoch:
     metrics: dict[str, float | int | None]
 
 
+class Suspects(NamedTuple):
+    """Places among a job's rows, the likeliest mistake first, and a better answer for each."""
+
+    rows: Longs
+    guesses: list[Any]
+
+
 @dataclass(frozen=True, eq=False)
 class WeightTable:
     """Weights as users read and write them: units × features, numbers in the user's units."""
@@ -127,6 +136,8 @@ class Network(ABC):
     error_metric: ClassVar[str | None] = None
     #: Whether `input.kernel` may be `rbf`.
     takes_kernel: ClassVar[bool] = False
+    #: Whether a version without uploads is fitted afresh as its lessons grow.
+    refits: ClassVar[bool] = False
 
     features: Features
     #: The settings in force, with everything that was chosen from the data.
@@ -186,6 +197,17 @@ class Network(ABC):
         """`predict`, for which the options may be left out."""
         return self.predict(data, options or self.Options.defaults())
 
+    def certainty(self, data: Dataset) -> Array:
+        """For each row, a number that is lower the more its label would teach the network."""
+        results = self.results(data)
+        sure = (it.get("probability") or it.get("share") or 0 for it in results)
+        return np.fromiter(sure, float) - np.tanh([it["novelty"] for it in results]) / 2
+
+    @classmethod
+    def suspects(cls, job: Job[Any]) -> Generator[Epoch, None, Suspects]:
+        """The rows whose answer the other rows contradict."""
+        raise Invalid(f"A {cls.name} model cannot check its labels. A perceptron can.")
+
     @classmethod
     def measuring_options(cls, job: Job[Any]) -> Any:
         chosen = job.thresholds and "thresholds" in cls.Options.schema._declared_fields
@@ -210,7 +232,7 @@ class Network(ABC):
         """What sets each of `clusters` apart, in at most `terms` terms and as many columns."""
         return []
 
-    def typical_rows(self, cluster: int) -> Hashes:
+    def typical_keys(self, cluster: int) -> Hashes:
         """The fingerprints of a cluster's most typical training rows."""
         return np.empty(0, np.uint64)
 
@@ -222,8 +244,10 @@ class Network(ABC):
             "winner": "winner",
             "landscape": "landscape",
             "clusters": "cluster_count",
+            "suspects": "suspects",
         }
-        return [c for c, m in methods.items() if getattr(cls, m) is not getattr(Network, m)]
+        own = {name for base in cls.__mro__[: cls.__mro__.index(Network)] for name in vars(base)}
+        return [call for call, method in methods.items() if method in own]
 
     @classmethod
     def gives(cls, field: str) -> bool:

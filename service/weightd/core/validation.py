@@ -41,7 +41,9 @@ def cross_validate(network: Network, job: Job[KindParams]) -> None:
     try:
         for fold in split.folds:
             kept = np.flatnonzero(~fold.held)
-            other = train(kind, replace(job, data=data.take(kept), warnings=[], taught=None))
+            other = train(
+                kind, replace(job, data=data.take(kept), warnings=[], taught=None, drawn=None)
+            )
             with job.embeddings.in_use():
                 results += other.results(data.take(fold.measured), kind.measuring_options(job))
         if not results:
@@ -86,7 +88,8 @@ def measure_on_test(network: Network, job: Job[KindParams], test: Dataset) -> Fl
             # No version may keep a label that only test rows have, or `forget` would miss it.
             measured.pop("confusion", None)
         own = {name: measured[name] for name in network.metric_names if name in measured}
-        _replace(network, own | summary(measured, "test", len(rows)))
+        if own:
+            _replace(network, own | summary(measured, "test", len(rows)))
     return ~seen
 
 

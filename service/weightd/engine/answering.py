@@ -10,7 +10,7 @@ from weightd.core.network import Network
 from weightd.core.settings import KindOptions
 from weightd.core.totals import Totals
 from weightd.engine.faults import Faults
-from weightd.engine.reading import respelled
+from weightd.engine.reading import left_out_warnings, respelled, unused_columns
 from weightd.engine.training_set import labels_of
 from weightd.errors import listed
 from weightd.formats.header import confirm_header
@@ -81,6 +81,8 @@ def evaluation(
     warnings = list(table.warnings)
     if network.labels and unknown:
         warnings.append(f"The model does not know the labels {listed(unknown.values())}.")
+    if faults and not (network.labels or chunk.labels):
+        warnings += left_out_warnings(unused_columns(table, network.features.columns, options))
     metrics = totals.metrics() | (faults.metrics(warnings) if faults else {})
     return {"rows": table.size} | metrics | ({"warnings": warnings} if warnings else {})
 

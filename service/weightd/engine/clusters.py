@@ -13,7 +13,7 @@ from weightd.schema import Json
 
 def with_typical_rows(network: Network, clusters: list[Json], rows: Iterable[Stored]) -> list[Json]:
     """The described `clusters`, each with those of its typical rows that are still stored."""
-    typical = [network.typical_rows(cluster["cluster"]).tolist() for cluster in clusters]
+    typical = [network.typical_keys(cluster["cluster"]).tolist() for cluster in clusters]
     wanted, found = {key for keys in typical for key in keys}, dict[int, Json]()
     for part in rows if wanted else ():
         keys, firsts = np.unique(fingerprints(part.data), return_index=True)

@@ -11,10 +11,10 @@ from weightd.core.labels import spelling, spellings
 from weightd.core.network import Network
 from weightd.errors import Invalid, listed, quoted, suggestion
 from weightd.formats.options import Names
-from weightd.formats.table import Table
+from weightd.formats.roles import FAULT_COLUMN
+from weightd.formats.table import Table, name_key
 from weightd.schema import Json
 
-_COLUMNS = ("label", "labels", "fault", "is_fault", "anomaly", "is_anomaly", "outlier")
 _ORDINARY = {"normal", "ordinary", "ok", "good", "inlier"}
 _FAULTS = {"fault", "faulty", "anomaly", "anomalous", "abnormal", "outlier", "novel"}
 # Pairs of an ordinary mark and a fault's. The last is scikit-learn's.
@@ -49,7 +49,7 @@ class Faults:
         columns = network.features.columns
         if columns.label or "label_column" in options:
             return options
-        found = filter(None, map(table.find, _COLUMNS))
+        found = (name for name in table.names if FAULT_COLUMN.fullmatch(name_key(name)))
         name = next((name for name in found if name not in columns.inputs), None)
         return options if name is None else options | {"label_column": name}
 
@@ -64,10 +64,10 @@ class Faults:
 
     def metrics(self, warnings: list[str]) -> Json:
         if not (marks := self._fault_marks()):
-            if len(self._codes) > 1:
+            if self._codes:
                 warnings.append(
                     f"The model has no labels, and the rows have {listed(self._codes)}. To see how "
-                    "well it finds faults, name theirs in `fault_label`."
+                    "well it finds faults, mark every row, and name theirs in `fault_label`."
                 )
             return {}
         codes, novelty, novel = map(np.concatenate, zip(*self._blocks, strict=True))
@@ -93,7 +93,7 @@ class Faults:
             return self.fault_labels or [it for it in found if it not in self.normal_labels]
         plain = {mark: mark.strip().casefold() for mark in found}
         for pair in _PAIRS:
-            if set(plain.values()) <= set(pair):
+            if set(plain.values()) == set(pair):
                 return [mark for mark in found if plain[mark] == pair[1]]
         if _ORDINARY.isdisjoint(plain.values()):
             return [mark for mark in found if plain[mark] in _FAULTS]

@@ -15,6 +15,8 @@ from weightd.schema import Json
 DEFAULT_SEPARATOR = "|"
 #: What downloaded examples are numbered by. It is never an input.
 NUMBER_COLUMN = "_number"
+#: The names of columns that mark faults, for `evaluate`.
+FAULT_COLUMN = re.compile("(is_?)?(faults?|faulty|anomaly|outlier)")
 
 
 def named(table: Table, options: Json, option: str) -> list[str]:
@@ -131,6 +133,9 @@ def _answer_columns(table: Table, options: Json, left_out: dict[str, str]) -> Co
                 table.require(repeated[1], "which holds the answers")
     for name in {*usual_labels, *usual_targets} - {*labels, *targets}:
         left_out[name] = "it holds answers, which must not be an input"
+    if not (labels or targets or "feature_columns" in options):
+        marks = usual(FAULT_COLUMN.pattern)
+        left_out |= dict.fromkeys(marks, "it marks faults, which must not be an input")
     label = next(iter(labels), None)
     id_name = next(iter(options_named["id_column"] or usual("id")), None)
     group = next(iter(options_named["group_column"]), None)

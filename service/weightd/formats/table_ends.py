@@ -179,7 +179,7 @@ class _Body:
         self.typed = [c for c, usual in enumerate(self.usual) if usual in (_NUMBER, _DATE)]
 
     def is_metadata(self, row: int) -> bool:
-        """Survey tools put a row of JSON objects under the header."""
+        """RowSample tools put a row of JSON objects under the header."""
         types = [types[row] for types in self.ends.types]
         return len(types) > 1 and set(types) == {_OBJECT} and _OBJECT not in self.usual
 

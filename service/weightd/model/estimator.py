@@ -182,6 +182,8 @@ class Model:
     def predict(self, X: Data, **options: Any) -> Array:
         """Labels or targets, whichever the model learned. With neither, each row's unit or -1."""
         network, columns = self.network_, self.columns_
+        if not (network.labels or columns.targets or network.gives("unit")):
+            raise Invalid(f"A {self.kind} model predicts nothing. Call `transform` or `results`.")
         if not (network.labels or columns.targets):
             units = (result["unit"] for result in self.winner(X, **options))
             return np.array([-1 if unit is None else unit for unit in units])

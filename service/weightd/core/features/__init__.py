@@ -14,7 +14,7 @@ from weightd.core.features.encoder import USUAL_LENGTH, Encoder
 from weightd.core.features.idle_terms import informative
 from weightd.core.features.kernel import Kernel
 from weightd.core.features.kernel_widths import LINEAR_SHARE, embedding_kernel, table_kernel
-from weightd.core.features.latent import Fitted, LatentSpace
+from weightd.core.features.latent import LatentFit, LatentSpace
 from weightd.core.features.matrix import Matrix, Sparse
 from weightd.core.features.numeric import Scaling
 from weightd.core.features.settings import DEFAULT_SCALE, InputSettings
@@ -74,7 +74,7 @@ class Features:
         classes: Ints | None = None,
         sparse_categories: bool = False,
         strata: Array | None = None,
-        latent: Fitted | None = None,
+        latent: LatentFit | None = None,
     ) -> tuple[Features, Matrix]:
         """Learn the scaling and the vocabulary, and give the data's matrix.
 

@@ -1,6 +1,6 @@
 """Texts as short dense vectors, in which those of one topic lie close though they share no word.
 
-Latent semantic analysis places the training texts. A term's *profile* is the mean place of the
+Latent semantic analysis points the training texts. A term's *profile* is the mean place of the
 texts that have it, and a text's vector is the weighted sum of its terms' profiles, at a fixed
 length. A term that occurs everywhere has a profile near zero, so no list of stop words is needed.
 """
@@ -10,7 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from weightd.core.arrays import Array, Floats2D, Hashes, Ints, Longs, require_shape
+from weightd.core.arrays import (
+    Array,
+    Floats2D,
+    Hashes,
+    Ints,
+    Longs,
+    require_shape,
+    squares,
+    unit_rows,
+)
 from weightd.core.compiled import kernel
 from weightd.core.features import terms
 from weightd.core.features.idle_terms import informative, signs_among
@@ -36,9 +45,10 @@ _SPARE_AXES, _ROUNDS = 10, 2
 _LABEL_PULL = 2.0
 # How many times its usual length the vector of a text of unknown words has.
 _LONGEST = 1.5
+_UNKNOWN_LIMITS = 0.8, 0.95
 
 
-class Fitted(NamedTuple):
+class LatentFit(NamedTuple):
     space: LatentSpace
     vectors: Floats2D
     #: Some rows, and the vectors that they would have if they had been left out of the profiles.
@@ -50,14 +60,14 @@ class _Sums(NamedTuple):
     #: Each row's weighted sum of profiles.
     sums: Array
     #: The sum of the squared weights of its terms with random profiles.
-    strange: Array
+    random_weight: Array
     #: Whether it has a term of the vocabulary that is no stop word.
     known: Array
 
 
 @dataclass(eq=False)
 class LatentSpace:
-    """A term without a profile gets a fixed random one, so that strange texts lie far away."""
+    """A term without a profile gets a fixed random one, so that unfamiliar texts lie far away."""
 
     vocabulary: Vocabulary
     #: For the vocabulary's first terms. Lessons add others, whose profiles stay random.
@@ -65,6 +75,8 @@ class LatentSpace:
     #: The length of a random profile, and of a text's vector.
     noise: float
     length: float
+    #: The largest ordinary share of a text's squared weights that unknown terms have.
+    most_unknown: float = 1.0
 
     def __post_init__(self) -> None:
         require_shape(
@@ -80,14 +92,16 @@ class LatentSpace:
         cls,
         texts: list[list[str]],
         settings: TermSettings,
+        *,
+        distinct: Longs,
         most_terms: int,
         dimensions: int,
         length: float,
         codes: Ints,
         random: np.random.Generator,
-    ) -> Fitted:
-        """`codes` number the rows' labels, with -1 for none."""
-        sample = random.permutation(len(codes))[:_FITTED_ROWS]
+    ) -> LatentFit:
+        """`codes` number the rows' labels, with -1 for none. Only `distinct` rows are fitted."""
+        sample = random.permutation(distinct)[:_FITTED_ROWS]
         texts = plain(texts)
         own = [[column[row] for row in sample.tolist()] for column in texts]
         for least_texts in (2, 1):
@@ -101,14 +115,14 @@ class LatentSpace:
         vocabulary.add_stop_words(rows, settings, None)
         mass = np.bincount(rows.indices, rows.values, rows.width).astype(np.float32)
         by_term = Sparse.of(rows.scipy().T)
-        places = _places(rows, by_term, mass, dimensions, random)
+        points = _coordinates(rows, by_term, mass, dimensions, random)
         if (labelled := np.flatnonzero(codes[sample] >= 0)).size:
             members = codes[sample][labelled]
-            sums = np.zeros((members.max() + 1, places.shape[1]), np.float32)
-            np.add.at(sums, members, places[labelled])
-            places[labelled] += _LABEL_PULL * _unit(sums)[members]
-            places = _unit(places - places.mean(axis=0))
-        totals = product(by_term, places)
+            sums = np.zeros((members.max() + 1, points.shape[1]), np.float32)
+            np.add.at(sums, members, points[labelled])
+            points[labelled] += _LABEL_PULL * unit_rows(sums)[members]
+            points = unit_rows(points - points.mean(axis=0))
+        totals = product(by_term, points)
         profiles = totals / (mass + 1)[:, None]
         noise = float(np.median(np.linalg.norm(profiles, axis=1))) / 2
         space = cls(vocabulary, profiles, max(noise, 1e-6), length)
@@ -121,14 +135,14 @@ class LatentSpace:
                 vocabulary.extend(new)
         some, left_out = rows.take(slice(_LEFT_OUT_ROWS)), sample[:_LEFT_OUT_ROWS]
         own_sums = _Sums._make(part[left_out] for part in found)
-        unseen = space._left_out(own_sums, some, places[: len(left_out)], mass, rows, random)
-        return Fitted(space, space._finished(found), left_out, unseen)
+        unseen = space._left_out(own_sums, some, points[: len(left_out)], mass, rows, random)
+        return LatentFit(space, space._finished(found), left_out, unseen)
 
     def _left_out(
         self,
         found: _Sums,
         some: Sparse,
-        places: Array,
+        points: Array,
         mass: Array,
         rows: Sparse,
         random: np.random.Generator,
@@ -139,18 +153,42 @@ class LatentSpace:
         lost = np.bincount(rows.indices)[terms] <= 2
         shares = ~lost * some.values / (mass[terms] - some.values + 1)
         changes = (shares * (mass[terms] + 1) - some.values).astype(np.float32)
-        selves, strange = (
-            np.bincount(owners, it, len(places))
+        selves, random_weight = (
+            np.bincount(owners, it, len(points))
             for it in (shares * some.values, lost * some.values**2)
         )
         noise = (
-            random.standard_normal(places.shape)
+            random.standard_normal(points.shape)
             * self.noise
-            * np.sqrt(strange / self.width)[:, None]
+            * np.sqrt(random_weight / self.width)[:, None]
         )
         sums = found.sums + product(some._replace(values=changes), self.profiles)
-        moved = noise - selves[:, None] * places
-        return self._finished(_Sums(sums + moved, found.strange + strange, found.known))
+        moved = noise - selves[:, None] * points
+        unseen = _Sums(sums + moved, found.random_weight + random_weight, found.known)
+        whole = np.bincount(owners, some.values**2, len(points)) + found.random_weight
+        usual = np.quantile(unseen.random_weight / np.maximum(whole, 1e-30), 0.995)
+        self.most_unknown = float(np.clip(usual, *_UNKNOWN_LIMITS))
+        return self._finished(unseen)
+
+    def unknown_novelty(
+        self, texts: list[list[str]], settings: TermSettings, vectors: Array
+    ) -> Array:
+        """Above 1 for the texts that have hardly any known term, and 0 for all others."""
+        novelty = np.zeros(len(vectors))
+        # Only a vector that is too long, or missing, can have many random profiles in it.
+        if len(rows := np.flatnonzero(~(squares(vectors) < (1.05 * self.length) ** 2))):
+            own = plain([[column[row] for row in rows.tolist()] for column in texts])
+            counts = count(row_by_row(own), settings, self.vocabulary.tokenizer)
+            found = self.vocabulary.find(counts.keys)
+            weights = self._rows(counts, found, settings, len(texts))[0]
+            whole, unknown = (
+                np.bincount(weights.owners(), weights.values**2 * kept, len(rows))
+                for kept in (True, found[weights.indices] < 0)
+            )
+            shares = unknown / np.maximum(whole, 1e-30)
+            lack = (1 - self.most_unknown) / np.maximum(1 - shares, 0.01)
+            novelty[rows] = np.where(shares > self.most_unknown, lack, 0)
+        return novelty
 
     def transform(self, texts: list[list[str]], settings: TermSettings) -> Floats2D:
         """A vector for each row, or NaN for one that has no known term but stop words."""
@@ -192,9 +230,9 @@ class LatentSpace:
     def _summed(self, rows: Sparse, profiles: Floats2D, found: Ints) -> _Sums:
         places = found[rows.indices]
         random = (places < 0) | (places >= len(self.profiles))
-        strange = np.bincount(rows.owners(), random * rows.values**2, len(rows.starts) - 1)
+        random_weight = np.bincount(rows.owners(), random * rows.values**2, len(rows.starts) - 1)
         known = informative(rows.starts, places, self.vocabulary.idle)
-        return _Sums(product(rows, profiles), strange, known)
+        return _Sums(product(rows, profiles), random_weight, known)
 
     def _sums(self, texts: list[list[str]], settings: TermSettings) -> _Sums:
         def summed(batch: list[str]) -> _Sums:
@@ -207,17 +245,13 @@ class LatentSpace:
 
     def _finished(self, found: _Sums) -> Floats2D:
         """Only the known part has the fixed length, so random profiles make a vector longer."""
-        squares = np.vecdot(found.sums, found.sums)
-        squares = np.maximum(squares - self.noise**2 * found.strange, squares / _LONGEST**2)
-        factors = np.where(found.known, self.length / np.sqrt(squares + 1e-20), np.nan)
+        whole = squares(found.sums)
+        known = np.maximum(whole - self.noise**2 * found.random_weight, whole / _LONGEST**2)
+        factors = np.where(found.known, self.length / np.sqrt(known + 1e-20), np.nan)
         return np.asarray(found.sums * factors[:, None].astype(np.float32), np.float32)
 
 
-def _unit(rows: Array) -> Floats2D:
-    return np.asarray(rows / np.sqrt(np.maximum(np.vecdot(rows, rows), 1e-20))[:, None], np.float32)
-
-
-def _places(
+def _coordinates(
     rows: Sparse, by_term: Sparse, mass: Array, dimensions: int, random: np.random.Generator
 ) -> Floats2D:
     """The texts on the leading singular vectors, by subspace iteration, centred and at length 1.
@@ -227,23 +261,23 @@ def _places(
     """
     weights = (1 / (mass + mass.mean()))[:, None]
     size = min(dimensions + _SPARE_AXES, rows.width, len(rows.starts) - 1)
-    places = product(
+    points = product(
         rows, random.standard_normal((rows.width, size), np.float32) * np.sqrt(weights)
     )
     for _ in range(_ROUNDS + 1):
-        strengths, basis = _orthonormal(places)
-        places = product(rows, product(by_term, basis) * weights)
-    strengths, basis = _orthonormal(places)
-    places = _unit((basis * np.sqrt(strengths))[:, :dimensions])
-    return _unit(places - places.mean(axis=0))
+        strengths, basis = _orthonormal(points)
+        points = product(rows, product(by_term, basis) * weights)
+    strengths, basis = _orthonormal(points)
+    points = unit_rows((basis * np.sqrt(strengths))[:, :dimensions])
+    return unit_rows(points - points.mean(axis=0))
 
 
 def _orthonormal(columns: Floats2D) -> tuple[Array, Floats2D]:
     """The singular values that are more than rounding, largest first, and their left vectors."""
     wide = columns.astype(np.float64)
-    squares, turn = np.linalg.eigh(wide.T @ wide)
-    kept = np.flatnonzero(squares > 1e-10 * squares[-1])[::-1]
-    strengths = np.sqrt(squares[kept])
+    sums, turn = np.linalg.eigh(wide.T @ wide)
+    kept = np.flatnonzero(sums > 1e-10 * sums[-1])[::-1]
+    strengths = np.sqrt(sums[kept])
     return strengths, columns @ (turn[:, kept] / strengths).astype(np.float32)
 
 

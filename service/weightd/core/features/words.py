@@ -12,7 +12,13 @@ from weightd.core.features.tokens import is_unspaced, words_of
 
 # Feeds often lose the `&` of an entity, or escape it twice.
 _BROKEN_ENTITY = re.compile(r"&?(#\d{2,6}|quot|amp|lt|gt|nbsp|apos);")
-_TAG = re.compile(r"</?[A-Za-z][A-Za-z\d]{0,15}(?:\s[^<>]{0,500})?/?>")
+_HTML_TAGS = (
+    "a|b|big|blockquote|body|br|center|code|div|em|font|h[1-6]|head|hr|html|i|img|li|meta|ol|p|pre|"
+    "small|span|strong|sub|sup|table|tbody|td|th|thead|tr|u|ul"
+)
+_TAG = re.compile(rf"</?(?:{_HTML_TAGS})(?:\s[^<>]{{0,500}})?/?>", re.IGNORECASE)
+# No character has such a number, and Python refuses to read a very long one.
+_OVERLONG_ENTITY = re.compile(r"&#\d{8,}")
 _ADDRESS = re.compile(r"https?://\S+")
 # A language is spoken in the texts if its stop words alone make up this share of their words.
 _SPOKEN, _EVERYWHERE = 0.03, 0.15
@@ -22,16 +28,18 @@ _MARKUP = frozenset(
 
 
 def without_markup(text: str) -> str:
-    """Without HTML's tags and entities, and without web addresses.
+    """Without HTML's tags and entities, and without web addresses unless it has only those.
 
     >>> without_markup("<b>Tom #39;s</b> caf&eacute; http://example.com").split()
     ['Tom', "'s", 'café']
     """
     if ";" in text:
-        text = _BROKEN_ENTITY.sub(_mended, html.unescape(text))
+        text = _BROKEN_ENTITY.sub(_mended, html.unescape(_OVERLONG_ENTITY.sub(" ", text)))
     if "<" in text:
         text = _TAG.sub(" ", text)
-    return _ADDRESS.sub(" ", text) if "://" in text else text
+    if "://" in text and (rest := _ADDRESS.sub(" ", text)).strip():
+        return rest
+    return text
 
 
 def _mended(entity: re.Match[str]) -> str:

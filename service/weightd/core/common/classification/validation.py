@@ -45,13 +45,16 @@ def split_rows(
 ) -> Split:
     """Hold out a `share` of the rows, or without one as many as suit the data.
 
-    Taught rows were picked for being hard, so they are measured only for lack of others.
+    Taught rows were picked for being hard, unless they were drawn, so they are
+    measured only for lack of others.
     """
     fair, measured_on = np.ones(len(job.data), np.bool_), None
-    if job.taught is not None and np.count_nonzero(~job.taught) >= FEWEST_MEASURED:
-        fair = ~job.taught
-    elif job.taught is not None:
-        measured_on = "taught"
+    if job.taught is not None:
+        unpicked = ~job.taught if job.drawn is None else ~job.taught | job.drawn
+        if np.count_nonzero(unpicked) >= FEWEST_MEASURED:
+            fair = unpicked
+        else:
+            measured_on = "taught"
     places, seed = np.flatnonzero(fair), job.params.seed
     data = job.data if fair.all() else job.data.take(places)
     strata, rows = None if strata is None else strata[places], len(places)

@@ -1,5 +1,7 @@
 """Which columns make up a row's T² and Q."""
 
+import math
+
 import numpy as np
 
 from weightd.core.arrays import Array, tidy
@@ -35,7 +37,7 @@ def contributions(
     spread, offset = scaling.spread[places[dense]], scaling.offset[places[dense]]
     shown = (tidy(it[owners[dense], places[dense]] * spread + offset, offset) for it in cells)
     for entry, value, expected in zip(dense.tolist(), *shown, strict=True):
-        entries[entry] |= {"value": value, "expected": expected}
+        entries[entry] |= {"value": None if math.isnan(value) else value, "expected": expected}
     explained: list[list[Json]] = [[] for _ in range(len(sizes))]
     for row, found in zip(owners.tolist(), entries, strict=True):
         explained[row].append(found)

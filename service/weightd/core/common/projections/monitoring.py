@@ -73,13 +73,16 @@ class Monitored(Projection):
         # Estimated cells leave next to nothing unexplained, so the others stand in for them.
         width = rows.shape[1]
         residuals = (rows - scores @ self.loadings) * np.sqrt(
-            width / np.maximum(width - missing, 1)
+            width / np.maximum(width - missing.sum(axis=1), 1)
         )[:, None]
         q = squares(residuals)
         results = results_of(**self._outcomes(scores), scores=tidy(scores), t2=tidy(t2), q=tidy(q))
         if options.explain:
             parts = rows * (scores / self.variances @ self.axes), residuals**2
-            cells = rows + self.centre, scores @ self.loadings + self.centre
+            cells = (
+                np.where(missing, np.nan, rows + self.centre),
+                scores @ self.loadings + self.centre,
+            )
             limits = self.t2_limit, self.q_limit
             explained = contributions(self.features, parts, limits, cells, options.top_k)
             add_columns(results, {"explanation": explained})

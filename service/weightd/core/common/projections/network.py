@@ -62,7 +62,7 @@ class Projection(Network):
 
     @abstractmethod
     def _answers(self, rows: Array, missing: Array, options: Any) -> tuple[list[Json], Array]:
-        """Results and novelties for centred rows in which `missing` cells each were estimated."""
+        """Results and novelties for centred rows whose `missing` cells were estimated."""
 
     @property
     def _has_limits(self) -> bool:
@@ -72,7 +72,7 @@ class Projection(Network):
         matrix, results, novelties = self.features.transform(data), [], [np.empty(0)]
         for block in (parts := list(blocks(len(data), self.features.width))):
             rows = centred(matrix.take(block) if len(parts) > 1 else matrix, self.centre)
-            missing = np.isnan(rows).sum(axis=1)
+            missing = np.isnan(rows)
             rows = self.plane.filled(rows) if missing.any() else rows
             answers, novelty = self._answers(rows, missing, options)
             results += answers

@@ -12,18 +12,18 @@ from typing import Self
 
 import numpy as np
 
-from weightd.core.arrays import Array, Doubles, Floats, Floats2D, require_shape
-from weightd.core.common.prototypes.inputs import ENOUGH_TO_SURVEY
+from weightd.core.arrays import Array, Doubles, Floats, Floats2D, require_shape, squares
+from weightd.core.common.prototypes.inputs import ENOUGH_TO_GROUP
 from weightd.core.common.prototypes.neighbours import k_nearest, means_of, nearest
-from weightd.core.common.prototypes.survey import Survey
+from weightd.core.common.prototypes.row_sample import RowSample
 from weightd.core.common.prototypes.whitening import Whitening
 from weightd.core.growing import appended
 from weightd.core.novelty_scale import NoveltyScale, novelty_threshold
 from weightd.errors import Invalid
 
-_LANDMARKS, _MOST_LANDMARKS, _WITNESSES = 1024, 4096, 5
+_LANDMARKS, _MOST_LANDMARKS, _NEIGHBOURS = 1024, 4096, 5
 _SHRINKAGE, _RESIDUALS = 0.05, 2000
-_HELD_OUT, _FOLDS = 1000, 5
+_HELD_OUT, _FOLDS, _FILLING_ROUNDS = 1000, 5, 4
 
 
 @dataclass(eq=False)
@@ -46,13 +46,17 @@ class Detector:
             raise Invalid("A detector's distances must be above zero.")
 
     @classmethod
-    def fit(cls, survey: Survey, rate: float) -> tuple[Self | None, NoveltyScale]:
+    def fit(cls, sample: RowSample, rate: float) -> tuple[Self | None, NoveltyScale]:
         """None for few rows, and for rows of terms. The threshold comes from held-out rows."""
-        features, rows, points = survey.inputs.features, survey.matrix, survey.points
-        if len(rows) < ENOUGH_TO_SURVEY or features.width > features.dense_width:
+        features, rows, points = sample.inputs.features, sample.matrix, sample.points
+        # A copy of a held-out row would make that look ordinary.
+        distinct = np.sort(np.unique(sample.inputs.copies[sample.rows], return_index=True)[1])
+        if len(distinct) < len(rows):
+            rows, points = rows.take(distinct), points[distinct]
+        if len(rows) < ENOUGH_TO_GROUP or features.width > features.dense_width:
             return None, NoveltyScale()
-        random, centre = np.random.default_rng(survey.seed), survey.axes.mean.astype(np.float32)
-        dense, unseen = rows.dense - centre, survey.inputs.unseen
+        random, centre = np.random.default_rng(sample.seed), sample.axes.mean.astype(np.float32)
+        dense, unseen = _filled(rows.dense - centre, random), sample.inputs.unseen
         wanted = len(unseen) or max(
             _HELD_OUT, min(len(rows) // _FOLDS, round(10 / max(rate, 1e-4)))
         )
@@ -76,15 +80,11 @@ class Detector:
         cls, centre: Floats, rows: Array, points: Floats2D, random: np.random.Generator
     ) -> Self:
         """`rows` are centred and in a random order, and `points` are their shorter form."""
-        complete = ~np.isnan(np.vecdot(rows, rows))
-        if not complete.all():
-            kept = complete if complete.mean() > 0.5 else slice(None)
-            rows, points = np.nan_to_num(rows[kept]), points[kept]
         seeds = points[: min(len(points) // 2, _LANDMARKS)]
         landmarks, codes = means_of(rows, nearest(points, seeds))
         sizes, short = np.bincount(codes), means_of(points, codes)[0]
-        witnesses = k_nearest(short, points, _WITNESSES).T
-        spreads = sum(_squares(rows[own] - landmarks) for own in witnesses) / (2 * _WITNESSES)
+        neighbours = k_nearest(short, points, _NEIGHBOURS).T
+        spreads = sum(_squares(rows[own] - landmarks) for own in neighbours) / (2 * _NEIGHBOURS)
         shared = np.flatnonzero(sizes[codes] > 1)[:_RESIDUALS]
         residuals = rows[shared] - landmarks[codes[shared]]
         whitening = Whitening.of(residuals, _SHRINKAGE, random)
@@ -118,6 +118,14 @@ class Detector:
         whitened = whitened / self.whitened + self.spreads[other] / self.plain
         return np.asarray(np.sqrt(np.maximum(plain / self.plain, whitened)))
 
+    def expected(self, dense: Array) -> Array:
+        """Each row without the part of its gap from the nearest landmark that is unusual."""
+        rows = self.whitening.completed(dense - self.centre, self.landmarks)
+        gaps = rows - self.landmarks[nearest(rows, self.landmarks, self.spreads)]
+        unusual = self.whitening.apply(gaps)
+        plainly = _squares(gaps) / self.plain > _squares(unusual) / self.whitened
+        return np.asarray(rows + self.centre - np.where(plainly[:, None], gaps, unusual))
+
     def landmarks_for(self, dense: Array) -> Floats2D:
         """Those of a lesson's rows that must become landmarks, for none of them to stay novel."""
         rows = self.whitening.completed(
@@ -138,8 +146,19 @@ class Detector:
         vars(self).pop("_whitened_landmarks", None)
 
 
+def _filled(rows: Array, random: np.random.Generator) -> Array:
+    """Centred rows with missing cells estimated. A column's mean would break its correlations."""
+    if not np.isnan(np.vdot(rows, rows)):
+        return rows
+    filled, origin = np.nan_to_num(rows), np.zeros((1, rows.shape[1]), np.float32)
+    for _ in range(_FILLING_ROUNDS):
+        whitening = Whitening.of(filled[:_RESIDUALS], 1e-3, random)
+        filled = whitening.completed(rows[:_RESIDUALS], origin)
+    return whitening.completed(rows, origin)
+
+
 def _squares(rows: Array) -> Doubles:
-    return np.asarray(np.vecdot(rows, rows), np.float64)
+    return np.asarray(squares(rows), np.float64)
 
 
 def _limit(scores: Doubles, rate: float) -> float:

@@ -16,7 +16,7 @@ import scipy.sparse
 import scipy.sparse.linalg
 import scipy.spatial.distance
 
-from weightd.core.arrays import Array, Floats2D
+from weightd.core.arrays import Array, Floats2D, unit_rows
 from weightd.core.common.prototypes.neighbours import (
     k_means,
     k_nearest,
@@ -34,6 +34,7 @@ _SHRINKAGE, _LLOYD_ROUNDS = 0.15, 20
 # Spectral clustering needs groups of many more rows than each has neighbours.
 _LEAST_MEAN_SIZE, _MOST_NEIGHBOURS = 20, 12
 _TEXT_ROUNDS, _SHARPNESS, _BALANCE = 25, 20.0, 0.7
+_CLEAR_JUMP = 0.5
 _MOST_CHOSEN, _NEARLY_BEST = 50, 0.97
 _CLEAR_SILHOUETTE, _TRIED_JUMPS, _COUNTING_NEIGHBOURS = 0.5, 4, 15
 
@@ -92,7 +93,12 @@ class Grouping:
             at: silhouette(sums @ np.eye(counts[at])[cuts[at]], cuts[at][finest]) for at in jumps
         }
         if max(widths.values()) >= _CLEAR_SILHOUETTE:
-            return int(counts[max(widths, key=widths.__getitem__)])
+            best = max(widths, key=widths.__getitem__)
+            # Of groups within groups that are both clear, the finer say more.
+            clear = (at for at in jumps if heights[at + 1] < _CLEAR_JUMP * heights[at])
+            return int(
+                counts[max([best, *(at for at in clear if widths[at] >= _CLEAR_SILHOUETTE)])]
+            )
         graph = _graph(self._sample, min(size // 3, _COUNTING_NEIGHBOURS))
         links = (members @ graph @ members.T).toarray() / graph.sum()
         surplus = links - np.outer(links.sum(axis=0), links.sum(axis=0))
@@ -163,7 +169,7 @@ def _spectral(points: Floats2D, codes: Array, random: np.random.Generator) -> Ar
     walk = scipy.sparse.linalg.LinearOperator((size, size), times, dtype=np.float64)
     places = scipy.sparse.linalg.eigsh(walk, count, v0=random.random(size), tol=1e-3, rng=random)[1]
     pivots = scipy.linalg.qr(places.T, mode="r", pivoting=True)[1][:count]
-    places /= np.maximum(np.linalg.norm(places, axis=1, keepdims=True), 1e-12)
+    places = unit_rows(places)
     found = k_means(places, nearest(places, places[pivots]), _LLOYD_ROUNDS)
 
     def kept_links(own: Array) -> float:
@@ -178,10 +184,10 @@ def _spectral(points: Floats2D, codes: Array, random: np.random.Generator) -> Ar
 
 def _soft_directions(points: Array, centres: Array) -> Array:
     """Ever sharper k-means on the cosine. Small groups get a bonus, so that none is left to die."""
-    points = points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-12)
+    points = unit_rows(points)
     bonus = np.zeros((len(centres), 1), np.float32)
     for step in range(_TEXT_ROUNDS):
-        centres = centres / np.maximum(np.linalg.norm(centres, axis=1, keepdims=True), 1e-12)
+        centres = unit_rows(centres)
         shares = np.float32(_SHARPNESS * (0.5 + step / _TEXT_ROUNDS)) * centres @ points.T + bonus
         np.exp(shares - shares.max(axis=0), out=shares)
         shares /= shares.sum(axis=0)

@@ -17,6 +17,7 @@ from weightd.core.features.matrix import Matrix
 from weightd.core.features.numeric import column_width
 from weightd.core.features.settings import InputSettings
 from weightd.core.features.words import mostly_unspaced
+from weightd.core.identity import first_copies
 from weightd.core.labels import Label, distinct_labels
 from weightd.core.network import Job
 from weightd.core.online.recent import ENOUGH_ROWS
@@ -27,7 +28,7 @@ from weightd.schema import whole
 
 _NOTHING = "No row has a value or a term to learn from"
 #: Rows that are enough to estimate groups, a covariance and a threshold.
-ENOUGH_TO_SURVEY = 2 * ENOUGH_ROWS
+ENOUGH_TO_GROUP = 2 * ENOUGH_ROWS
 #: Rarer words cost as much time and room as common ones, and hardly move a unit.
 MOST_WEIGHTED_TERMS = 20_000
 USUAL_DIMENSIONS, _ENOUGH_TEXTS = 100, 200
@@ -38,7 +39,7 @@ _BESIDE_EMBEDDING = 0.6
 def dimensions_setting() -> fields.Integer:
     about = (
         "How many latent dimensions stand in for the terms of texts; 0 keeps the terms. By default "
-        f"{USUAL_DIMENSIONS} from {_ENOUGH_TEXTS} texts on, or from {ENOUGH_TO_SURVEY} with "
+        f"{USUAL_DIMENSIONS} from {_ENOUGH_TEXTS} texts on, or from {ENOUGH_TO_GROUP} with "
         "an encoder."
     )
     return whole(None, about, high=1000)
@@ -51,7 +52,7 @@ def latent_dimensions(job: Job[KindParams], given: int | None) -> int:
     if given is not None:
         return given
     written = sum(any(map(str.strip, row)) for row in zip(*job.data.texts, strict=True))
-    enough = written >= (ENOUGH_TO_SURVEY if job.input.encoder else _ENOUGH_TEXTS)
+    enough = written >= (ENOUGH_TO_GROUP if job.input.encoder else _ENOUGH_TEXTS)
     return USUAL_DIMENSIONS if enough and weighting in ("tfidf", "entropy") else 0
 
 
@@ -63,28 +64,41 @@ class Inputs(NamedTuple):
     order: Longs
     #: The dense block of the first of those, as it would be had the features not seen them.
     unseen: Array
+    #: For each row, the place of the first that equals it.
+    copies: Longs
 
 
 def fit_inputs(
     job: Job[KindParams], settings: InputSettings, affordable: int, dimensions: int
 ) -> Inputs:
     data, random, latent = job.data, np.random.default_rng(job.params.seed), None
+    copies = first_copies(data)
     if data.texts:
         settings = _whole_words(settings, 2 if dimensions and mostly_unspaced(data.texts) else 1)
     if dimensions:
         most = min(settings.max_features or MOST_TERMS, job.limits.max_weights // dimensions)
         beside = _BESIDE_EMBEDDING * (settings.embedding_weight or USUAL_LENGTH)
-        sizes = max(1, most), dimensions, beside if settings.encoder else 1.0
-        latent = LatentSpace.fit(data.texts, settings.terms, *sizes, coded_labels(data)[1], random)
+        latent = LatentSpace.fit(
+            data.texts,
+            settings.terms,
+            distinct=np.unique(copies),
+            most_terms=max(1, most),
+            dimensions=dimensions,
+            length=beside if settings.encoder else 1.0,
+            codes=coded_labels(data)[1],
+            random=random,
+        )
     features, matrix = Features.fit(data, settings, affordable, latent=latent)
     order = random.permutation(_known_rows(job, matrix))
     if latent is None:
-        return Inputs(features, matrix, order, matrix.dense[:0])
+        return Inputs(features, matrix, order, matrix.dense[:0], copies)
     usable = ~np.isnan(latent.left_out_vectors[:, 0])
     first = latent.left_out[usable]
     unseen = matrix.dense[first]
     unseen[:, -latent.space.width :] = latent.left_out_vectors[usable]
-    return Inputs(features, matrix, np.concatenate([first, order[~np.isin(order, first)]]), unseen)
+    return Inputs(
+        features, matrix, np.concatenate([first, order[~np.isin(order, first)]]), unseen, copies
+    )
 
 
 def check_inputs(job: Job[KindParams]) -> None:

@@ -21,7 +21,7 @@ _COMMON = 0.02
 
 
 @dataclass(frozen=True, eq=False)
-class Wording:
+class WordPresence:
     """Which texts have which words. It reads the texts anew, whatever features a model has."""
 
     words: list[str]
@@ -42,11 +42,11 @@ class Wording:
         kept = np.flatnonzero(usable)
         return cls([terms[term].replace(" ", "") for term in kept.tolist()], rows.scipy()[:, kept])
 
-    def without_common(self, vocabulary: Vocabulary) -> Wording:
+    def without_common(self, vocabulary: Vocabulary) -> WordPresence:
         """A few texts cannot tell their language, so a run's vocabulary shows the stop words."""
         found = vocabulary.find(keys_of(self.words))
         kept = np.flatnonzero((found < 0) | (vocabulary.shares(found) < _COMMON))
-        return Wording([self.words[word] for word in kept.tolist()], self.presence[:, kept])
+        return WordPresence([self.words[word] for word in kept.tolist()], self.presence[:, kept])
 
     def names(self, codes: Array, count: int) -> list[list[Json]]:
         """For each group. A word's weight is its share there times the log of its lift."""

@@ -1,9 +1,9 @@
 """A network whose units answer for the rows that they have won."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from marshmallow import fields
@@ -15,7 +15,7 @@ from weightd.core.common.novelty import NoveltyResult
 from weightd.core.common.online import OnlineNetwork, TaughtResult
 from weightd.core.common.prototypes.detector import Detector
 from weightd.core.common.prototypes.explanation import distinctive_terms, profile
-from weightd.core.common.prototypes.summaries import Summaries, has_word_weights
+from weightd.core.common.prototypes.summaries import Summaries
 from weightd.core.common.prototypes.unit_stats import UnitStats
 from weightd.core.dataset import Dataset
 from weightd.core.features.matrix import Sparse
@@ -24,14 +24,14 @@ from weightd.core.labels import Label, label_codes
 from weightd.core.network import results_of
 from weightd.core.online.taught import TaughtAnswers
 from weightd.core.settings import KindOptions, setting
-from weightd.core.state import State, stored_as
+from weightd.core.state import State, cloned, stored_as
 from weightd.core.totals import Totals
 from weightd.schema import Json, described, revealing, whole
 
 
 class PrototypeOptions(KindOptions):
     explain: bool = setting(
-        revealing("Name the columns or terms that make each row differ from its unit.")
+        revealing("Name the columns or terms that make a row novel, or else unlike its unit.")
     )
     top_k: int = setting(whole(5, "How many columns or terms `explain` names.", low=1, high=1000))
 
@@ -89,6 +89,30 @@ class Prototypes(OnlineNetwork):
     def unknown_shares(self, terms: Sparse | None) -> Array | float:
         return self.features.unknown_shares(terms) if self.counts_unknown else 0.0
 
+    def detected(self, data: Dataset, dense: Array) -> Array | None:
+        """The rows' novelty, if there is a detector."""
+        if self.detector is None:
+            return None
+        novelty, features = self.detector.novelty(dense), self.features
+        if features.latent is not None and features.encoder is None:
+            vectors = dense[:, features.column_width :]
+            unknown = features.latent.unknown_novelty(data.texts, features.settings.terms, vectors)
+            novelty = np.maximum(novelty, unknown)
+        return novelty
+
+    def expected_cells(self, dense: Array, of_units: Array, novel: list[bool]) -> Array:
+        """What `explain` compares rows with: their units, or for novel rows the detector's view."""
+        if self.detector is not None and len(rows := np.flatnonzero(novel)):
+            of_units = of_units.copy()
+            of_units[rows] = self.detector.expected(dense[rows])
+        return of_units
+
+    def edited(self) -> Self:
+        """A copy whose weights are about to change, which outdates its clusters' means."""
+        copy = replace(cloned(self), metrics={})
+        copy.summaries.means = Summaries().means
+        return copy
+
     def winner(self, data: Dataset, options: Any) -> list[Json]:
         return self.predict(data, options)
 
@@ -111,7 +135,9 @@ class Prototypes(OnlineNetwork):
         features, noted, own = self.features, self.summaries, self.unit_clusters
         stats = self.stats.merged(own, self.cluster_count())
         columns = stats.describe(clusters, self.labels, self.targets)
-        members = [np.flatnonzero(own == cluster) for cluster in clusters]
+        members = np.split(np.argsort(own, kind="stable"), np.bincount(own).cumsum())[
+            clusters.start : clusters.stop
+        ]
         head = {"cluster": columns.pop("unit"), "size": columns.pop("hits")}
         columns = head | {"units": [units.tolist() for units in members]} | columns
         if features.column_width:
@@ -129,7 +155,7 @@ class Prototypes(OnlineNetwork):
             ]
         return results_of(**columns)
 
-    def typical_rows(self, cluster: int) -> Hashes:
+    def typical_keys(self, cluster: int) -> Hashes:
         return self.summaries.typical.compress(self.summaries.typical_of == cluster)
 
     def _unit_terms(self, units: range, count: int) -> Json:
@@ -140,7 +166,7 @@ class Prototypes(OnlineNetwork):
         return {"terms": [self._terms(names, unit, np.array([unit]), count) for unit in units]}
 
     def _terms(self, noted: list[list[Json]], place: int, units: Array, count: int) -> list[Json]:
-        if place < len(noted) or not has_word_weights(self.features):
+        if place < len(noted) or self.features.vocabulary is None:
             return noted[place][:count] if place < len(noted) else []
         excess = self._term_weights(units) @ self._shares(units) - self._mean_unit
         return distinctive_terms(self.features, self._naming, excess, count)

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from weightd.core.arrays import Array, Floats2D, Hashes, Ints, ranks_within, require_shape
-from weightd.core.common.prototypes.naming import Wording
+from weightd.core.common.prototypes.naming import WordPresence
 from weightd.core.common.prototypes.neighbours import means_of, members_of
-from weightd.core.common.prototypes.survey import Survey
+from weightd.core.common.prototypes.row_sample import RowSample
 from weightd.core.dataset import Dataset
 from weightd.core.features import Features
 from weightd.core.identity import fingerprints
@@ -26,7 +26,7 @@ class Summaries:
     typical_of: Ints = field(default_factory=lambda: np.empty(0, np.int32))
     #: Empty where the weights are of words, and so name the units themselves.
     unit_terms: list[list[Json]] = field(default_factory=list)
-    #: Empty too where each unit is a cluster.
+    #: Empty where `unit_terms` is, and where each unit is a cluster.
     cluster_terms: list[list[Json]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -34,12 +34,12 @@ class Summaries:
 
     @classmethod
     def of(
-        cls, survey: Survey, data: Dataset, dense: Array, winners: Array, clusters: Array
+        cls, sample: RowSample, data: Dataset, dense: Array, winners: Array, clusters: Array
     ) -> Self:
         """`dense` and `winners` are those of all rows, and `clusters` has each unit's cluster."""
-        features, count = survey.inputs.features, int(clusters.max()) + 1
-        placed = winners[survey.rows] >= 0
-        rows, points = survey.rows[placed], survey.points[placed]
+        features, count = sample.inputs.features, int(clusters.max()) + 1
+        placed = winners[sample.rows] >= 0
+        rows, points = sample.rows[placed], sample.points[placed]
         units, codes = winners[rows], clusters[winners[rows]]
         typical = typical_rows(points, codes, _TYPICAL_ROWS)
         columns = dense[:, : features.column_width]
@@ -48,10 +48,10 @@ class Summaries:
             means, fingerprints(data.take(rows[typical])), codes[typical].astype(np.int32)
         )
         if data.texts and not has_word_weights(features):
-            wording = Wording.of(data.take(rows).texts)
-            summaries.unit_terms = wording.names(units, len(clusters))
+            presence = WordPresence.of(data.take(rows).texts)
+            summaries.unit_terms = presence.names(units, len(clusters))
             if (clusters != np.arange(len(clusters))).any():
-                summaries.cluster_terms = wording.names(codes, count)
+                summaries.cluster_terms = presence.names(codes, count)
         return summaries
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from weightd.core.arrays import Array, Floats2D
 from weightd.core.common.prototypes.groups import Partition
 from weightd.core.common.prototypes.neighbours import means_of
-from weightd.core.common.prototypes.survey import Survey
+from weightd.core.common.prototypes.row_sample import RowSample
 from weightd.core.common.prototypes.whitening import Whitening
 from weightd.core.kinds.art.settings import TrainingParams
 from weightd.core.network import Epoch
@@ -34,7 +34,7 @@ class Metric:
 
     def __post_init__(self) -> None:
         if not 1e-20 < self.factor < 1e20:
-            raise Invalid("A metric's factor must be above zero, and moderate.")
+            raise Invalid("The numbers are too small or too large to compare. Set `input.scale`.")
 
     @classmethod
     def around(cls, points: Array) -> Self:
@@ -50,7 +50,7 @@ class Metric:
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted:
+class GaussianFit:
     vigilance: float
     metric: Metric
     #: Features × units, in the metric.
@@ -60,18 +60,18 @@ class Fitted:
     metrics: Json
 
 
-def fit(survey: Survey, params: TrainingParams) -> Generator[Epoch, None, Fitted]:
-    explained, vigilance = survey.grouping.explained, params.vigilance
+def fit(row_sample: RowSample, params: TrainingParams) -> Generator[Epoch, None, GaussianFit]:
+    explained, vigilance = row_sample.grouping.explained, params.vigilance
     if vigilance is None:
-        count = params.units or survey.grouping.natural_count()
+        count = params.units or row_sample.grouping.natural_count()
         vigilance = _vigilance_for(min(count, params.max_units, len(explained)), explained)
     count = min(int(np.searchsorted(explained, vigilance)) + 1, params.max_units)
-    first = survey.grouping.groups(count)
+    first = row_sample.grouping.groups(count)
     yield Epoch(0.5, {})
-    sample = survey.matrix.filled(survey.axes.mean[: survey.matrix.dense.shape[1]])
+    sample = row_sample.matrix.filled(row_sample.axes.mean[: row_sample.matrix.dense.shape[1]])
     partition = Partition.of(sample, first, np.random.default_rng(params.seed))
-    known, whitening = np.sort(survey.inputs.order), partition.whitening
-    rows = whitening.completed(survey.inputs.matrix.dense[known], partition.means)
+    known, whitening = np.sort(row_sample.inputs.order), partition.whitening
+    rows = whitening.completed(row_sample.inputs.matrix.dense[known], partition.means)
     codes, factor = partition.codes(rows), 0.0
     for epoch in range(1, params.epochs + 1):
         means, before = means_of(rows, codes)
@@ -88,10 +88,10 @@ def fit(survey: Survey, params: TrainingParams) -> Generator[Epoch, None, Fitted
         yield Epoch(0.5 + epoch / params.epochs / 2 if moved else 1.0, point)
         if not moved:
             break
-    metric, winners = Metric(whitening, factor), np.full(len(survey.inputs.matrix), -1)
+    metric, winners = Metric(whitening, factor), np.full(len(row_sample.inputs.matrix), -1)
     winners[known] = np.searchsorted(used, codes)
     metrics = point | {"epochs": epoch, "stable": not moved, "unplaced": 0}
-    return Fitted(vigilance, metric, metric.apply(means[used]).T.copy(), winners, metrics)
+    return GaussianFit(vigilance, metric, metric.apply(means[used]).T.copy(), winners, metrics)
 
 
 def _vigilance_for(count: int, explained: Array) -> float:
@@ -104,7 +104,7 @@ def _vigilance_for(count: int, explained: Array) -> float:
 
 
 def _factor(squares: Array, rows: Array, vigilance: float) -> float:
-    """Where rows lie on their units, any other row fails the vigilance, whatever the factor."""
+    """The scale at which the ordinary reach has the vigilance as its match, if there is a reach."""
     spread = float(rows.var(axis=0, dtype=np.float64).sum()) or 1.0
     reach = _BEYOND_ORDINARY * float(np.quantile(squares, 0.99))
     if vigilance == 1 or reach < 1e-9 * spread:

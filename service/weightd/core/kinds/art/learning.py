@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from weightd.core.arrays import Array, Doubles, Floats, Floats2D, Ints, Longs
-from weightd.core.common.prototypes.naming import Wording
-from weightd.core.common.prototypes.summaries import has_word_weights
+from weightd.core.common.prototypes.naming import WordPresence
 from weightd.core.common.prototypes.unit_stats import UnitStats
 from weightd.core.common.prototypes.voting import LabelUpdate, Votes
 from weightd.core.dataset import Dataset
@@ -130,12 +129,12 @@ def plan(network: ArtState, lesson: LearnBatch) -> Update:
 
 def _names(network: ArtState, data: Dataset, opened: Array) -> list[list[Json]]:
     """`opened` numbers the rows' units from the first new one."""
-    if not data.texts or has_word_weights(network.features) or opened.max() < 0:
+    if not 0 < len(network.summaries.unit_terms) == network.unit_count or opened.max() < 0:
         return []
-    wording, latent = Wording.of(data.texts), network.features.latent
+    presence, latent = WordPresence.of(data.texts), network.features.latent
     if latent is not None:
-        wording = wording.without_common(latent.vocabulary)
-    return wording.names(opened.clip(-1) + 1, int(opened.max()) + 2)[1:]
+        presence = presence.without_common(latent.vocabulary)
+    return presence.names(opened.clip(-1) + 1, int(opened.max()) + 2)[1:]
 
 
 def _columns(weights: Array, units: Array, width: int) -> Floats2D:

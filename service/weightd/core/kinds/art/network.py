@@ -1,7 +1,7 @@
 """A trained ART network: its answers and its description."""
 
 from collections.abc import Generator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -18,7 +18,7 @@ from weightd.core.kinds.art.kernels import ART2A, FUZZY, Assignments, Rows
 from weightd.core.kinds.art.state import ArtState
 from weightd.core.metrics import ANSWER_METRICS
 from weightd.core.network import Epoch, Job, LearnBatch, Update, WeightTable, results_of
-from weightd.core.state import State, cloned, unpack
+from weightd.core.state import State, unpack
 from weightd.core.totals import Totals
 from weightd.schema import Json
 
@@ -59,7 +59,7 @@ class Art(ArtState):
             return None
         if table.bias is not None:
             return None
-        edited, width = replace(cloned(self), metrics={}), self.features.dense_width
+        edited, width = self.edited(), self.features.dense_width
         if self.rule.variant == FUZZY:
             edited.weights, edited.highs = map(self._scaled, np.hsplit(table.weights, 2))
             return edited if (edited.weights <= edited.highs).all() else None
@@ -103,7 +103,9 @@ class Art(ArtState):
         }
         if options.explain:
             own = matrix if self.metric else Matrix(rows.dense, rows.terms)
-            columns["explanation"] = self._explain(data, own, assignments.nearest, options.top_k)
+            columns["explanation"] = self._explain(
+                data, own, assignments.nearest, novelty["novel"], options.top_k
+            )
         results = without_unknown(results_of(**columns), assignments.nearest >= 0)
         return self.taught.overlay(data, results)
 
@@ -146,7 +148,7 @@ class Art(ArtState):
         self, data: Dataset, matrix: Matrix, options: PrototypeOptions
     ) -> tuple[Rows, Assignments, Json]:
         rows, assignments = self.assign(matrix)
-        rated = self.detector.novelty(matrix.dense) if self.detector else None
+        rated = self.detected(data, matrix.dense)
         novelty = self.novelty.of(rows, assignments, self.unknown_shares(rows.terms), rated)
         if self.rule.variant == FUZZY and data.categories:
             novelty += self.novelty_scale.beyond * self._without_unseen(rows, assignments)
@@ -171,7 +173,9 @@ class Art(ArtState):
     def _matches(self, assignments: Assignments) -> Array:
         return assignments.matches.clip(-1 if self.rule.variant == ART2A else 0, 1)
 
-    def _explain(self, data: Dataset, rows: Matrix, units: Array, top: int) -> list[list[Json]]:
+    def _explain(
+        self, data: Dataset, rows: Matrix, units: Array, novel: list[bool], top: int
+    ) -> list[list[Json]]:
         """Against the nearest point of a box, or else against the unit's own point."""
         width, terms = self.features.dense_width, rows.terms or Sparse.empty(len(rows))
         places = (terms.indices + width, np.repeat(units, np.diff(terms.starts)))
@@ -180,6 +184,7 @@ class Art(ArtState):
             expected_terms = self.highs[places]
         else:
             expected, expected_terms = self._points(units), self.weights[places]
+        expected = self.expected_cells(rows.dense, expected, novel)
         return explanations(self.features, data, rows, expected, expected_terms, top)
 
 

@@ -57,7 +57,7 @@ class Novelty:
     def of(
         self, rows: Rows, assignments: Assignments, unknown: Array | float, rated: Doubles | None
     ) -> Doubles:
-        """Where a detector has `rated` the rows, only `by_vigilance` adds to that."""
+        """`rated` is a detector's novelty for the rows, which then stands in for their gaps."""
         gaps = relative(with_unknown(assignments.errors, unknown), None)
         novelty = gaps / (1 + gaps) if self.gap is None else relative(gaps, self.gap + SLACK)
         if rated is not None:

@@ -7,7 +7,7 @@ from marshmallow import fields
 from weightd.core.common.classification.schemas import number_field
 from weightd.core.common.novelty import novelty_rate_setting
 from weightd.core.common.prototypes.inputs import (
-    ENOUGH_TO_SURVEY,
+    ENOUGH_TO_GROUP,
     USUAL_DIMENSIONS,
     dimensions_setting,
     latent_dimensions,
@@ -183,7 +183,7 @@ def _with_representation(job: Job[Params], answered: bool, blank: bool) -> Param
         wanted = 0 if textbook else USUAL_DIMENSIONS
     dimensions = latent_dimensions(job, wanted)
     dense = dimensions or not (job.data.texts and any(job.input.terms[1:]))
-    if dense and not (textbook or answered) and len(job.data) >= ENOUGH_TO_SURVEY:
+    if dense and not (textbook or answered) and len(job.data) >= ENOUGH_TO_GROUP:
         variant = "gaussian"
     if variant == "gaussian" and not dense:
         raise Invalid(

@@ -27,7 +27,7 @@ class ArtState(Prototypes):
     #: The high corners of boxes; no rows unless the variant is fuzzy.
     highs: Floats2D
     novelty: Novelty
-    #: Gaussian ART's, in which its weights are.
+    #: For the variant `gaussian`: the metric in which rows are matched and `weights` are kept.
     metric: Metric | None = None
 
     def __post_init__(self) -> None:

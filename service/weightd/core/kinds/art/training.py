@@ -10,8 +10,9 @@ from weightd.core.arrays import Array, Ints, Longs
 from weightd.core.common.classes import coded_labels
 from weightd.core.common.novelty import relative
 from weightd.core.common.prototypes.detector import Detector
+from weightd.core.common.prototypes.groups import MOST_GROUPS
 from weightd.core.common.prototypes.inputs import (
-    ENOUGH_TO_SURVEY,
+    ENOUGH_TO_GROUP,
     MOST_WEIGHTED_TERMS,
     Inputs,
     affordable_width,
@@ -20,8 +21,8 @@ from weightd.core.common.prototypes.inputs import (
     fit_inputs,
     planned_width,
 )
+from weightd.core.common.prototypes.row_sample import RowSample
 from weightd.core.common.prototypes.summaries import Summaries
-from weightd.core.common.prototypes.survey import Survey
 from weightd.core.common.prototypes.unit_stats import UnitStats
 from weightd.core.dataset import Dataset, has_labels, has_targets
 from weightd.core.features.growth import require_scalable
@@ -59,7 +60,7 @@ from weightd.schema import Json
 _OSCILLATING_SHARE = 0.02
 _FEW_MISTAKES = 20
 _ROWS_TO_CHOOSE_BY, _VIGILANCE_FOR_TEXTS = 50, 0.2
-_LANDMARKS = 512
+_PIVOTS = 512
 
 
 def check(job: Job[Params]) -> None:
@@ -71,6 +72,10 @@ def check(job: Job[Params]) -> None:
     if given.units and given.units > (most := min(len(data), params.max_units)):
         bound = "the number of rows" if most == len(data) else "`max_units`"
         raise Invalid(f"`units` is {given.units:,}, more than {bound}, {most:,}.")
+    if params.variant == "gaussian" and (given.units or 0) > MOST_GROUPS:
+        raise Invalid(
+            f"A run of `gaussian` makes at most {MOST_GROUPS:,} `units`. For more, set `variant`."
+        )
     if params.variant == "art1" and params.learning_rate != 1:
         raise Invalid("ART1 weights are 0 or 1, so its `learning_rate` can only be 1.")
     if (job.input.encoder or params.dimensions) and params.variant not in ("art2a", "gaussian"):
@@ -156,14 +161,14 @@ def fit(job: Job[Params]) -> Generator[Epoch, None, Json]:
     """Train, and return the network's fields."""
     with one_blas_thread():
         data, params, (labels, codes) = job.data, resolved(job), coded_labels(job.data)
-        survey = Survey(inputs := _inputs(job, params), params.seed)
+        sample = RowSample(inputs := _inputs(job, params), params.seed)
         if params.variant == "gaussian":
-            fields, winners = yield from _from_groups(survey, params)
+            fields, winners = yield from _from_groups(sample, params)
         else:
             fields, winners = yield from _row_by_row(job, params, inputs, codes)
         count = fields["metrics"]["units"]
-        job.warnings.extend(_doubts(job, survey, winners, params.variant))
-        detector, scale = Detector.fit(survey, params.novelty_rate)
+        job.warnings.extend(_group_warnings(job, sample, winners, params.variant))
+        detector, scale = Detector.fit(sample, params.novelty_rate)
         return (
             fields
             | {
@@ -172,7 +177,7 @@ def fit(job: Job[Params]) -> Generator[Epoch, None, Json]:
                 "stats": UnitStats.of(winners, count, data, codes, len(labels)),
                 "taught": TaughtAnswers.of(data, job.taught, labels),
                 "summaries": Summaries.of(
-                    survey, data, inputs.matrix.dense, winners, np.arange(count)
+                    sample, data, inputs.matrix.dense, winners, np.arange(count)
                 ),
             }
             | ({"detector": detector, "novelty_scale": scale} if detector else {})
@@ -180,35 +185,38 @@ def fit(job: Job[Params]) -> Generator[Epoch, None, Json]:
 
 
 def _from_groups(
-    survey: Survey, params: TrainingParams
+    sample: RowSample, params: TrainingParams
 ) -> Generator[Epoch, None, tuple[Json, Array]]:
-    found = yield from gaussian.fit(survey, params)
+    found = yield from gaussian.fit(sample, params)
     fields = {
         "params": ResolvedParams.of(replace(params, vigilance=found.vigilance)),
         "metrics": found.metrics,
         "metric": found.metric,
         "weights": found.weights,
         "highs": found.weights[:0],
-        "novelty": Novelty(by_vigilance=len(survey.rows) < ENOUGH_TO_SURVEY),
+        "novelty": Novelty(by_vigilance=len(sample.rows) < ENOUGH_TO_GROUP),
     }
     return fields, found.winners
 
 
-def _doubts(job: Job[Params], survey: Survey, winners: Array, variant: str) -> list[str]:
+def _group_warnings(job: Job[Params], sample: RowSample, winners: Array, variant: str) -> list[str]:
     """Warnings about units that are not what was asked for, or that are no groups."""
-    given, count, rows = job.params, int(winners.max()) + 1, len(survey.inputs.order)
-    doubts = []
+    given, count, rows = job.params, int(winners.max()) + 1, len(sample.inputs.order)
+    warnings = []
     if given.units and given.units != count:
-        doubts.append(
+        warnings.append(
             f"No vigilance that was tried gives {given.units:,} units; the nearest gives {count:,}."
         )
-    if has_labels(job.data) or has_targets(job.data) or rows < ENOUGH_TO_SURVEY:
-        return doubts
+    if has_labels(job.data) or has_targets(job.data) or rows < ENOUGH_TO_GROUP:
+        return warnings
     if count == 1 and given.units != 1:
-        return [*doubts, "All rows are in one unit. A higher `vigilance` parts those that differ."]
+        return [
+            *warnings,
+            "All rows are in one unit. A higher `vigilance` parts those that differ.",
+        ]
     if count > rows / 2 and not given.units:
-        return [*doubts, "Most units hold a single row. A lower `vigilance` gives groups."]
-    return doubts + survey.doubts(winners[survey.rows] + 1, "units", variant == "gaussian")
+        return [*warnings, "Most units hold a single row. A lower `vigilance` gives groups."]
+    return warnings + sample.warnings(winners[sample.rows] + 1, "units", variant == "gaussian")
 
 
 def _row_by_row(
@@ -316,14 +324,14 @@ def _presentation(rows: Rows, known: Longs, params: TrainingParams, means: Array
 
 
 def _grouped(rows: Rows, order: Longs, means: Array) -> Longs:
-    """Similar rows together: each goes with its nearest landmark, in their dendrogram's order.
+    """Similar rows together: each goes with its nearest pivot, in their dendrogram's order.
 
     In a random order, a young box takes rows of several groups and spans them for good. In this
     one it fills up with one group before it meets the next.
     """
-    landmarks = Matrix(rows.dense[order[:_LANDMARKS]]).filled(means)
-    leaves = scipy.cluster.hierarchy.leaves_list(scipy.cluster.hierarchy.ward(landmarks))
-    points = np.ascontiguousarray(landmarks[leaves].T, np.float32)
+    pivots = Matrix(rows.dense[order[:_PIVOTS]]).filled(means)
+    leaves = scipy.cluster.hierarchy.leaves_list(scipy.cluster.hierarchy.ward(pivots))
+    points = np.ascontiguousarray(pivots[leaves].T, np.float32)
     boxes = units_of(points, points, FUZZY, np.zeros((len(leaves), 0)))
     nearest = assign(rows, order, boxes, Rule(FUZZY, 0.0, 1.0, 0.0)).nearest[order]
     return order[np.argsort(nearest, kind="stable")]

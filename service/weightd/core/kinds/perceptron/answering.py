@@ -49,6 +49,14 @@ def blocks(
         yield from in_parallel(answer, parts)
 
 
+def leads(network: PerceptronState, data: Dataset) -> Doubles:
+    """How far each row's closest decision is from going the other way."""
+    scores = network.scores(network.features.transform(data))
+    if network.task == MULTICLASS:
+        return np.asarray(np.diff(np.partition(scores, -2, axis=1)[:, -2:])[:, 0])
+    return np.asarray(np.abs(scores).min(axis=1))
+
+
 def _make_certain(result: Json, listed: int) -> None:
     """The weights' doubts do not apply to an answer that was taught."""
     result |= {"novelty": 0.0, "novel": False}

@@ -16,7 +16,14 @@ from weightd.core.common.classification.validation import split_rows
 from weightd.core.dataset import Dataset, answered
 from weightd.core.features import Features
 from weightd.core.features.growth import require_scalable
-from weightd.core.kinds.perceptron import answering, given_weights, learning, settings, training
+from weightd.core.kinds.perceptron import (
+    answering,
+    given_weights,
+    learning,
+    settings,
+    suspects,
+    training,
+)
 from weightd.core.kinds.perceptron.answering import described
 from weightd.core.kinds.perceptron.effects import Effects, replay
 from weightd.core.kinds.perceptron.head import with_head, with_names
@@ -33,7 +40,7 @@ from weightd.core.kinds.perceptron.tasks import (
 )
 from weightd.core.kinds.perceptron.validation import validate
 from weightd.core.metrics import ANSWER_METRICS
-from weightd.core.network import Epoch, Job, LearnBatch, Update, WeightTable
+from weightd.core.network import Epoch, Job, LearnBatch, Suspects, Update, WeightTable
 from weightd.core.online.taught import TaughtAnswers
 from weightd.core.state import State, cloned, unpack
 from weightd.core.threads import one_blas_thread
@@ -60,7 +67,7 @@ class Perceptron(PerceptronState):
     Params = settings.Params
     Options = settings.Options
     Result = settings.Result
-    takes_kernel = True
+    takes_kernel = refits = True
     metric_names = ("error", "loss", "epochs", "validation_rows", *ANSWER_METRICS)
 
     @classmethod
@@ -87,9 +94,14 @@ class Perceptron(PerceptronState):
         if job.params.label_names:
             data = with_names(job.data, task.labels)
             more = (0, len(data) - count)
-            taught = None if job.taught is None else np.pad(job.taught, more)
+            taught, drawn = (
+                it if it is None else np.pad(it, more) for it in (job.taught, job.drawn)
+            )
             folds = [fold._replace(held=np.pad(fold.held, more)) for fold in split.folds]
-            job, split = replace(job, data=data, taught=taught), split._replace(folds=folds)
+            job, split = (
+                replace(job, data=data, taught=taught, drawn=drawn),
+                split._replace(folds=folds),
+            )
             task = Task.over(data, task.name, task.labels)
         first = split.folds[0] if split.folds else None
         rows = training.prepared(job, task, first.held if first else None)
@@ -177,6 +189,15 @@ class Perceptron(PerceptronState):
 
     def predict(self, data: Dataset, options: settings.Options) -> list[Json]:
         return answering.results(self, data, options, name_unit=False)
+
+    def certainty(self, data: Dataset) -> Array:
+        if self.task in (REGRESSION, SCORING):
+            return super().certainty(data)
+        return answering.leads(self, data)
+
+    @classmethod
+    def suspects(cls, job: Job[settings.Params]) -> Generator[Epoch, None, Suspects]:
+        return suspects.find(job)
 
     def winner(self, data: Dataset, options: settings.Options) -> list[Json]:
         if self.task == REGRESSION:

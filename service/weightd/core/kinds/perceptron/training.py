@@ -86,9 +86,11 @@ def check(job: Job[Params], task: Task) -> None:
         raise Invalid("The loss 'logistic' needs labels. For targets use 'squared'.")
 
 
-def prepared(job: Job[Params], task: Task, held: Flags | None = None) -> Prepared:
+def prepared(
+    job: Job[Params], task: Task, held: Flags | None = None, by_label: bool = True
+) -> Prepared:
     """The features, which see no label of the `held` rows, and the rows as kernels take them."""
-    classes = task.classes
+    classes = task.classes if by_label else None
     if classes is not None and held is not None:
         classes = np.where(held, np.int32(-1), classes)
     sparse = _is_sparse(job, task)

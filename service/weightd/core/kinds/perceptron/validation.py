@@ -86,7 +86,7 @@ def validate(
         network.metrics |= errors | {"validation_rows": len(places)}
     if job.input.kernel is None and not job.data.texts and rows.features.column_width:
         job.warnings.extend(filter(None, [curvature_note(rows, split.folds, scores)]))
-    if honest and task.classes is not None and job.taught is not None:
+    if honest and task.classes is not None and job.taught is not None and job.drawn is None:
         lost = _lost_scores(
             scores,
             np.concatenate(lesson_scores),
@@ -97,7 +97,7 @@ def validate(
         )
         if lost is not None:
             scores += lost
-            wrong = _margins(scores, task.classes[places]) <= 0
+            wrong = margins_of(scores, task.classes[places]) <= 0
             network.metrics["validation_error"] = float(wrong.mean())
             job.warnings.append(
                 "Many taught rows are mistakes of an earlier version, so the metrics are rough and "
@@ -179,28 +179,28 @@ def _lost_scores(
         fit(taught, np.concatenate([measured, lessons])), [len(measured)]
     )
     without = np.concatenate([fit(taught | fold.held, fold.measured) for fold in folds])
-    missed = _margins(without, classes[measured]) <= 0
+    missed = margins_of(without, classes[measured]) <= 0
     # Rows of a new label are wrong by necessity, and say nothing of the old labels' mistakes.
     old = np.isin(classes[lessons], classes[~taught])
-    hard = _margins(on_lessons, classes[lessons]) <= 0
+    hard = margins_of(on_lessons, classes[lessons]) <= 0
     # The share of mistakes that the taught rows would have if they were picked at random.
     by_chance = (~hard).mean() * missed.sum() / max(1, int((~missed).sum()))
     picked = ((hard & old).mean() - by_chance) * taught.sum() / (~taught).sum()
     if picked <= 0 or not missed.any():
         return None
     wanted, influence = (
-        np.mean(_margins(lesson_scores, classes[lessons])[hard & old] > 0),
+        np.mean(margins_of(lesson_scores, classes[lessons])[hard & old] > 0),
         with_own - without,
     )
     # A few lessons cannot have cost the held-out rows much, however alike they are.
     for share in np.linspace(0, min(picked, 1), _STEPS):
         lifted = scores[missed] + share * influence[missed]
-        if np.mean(_margins(lifted, classes[measured][missed]) > 0) >= wanted:
+        if np.mean(margins_of(lifted, classes[measured][missed]) > 0) >= wanted:
             break
     return np.asarray(share * influence)
 
 
-def _margins(scores: Doubles2D, classes: Ints) -> Array:
+def margins_of(scores: Doubles2D, classes: Ints) -> Array:
     """By how much each row's label leads, or with a minus sign trails."""
     if scores.shape[1] == 1:
         return np.asarray(scores[:, 0] * (2 * classes - 1))

@@ -20,7 +20,7 @@ from weightd.core.kinds.som.state import MOST_ACTIVITY, MapState, Origin
 from weightd.core.metrics import ANSWER_METRICS
 from weightd.core.network import Epoch, Job, LearnBatch, Update, WeightTable, results_of
 from weightd.core.novelty_scale import NoveltyScale
-from weightd.core.state import State, cloned, unpack
+from weightd.core.state import State, unpack
 from weightd.core.totals import Totals
 from weightd.core.training import finished
 from weightd.errors import TooLarge
@@ -60,7 +60,7 @@ class SelfOrganizingMap(MapState):
     def with_weights(self, table: WeightTable) -> Self | None:
         if len(table.weights) != self.unit_count or table.labels or table.bias is not None:
             return None
-        return replace(cloned(self), weights=self._scaled(table.weights), metrics={}, origin=None)
+        return replace(self.edited(), weights=self._scaled(table.weights), origin=None)
 
     @classmethod
     def blank(cls, job: Job[settings.Params]) -> Self:
@@ -107,8 +107,13 @@ class SelfOrganizingMap(MapState):
         if options.explain or options.fill:
             cells, terms = expected(self.codebook, scaled, match.first)
             if options.explain:
+                # The detector of a map with the cosine sees only directions.
+                plain = self.params.distance != "cosine"
+                usual = (
+                    self.expected_cells(scaled.dense, cells, columns["novel"]) if plain else cells
+                )
                 columns["explanation"] = explanations(
-                    self.features, data, scaled, cells, terms, options.top_k
+                    self.features, data, scaled, usual, terms, options.top_k
                 )
             if options.fill:
                 columns["filled"] = filled_cells(self.features, np.isnan(scaled.dense), cells)

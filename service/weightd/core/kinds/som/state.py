@@ -74,8 +74,7 @@ class MapState(Prototypes):
     def novelty_columns(
         self, data: Dataset, matrix: Matrix, match: Match, rate: float | None = None
     ) -> Json:
-        if self.detector is not None:
-            novelty = self.detector.novelty(matrix.dense)
+        if (novelty := self.detected(data, matrix.dense)) is not None:
             return self.novelty_scale.columns(data, novelty, matrix.known(), rate)
         unknown = self.unknown_shares(matrix.terms)
         scores = novelty_scores(match.distance, matrix, self.codebook.distance, unknown)

@@ -9,6 +9,7 @@ from weightd.core.arrays import Array, Floats2D, Ints
 from weightd.core.common.classes import coded_labels
 from weightd.core.common.novelty import relative
 from weightd.core.common.prototypes.detector import Detector
+from weightd.core.common.prototypes.groups import MOST_GROUPS
 from weightd.core.common.prototypes.inputs import (
     MOST_WEIGHTED_TERMS,
     Inputs,
@@ -19,8 +20,8 @@ from weightd.core.common.prototypes.inputs import (
     latent_dimensions,
     planned_width,
 )
+from weightd.core.common.prototypes.row_sample import RowSample
 from weightd.core.common.prototypes.summaries import Summaries
-from weightd.core.common.prototypes.survey import Survey
 from weightd.core.common.prototypes.unit_stats import UnitStats
 from weightd.core.dataset import has_labels, has_targets
 from weightd.core.features import Features, growth
@@ -60,6 +61,8 @@ def check(job: Job[settings.Params]) -> None:
 def check_clusters(params: settings.Params, units: int) -> None:
     if params.clusters and params.clusters > units:
         raise Invalid(f"A map of {units:,} units cannot have {params.clusters:,} clusters.")
+    if params.clusters and params.clusters > MOST_GROUPS:
+        raise Invalid(f"A map has at most {MOST_GROUPS:,} clusters, not {params.clusters:,}.")
 
 
 def fit_in_a_run(job: Job[settings.Params]) -> Generator[Epoch, None, Json]:
@@ -75,12 +78,12 @@ def fit(job: Job[settings.Params]) -> Generator[Epoch, None, Json]:
     features, known = scaled.features, np.sort(scaled.order)
     unseen = comparable(Matrix(scaled.unseen), distance).dense
     inputs = scaled._replace(matrix=comparable(scaled.matrix, distance), unseen=unseen)
-    survey, complete = Survey(inputs, job.params.seed), len(known) == len(job.data)
+    sample, complete = RowSample(inputs, job.params.seed), len(known) == len(job.data)
     matrix = inputs.matrix if complete else inputs.matrix.take(known)
-    params = settings.resolved(job.params, job.data, survey.axes.deviations)
+    params = settings.resolved(job.params, job.data, sample.axes.deviations)
     lattice = Lattice.of(params)
-    trainer = Trainer(matrix, lattice, params, survey.axes)
-    start = first_weights(params.init, matrix, lattice, survey.axes, random)
+    trainer = Trainer(matrix, lattice, params, sample.axes)
+    start = first_weights(params.init, matrix, lattice, sample.axes, random)
     for epoch, state in enumerate(trainer.epochs(start, random), 1):
         book, match, sigma = state
         errors = map_errors(match, lattice)
@@ -91,8 +94,8 @@ def fit(job: Job[settings.Params]) -> Generator[Epoch, None, Json]:
     winners[known] = match.first
     labels, codes = coded_labels(job.data)
     stats = UnitStats.of(winners, lattice.size, job.data, codes, len(labels))
-    clusters = _clusters(job, survey, winners[survey.rows], book)
-    detector, scale = Detector.fit(survey, params.novelty_rate)
+    clusters = _clusters(job, sample, winners[sample.rows], book)
+    detector, scale = Detector.fit(sample, params.novelty_rate)
     weights, threshold = book.weights, None
     if detector is None:
         held_out = _held_out_distances(features, trainer, book, match, random)
@@ -109,7 +112,7 @@ def fit(job: Job[settings.Params]) -> Generator[Epoch, None, Json]:
         "stats": stats,
         "taught": TaughtAnswers.of(job.data, job.taught, labels),
         "clusters": clusters,
-        "summaries": Summaries.of(survey, job.data, scaled.matrix.dense, winners, clusters),
+        "summaries": Summaries.of(sample, job.data, scaled.matrix.dense, winners, clusters),
         "detector": detector,
         "threshold": threshold,
         "counts_unknown": True,
@@ -132,13 +135,13 @@ def _inputs(job: Job[settings.Params]) -> Inputs:
     return inputs
 
 
-def _clusters(job: Job[settings.Params], survey: Survey, winners: Array, book: Codebook) -> Ints:
-    units, wanted = survey.axes.scores(book.weights.T), job.params.clusters
-    clusters = cluster_units(survey.grouping, survey.points, winners, units, wanted)
+def _clusters(job: Job[settings.Params], sample: RowSample, winners: Array, book: Codebook) -> Ints:
+    units, wanted = sample.axes.scores(book.weights.T), job.params.clusters
+    clusters = cluster_units(sample.grouping, sample.points, winners, units, wanted)
     if (found := int(clusters.max()) + 1) < (wanted or 0):
         job.warnings.append(f"The rows differ enough for {found:,} clusters, not {wanted:,}.")
     if not (has_labels(job.data) or has_targets(job.data)):
-        job.warnings.extend(survey.doubts(clusters[winners], "clusters"))
+        job.warnings.extend(sample.warnings(clusters[winners], "clusters"))
     return clusters
 
 

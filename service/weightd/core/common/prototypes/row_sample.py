@@ -14,7 +14,7 @@ from weightd.core.common.prototypes.groups import (
     Grouping,
     distinctness,
 )
-from weightd.core.common.prototypes.inputs import ENOUGH_TO_SURVEY, Inputs
+from weightd.core.common.prototypes.inputs import ENOUGH_TO_GROUP, Inputs
 from weightd.core.features.matrix import Matrix
 
 _SAMPLED_ROWS = 20_000
@@ -22,7 +22,7 @@ _DISTINCT, _ROWS_A_GROUP = 1.15, 10
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class RowSample:
     inputs: Inputs
     seed: int
 
@@ -48,12 +48,12 @@ class Survey:
     def grouping(self) -> Grouping:
         return Grouping(self.points, self.inputs.features.columns.input_type == "text", self.seed)
 
-    def doubts(self, codes: Array, noun: str, refined: bool = True) -> list[str]:
+    def warnings(self, codes: Array, noun: str, refined: bool = True) -> list[str]:
         """A warning if these groups of the sample are no more distinct than cuts of one cloud."""
         count = len(np.unique(codes))
         if (
             not 1 < count <= min(len(codes), MOST_GROUPS) // _ROWS_A_GROUP
-            or len(codes) < ENOUGH_TO_SURVEY
+            or len(codes) < ENOUGH_TO_GROUP
         ):
             return []
         if distinctness(self.points, codes, self.seed, refined) >= _DISTINCT:
