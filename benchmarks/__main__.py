@@ -18,6 +18,8 @@ NAMES = [
     "reading",
     "learning",
     "corrections",
+    "labelling",
+    "traffic",
     "live",
     "over_http",
     "history",

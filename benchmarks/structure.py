@@ -17,9 +17,6 @@ from weightd.core.arrays import Array
 from weightd.core.dataset import Dataset
 from weightd.core.features.encoder import Encoder
 from weightd.core.features.encoder.embeddings import Embeddings
-from weightd.core.jobs import make_job
-from weightd.core.kinds import KINDS
-from weightd.core.training import train
 from weightd.schema import Json
 
 #: For each kind, the parameter that sets the number of groups, and the field that names a row's.
@@ -132,10 +129,8 @@ def rand_indices(data: Dataset, labels: Array, input: Json, found: Embeddings) -
     from sklearn.metrics import adjusted_rand_score
 
     def grouped(kind: str, params: Json) -> tuple[float, int]:
-        job = make_job(kind, data, params, input)
-        job.embeddings.vectors = found.vectors
         with found.in_use():
-            results = train(KINDS[kind], job).results(data)
+            results = fitted(kind, data, input, found, **params).results(data)
         groups = [str(result[GROUPS[kind][1]]) for result in results]
         return adjusted_rand_score(labels, groups), len(set(groups) - {"None"})
 

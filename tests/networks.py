@@ -1,5 +1,7 @@
 """The steps of `weightd.Model`, one by one, for tests and benchmarks of the core."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from weightd.core.jobs import make_job
@@ -8,8 +10,9 @@ from weightd.core.online.replay_buffer import ReplayBuffer, Stored
 from weightd.core.training import train
 
 
-def fitted(kind, data, input=None, **params):
-    return train(KINDS[kind], make_job(kind, data, params, input))
+def fitted(kind, data, input=None, embeddings=None, **params):
+    job = make_job(kind, data, params, input)
+    return train(KINDS[kind], job if embeddings is None else replace(job, embeddings=embeddings))
 
 
 def buffer_of(data, stored=True):

@@ -42,6 +42,7 @@ class Config(Limits):
         500, "Updates after which a version's journal is compacted into a checkpoint."
     )
     idempotency_hours: float = setting(24.0, "How long an `Idempotency-Key` is remembered.")
+    traffic_days: float = setting(90.0, "How long counts of answered rows are kept; 0 keeps none.")
     max_reply_numbers: int = setting(5_000_000, "Weights in one JSON reply.")
 
     @cached_property

@@ -7,6 +7,8 @@ from weightd.core.features.encoder import ENCODERS
 from weightd.runtime.cache import VersionCache
 from weightd.runtime.commit_queue import CommitQueues
 from weightd.runtime.counters import SharedCounts
+from weightd.runtime.recent import Recent
+from weightd.runtime.traffic import TrafficBuffer
 from weightd.store.database import Database
 
 
@@ -21,3 +23,5 @@ class Service:
         self.waiters = threading.Semaphore(config.threads * 3 // 4)
         self.answer_counts = SharedCounts(rows=65_536, width=3)
         self.commit_queues = CommitQueues()
+        self.traffic = TrafficBuffer()
+        self.pool_views = Recent(most=4)

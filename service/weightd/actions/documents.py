@@ -10,7 +10,7 @@ from weightd.times import iso_time
 
 
 def model_document(model: Row) -> Json:
-    names = ("id", "name", "description", "kind", "params", "input", "gate", "defaults")
+    names = ("id", "name", "description", "kind", "params", "input", "gate", "defaults", "capture")
     return _fields(model, (*names, "active_version", "revision"), times=("created", "changed"))
 
 
@@ -19,7 +19,7 @@ def run_document(run: Row) -> Json:
     times = ("created", "started", "finished")
     return {
         **_fields(run, (*names, "task", "attempt"), times),
-        **run.settings,
+        **{key: value for key, value in run.settings.items() if key != "signature"},
         "metrics": _with_origin(run.metrics),
     }
 

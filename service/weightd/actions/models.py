@@ -17,14 +17,14 @@ from weightd.core.kinds import KINDS
 from weightd.engine.options import checked_defaults
 from weightd.errors import Conflict
 from weightd.schema import Json
-from weightd.store import Connection, Row, erasures, idempotency, models, runs, versions
+from weightd.store import Connection, Row, erasures, examples, idempotency, models, runs, versions
 from weightd.store.paging import Page
 from weightd.store.snapshots import Outdated
 
 
 def create_model(service: Service, given: Json, retry: Retry | None) -> Json:
     settings = checked_settings(given["kind"], given["params"], given["input"], service.config)
-    settings |= {key: given[key] for key in ("kind", "description")}
+    settings |= {key: given[key] for key in ("kind", "description", "capture")}
     settings["gate"] = checked_gate(KINDS[given["kind"]], given["gate"])
     settings["defaults"] = checked_defaults(KINDS[given["kind"]], given.get("defaults", {}))
 
@@ -97,6 +97,12 @@ def _change(
             defaults = _changed_defaults(connection, model, chosen, changes["defaults"])
             models.change(connection, model, changes=0, defaults=defaults)
         model = models.lock(connection, model.id)
+        if "capture" in changes:
+            models.change(connection, model, changes=0, capture=(capture := changes["capture"]))
+            if capture:
+                examples.keep_newest(
+                    connection, model.id, examples.CAPTURED_SOURCES, capture["max_rows"]
+                )
         if "description" in changes:
             models.change(connection, model, changes=0, description=changes["description"])
         if (name := changes.get("name", name)) != model.name:

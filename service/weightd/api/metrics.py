@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from time import perf_counter
 from typing import Any
 from wsgiref.types import StartResponse, WSGIEnvironment
@@ -29,6 +30,13 @@ _ANSWER_COUNTS = {
     "abstentions": ("weightd_abstentions", "Rows that got a reason instead of an answer."),
     "novel": ("weightd_novel_rows", "Rows unlike those that trained the model."),
 }
+_TRAFFIC = {
+    "rows": "Rows that all replicas answered",
+    "mean_probability": "The mean probability of answers",
+    "novel_share": "The share of novel rows",
+    "drift": "The share of rows that are unlike the training rows, beyond chance",
+}
+_MOST_LABELS = 20
 
 
 class RequestMeter:
@@ -84,6 +92,7 @@ class _Scrape:
         yield Gauge("weightd_database_up", "Whether the database answers.", state is not None)
         if state:
             yield from _of_models(state)
+            yield from _of_traffic(state)
             yield from _of_training(state)
 
 
@@ -99,6 +108,24 @@ def _of_models(state: State) -> Iterator[Metric]:
         if model.last_success is not None:
             success.add_metric([model.name], model.last_success)
     yield success
+
+
+def _of_traffic(state: State) -> Iterator[Metric]:
+    names = ["model", "version"]
+    for field, about in _TRAFFIC.items():
+        gauge = Gauge(
+            f"weightd_traffic_{field}", f"{about}, in the last ten minutes.", labels=names
+        )
+        for model, point in state.traffic.items():
+            if point[field] is not None:
+                gauge.add_metric([model, str(point["version"])], point[field])
+        yield gauge
+    about = "The commonest labels' shares of the rows, in the last ten minutes."
+    shares = Gauge("weightd_traffic_label_share", about, labels=[*names, "label"])
+    for model, point in state.traffic.items():
+        for label, share in islice(point["label_shares"].items(), _MOST_LABELS):
+            shares.add_metric([model, str(point["version"]), label], share)
+    yield shares
 
 
 def _of_training(state: State) -> Iterator[Metric]:

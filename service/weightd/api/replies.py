@@ -44,6 +44,7 @@ class Model(Open):
     input = fields.Dict()
     gate = fields.Dict(allow_none=True)
     defaults = fields.Dict()
+    capture = fields.Dict(allow_none=True)
     active_version = fields.Integer(required=True, allow_none=True)
     revision = fields.Integer(**described("Rises with every change.", required=True))
     created = _time()
@@ -54,7 +55,7 @@ class Run(Open):
     id = fields.Integer(required=True)
     model = fields.String(required=True)
     state = fields.String(required=True, metadata={"enum": RUN_STATES})
-    task = fields.String(metadata={"enum": ["train", "activate", "repair"]})
+    task = fields.String(metadata={"enum": ["train", "activate", "repair", "refit", "analyse"]})
     progress = fields.Float(**described("From 0 to 1.", required=True))
     version = fields.Integer(required=True, allow_none=True)
     warnings = fields.List(fields.String(), required=True)
@@ -153,6 +154,37 @@ class TestSet(Open):
     model = fields.String(required=True)
     rows = fields.Integer(required=True)
     warnings = fields.List(fields.String(), required=True)
+
+
+class Pooled(Open):
+    model = fields.String(required=True)
+    rows = fields.Integer(**described("How many rows were stored.", required=True))
+    columns = fields.Dict(**described("The columns in each role.", required=True))
+    warnings = fields.List(fields.String(), required=True)
+
+
+class Suggestions(Open):
+    model = fields.String(required=True)
+    suggestions = fields.List(
+        fields.Dict(), **described("Rows, each with `_guess` and `_why`.", required=True)
+    )
+
+
+class Topics(Open):
+    model = fields.String(required=True)
+    rows = fields.Integer(**described("How many of the pool's rows were looked at.", required=True))
+    total = fields.Integer(**described("How many rows the pool has.", required=True))
+    topics = fields.List(
+        fields.Dict(), **described("Each with `size`, `terms` and `examples`.", required=True)
+    )
+
+
+class Suspects(Open):
+    model = fields.String(required=True)
+    total = fields.Integer(required=True)
+    suspects = fields.List(
+        fields.Dict(), **described("Rows, each with its `_guess`.", required=True)
+    )
 
 
 class Comparison(Open):

@@ -81,6 +81,21 @@ def drops_updates(options: Json, body: Json) -> bool:
     return bool((options | body)["updates"] == "drop")
 
 
+class Capture(Schema):
+    max_rows = Whole(
+        **described(
+            "The most inputs to keep. The oldest go first.",
+            required=True,
+            validate=validate.Range(1, 100_000),
+        )
+    )
+
+
+def _capture(**options: Any) -> fields.Nested:
+    about = "Keep unsure, novel and a few random inputs of `predict` in the pool; null for none."
+    return fields.Nested(Capture, **described(about, allow_none=True, **options))
+
+
 class NoOptions(Schema):
     pass
 
@@ -92,6 +107,7 @@ class NewModel(Schema):
     params = fields.Dict(**described("The kind's parameters; see /v1/kinds.", load_default=dict))
     input = fields.Dict(**described("How data becomes a matrix.", load_default=dict))
     gate = _gate(load_default=None)
+    capture = _capture(load_default=None)
     defaults = fields.Dict(**described("Options of `predict`, for every call.", load_default=dict))
 
 
@@ -101,6 +117,7 @@ class ModelChanges(Schema):
     params = fields.Dict(**described("Merged key by key; null restores a default."))
     input = fields.Dict(**described("Merged key by key."))
     gate = _gate()
+    capture = _capture()
     defaults = fields.Dict(
         **described("Merged key by key; null removes one, or all.", allow_none=True)
     )
@@ -173,7 +190,13 @@ class HistoryOptions(Schema):
         Whole(validate=validate.Range(1, LARGEST_ID)),
         **described("Only these runs.", load_default=list, validate=validate.Length(max=100)),
     )
-    source = choice(None, "Only points of runs, or of `learn` calls.", "run", "update")
+    source = choice(
+        None,
+        "Only points of runs, of `learn` calls, or else of traffic.",
+        "run",
+        "update",
+        "traffic",
+    )
     start = Time(**described("ISO 8601 or epoch milliseconds.", data_key="from", load_default=None))
     end = Time(**described("ISO 8601 or epoch milliseconds.", data_key="to", load_default=None))
     after = whole(0, "Only points that are newer than this `cursor` of a reply.", high=2**63 - 1)
@@ -189,7 +212,7 @@ class RowPageOptions(Schema):
 class ExamplesOptions(RowPageOptions):
     source = choice(
         None,
-        "Only the training set, the taught rows, the test set, or the rows of retired labels.",
+        "Only the training set, the taught rows, the test set, or the pool.",
         *("train", "learn", "test", "pool"),
     )
     id = Names("Only rows with this id. May be repeated.")
@@ -199,6 +222,7 @@ class ExamplesOptions(RowPageOptions):
     )
     unit = whole(None, "Only rows that this unit of the active version wins.")
     cluster = whole(None, "Only rows in this cluster of the active version.")
+    topic = whole(None, "Only rows in this one of the latest `topics`. It implies the pool.")
     sample = whole(None, "Draw so many of the rows at random.", low=1)
     seed = whole(None, "The same seed draws the same sample.")
 
@@ -245,6 +269,46 @@ class ForgetOptions(_Waiting):
     def _names_rows(self, options: Json, **_: Any) -> None:
         if not options["ids"] and not options["numbers"]:
             raise ValidationError("Give the `ids` or the `numbers` of the rows to erase.")
+
+
+class _Analysed(_Waiting):
+    run = whole(
+        None,
+        "Take what this run found, as named by a 202, even if rows have changed.",
+        low=1,
+        high=LARGEST_ID,
+    )
+
+
+class SuggestionsOptions(_Analysed):
+    limit = whole(20, "How many rows to suggest.", low=1, high=1000)
+    labeller = fields.String(
+        **described(
+            "Your name. Rows that were suggested to you before, and not labelled, are free again.",
+            validate=[validate.Length(1, 100), validate.ContainsNoneOf("\0")],
+        )
+    )
+    format = choice("json", "The reply's format.", "json", "csv")
+
+
+class TopicsOptions(_Analysed):
+    count = whole(None, "How many topics to find. Chosen from the rows if absent.", low=1, high=200)
+    novel = flag(False, "Take only the rows that the active version finds novel.")
+
+
+class SuspectsOptions(_Analysed):
+    limit = whole(100, "The most rows to list.", low=1, high=10_000)
+    format = choice("json", "The reply's format.", "json", "csv")
+
+
+class SkipOptions(Schema):
+    numbers = Several(
+        Whole(validate=validate.Range(0, 2**53)),
+        **described(
+            "The `_number` of each row.", required=True, validate=validate.Length(1, 10_000)
+        ),
+    )
+    undo = flag(False, "Let the rows be suggested again.")
 
 
 class CompareOptions(Schema):

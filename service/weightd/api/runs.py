@@ -4,6 +4,7 @@ import orjson
 from flask import Response
 
 from weightd.actions.documents import Page
+from weightd.actions.serving.traffic_history import read_traffic
 from weightd.actions.training import history, queueing, runs
 from weightd.api.access import require_model, rights
 from weightd.api.http import csv_reply, reply, retry_of, retryable_upload, service
@@ -71,8 +72,9 @@ def cancel_run(id: int) -> Response:
     also_returns="text/csv",
 )
 def read_history(name: str, options: Json) -> Response:
-    """Read error history, also while a run goes on"""
-    document = history.read_history(service(), name, options)
+    """Read error history, also while a run goes on, or the counts of traffic"""
+    read = read_traffic if options["source"] == "traffic" else history.read_history
+    document = read(service(), name, options)
     points = f"[{','.join(document['points'])}]"
     if options["format"] == "csv":
         table = csv_reply(orjson.loads(points), history.POINT_FIELDS)

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from weightd.cli import keys, learning, models, predict, server, train, versions
+from weightd.cli import keys, labelling, learning, models, predict, server, train, versions
 from weightd.cli.failure import Failure
 from weightd.errors import WeightdError
 
@@ -32,7 +32,7 @@ def main() -> None:
     """
 
 
-for module in (server, train, predict, learning, models, versions):
+for module in (server, train, predict, learning, labelling, models, versions):
     for command in module.COMMANDS:
         main.add_command(command)
 main.add_command(keys.keys)

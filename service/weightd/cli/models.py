@@ -75,7 +75,7 @@ def runs(limit: int, as_json: bool, **filters: Any) -> None:
 @click.command()
 @click.argument("name")
 @click.option("--run", type=int, multiple=True, help="Only this run. May be repeated.")
-@click.option("--source", help="Only points of a `run`, or of an `update`.")
+@click.option("--source", help="Only points of a `run` or an `update`, or those of `traffic`.")
 @click.option("--from", help="ISO 8601 or epoch milliseconds.")
 @click.option("--to", help="ISO 8601 or epoch milliseconds.")
 @click.option("--after", type=int, help="Only points newer than this cursor.")

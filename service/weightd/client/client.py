@@ -88,12 +88,12 @@ class Client:
         return cast(Model, self._call("GET", _path(name)))
 
     def create(self, name: str, kind: str = "perceptron", **fields: Any) -> Model:
-        """`fields` are `params`, `input`, `gate`, `defaults` and `description`."""
+        """`fields` are `params`, `input`, `gate`, `defaults`, `capture` and `description`."""
         body = json_body(plain(fields) | {"name": name, "kind": kind})
         return cast(Model, self._call("POST", "/v1/models", body))
 
     def update(self, name: str, /, **changes: Any) -> Model:
-        """Change `params`, `input`, `gate`, `defaults`, `description`, `name`, `active_version`."""
+        """Change the `name`, the `active_version`, or any field of `create`."""
         options = {"wait": self._wait, "idempotency_key": changes.pop("idempotency_key", None)}
         reply = self._call("PATCH", _path(name), json_body(plain(changes)), **options)
         if "run" not in reply:
@@ -258,6 +258,35 @@ class Client:
     def delete_test_set(self, name: str) -> None:
         self._call("DELETE", _path(name, "test"))
 
+    # The labelling loop
+
+    def add_to_pool(self, name: str, data: Data, **options: Any) -> Json:
+        """Store rows without labels. If there is no such model, a perceptron is created."""
+        with (
+            data_body(as_path(data)) as body,
+            self._prepared(name, None, {}, options.get("idempotency_key")),
+        ):
+            return self._call("POST", _path(name, "pool"), body, **options)
+
+    def clear_pool(self, name: str) -> None:
+        self._call("DELETE", _path(name, "pool"))
+
+    def suggestions(self, name: str, limit: int = 20, **options: Any) -> list[Json]:
+        """Rows of the pool to label next. `learn` takes them back, with their labels."""
+        return self._analysed(name, "suggestions", options | {"limit": limit})
+
+    def skip(self, name: str, numbers: Sequence[int], undo: bool = False) -> None:
+        """Stop suggesting the rows with these `_number`s."""
+        body = json_body({"numbers": cells_of(numbers, "numbers"), "undo": undo})
+        self._call("POST", _path(name, "skip"), body)
+
+    def topics(self, name: str, **options: Any) -> list[Json]:
+        return self._analysed(name, "topics", options)
+
+    def suspects(self, name: str, limit: int = 100, **options: Any) -> list[Json]:
+        """Stored rows whose label is probably wrong, likeliest first."""
+        return self._analysed(name, "suspects", options | {"limit": limit})
+
     # Versions
 
     def versions(self, name: str) -> list[Version]:
@@ -367,6 +396,12 @@ class Client:
     def _json_lines(self, path: str, options: Json) -> list[Json]:
         content = self._transport.send("GET", path, None, options | {"format": "jsonl"}).data
         return list(map(orjson.loads, content.splitlines()))
+
+    def _analysed(self, name: str, call: str, options: Json) -> list[Json]:
+        options = {"wait": self._wait} | options
+        while call not in (reply := self._call("GET", _path(name, call), **options)):
+            options["run"] = self.wait(cast(Run, reply))["id"]
+        return list(reply[call])
 
     def _post_and_wait(self, path: str, options: Json) -> Json:
         """Repeats a call under one key until its run has ended, so that the reply is current."""

@@ -38,6 +38,7 @@ class Model(TypedDict):
     input: Json
     gate: Json | None
     defaults: Json
+    capture: Json | None
     active_version: int | None
     revision: int
     created: str

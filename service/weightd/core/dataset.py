@@ -30,6 +30,9 @@ class Columns:
     def inputs(self) -> list[str]:
         return self.numbers + self.categories + self.texts
 
+    def without_answers(self) -> Columns:
+        return Columns(self.texts, self.numbers, self.categories, id=self.id)
+
     @property
     def input_type(self) -> str:
         if not self.texts:
@@ -99,6 +102,21 @@ def answered(data: Dataset) -> Flags | None:
     if data.targets is None:
         return np.zeros(len(data), np.bool_) if data.labels is None else None
     return np.asarray(~np.isnan(data.targets.reshape(len(data), -1)).any(axis=1))
+
+
+def inputs_only(data: Dataset) -> Dataset:
+    """The rows with their inputs and ids, and no answers."""
+    return Dataset(
+        data.columns.without_answers(), data.numbers, data.texts, data.categories, ids=data.ids
+    )
+
+
+def with_answer(data: Dataset) -> Flags:
+    """The rows that have a label, a list of labels or any target."""
+    flags = np.array([cell is not None for cell in data.labels or [None] * len(data)], np.bool_)
+    if data.targets is not None:
+        flags |= ~np.isnan(data.targets.reshape(len(data), -1)).all(axis=1)
+    return flags
 
 
 def dataset_state(data: Dataset) -> State:

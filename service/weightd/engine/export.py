@@ -42,6 +42,9 @@ class Export:
     #: Uploaded and taught rows, with the labels that they came with.
     rows: list[Stored] = field(default_factory=list)
     test: list[Stored] = field(default_factory=list)
+    #: The rows of each source of the pool, and what became of some.
+    pool: list[tuple[str, Stored]] = field(default_factory=list)
+    pool_marks: list[Json] = field(default_factory=list)
     #: Whether `rows` has the version's whole training set.
     complete: bool = False
     #: Ranges of taught rows that the version leaves out.
@@ -52,17 +55,23 @@ class Export:
     indicators: list[Label] | None = None
 
     @property
+    def _parts(self) -> list[Stored]:
+        return [*self.rows, *self.test, *(part for _, part in self.pool)]
+
+    @property
     def end(self) -> int:
         """The number of the next row."""
-        row_numbers = [self.learned, *(part.row_numbers for part in self.rows + self.test)]
+        row_numbers = [self.learned, *(part.row_numbers for part in self._parts)]
         return max(int(own[-1]) + 1 if len(own) else 0 for own in row_numbers)
 
     def to_bytes(self) -> bytes:
         network = pack(self.network, _NETWORK)
         arrays, listed = network.arrays | {_LEARNED: self.learned}, []
-        for place, part in enumerate(self.rows + self.test):
+        roles: list[Json] = [{"test": False}] * len(self.rows) + [{"test": True}] * len(self.test)
+        roles += [{"pool": source} for source, _ in self.pool]
+        for place, part in enumerate(self._parts):
             cells = dataset_state(part.data)
-            about = {"taught": part.taught, "test": place >= len(self.rows)}
+            about = {"taught": part.taught} | roles[place]
             listed.append(about | {"columns": asdict(part.data.columns), "cells": cells.meta})
             named = cells.arrays | {"example": part.row_numbers}
             arrays |= {f"examples.{place}.{key}": array for key, array in named.items()}
@@ -71,6 +80,7 @@ class Export:
             "model": {"kind": self.network.name} | self.model,
             "relabels": [rule._asdict() for rule in self.relabels],
             "indicators": self.indicators,
+            "pool_marks": self.pool_marks,
             "network": network.meta,
             "examples": listed,
         }
@@ -103,8 +113,12 @@ class Export:
             updates=_count(meta, "updates"),
         )
         for place, listed in enumerate(meta["examples"]):
-            (self.test if listed.get("test") else self.rows).append(_rows(file, place, limits))
-        each = [part.row_numbers for part in self.rows + self.test]
+            part = _rows(file, place, limits)
+            if source := listed.get("pool"):
+                self.pool.append((str(source), part._replace(taught=False)))
+            else:
+                (self.test if listed.get("test") else self.rows).append(part)
+        each = [part.row_numbers for part in self._parts]
         stored = np.sort(np.concatenate([self.learned[:0], *each]))
         for row_numbers in (self.learned, stored, *each):
             if (
@@ -123,6 +137,7 @@ class Export:
         all_stored = bool(each) and np.isin(self.learned, stored).all()
         self.complete = bool(meta.get("complete", all_stored))
         self.relabels = [_relabel(rule, self.end) for rule in meta.get("relabels", [])]
+        self.pool_marks = [_mark(mark, self.end) for mark in meta.get("pool_marks", [])]
         if separator := meta.get("label_separator"):
             load(RoleOptions(), {"label_separator": separator}, "option")
             self.label_separator = separator
@@ -161,6 +176,14 @@ def _rows(file: State, place: int, limits: Limits) -> Stored:
         raise Invalid("The file's examples have columns of different lengths.")
     taught = bool(listed["taught"]) and not listed.get("test")
     return Stored(match_columns(table, data.columns, {}, limits), arrays["example"], taught)
+
+
+def _mark(listed: Json, end: int) -> Json:
+    first, size = (min(max(int(listed[key]), 0), end) for key in ("first_example", "size"))
+    key = str(int(listed["key"] or 0) % 2**64)
+    if not (mark := str(listed["mark"])).isalpha():
+        raise Invalid(f"The file marks rows of its pool as {quoted(mark)}.")
+    return {"mark": mark, "first_example": first, "size": min(size, 2**24), "key": key}
 
 
 def _relabel(listed: Json, end: int) -> Relabel:

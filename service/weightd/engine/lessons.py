@@ -7,7 +7,7 @@ import numpy as np
 from marshmallow import Schema
 
 from weightd.core.common.classification.label_sets import label_sets
-from weightd.core.dataset import Dataset
+from weightd.core.dataset import Dataset, concatenate
 from weightd.core.jobs import make_job
 from weightd.core.kinds import KINDS
 from weightd.core.labels import Label, new_labels, spelling, spellings
@@ -19,14 +19,18 @@ from weightd.engine.reading import (
     in_roles,
     left_out_warnings,
     respelled,
+    role_options,
     unused_columns,
 )
 from weightd.engine.training_set import labels_of
 from weightd.errors import Invalid, quoted, suggestion
 from weightd.formats.label_cells import label_key
+from weightd.formats.roles import answer_roles
 from weightd.formats.table import Table
 from weightd.limits import Limits
 from weightd.schema import Json, choice
+
+_SCALING_ROWS = 5000
 
 
 class LearnOptions(Schema):
@@ -61,6 +65,27 @@ def blank_network(
     data = _with_checked_labels(data, [], policy)
     job = make_job(kind, data, settings["params"], settings["input"], limits)
     return KINDS[kind].blank(job), options | {"new_labels": "accept", "novel": "learn"}
+
+
+def first_lesson_from_pool(table: Table, options: Json, pooled: Dataset, limits: Limits) -> Dataset:
+    """The rows that a blank network is made for: the lesson's, in the pool's columns.
+
+    One row cannot scale numbers or name the categories, so some of the pool's follow, without
+    their texts and with the first row's answer.
+    """
+    answers, own = answer_roles(table, role_options(options), {}), pooled.columns
+    columns = replace(
+        own, label=answers.label, multi_label=answers.multi_label, targets=answers.targets
+    )
+    data = in_roles(table, columns, options, limits)
+    if columns.input_type == "text":
+        return data
+    cells = pooled.take(np.arange(0, len(pooled), 1 + len(pooled) // _SCALING_ROWS))
+    answered = data.take(np.zeros(len(cells), np.int64))
+    texts = [[""] * len(cells) for _ in own.texts]
+    return concatenate(
+        [data, replace(answered, numbers=cells.numbers, categories=cells.categories, texts=texts)]
+    )
 
 
 def _read_lesson(

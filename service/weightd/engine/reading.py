@@ -10,7 +10,7 @@ from weightd.core.labels import Label, new_labels, number_key, spelling
 from weightd.errors import Invalid, listed, quoted
 from weightd.formats.matching import match_columns, table_of
 from weightd.formats.options import RoleOptions
-from weightd.formats.roles import NUMBER_COLUMN, assign_roles, ids_replace
+from weightd.formats.roles import ADDED_COLUMNS, assign_roles, ids_replace
 from weightd.formats.table import Table
 from weightd.limits import Limits
 from weightd.schema import Json
@@ -63,7 +63,7 @@ def unused_columns(table: Table, columns: Columns, options: Json) -> dict[str, s
         columns.label,
         columns.id,
         columns.group,
-        NUMBER_COLUMN,
+        *ADDED_COLUMNS,
     ]
     for option in ("text_column", "label_column", "target_column", "id_column", "ignore"):
         given = options.get(option, [])

@@ -15,6 +15,8 @@ from weightd.schema import Json
 DEFAULT_SEPARATOR = "|"
 #: What downloaded examples are numbered by. It is never an input.
 NUMBER_COLUMN = "_number"
+#: What replies add to a row, which may be sent back with them.
+ADDED_COLUMNS = (NUMBER_COLUMN, "_guess", "_why")
 #: The names of columns that mark faults, for `evaluate`.
 FAULT_COLUMN = re.compile("(is_?)?(faults?|faulty|anomaly|outlier)")
 
@@ -56,8 +58,8 @@ def assign_roles(
     """The roles, and for each column that has none, the reason."""
     confirm_header(table, options)
     left_out = dict.fromkeys(named(table, options, "ignore"), "`ignore` names it")
-    answers = _answer_columns(table, options, left_out)
-    taken = {answers.label, answers.id, answers.group, *answers.targets, *left_out, NUMBER_COLUMN}
+    answers = answer_roles(table, options, left_out)
+    taken = {answers.label, answers.id, answers.group, *answers.targets, *left_out, *ADDED_COLUMNS}
     told = dict.fromkeys(named(table, options, "text_column"), Guess(TEXTS))
     told |= dict.fromkeys(named(table, options, "category_columns"), Guess(CATEGORIES))
     chosen = set(named(table, options, "feature_columns"))
@@ -113,7 +115,7 @@ def _decide(
     return roles
 
 
-def _answer_columns(table: Table, options: Json, left_out: dict[str, str]) -> Columns:
+def answer_roles(table: Table, options: Json, left_out: dict[str, str]) -> Columns:
     """The label, targets, id and group. Options come first, then columns of the usual names."""
     options_named = {option: named(table, options, option) for option in ROLE_OPTIONS}
     claimed = {*left_out, *(name for names in options_named.values() for name in names)}

@@ -94,7 +94,15 @@ class LocalVersion:
 
     def to_bytes(self, with_examples: bool) -> bytes:
         if not with_examples:
-            bare = replace(self.export, rows=[], test=[], relabels=[], label_separator=None)
+            bare = replace(
+                self.export,
+                rows=[],
+                test=[],
+                pool=[],
+                pool_marks=[],
+                relabels=[],
+                label_separator=None,
+            )
             return replace(bare, complete=False).to_bytes()
         # Each part takes several arrays of the file, so lessons are joined.
         alike = groupby(self.export.rows, lambda part: part.taught and part.data.columns)

@@ -9,6 +9,7 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 from threadpoolctl import threadpool_limits
 
+from weightd.actions.serving.traffic import write_traffic
 from weightd.config import Config
 from weightd.schema import Json
 from weightd.server.app import create_app
@@ -39,6 +40,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
         self.config = config
         self._options = gunicorn_options(config, host, port, workers) | {"logger_class": _SharedLog}
         self._options |= {"worker_class": Worker, "when_ready": self._limit_stalls}
+        self._options["worker_exit"] = self._save_counts
         super().__init__()
 
     def _limit_stalls(self, arbiter: Any) -> None:
@@ -47,6 +49,9 @@ class WebServer(BaseApplication):  # type: ignore[misc]
         for listener in arbiter.LISTENERS:
             for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
                 listener.setsockopt(socket.SOL_SOCKET, option, timeval)
+
+    def _save_counts(self, arbiter: Any, worker: Any) -> None:
+        write_traffic(self.wsgi().extensions["weightd"])
 
     def load_config(self) -> None:
         for name, value in self._options.items():

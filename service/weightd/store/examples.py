@@ -31,6 +31,10 @@ from weightd.store.tables import batches, example_blocks
 #: A batch's `source`. Taught rows belong to every training set. Nothing learns from undone rows,
 #: but `forget` must find them, because some version may already have.
 UPLOADED, TAUGHT, UNDONE, TEST = "train", "learn", "undone", "test"
+#: Rows without answers: those that a user sent, and inputs of `predict` that were kept for being
+#: unsure or novel, or at random.
+POOLED, CAPTURED, SAMPLED = POOL_SOURCES = "pool", "capture", "sample"
+CAPTURED_SOURCES = CAPTURED, SAMPLED
 #: Past every example's number.
 END = 2**62
 _BLOCK_BYTES = 128_000
@@ -164,6 +168,46 @@ def sizes(
     chosen = batches.c.model_id == model_id, or_(batches.c.source.in_(sources), CHOSEN_IDS)
     rows = connection.execute(query.where(*chosen), {"ids": uploads or []})
     return np.array(list(map(tuple, rows)), np.int64).reshape(-1, 2)
+
+
+def numbers_of(
+    connection: Connection,
+    model_id: int,
+    sources: Sequence[str],
+    uploads: Sequence[int] | None = None,
+) -> Longs:
+    return numbers_in(sizes(connection, model_id, uploads, sources).cumsum(axis=1).tolist())
+
+
+def outline(
+    connection: Connection, model_id: int, sources: Sequence[str], start: int = 0
+) -> tuple[int, int]:
+    """How many rows these sources have from the example `start` on, and the first one's number."""
+    query = select(func.sum(example_blocks.c.size), func.min(_FIRST)).join(batches)
+    own = batches.c.model_id == model_id, batches.c.source.in_(sources), start <= _FIRST
+    rows, first = connection.execute(query.where(*own)).one()
+    return int(rows or 0), END if first is None else first
+
+
+def batches_of(connection: Connection, model_id: int, sources: Sequence[str]) -> list[Row]:
+    """The `id` and `roles` of each, oldest first."""
+    query = select(*batches.c["id", "roles"]).order_by(batches.c.id)
+    return list(
+        connection.execute(
+            query.where(batches.c.model_id == model_id, batches.c.source.in_(sources))
+        )
+    )
+
+
+def keep_newest(connection: Connection, model_id: int, sources: Sequence[str], rows: int) -> None:
+    if (excess := outline(connection, model_id, sources)[0] - rows) <= 0:
+        return
+    own = batches.c.model_id == model_id, batches.c.source.in_(sources)
+    query = select(_FIRST, _FIRST + example_blocks.c.size).join(batches).where(*own)
+    oldest = connection.execute(query.order_by(_FIRST).limit(excess))
+    erase(connection, model_id, numbers_in(list(map(list, oldest)))[:excess])
+    filled = select(example_blocks.c.id).where(example_blocks.c.batch_id == batches.c.id).exists()
+    connection.execute(delete(batches).where(*own, ~filled))
 
 
 def taught_sizes(

@@ -4,7 +4,7 @@ from sqlalchemy import delete, func, insert, or_, select
 
 from weightd.store import Connection, Row
 from weightd.store.database import clock
-from weightd.store.runs import OPEN_STATES
+from weightd.store.runs import ANALYSE, OPEN_STATES
 from weightd.store.tables import heartbeats, models, runs
 
 _FORGET_SECONDS = 3600
@@ -29,7 +29,7 @@ def open_runs(connection: Connection) -> dict[str, tuple[int, float]]:
 
 def all_models(connection: Connection) -> list[Row]:
     """Each model's `id`, `name`, and when a run of it last `succeeded`, if ever."""
-    own = (runs.c.model_id == models.c.id, runs.c.state == "succeeded")
+    own = (runs.c.model_id == models.c.id, runs.c.state == "succeeded", runs.c.task != ANALYSE)
     succeeded = select(func.max(runs.c.finished)).where(*own).scalar_subquery()
     query = select(models.c.id, models.c.name, succeeded.label("succeeded"))
     return list(connection.execute(query.order_by(models.c.name)))

@@ -3,9 +3,11 @@
 import time
 from typing import Any
 
+import numpy as np
 from sqlalchemy import bindparam, delete, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
+from weightd.core.arrays import Longs
 from weightd.errors import Conflict, NotFound, quoted
 from weightd.store import Connection, Row
 from weightd.store.paging import Page, fetch_page
@@ -90,6 +92,14 @@ def change(connection: Connection, model: Row, changes: int = 1, **values: Any) 
 def pause(connection: Connection, model: Row, until: float) -> None:
     """Have lessons wait. It is no change of the model, so its revision stays."""
     connection.execute(update(models).where(models.c.id == model.id).values(paused_until=until))
+
+
+def take_numbers(connection: Connection, model: Row, count: int) -> Longs:
+    """Numbers for new rows of a locked model that no version learns, so it stays as it is."""
+    end = models.c.next_example + count
+    statement = update(models).where(models.c.id == model.id).values(next_example=end)
+    last = connection.execute(statement.returning(models.c.next_example)).scalar_one()
+    return np.arange(last - count, last)
 
 
 def remove(connection: Connection, model_id: int) -> None:

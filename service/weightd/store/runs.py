@@ -14,11 +14,12 @@ from weightd.store.tables import history, models, runs, versions
 
 OPEN_STATES = ("queued", "running")
 #: A run's `task`.
-TRAIN, ACTIVATE, REPAIR = "train", "activate", "repair"
+TRAIN, ACTIVATE, REPAIR, REFIT, ANALYSE = "train", "activate", "repair", "refit", "analyse"
 MOST_INTERRUPTIONS = 3
 _SPARE_DELAY_SECONDS = 0.5
 
 _WITH_MODEL = select(runs, models.c.name.label("model"), models.c.kind).join(models)
+_LISTED = _WITH_MODEL.where(runs.c.task != ANALYSE)
 _STATE = select(runs.c.state).where(runs.c.id == bindparam("run"))
 _ANY_OPEN = Lookup(select(runs.c.id).where(or_(*(runs.c.state == s for s in OPEN_STATES))).limit(1))
 _BY_ID = _WITH_MODEL.where(runs.c.id == bindparam("run"))
@@ -54,7 +55,7 @@ def is_open(connection: Connection, run_id: int) -> bool:
 
 
 def page_of(connection: Connection, model_id: int, page: Page) -> tuple[list[Row], int]:
-    query = _WITH_MODEL.where(runs.c.model_id == model_id).order_by(runs.c.id)
+    query = _LISTED.where(runs.c.model_id == model_id).order_by(runs.c.id)
     return fetch_page(connection, query, page)
 
 
@@ -62,7 +63,7 @@ def newest_first(
     connection: Connection, page: Page, names: Sequence[str] | None, states: Sequence[str]
 ) -> tuple[list[Row], int]:
     """Of all models, or of those with these `names`. No `states` means any."""
-    query = _WITH_MODEL if names is None else _WITH_MODEL.where(models.c.name.in_(names))
+    query = _LISTED if names is None else _LISTED.where(models.c.name.in_(names))
     query = query.where(runs.c.state.in_(states)) if states else query
     return fetch_page(connection, query.order_by(runs.c.id.desc()), page)
 
@@ -183,6 +184,11 @@ def latest_id(connection: Connection, model_id: int) -> int:
         connection.execute(select(func.max(runs.c.id)).where(runs.c.model_id == model_id)).scalar()
         or 0
     )
+
+
+def remove_ended(connection: Connection, model_id: int, task: str, before: float) -> None:
+    own = delete(runs).filter_by(model_id=model_id, task=task)
+    connection.execute(own.where(runs.c.finished < before))
 
 
 def scrub(connection: Connection, model_id: int) -> None:

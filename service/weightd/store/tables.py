@@ -70,6 +70,7 @@ models = _numbered(
     _required("input", JsonText),
     Column("gate", JsonText),
     Column("defaults", JsonText, nullable=False, server_default="{}"),
+    Column("capture", JsonText),
     Column("active_version", Integer),
     _required("revision", BigInteger),
     _required("last_version", Integer),
@@ -135,7 +136,7 @@ runs = _numbered(
     _required("settings", JsonText),
     _required("activate", Boolean),
     _required("with_taught", Boolean),
-    # `train`, or `activate` or `repair` the version `target`.
+    # `train`; `activate`, `repair` or `refit` the version `target`; or `analyse`.
     _required("task", Text),
     Column("target", Integer),
     # Its recipe, and the model's before it, which comes back if the run is taken back.
@@ -222,6 +223,42 @@ updates = _numbered(
     _required("examples", JsonText),
     _required("payload", LargeBinary),
     UniqueConstraint("version_id", "number", name="uq_updates_number"),
+)
+
+# What trainers last worked out about a model's rows. `signature` says from what; all can be redone.
+analyses = Table(
+    "analyses",
+    metadata,
+    _owner("models", "model_id", primary_key=True),
+    Column("name", Text, primary_key=True),
+    _required("run_id", BigInteger),
+    _required("token", Text),
+    _required("signature", JsonText),
+    _required("payload", LargeBinary),
+)
+
+# What became of consecutively numbered rows of the pool. `key` is the fingerprint of a drawn row.
+pool_marks = _numbered(
+    "pool_marks",
+    _owner("models", "model_id"),
+    _required("mark", Text),
+    _required("first_example", BigInteger),
+    _required("size", BigInteger),
+    Column("key", Text),
+    Column("labeller", Text),
+    Column("until", Double),
+)
+
+# Sums over the rows that a version answered in the `seconds` from `start`. It holds no input.
+traffic = Table(
+    "traffic",
+    metadata,
+    _owner("models", "model_id", primary_key=True),
+    Column("seconds", Integer, primary_key=True),
+    Column("start", BigInteger, primary_key=True, index=True),
+    Column("version", Integer, primary_key=True),
+    _required("sums", JsonText),
+    _required("labels", JsonText),
 )
 
 # What a call with an Idempotency-Key was answered. By name, because it outlives a deleted model.

@@ -21,7 +21,7 @@ from sqlalchemy import (
 
 from weightd.errors import Conflict, NotFound
 from weightd.schema import Json
-from weightd.store import Connection, Row, snapshots
+from weightd.store import Connection, Row, snapshots, traffic
 from weightd.store import models as model_store
 from weightd.store.database import Database, Lookup
 from weightd.store.paging import Page, fetch_page
@@ -44,6 +44,7 @@ class Head(NamedTuple):
     revision: int
     seen: int
     defaults_json: str
+    capture_json: str | None
 
     @property
     def defaults(self) -> Json:
@@ -57,6 +58,7 @@ _HEAD = Lookup(
         models.c.kind,
         *versions.c["id", "number", "token", "updates", "revision", "seen"],
         type_coerce(models.c.defaults, Text),
+        type_coerce(models.c.capture, Text),
     )
     .outerjoin(versions, and_(versions.c.model_id == models.c.id, versions.c.number == _WANTED))
     .where(models.c.name == bindparam("name"))
@@ -95,6 +97,12 @@ def get(connection: Connection, model: Row, number: int) -> Row:
     if (version := connection.execute(query).first()) is None:
         raise _missing(model.name, number)
     return version
+
+
+def labels(connection: Connection, model_id: int, number: int) -> list[Any]:
+    """None are left of a version that was deleted."""
+    query = select(versions.c.summary).filter_by(model_id=model_id, number=number)
+    return list((connection.execute(query).scalar() or {}).get("labels", ()))
 
 
 def recipe(connection: Connection, version_id: int) -> Json:
@@ -145,6 +153,7 @@ def tainted(connection: Connection, model_id: int) -> list[Row]:
 def purge(connection: Connection, version: Row) -> None:
     """Delete a version, even the active one, and the metrics of its run, which name labels."""
     remove(connection, version.id)
+    traffic.strip_labels(connection, version)
     connection.execute(update(runs).where(runs.c.id == version.run_id).values(metrics=None))
     active = (models.c.id == version.model_id, models.c.active_version == version.number)
     connection.execute(update(models).where(*active).values(active_version=None))

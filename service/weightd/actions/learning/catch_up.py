@@ -11,6 +11,7 @@ from marshmallow import Schema
 
 from weightd.actions.context import Service
 from weightd.actions.documents import summary_of
+from weightd.actions.learning import refits
 from weightd.actions.rows.recipes import stored_rows
 from weightd.actions.versions.creation import NewVersion
 from weightd.actions.versions.repair import UPDATES
@@ -31,10 +32,11 @@ from weightd.store import (
     journal,
     relabels,
     snapshots,
+    traffic,
     versions,
 )
 from weightd.store.journal import Entry
-from weightd.store.packing import from_bytes, to_bytes
+from weightd.store.packing import from_bytes, numbers_in, to_bytes
 from weightd.store.snapshots import Outdated, Snapshot
 
 #: Writes a snapshot that no version has yet, and gives its id.
@@ -88,7 +90,7 @@ class CatchUp:
         load: Callable[[], VersionState],
         drop: bool,
     ) -> None:
-        self.drop, self.prepared = drop, False
+        self.drop, self.prepared, self._refitted = drop, False, False
         self.warnings: list[str] = []
         self._service, self._model, self._version, self._load = service, model, version, load
         #: The last update that stays as it is, and the first example that is still to be learned.
@@ -126,6 +128,16 @@ class CatchUp:
                 raise Outdated
             self._next = redone[0].first_example
         return self
+
+    def start_from(self, fitted: VersionState, last: Row, stage: Stage) -> None:
+        """Let a network that was `fitted` to the lessons up to the update `last` replace those."""
+        self._kept = last.number - 1
+        self._state = fitted.clone()
+        self._state.updates, learned = last.number, numbers_in(last.examples)
+        # The update is written anew, by which other processes notice that they are out of date.
+        self._entries = {last.batch_id: Entry(last.number, learned, journal.COMPACTED)}
+        self._checkpoint = stage(self._state.snapshot()), last.number
+        self._next, self._refitted = int(learned[-1]) + 1, True
 
     @property
     def state(self) -> VersionState:
@@ -232,12 +244,15 @@ class CatchUp:
             if self._checkpoint or self._kept < version.checkpointed:
                 snapshots.discard_checkpoints(connection, version.id)
                 values["checkpointed"] = 0
+                if not self._kept and not self._refitted and refits.is_due(0, len(state.examples)):
+                    refits.request_refit(connection, model, version, model.next_example)
             if self._checkpoint:
                 snapshot_id, values["checkpointed"] = self._checkpoint
                 snapshots.attach(connection, snapshot_id, version.id, revision)
                 journal.compact(connection, version.id, version.checkpointed, self._kept)
         if version.tainted == UPDATES:
             values["tainted"] = None
+            traffic.strip_labels(connection, version)
             erasures.add(connection, rewrite=True)
         versions.change(connection, version.id, **values)
 

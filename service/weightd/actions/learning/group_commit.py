@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from weightd.actions.documents import summary_of
+from weightd.actions.learning import refits
 from weightd.core.dataset import Dataset
 from weightd.core.network import LearnBatch
 from weightd.core.online.replay_buffer import ReplayBuffer, Stored
@@ -64,7 +65,7 @@ class GroupCommit:
         self.revision = head.revision
         self.entries: list[journal.Entry] = []
         self._connection, self._model, self._head = connection, model, head
-        self._end = model.next_example
+        self._end, self._rows_before = model.next_example, len(state.examples)
         self._rows: list[Stored] = []
         self._points: list[Json] = []
 
@@ -97,3 +98,6 @@ class GroupCommit:
         versions.change(connection, version_id, summary=summary_of(self.state.network), **position)
         models.change(connection, model, len(self.entries), next_example=self._end)
         history.append(connection, model.id, self._points)
+        if refits.is_due(self._rows_before, len(self.state.examples)):
+            version = versions.get(connection, model, self._head.number)
+            refits.request_refit(connection, model, version, self._end)

@@ -23,7 +23,7 @@ from weightd.actions.rows.uploads import read_appended
 from weightd.actions.versions.activation import Candidate, offer
 from weightd.actions.versions.creation import NewVersion, create_version
 from weightd.core.online.replay_buffer import ReplayBuffer
-from weightd.engine.lessons import LearnOptions, blank_network
+from weightd.engine.lessons import LearnOptions, blank_network, first_lesson_from_pool
 from weightd.engine.options import load_options, required_table
 from weightd.errors import Conflict, Invalid, NotFound, TooLarge
 from weightd.formats.options import FileOptions, RoleOptions
@@ -197,7 +197,15 @@ def _start(service: Service, name: str, call: Call) -> Json:
                 f"No version is active. Set `active_version`, for instance to {waiting[-1].number}."
             )
         first = examples.first_upload(connection, model.uploads)
-    data = read_appended(call.table, call.options, model, first, limits).data
+        pooled = (
+            None
+            if first
+            else next(examples.read(connection, model.id, [], examples.POOL_SOURCES), None)
+        )
+    if pooled is None:
+        data = read_appended(call.table, call.options, model, first, limits).data
+    else:
+        data = first_lesson_from_pool(call.table, call.options, pooled.data, limits)
     recipe: Json = recipe_of(model) | {"uploads": []}
     network, options = blank_network(model.kind, data, recipe, call.options, limits)
     new = NewVersion("learn", VersionState(network, np.empty(0, np.int64)), recipe)

@@ -7,6 +7,7 @@ import numpy as np
 
 from weightd.actions.context import Service
 from weightd.actions.documents import page_document
+from weightd.actions.rows.pool import read_pool
 from weightd.actions.training.embeddings import stored_embeddings
 from weightd.core.arrays import Flags, Longs
 from weightd.core.common.classification.label_sets import label_sets
@@ -17,19 +18,17 @@ from weightd.core.online.replay_buffer import Stored, among
 from weightd.engine.reading import conformed
 from weightd.engine.row_objects import objects_of
 from weightd.engine.training_set import relabelled
-from weightd.errors import Invalid
+from weightd.errors import Conflict, Invalid
 from weightd.limits import Limits
 from weightd.schema import Json
-from weightd.store import examples, models, relabels
-from weightd.store.packing import numbers_in
+from weightd.store import Connection, Row, analyses, examples, models, relabels
 from weightd.store.paging import Page
+from weightd.store.snapshots import Outdated
 
-POOL = "pool"
 _CELL_FILTERS, _WINNER_FILTERS = ("id", "label", "contains"), ("unit", "cluster")
 #: By `source`: whether the uploads count, and which other batches do.
 _SOURCES = {
     None: (True, [examples.TAUGHT]),
-    POOL: (True, [examples.TAUGHT]),
     examples.UPLOADED: (True, []),
     examples.TAUGHT: (False, [examples.TAUGHT]),
     examples.TEST: (False, [examples.TEST]),
@@ -41,23 +40,42 @@ def list_examples(service: Service, name: str, options: Json, page: Page) -> Jso
     filters = {
         key: options[key] for key in _CELL_FILTERS + _WINNER_FILTERS if options.get(key) is not None
     }
-    source = options.get("source")
-    with_uploads, sources = _SOURCES[source]
+    source, topic = options.get("source"), options.get("topic")
+    if topic is not None and source not in (None, examples.POOLED):
+        raise Invalid("Topics are of the pool, so `topic` takes no other `source`.")
     with service.database.read() as connection:
         model = models.get(connection, name)
-        chosen = model.id, model.uploads if with_uploads else [], sources
-        rules = relabels.read(connection, model.relabels)
-        if not (filters or rules or source == POOL):
-            # Only the blocks of this page need to be read.
-            row_numbers = numbers_in(examples.sizes(connection, *chosen).cumsum(axis=1).tolist())
-            wanted, total = _page_of(row_numbers, options, page)
-            span = (int(wanted[0]), int(wanted[-1]) + 1) if len(wanted) else (0, 0)
-            return _document(among(examples.read(connection, *chosen, *span), wanted), total, page)
-        parts = list(relabelled(examples.read(connection, *chosen), rules, retired=source == POOL))
+        if source == examples.POOLED or topic is not None:
+            parts = read_pool(connection, model, service.config).open_parts()
+            if topic is not None:
+                parts = list(among(parts, rows_of_topic(connection, model, topic)))
+        else:
+            with_uploads, sources = _SOURCES[source]
+            uploads = model.uploads if with_uploads else []
+            chosen, rules = (model.id, uploads, sources), relabels.read(connection, model.relabels)
+            if not (filters or rules):
+                # Only the blocks of this page need to be read.
+                row_numbers = examples.numbers_of(connection, model.id, sources, uploads)
+                wanted, total = _page_of(row_numbers, options, page)
+                span = (int(wanted[0]), int(wanted[-1]) + 1) if len(wanted) else (0, 0)
+                return _document(
+                    among(examples.read(connection, *chosen, *span), wanted), total, page
+                )
+            parts = list(relabelled(examples.read(connection, *chosen), rules))
     parts = list(_filtered(service, name, parts, filters))
     row_numbers = np.concatenate([np.empty(0, np.int64), *(part.row_numbers for part in parts)])
     wanted, total = _page_of(row_numbers, options, page)
     return _document(among(parts, wanted), total, page)
+
+
+def rows_of_topic(connection: Connection, model: Row, topic: int) -> Longs:
+    if (found := analyses.find(connection, model.id, "topics")) is None:
+        raise Conflict("There are no topics yet. Ask for `topics` first.")
+    try:
+        arrays = analyses.read(connection, model.id, found.token).arrays
+    except Outdated:
+        raise Conflict("The topics have just changed. Ask for them again.") from None
+    return np.asarray(arrays["numbers"][arrays["topics"] == topic])
 
 
 def _document(parts: Iterable[Stored], total: int, page: Page) -> Json:

@@ -10,6 +10,7 @@ from marshmallow import Schema
 from weightd.actions.context import Service
 from weightd.actions.documents import envelope
 from weightd.actions.metrics import count_answers
+from weightd.actions.serving.traffic import observe
 from weightd.actions.versions.comparing import evaluate_on_test
 from weightd.core.network import Network
 from weightd.engine.answering import SERVED_ROWS, Call, evaluation, occasional_fields, result_blocks
@@ -69,7 +70,8 @@ def answered(service: Service, loaded: Loaded, question: Question) -> Iterator[A
         _refuse_revealing(network, options)
     table = required_table(upload, options)
     own = kind_options(network, loaded.head.defaults, asked_for(options, given), table.warnings)
-    blocks = result_blocks(network, call, table, options, own, service.config, SERVED_ROWS)
+    watch = partial(observe, service, loaded)
+    blocks = result_blocks(network, call, table, options, own, service.config, SERVED_ROWS, watch)
     if table.size <= _FEW_ROWS and network.features.encoder is None:
         with loaded.small_request_lock:
             blocks = iter(list(blocks))

@@ -23,7 +23,8 @@ def end_run(connection: Connection, run_id: int, state: str, **values: Any) -> N
 def purge_tainted(connection: Connection, model: Row) -> None:
     """Delete the versions with erased rows that no run is going to repair."""
     if tainted := versions.tainted(connection, model.id):
-        targets = {run.target for run in runs.unpublished(connection, model.id)}
+        open_runs = runs.unpublished(connection, model.id)
+        targets = {run.target for run in open_runs if run.task != runs.REFIT}
         for version in tainted:
             if version.number not in targets:
                 versions.purge(connection, version)

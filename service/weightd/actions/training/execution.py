@@ -4,10 +4,12 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from weightd.actions.context import Service
+from weightd.actions.labelling.tasks import analyse
+from weightd.actions.learning.refits import refit_target
 from weightd.actions.rows.erasure import finish_erasures
 from weightd.actions.training.ending import end_run
 from weightd.actions.training.fitting import fit_run
@@ -121,6 +123,10 @@ class Attempt:
 
     def _work(self) -> None:
         run, service = self.run, self._service
+        if run.task == runs.ANALYSE:
+            return analyse(service, run, self._holding, self._record_progress)
+        if run.task == runs.REFIT:
+            return self._refit()
         if run.version is None:
             with service.database.read() as connection:
                 self._steps_saved_before = history.count_of_run(connection, run.id)
@@ -137,10 +143,25 @@ class Attempt:
         with self._holding() as (connection, _):
             end_run(connection, run.id, "succeeded", progress=1.0, warnings=self._warnings)
 
-    def _record(self, epoch: Epoch) -> None:
+    def _refit(self) -> None:
+        run, service = self.run, self._service
+        with service.database.read() as connection:
+            target = refit_target(connection, models.get(connection, run.model), run)
+        if target is not None:
+            fitted = fit_run(service, run, target, self._warnings, self._record_progress)
+            # Without metrics, the rows do not suffice for a run yet.
+            if fitted.version.state.network.metrics:
+                Publisher(service, run, self._holding, self._warnings).refit(fitted)
+        with suppress(RunLost), self._holding() as (connection, _):
+            end_run(connection, run.id, "succeeded", progress=1.0)
+
+    def _record_progress(self, epoch: Epoch) -> None:
         if self.lost:
             raise RunLost
         self._progress = min(float(epoch.progress), 1.0)
+
+    def _record(self, epoch: Epoch) -> None:
+        self._record_progress(epoch)
         if not epoch.metrics:
             return
         self._steps += 1

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from weightd.actions.context import Service
 from weightd.actions.rows.recipes import stored_rows
 from weightd.actions.rows.test_set import for_network, read_test_set
@@ -11,7 +13,8 @@ from weightd.actions.training.embeddings import Encoded, stored_embeddings
 from weightd.actions.training.search import best_of, trial_job, with_trial
 from weightd.actions.versions.creation import NewVersion
 from weightd.actions.versions.label_settings import followed
-from weightd.core.arrays import Longs
+from weightd.core.arrays import Flags, Hashes, Longs
+from weightd.core.identity import fingerprints
 from weightd.core.jobs import make_job, relabelled_params, resolved_params
 from weightd.core.kinds import KINDS
 from weightd.core.labels import new_labels, spelling
@@ -19,11 +22,11 @@ from weightd.core.network import Epoch, Job, Network
 from weightd.core.settings import KindParams
 from weightd.core.training import train
 from weightd.core.validation import cross_validate, measure_on_test
-from weightd.engine.training_set import assemble, labels_of, without_skipped
+from weightd.engine.training_set import TrainingRows, assemble, labels_of, without_skipped
 from weightd.errors import Invalid, listed
 from weightd.runtime.version_state import VersionState
 from weightd.schema import Json
-from weightd.store import Row, examples, models
+from weightd.store import Row, examples, models, pool_marks
 
 OnEpoch = Callable[[Epoch], None]
 
@@ -61,6 +64,7 @@ def fit_run(
         test = read_test_set(connection, run.model_id, recipe)
         model = models.get(connection, run.model)
         defaults = followed(connection, model, recipe)["defaults"]
+        drawn_keys = pool_marks.drawn_keys(connection, run.model_id)
     rows = assemble(without_skipped(stored, [*skipped, [seen, examples.END]]), kind, limits)
     warnings += rows.warnings
     job = make_job(
@@ -73,7 +77,8 @@ def fit_run(
         warnings=warnings,
         defaults=defaults,
     )
-    job = replace(job, embeddings=stored_embeddings(service, run.model, recipe))
+    drawn = _drawn(rows, drawn_keys)
+    job = replace(job, embeddings=stored_embeddings(service, run.model, recipe), drawn=drawn)
     if replaced is not None:
         network, recipe, job = _refit(kind, job, recipe, on_epoch)
     elif trials := run.settings.get("search"):
@@ -107,6 +112,14 @@ def fit_run(
     return Fitted(version, settled, len(rows.data), repeated, per_label, encoded)
 
 
+def _drawn(rows: TrainingRows, keys: Hashes) -> Flags | None:
+    if rows.taught is None or not len(keys):
+        return None
+    drawn = rows.taught.copy()
+    drawn[drawn] = np.isin(fingerprints(rows.data.take(np.flatnonzero(drawn))), keys)
+    return drawn if drawn.any() else None
+
+
 def _refit(
     kind: type[Network], job: Job[KindParams], recipe: Json, on_epoch: OnEpoch
 ) -> tuple[Network, Json, Job[KindParams]]:
@@ -133,5 +146,5 @@ def _refit(
         return network, recipe | {"params": params}, job
     if job.taught is None or not job.taught.all():
         raise refusals[0]
-    job = replace(job, params=resolved_params(kind.name, own), taught=None)
+    job = replace(job, params=resolved_params(kind.name, own), taught=None, drawn=None)
     return kind.blank(job), recipe | {"params": own}, job

@@ -7,6 +7,7 @@ import numpy as np
 from weightd.actions.context import Service
 from weightd.actions.learning.catch_up import CatchUp
 from weightd.actions.learning.pauses import Paused, lessons_paused
+from weightd.actions.learning.refits import refit_target
 from weightd.actions.rows.test_set import read_test_set
 from weightd.actions.training.embeddings import Holding
 from weightd.actions.training.ending import purge_tainted, take_back
@@ -22,7 +23,17 @@ from weightd.engine.training_set import new_name
 from weightd.errors import Conflict, Invalid, NotFound
 from weightd.runtime.version_state import VersionState
 from weightd.schema import Json
-from weightd.store import Connection, Row, erasures, models, relabels, runs, snapshots, versions
+from weightd.store import (
+    Connection,
+    Row,
+    erasures,
+    journal,
+    models,
+    relabels,
+    runs,
+    snapshots,
+    versions,
+)
 from weightd.store.snapshots import Outdated, Snapshot
 
 
@@ -45,18 +56,63 @@ class Publisher:
                     catch_up = self._catch_up(connection, model, fitted)
                 catch_up.advance(self._stage)
                 test = self._compare(model, fitted, catch_up) if fitted else None
-                catch_up.advance(self._stage)
-                with self._service.database.read() as connection:
-                    near = catch_up.is_near(connection)
-                if not near:
-                    seconds = self._service.config.lease_seconds
-                    stack.enter_context(lessons_paused(self._service, model.name, seconds))
-                    catch_up.advance(self._stage)
+                self._come_near(stack, model, catch_up)
                 with self._holding() as (connection, current):
                     if current.active_version != model.active_version:
                         raise Outdated
                     catch_up.finish(connection, current)
                     return self._commit(connection, current, fitted, staged, catch_up, test)
+
+    def refit(self, fitted: Fitted) -> None:
+        """Put the fit in the place of the target's lessons, unless that has been rewound since."""
+        run, service = self._run, self._service
+        fitted.encoded.save(self._holding)
+        while True:
+            with suppress(Outdated, Paused), ExitStack() as stack:
+                with service.database.read() as connection:
+                    model = models.get(connection, run.model)
+                    if (version := refit_target(connection, model, run)) is None:
+                        return
+                    outline = journal.outline(connection, version.id)
+                    if not (
+                        covered := [it for it in outline if it.first_example < run.end_example]
+                    ):
+                        return
+                    catch_up = CatchUp.of_stored(service, connection, model, version)
+                catch_up.start_from(fitted.version.state, covered[-1], self._stage)
+                self._come_near(stack, model, catch_up)
+                with self._holding() as (connection, current):
+                    if current.active_version != run.target:
+                        raise Outdated
+                    catch_up.finish(connection, current)
+                    catch_up.store(
+                        connection, current, versions.get(connection, current, run.target)
+                    )
+                    outcome = {
+                        "settings": run.settings | fitted.settings,
+                        "data": {"rows": fitted.rows},
+                    }
+                    outcome["metrics"] = fitted.version.state.network.metrics
+                    runs.end(
+                        connection,
+                        run.id,
+                        "succeeded",
+                        progress=1.0,
+                        version=run.target,
+                        warnings=self._warnings,
+                        **outcome,
+                    )
+                    return
+
+    def _come_near(self, stack: ExitStack, model: Row, catch_up: CatchUp) -> None:
+        """Learn all but the last few lessons, pausing new ones if they come too fast."""
+        catch_up.advance(self._stage)
+        with self._service.database.read() as connection:
+            near = catch_up.is_near(connection)
+        if not near:
+            seconds = self._service.config.lease_seconds
+            stack.enter_context(lessons_paused(self._service, model.name, seconds))
+            catch_up.advance(self._stage)
 
     def _catch_up(self, connection: Connection, model: Row, fitted: Fitted | None) -> CatchUp:
         # A later choice has made the target active, and has settled what it skips.

@@ -18,6 +18,7 @@ from weightd.store import (
     examples,
     idempotency,
     models,
+    pool_marks,
     relabels,
     versions,
 )
@@ -27,7 +28,7 @@ _MODEL_KEYS = ("params", "input", "description")
 
 
 def export_model(service: Service, name: str, number: int | None, with_examples: bool) -> bytes:
-    """A version with its updates applied. Its examples are its uploads, taught and test rows."""
+    """A version with its updates applied. Its examples include the test set and the pool."""
     return optimistically(lambda _: _export(service, name, number, with_examples))
 
 
@@ -70,6 +71,11 @@ def _add_examples(
     export.rows += examples.read(connection, model_id, recipe["uploads"])
     export.rows += examples.read(connection, model_id, [], [examples.TAUGHT], 0, end)
     export.test += examples.read(connection, model_id, [], [examples.TEST])
+    for source in examples.POOL_SOURCES:
+        export.pool += [
+            (source, part) for part in examples.read(connection, model_id, [], [source])
+        ]
+    export.pool_marks = pool_marks.lasting(connection, model_id)
     export.complete = recipe["uploads"] is not None
     export.relabels = relabels.read(connection, recipe["relabels"])
     if first := examples.first_upload(connection, recipe["uploads"]):
@@ -96,6 +102,10 @@ def _import(service: Service, name: str, content: bytes, retry: Retry | None) ->
             uploads += [] if part.taught else batch_ids
         for part in export.test:
             examples.add(connection, model.id, examples.TEST, [part], reading)
+        for source, part in export.pool:
+            known = source if source in examples.POOL_SOURCES else examples.POOLED
+            examples.add(connection, model.id, known, [part], {})
+        pool_marks.add(connection, model.id, export.pool_marks)
         rows = {
             "uploads": uploads if export.complete else None,
             "relabels": [relabels.add(connection, model.id, rule) for rule in export.relabels],

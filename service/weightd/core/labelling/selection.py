@@ -16,7 +16,7 @@ from weightd.core.settings import KindParams
 #: So many labels are asked for typical rows, before a model's doubts are worth following.
 TYPICAL_ROWS = 150
 #: Varied rows are chosen among this many times as many unsure ones.
-CANDIDATES = 10
+CANDIDATES = 15
 _ROWS_A_GROUP, _ROUNDS = 8, 5
 
 

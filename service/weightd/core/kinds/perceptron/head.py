@@ -16,15 +16,17 @@ from scipy.linalg import lapack
 from scipy.special import expit
 
 from weightd.core.arrays import Array
+from weightd.core.common.classification.label_sets import label_sets
 from weightd.core.dataset import Dataset, concatenate
 from weightd.core.features.encoder import USUAL_LENGTH, Encoder
 from weightd.core.features.kernel_widths import EMBEDDING_FEATURES, LINEAR_SHARE, SHARPNESS
+from weightd.core.features.tokens import words_of
 from weightd.core.features.vocabulary import Vocabulary
 from weightd.core.holdout import families, folds_of
 from weightd.core.kinds.perceptron import training
 from weightd.core.kinds.perceptron.settings import Params
 from weightd.core.kinds.perceptron.tasks import BINARY, MULTICLASS, MULTILABEL, Task
-from weightd.core.labels import Label, written
+from weightd.core.labels import Label, spelling, written
 from weightd.core.network import Job
 from weightd.core.threads import in_parallel
 
@@ -32,7 +34,7 @@ _WEIGHTS = (2.4, USUAL_LENGTH, 0.7, 0.4)
 _FEWEST_ROWS, _ROWS_FOR_ALL, _MOST_LEFT_OUT, _MOST_ROWS = 10, 100, 2000, 20_000
 _MOST_LABELS, _MOST_ROWS_A_NAME = 1000, 100
 _FOLDS, _TRIED_FOLDS, _EPOCHS = 4, 2, 3
-_RIDGE = 0.1
+_RIDGE, _FEW_ROWS_A_LABEL = 0.1, 20
 # A choice must beat the usual one by so many standard errors.
 _DOUBT = 0.5
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
@@ -47,7 +49,8 @@ class Head(NamedTuple):
 def with_head(job: Job[Params], task: Task) -> Job[Params]:
     """The job with the choices made that the user left open."""
     if not (job.input.encoder and job.data.texts):
-        return job
+        useful = job.params.label_names is None and _names_occur(job.data, task.labels)
+        return replace(job, params=replace(job.params, label_names=True)) if useful else job
     cells, affordable = (
         len(job.data) * EMBEDDING_FEATURES,
         job.limits.affordable_features(task.units),
@@ -83,6 +86,19 @@ def name_of(label: Label) -> str:
     """Its words, or nothing if it has no letter."""
     name = _WORD_BREAK.sub(" ", written(label)).strip()
     return name if any(map(str.isalpha, name)) else ""
+
+
+def _names_occur(data: Dataset, labels: list[Label]) -> bool:
+    """Whether labels have few texts each, and most are named by words that those texts use."""
+    if not data.texts or not 0 < len(data) <= _FEW_ROWS_A_LABEL * len(labels):
+        return False
+    words = {spelling(label): set(words_of(name_of(label))) for label in labels}
+    met: set[str] = set()
+    for cell, *texts in zip(label_sets(data.labels or []), *data.texts, strict=True):
+        if own := set(map(spelling, cell)) - met:
+            used = {word for word in words_of(" ".join(texts)) if len(word) > 2}
+            met |= {label for label in own if not used.isdisjoint(words[label])}
+    return len(met) > len(labels) / 2
 
 
 def with_names(data: Dataset, labels: list[Label]) -> Dataset:

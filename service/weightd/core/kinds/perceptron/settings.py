@@ -79,7 +79,7 @@ class Params(HoldoutParams):
         flag(
             None,
             "Learn each label's name as one more text. With an encoder, it is chosen by "
-            "cross-validation.",
+            "cross-validation; without, it is on for few texts that use the names' words.",
         )
     )
     validation: float | None = setting(

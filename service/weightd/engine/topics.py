@@ -1,0 +1,53 @@
+"""The topics of some rows, as the units of a Gaussian ART network."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from weightd.core.arrays import Ints
+from weightd.core.dataset import Dataset
+from weightd.core.features.encoder.embeddings import Embeddings
+from weightd.core.identity import fingerprints
+from weightd.core.jobs import make_job
+from weightd.core.kinds import KINDS
+from weightd.core.network import Epoch
+from weightd.core.training import train
+from weightd.engine.answering import result_column
+from weightd.limits import Limits
+from weightd.schema import Json
+
+_TERMS = 10
+
+
+def topics_of(
+    data: Dataset,
+    count: int | None,
+    encoder: str | None,
+    embeddings: Embeddings,
+    limits: Limits,
+    on_epoch: Callable[[Epoch], object],
+) -> tuple[list[Json], Ints]:
+    """The topics, largest first, with the places of their `typical` rows; and each row's topic."""
+    params = {"variant": "gaussian", "units": count and min(count, len(data))}
+    job = make_job("art", data, params, {"encoder": encoder}, limits)
+    network = train(KINDS["art"], replace(job, embeddings=embeddings), on_epoch)
+    with embeddings.in_use():
+        units = np.array([-1 if it is None else it for it in result_column(network, data, "unit")])
+    sizes = np.bincount(units + 1, minlength=network.unit_count + 1)[1:]
+    order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    described = network.describe_clusters(range(network.unit_count), _TERMS)
+    places = {key: place for place, key in reversed(list(enumerate(fingerprints(data).tolist())))}
+    topics = []
+    for topic, unit in enumerate(order.tolist()):
+        own = {key: described[unit][key] for key in ("terms", "profile") if key in described[unit]}
+        columns = [
+            {"term": it["feature"], "weight": it["difference"]} for it in own.get("profile", ())
+        ]
+        typical = [places[key] for key in network.typical_keys(unit).tolist()]
+        topics.append(
+            {"topic": topic, "size": int(sizes[unit]), "terms": columns, "typical": typical} | own
+        )
+    numbering = np.full(network.unit_count + 1, -1, np.int32)
+    numbering[order] = np.arange(len(order))
+    return topics, numbering[units]
