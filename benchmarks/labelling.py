@@ -1,6 +1,7 @@
 """The labelling loop through a server, with the true labels as the labeller."""
 
 import time
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
@@ -63,11 +64,13 @@ def small_text(strategy: str, pool: Array, labels: Array, test: Array, truth: Ar
     """Logistic regression, from a random batch. It asks for 100 rows at a time."""
     import small_text as peer
     from sklearn.linear_model import LogisticRegression
+    from threadpoolctl import threadpool_limits
 
     names, codes = np.unique(labels, return_inverse=True)
     rows, known, found = peer.SklearnDataset(pool, codes, np.arange(len(names))), np.arange(100), []
     while len(found) < len(BUDGETS):
-        model = LogisticRegression(C=100, max_iter=300).fit(pool[known], codes[known])
+        with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+            model = LogisticRegression(alpha=0.01, max_iter=300).fit(pool[known], codes[known])
         if len(known) in BUDGETS:
             found.append(np.mean(names[model.predict(test)] == truth))
         classifier = peer.SklearnClassifier(model, len(names))
@@ -138,7 +141,7 @@ def cleanlab(texts: list[str], labels: list[str]) -> Array:
 
     codes = np.unique(labels, return_inverse=True)[1]
     pipeline = make_pipeline(
-        TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), LogisticRegression(C=10)
+        TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), LogisticRegression(alpha=0.1)
     )
     probabilities = cross_val_predict(pipeline, texts, codes, cv=5, method="predict_proba")
     return np.argsort(get_label_quality_scores(codes, probabilities))

@@ -35,3 +35,8 @@ groups:
         for: 30m
         labels: { severity: warning }
         annotations: { summary: "Over 25% of the rows that {{ $labels.model }} gets are novel." }
+      - alert: WeightdDrift
+        expr: max by (model) (weightd_traffic_drift) > 0.05
+        for: 30m
+        labels: { severity: warning }
+        annotations: { summary: "The rows that {{ $labels.model }} gets have drifted." }

@@ -4,8 +4,10 @@ import json
 import os
 import pty
 import re
+import shlex
 import subprocess
 import sys
+import time
 from contextlib import suppress
 
 import pytest
@@ -159,3 +161,34 @@ def test_client_commands_load_nothing_heavy(server):
 def test_health_is_open_and_metrics_and_inference_need_the_key(server):
     paths = "/v2/health/live", "/v2/health/ready", "/v2/models/any", "/metrics"
     assert [Client(server.url).send("GET", p).status_code for p in paths] == [200, 200, 401, 401]
+
+
+def test_the_guide_leads_from_a_raw_file_through_a_new_topic(weightd, tmp_path, monkeypatch):
+    """Rules stand in for the person with the spreadsheet."""
+    rules = {
+        "vouchers": "voucher",
+        "billing": "charged|invoice|refund|payment",
+        "shipping": "parcel|tracking|courier|delivery",
+        "account": "",
+    }
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    guide, printed = (ROOT / "docs/guide.md").read_text(), {}
+    for line in "".join(re.findall(r"```sh\n(.*?)```", guide, re.DOTALL)).splitlines():
+        command, _, file = line.partition(" > ")
+        program, *arguments = shlex.split(command, comments=True)
+        if program == "sleep":
+            time.sleep(float(arguments[0]))
+            continue
+        printed[arguments[0], arguments[-1]] = output = weightd(*arguments)
+        if file:
+            rows = list(csv.DictReader(io.StringIO(output)))
+            for row in rows:
+                row["label"] = next(it for it in rules if re.search(rules[it], row["text"]))
+            (tmp_path / file).write_bytes(as_csv(rows[0], map(dict.values, rows)))
+    assert "shipping" in printed["predict", "My parcel is late"]
+    assert "novel_share" in printed["history", "traffic"]
+    assert "voucher" in printed["topics", "--novel"].splitlines()[1]
+    assert "vouchers" in printed["predict", "Can I order a gift voucher by post?"]
+    weightd("skip", "helpdesk", 0)
+    assert "--clear" in weightd("pool", "helpdesk", code=2)

@@ -81,7 +81,9 @@ def test_the_queue_shows_when_no_trainer_runs(tmp_path):
 
 def test_the_grafana_dashboard_asks_for_what_exists(api):
     model = api.trained(blobs())
+    api.results(model, vectors=blobs()["vectors"])
     eventually(lambda: scrape(api)["weightd_trainers",] >= 2)
+    eventually(lambda: api.get(f"{model}/history", source="traffic")["points"])
     dashboard = (ROOT / "deploy/grafana/weightd.json").read_text()
     assert set(re.findall(r"weightd_\w+", dashboard)) <= {key[0] for key in scrape(api)}
     values = {"${model}": model.rpartition("/")[2], "${__from}": "0", "${__to}": "9" * 13}

@@ -14,6 +14,8 @@ tests:
       - { series: 'weightd_novel_rows_total{model="busy"}', values: 0+1x10 10+90x100 }
       - { series: 'weightd_predictions_total{model="idle"}', values: 0+1x110 }
       - { series: 'weightd_novel_rows_total{model="idle"}', values: 0+1x110 }
+      - { series: 'weightd_traffic_drift{model="busy"}', values: 0x10 0.2x100 }
+      - { series: 'weightd_traffic_drift{model="idle"}', values: 0x10 0.2x5 0x95 }
     promql_expr_test:
       - { expr: ALERTS, eval_time: 10m, exp_samples: [] }
     alert_rule_test:
@@ -49,3 +51,8 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, model: busy }
             exp_annotations: { summary: Over 25% of the rows that busy gets are novel. }
+      - alertname: WeightdDrift
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: { severity: warning, model: busy }
+            exp_annotations: { summary: The rows that busy gets have drifted. }

@@ -76,6 +76,11 @@ def test_every_call_of_the_api_has_a_method_that_works(client, sqlite_api):
     client.create("groups", "art")
     client.train("groups", blobs()["vectors"])
     assert [cluster["size"] for cluster in client.clusters("groups")] == [30] * 3
+    assert client.add_to_pool("pile", texts()["texts"])["rows"] == 90
+    client.skip("pile", [row["_number"] for row in client.suggestions("pile", 5)])
+    assert len(client.topics("pile", count=3)) == 3
+    client.clear_pool("pile")
+    assert client.suggestions("pile") == client.suspects(name) == []
     assert len(client.landscape(name, size=3)["x"]) == 3
     assert client.learn(name, ["violin"], ["music"])["updates"] == 1
     assert client.undo(name)["updates"] == 0

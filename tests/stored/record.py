@@ -13,7 +13,7 @@ from contextlib import closing
 from pathlib import Path
 
 from tests.samples import blobs, many_labels, texts
-from tests.server import Server
+from tests.server import Server, eventually
 from weightd.core.kinds import KINDS
 
 SMALL = {"char_ngrams": None, "max_features": 40}
@@ -93,6 +93,16 @@ def lives(server):
     )
     server.post(f"{model}/learn", {"rows": stores[:2]})
     yield model, {"rows": stores[4:8]}, True
+    for kind in ("som", "art"):
+        server.train(model := create(f"{kind}-latent", kind), {"texts": texts(240)["texts"]})
+        yield model, {"texts": question["texts"]}, True
+    server.post(f"{(model := create('pooled'))}/pool", {"texts": (pile := texts(120))["texts"]})
+    for _ in range(3):
+        rows = server.get(f"{model}/suggestions")["suggestions"]
+        lesson = [row | {"label": pile["labels"][row["_number"]]} for row in rows]
+        server.post(f"{model}/learn", {"rows": lesson})
+        eventually(lambda: all(run["finished"] for run in server.get(f"{model}/runs")["runs"]))
+    yield model, question, True
     whole = {"max_features": None}
     for name, input, data in (
         ("curved", {"kernel": "rbf"}, blobs(30)),
@@ -117,6 +127,7 @@ def record_life(server, model, question, trains, folder):
         "results": server.results(model, **question),
         "by_version": {str(n): server.results(model, **question, version=n) for n in numbers},
         "examples": server.get(f"{model}/examples")["examples"],
+        "pool": server.get(f"{model}/examples", source="pool")["examples"],
         "points": server.get(f"{model}/history")["total"],
     }
 

@@ -15,7 +15,7 @@ from weightd.store.database import Database
 from weightd.store.migrate import migrate_to
 
 FOLDERS = sorted(Path(__file__).parent.glob("format*"))
-UNRELEASED = ("format2", "format2-schema3")
+UNRELEASED = ("format2", "format2-schema3", "format2-schema4")
 
 
 def unpacked(folder, name):
@@ -40,6 +40,7 @@ def assert_whole(server, model, expected):
     stored = server.get(f"{model}/examples")["examples"]
     rows = expected["examples"]
     assert [row | {"_number": 0} for row in stored] == [row | {"_number": 0} for row in rows]
+    assert server.get(f"{model}/examples", source="pool")["examples"] == expected.get("pool", [])
     if expected["learns"]:
         assert server.post(f"{model}/learn", expected["question"])["learned"] == 4
 

@@ -132,7 +132,10 @@ def _changed_defaults(
 
 
 def _rename(connection: Connection, model: Row, name: str) -> None:
-    """A trainer finds its run's model by name, so no run may be open."""
+    """A trainer finds its run's model by name, so only runs that can start again may be open."""
+    for run in runs.unpublished(connection, model.id):
+        if run.task in runs.UNASKED:
+            runs.restart(connection, run.id)
     if run_id := runs.first_open(connection, model.id):
         raise Conflict(f"Wait for run {run_id} or cancel it, and then rename the model.")
     models.rename(connection, model, name)

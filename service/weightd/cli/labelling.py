@@ -4,7 +4,15 @@ from typing import IO, Any
 
 import click
 
-from weightd.cli.arguments import api_options, given, json_option, role_options, version_option
+from weightd.cli.arguments import (
+    api_options,
+    given,
+    json_option,
+    pairs_option,
+    role_options,
+    typed,
+    version_option,
+)
 from weightd.cli.failure import connect
 from weightd.cli.terminal import print_csv, print_facts, print_json, print_table, warn
 from weightd.client.replies import Json
@@ -16,11 +24,18 @@ _csv_option = click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 @click.argument("name")
 @click.argument("file", type=click.File("rb"), required=False)
 @click.option("--clear", is_flag=True, help="Empty the pool instead.")
+@pairs_option("-i", "--input", about="An input setting, such as encoder=minilm.")
 @role_options
 @api_options
 @json_option
 def pool(
-    name: str, file: IO[bytes] | None, clear: bool, options: Json, as_json: bool, **named: Any
+    name: str,
+    file: IO[bytes] | None,
+    clear: bool,
+    input: dict[str, str],
+    options: Json,
+    as_json: bool,
+    **named: Any,
 ) -> None:
     """Store a file's rows as rows to label. The model is created if needed."""
     if clear == (file is not None):
@@ -28,7 +43,7 @@ def pool(
     if clear:
         connect().clear_pool(name)
         return
-    reply = connect().add_to_pool(name, file, **given(named) | options)
+    reply = connect().add_to_pool(name, file, typed(input), **given(named) | options)
     if as_json:
         print_json(reply)
         return

@@ -260,11 +260,12 @@ class Client:
 
     # The labelling loop
 
-    def add_to_pool(self, name: str, data: Data, **options: Any) -> Json:
-        """Store rows without labels. If there is no such model, a perceptron is created."""
+    def add_to_pool(self, name: str, data: Data, input: Json | None = None, **options: Any) -> Json:
+        """Store rows without labels. As in `train`, the model is created if needed."""
+        settings = plain({"input": input or {}})
         with (
             data_body(as_path(data)) as body,
-            self._prepared(name, None, {}, options.get("idempotency_key")),
+            self._prepared(name, None, settings, options.get("idempotency_key")),
         ):
             return self._call("POST", _path(name, "pool"), body, **options)
 

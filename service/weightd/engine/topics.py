@@ -18,6 +18,12 @@ from weightd.limits import Limits
 from weightd.schema import Json
 
 _TERMS = 10
+_ROWS_A_NOVEL_TOPIC, _MOST_NOVEL_TOPICS = 8, 30
+
+
+def novel_topic_count(data: Dataset) -> int | None:
+    """Most novel texts are stray ones. In many groups they part, while a new topic stays whole."""
+    return min(len(data) // _ROWS_A_NOVEL_TOPIC, _MOST_NOVEL_TOPICS) or None if data.texts else None
 
 
 def topics_of(

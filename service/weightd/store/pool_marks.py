@@ -79,9 +79,10 @@ def clear(connection: Connection, model_id: int, row_numbers: Longs) -> None:
 
 def lasting(connection: Connection, model_id: int) -> list[Json]:
     """All but the offers, as `add` takes them."""
-    query = select(*_MARKS["mark", "first_example", "size", "key"]).order_by(_MARKS.id)
+    names = "mark", "first_example", "size", "key"
+    query = select(*_MARKS[names]).order_by(_MARKS.id)
     found = connection.execute(query.where(_MARKS.model_id == model_id, _MARKS.mark != OFFERED))
-    return list(map(dict, found.mappings()))
+    return [dict(zip(names, mark, strict=True)) for mark in found]
 
 
 def add(connection: Connection, model_id: int, marks: list[Json]) -> None:

@@ -15,6 +15,8 @@ from weightd.store.tables import history, models, runs, versions
 OPEN_STATES = ("queued", "running")
 #: A run's `task`.
 TRAIN, ACTIVATE, REPAIR, REFIT, ANALYSE = "train", "activate", "repair", "refit", "analyse"
+#: The tasks that weightd starts by itself, and that must stand in no call's way.
+UNASKED = REFIT, ANALYSE
 MOST_INTERRUPTIONS = 3
 _SPARE_DELAY_SECONDS = 0.5
 
@@ -69,7 +71,8 @@ def newest_first(
 
 
 def first_open(connection: Connection, model_id: int) -> int | None:
-    own = runs.c.model_id == model_id, runs.c.state.in_(OPEN_STATES)
+    """Of the runs that someone asked for."""
+    own = runs.c.model_id == model_id, runs.c.state.in_(OPEN_STATES), runs.c.task.not_in(UNASKED)
     return connection.execute(select(func.min(runs.c.id)).where(*own)).scalar()
 
 

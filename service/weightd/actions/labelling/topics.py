@@ -21,7 +21,7 @@ from weightd.core.network import Epoch
 from weightd.core.state import State
 from weightd.engine.answering import result_column
 from weightd.engine.options import kind_options
-from weightd.engine.topics import topics_of
+from weightd.engine.topics import novel_topic_count, topics_of
 from weightd.runtime.version_state import VersionState
 from weightd.schema import Json
 from weightd.store import Connection, Row, analyses, versions
@@ -65,6 +65,7 @@ def find_topics(
     sampled = pool.sampled(MOST_ENCODED if asked["encoder"] else _MOST_ROWS)
     rows = looked_at = pool.take(np.flatnonzero(sampled & ~pool.taught))
     found.meta.update(rows=len(rows.data), total=int(np.count_nonzero(~pool.taught)))
+    count = asked["count"]
     if "novel" in asked:
         with service.database.read() as connection:
             head = versions.head(connection, run.model)
@@ -74,9 +75,10 @@ def find_topics(
                 network, rows.data, "novel", kind_options(network, head.defaults, {}).deciding()
             )
         rows = rows.take(np.flatnonzero(novel))
+        count = count or novel_topic_count(rows.data)
     if len(rows.data):
         topics, codes = topics_of(
-            rows.data, asked["count"], asked["encoder"], embeddings, service.config, on_epoch
+            rows.data, count, asked["encoder"], embeddings, service.config, on_epoch
         )
         found.meta["topics"] = [
             it | {"typical": rows.numbers[it["typical"]].tolist()} for it in topics

@@ -192,7 +192,9 @@ def _erase(service: Service, name: str, options: Json, retry: Retry | None) -> J
 def _effects(connection: Connection, model: Row, found: _Found) -> list[_Effect]:
     """With the active version first."""
     erased, effects = found.row_numbers(), []
-    open_runs = (run for run in runs.unpublished(connection, model.id) if run.task != runs.REFIT)
+    open_runs = (
+        run for run in runs.unpublished(connection, model.id) if run.task not in runs.UNASKED
+    )
     chosen = {model.active_version, *(run.target for run in open_runs)}
     for version in versions.all_of(connection, model.id):
         first_update = _first_update_with(connection, version, erased)

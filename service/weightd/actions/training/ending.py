@@ -24,7 +24,7 @@ def purge_tainted(connection: Connection, model: Row) -> None:
     """Delete the versions with erased rows that no run is going to repair."""
     if tainted := versions.tainted(connection, model.id):
         open_runs = runs.unpublished(connection, model.id)
-        targets = {run.target for run in open_runs if run.task != runs.REFIT}
+        targets = {run.target for run in open_runs if run.task not in runs.UNASKED}
         for version in tainted:
             if version.number not in targets:
                 versions.purge(connection, version)

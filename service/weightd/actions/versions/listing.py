@@ -32,7 +32,7 @@ def delete_version(service: Service, name: str, number: int, retry: Retry | None
             if number == model.active_version:
                 raise Conflict(f"Version {number} is active. Set another `active_version` first.")
             for run in runs.unpublished(connection, model.id):
-                if run.target == number:
+                if run.target == number and run.task not in runs.UNASKED:
                     raise Conflict(f"Run {run.id} works on version {number}. Cancel it first.")
             versions.remove(connection, versions.get(connection, model, number).id)
             erasures.add(connection, rewrite=False)

@@ -1,9 +1,12 @@
-"""Drift: the share of rows that are more novel than the rows which a run held out can account for.
+"""Drift: how much more novel rows are than those which a run held out.
 
-Counts are sums, so those of processes and intervals add up. Besides an interval's own, fading ones
-follow about the latest 1,000 rows, so that drift shows in quiet and in busy traffic alike.
+Each row has a Savage score, -ln(1 - rank), by its novelty's rank among the held-out rows. That
+weighs the most novel rows most, where a new topic shows. Scores are summed, so those of processes
+and intervals add up. Besides an interval's own sums, fading ones follow about the latest 1,000
+rows, so that drift shows in quiet and in busy traffic alike.
 """
 
+import math
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -11,22 +14,22 @@ import numpy as np
 
 from weightd.core.arrays import Array
 
-_QUANTILES = (0.5, 0.8, 0.95)
-_FADING = 1 - 1 / 500
-# An excess counts only beyond this many standard errors.
-_DOUBT = 3.0
+_LATEST_ROWS, _TOP_RANK = 1000, 0.95
+_FADING = 1 - 2 / _LATEST_ROWS
+_TOP_SCORE = -math.log(1 - _TOP_RANK)
+# In standard errors: an excess starts to count at the first, and counts in full at the second.
+_DOUBT = 2.5, 4.0
 
 
 def _zeros() -> list[float]:
-    return [0.0] * (len(_QUANTILES) + 2)
+    return [0.0] * 3
 
 
 @dataclass(frozen=True)
 class DriftCounts:
-    """Each list has the weight above each quantile, all weight, and the sum of squared weights."""
-
-    #: Of the held-out rows. Zeros if the version has none.
+    #: The mean and the variance of the held-out rows' scores, and their number.
     ordinary: list[float] = field(default_factory=_zeros)
+    #: Both have the sums of weighted scores, of weights and of squared weights.
     whole: list[float] = field(default_factory=_zeros)
     latest: list[float] = field(default_factory=_zeros)
 
@@ -38,36 +41,33 @@ class DriftCounts:
         """With more rows, oldest first. `ordinary` is the novelty of the held-out rows."""
         if not len(ordinary):
             return self
-        edges, weights = np.quantile(ordinary, _QUANTILES), _FADING ** np.arange(len(novelty))[::-1]
-        # Results are rounded, and rows that tie with an edge must not pass it.
-        edges += 1e-6 * np.abs(edges)
-        faded = np.array(self.latest) * _FADING ** len(novelty)
-        faded[-1] *= _FADING ** len(novelty)
+        scores, usual = _scores(novelty, ordinary), _scores(ordinary, ordinary)
+        weights, fade = _FADING ** np.arange(len(scores))[::-1], _FADING ** len(scores)
+        faded = np.array(self.latest) * [fade, fade, fade**2]
         return type(self)(
-            _counted(ordinary, edges, np.ones(len(ordinary))).tolist(),
-            (self.whole + _counted(novelty, edges, np.ones(len(novelty)))).tolist(),
-            (faded + _counted(novelty, edges, weights)).tolist(),
+            [float(usual.mean()), float(usual.var()), len(usual)],
+            np.add(self.whole, [scores.sum(), len(scores), len(scores)]).tolist(),
+            np.add(faded, [weights @ scores, weights.sum(), weights @ weights]).tolist(),
         )
 
     def drift(self) -> float | None:
-        """From 0 to 1, and an underestimate. None without held-out rows."""
+        """The least share of new rows that explains the excess. None without held-out rows."""
         if not self.ordinary[-1]:
             return None
-        return max(_excess(counts, self.ordinary) for counts in (self.whole, self.latest))
+        busy = self.whole[1] > _LATEST_ROWS
+        return max(self._excess(*self.latest), self._excess(*self.whole) if busy else 0.0)
+
+    def _excess(self, scores: float, weight: float, squares: float) -> float:
+        mean, variance, held_out = self.ordinary
+        if not weight:
+            return 0.0
+        excess = scores / weight - mean
+        # Held-out rows that are all alike still leave some doubt.
+        error = math.sqrt(max(variance, 0.25) * (squares / weight**2 + 1 / held_out))
+        return float(np.interp(excess / error, _DOUBT, (0, 1)) * abs(excess) / (_TOP_SCORE - mean))
 
 
-def _counted(novelty: Array, edges: Array, weights: Array) -> Array:
-    return np.array(
-        [*(weights[novelty > edge].sum() for edge in edges), weights.sum(), weights @ weights]
-    )
-
-
-def _excess(counts: list[float], ordinary: list[float]) -> float:
-    *above, weight, squares = counts
-    if not weight:
-        return 0.0
-    # One row more on each side, so that a share of 0 still has an error.
-    expected = (np.array(ordinary[:-2]) + 1) / (ordinary[-1] + 2)
-    error = np.sqrt(expected * (1 - expected) * (squares / weight**2 + 1 / ordinary[-1]))
-    excess = (np.array(above) / weight - expected - _DOUBT * error) / (1 - expected)
-    return float(excess.max().clip(0, 1))
+def _scores(novelty: Array, ordinary: Array) -> Array:
+    # Results are rounded, and a row that ties with a held-out one must not pass it.
+    edges = np.sort(ordinary + 1e-6 * np.abs(ordinary))
+    return np.asarray(-np.log1p(-np.minimum(edges.searchsorted(novelty) / len(edges), _TOP_RANK)))
