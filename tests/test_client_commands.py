@@ -185,6 +185,8 @@ def test_the_guide_leads_from_a_raw_file_through_a_new_topic(weightd, tmp_path, 
             rows = list(csv.DictReader(io.StringIO(output)))
             for row in rows:
                 row["label"] = next(it for it in rules if re.search(rules[it], row["text"]))
+            if arguments[0] == "suggestions":
+                rows[-1]["label"] = ""
             (tmp_path / file).write_bytes(as_csv(rows[0], map(dict.values, rows)))
     assert "shipping" in printed["predict", "My parcel is late"]
     assert "novel_share" in printed["history", "traffic"]

@@ -104,6 +104,7 @@ def refusal(
 def _rules(messages: Any) -> Iterator[str]:
     if isinstance(messages, Mapping):
         for place, inner in messages.items():
-            yield from (f"At {quoted(place)}: {rule}" for rule in _rules(inner))
+            at = "" if place == "_schema" else f"At {quoted(place)}: "
+            yield from (at + rule for rule in _rules(inner))
     else:
         yield from messages

@@ -99,13 +99,55 @@ def test_a_skipped_row_stays_in_the_pool_but_is_not_suggested(api):
 
 
 def test_suggestions_go_through_a_spreadsheet(sqlite_api):
-    model = pooled(sqlite_api)
+    pile = ["- soup", "@coach hello", "'=1+1 goal", "'tis a hotel", "left blank"]
+    model = pooled(sqlite_api, {"texts": pile})
     content = sqlite_api.send("GET", f"{model}/suggestions?format=csv&wait=600").text
     header, *rows = csv.reader(io.StringIO(content))
-    filled = [[*row, TRUTH[row[header.index("text")]]] for row in rows]
+    filled = [[*row, "" if "left blank" in row else row[0]] for row in rows]
     reply = sqlite_api.post(f"{model}/learn", data=as_csv([*header, "label"], filled))
-    assert reply["warnings"] == []
-    assert len(in_pool(sqlite_api, model)) == len(TRUTH) - 20
+    assert "stay in the pool" in reply["warnings"][0]
+    assert [row["text"] for row in in_pool(sqlite_api, model)] == ["left blank"]
+
+
+def test_a_file_that_is_sent_again_adds_only_its_new_rows(sqlite_api):
+    model = pooled(sqlite_api, {"texts": ["soup", "soup", "goal"]})
+    for added in (1, 0):
+        assert sqlite_api.post(f"{model}/pool", {"texts": ["goal", "visa"]})["rows"] == added
+    assert len(in_pool(sqlite_api, model)) == 4
+
+
+def test_forget_and_undo_repair_a_version_whose_refit_is_open(api):
+    model = api.create()
+    api.post(f"{model}/learn", texts(20))
+    api.post(f"{model}/learn", {"text": "violin", "label": "music"})
+    api.post(f"{model}/learn", texts(600, 1))
+    api.post(f"{model}/undo", params={"update": 2, "version": 1})
+    assert api.results(model, text="violin")[0]["label"] != "music"
+    api.post(f"{model}/undo", status=409, params={"version": 2})
+    api.post(f"{model}/learn", texts(600, 2))
+    assert api.post(f"{model}/forget", {"numbers": [0]})["version"] == 2
+    api.post(f"{model}/learn", texts(600, 3))
+    api.call("PATCH", model, {"name": (name := f"{model.rpartition('/')[2]}-renamed")})
+    assert {run["state"] for run in settled(api, f"/v1/models/{name}")} == {"succeeded"}
+
+
+def test_weights_that_were_set_are_not_refitted(sqlite_api):
+    api, model = sqlite_api, sqlite_api.create()
+    api.post(f"{model}/learn", texts(30))
+    api.call("PUT", f"{model}/weights", api.get(f"{model}/weights") | {"bias": [1000, 0, 0]})
+    api.post(f"{model}/learn", texts(9, 1))
+    assert settled(api, model) == []
+
+
+@pytest.mark.parametrize("label", [None, "retired"])
+def test_forget_finds_the_lesson_of_an_uploaded_row_of_the_pool(sqlite_api, label):
+    api, data = sqlite_api, texts()
+    model = api.trained({"texts": ["zz soup", *data["texts"]], "labels": [label, *data["labels"]]})
+    if label:
+        api.post(f"{model}/relabel", {"labels": {label: None}})
+    api.post(f"{model}/learn", {"text": "zz soup", "label": "food"})
+    assert api.post(f"{model}/forget", {"numbers": [0]})["forgotten"] == 1
+    assert api.get(f"{model}/examples", contains="zz")["total"] == 0
 
 
 @pytest.mark.parametrize("answers", ["label", "labels", "target"])

@@ -65,3 +65,19 @@ def test_drift_is_quiet_until_a_fifth_of_the_rows_is_new(seed):
         assert counts.drift() < 0.05
     mixed = random.normal(size=1000) + 3 * (random.random(1000) < 0.2)
     assert counts.continued().added(mixed, ordinary).drift() > 0.08
+
+
+def test_forget_reaches_waiting_captures_and_the_labels_of_deleted_versions(sqlite_api):
+    api = sqlite_api
+    model = api.trained(texts() | {"ids": list(range(90))})
+    api.call("PATCH", model, {"capture": {"max_rows": 60}})
+    api.results(model, text="soup bread", traffic=False)
+    api.results(model, rows=[{"text": "soup bread"}, {"text": "zzz", "id": 5}])
+    api.train(model)
+    api.post(f"{model}/prune")
+    api.post(f"{model}/forget", {"ids": [5]})
+    api.results(model, text="goal")
+    points(api, model, 3)
+    api.post(f"{model}/forget", {"ids": [6]})
+    assert points(api, model, 3)[0]["label_shares"] == {}
+    assert api.get(f"{model}/examples", source="pool", contains="zzz")["total"] == 0

@@ -11,8 +11,9 @@ def test_inspect_reports_what_train_then_does_and_stores_nothing(api):
     before, options = api.get(model), {"label_column": "species", "ignore": "colour"}
     report = api.post(f"{model}/inspect", data=FILE, params=options)
     assert (report["rows"], report["problem"], list(report["left_out"])) == (40, None, ["colour"])
-    assert report["samples"][0] == {"column": "size", "cells": ["0.5", "0.5", "0.5"]}
+    assert report["samples"][0] == {"column": "size", "cells": ["0.5", "0.5", "0.5"], "distinct": 7}
     assert api.get(model) == before
+    assert api.post("/v1/inspect", data=FILE, params=options) | {"model": report["model"]} == report
     assert api.get(f"{model}/examples")["total"] == api.get(f"{model}/runs")["total"] == 0
     read = api.train(model, FILE, **options)["data"]
     assert read == {key: report[key] for key in read}

@@ -81,6 +81,9 @@ def test_every_call_of_the_api_has_a_method_that_works(client, sqlite_api):
     assert len(client.topics("pile", count=3)) == 3
     client.clear_pool("pile")
     assert client.suggestions("pile") == client.suspects(name) == []
+    assert client.inspect(None, str(TICKETS), kind="som")["problem"] is None
+    assert client.validation(name)["rows"] == 30
+    assert client.stored_results(name)["total"] == 90
     assert len(client.landscape(name, size=3)["x"]) == 3
     assert client.learn(name, ["violin"], ["music"])["updates"] == 1
     assert client.undo(name)["updates"] == 0

@@ -7,6 +7,7 @@ from weightd.actions.documents import model_document, page_document
 from weightd.actions.learning.catch_up import CatchUp
 from weightd.actions.retries import Retry, once, optimistically
 from weightd.actions.rows.erasure import finish_erasures
+from weightd.actions.rows.pool import void_analyses
 from weightd.actions.rows.recipes import recipe_of
 from weightd.actions.training.runs import get_run
 from weightd.actions.versions.gate import checked_gate
@@ -100,6 +101,7 @@ def _change(
         if "capture" in changes:
             models.change(connection, model, changes=0, capture=(capture := changes["capture"]))
             if capture:
+                void_analyses(connection, model)
                 examples.keep_newest(
                     connection, model.id, examples.CAPTURED_SOURCES, capture["max_rows"]
                 )

@@ -2,12 +2,18 @@
 
 from flask import Response
 
-from weightd.actions.labelling import suggestions, suspects, topics
+from weightd.actions.labelling import suggestions, suspects, topics, validation
 from weightd.actions.labelling.requests import Pending
 from weightd.actions.rows import pool
 from weightd.api.http import csv_reply, reply, retry_of, retryable_upload, service
-from weightd.api.replies import Pooled, Run, Suggestions, Suspects, Topics
-from weightd.api.requests import SkipOptions, SuggestionsOptions, SuspectsOptions, TopicsOptions
+from weightd.api.replies import Pooled, Run, Suggestions, Suspects, Topics, Validation
+from weightd.api.requests import (
+    AnalysisOptions,
+    SkipOptions,
+    SuggestionsOptions,
+    SuspectsOptions,
+    TopicsOptions,
+)
 from weightd.api.routing import Routes
 from weightd.schema import Json
 
@@ -69,6 +75,18 @@ def list_topics(name: str, options: Json) -> Response:
 def list_suspects(name: str, options: Json) -> Response:
     """List the stored rows whose label is probably wrong, likeliest first"""
     return _reply(suspects.list_suspects(service(), name, options), "suspects", options)
+
+
+@routes.call(
+    "GET",
+    "/<name:name>/validation",
+    {200: Validation, 202: Run},
+    scope="write",
+    options=AnalysisOptions,
+)
+def read_validation(name: str, options: Json) -> Response:
+    """Measure the active version on the test set, or else by cross-validation"""
+    return _reply(validation.read_validation(service(), name, options), "", options)
 
 
 def _reply(outcome: Json | Pending, rows: str, options: Json) -> Response:

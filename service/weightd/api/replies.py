@@ -187,6 +187,22 @@ class Suspects(Open):
     )
 
 
+class Validation(Open):
+    model = fields.String(required=True)
+    version = fields.Integer(required=True)
+    measured_on = fields.String(required=True)
+    rows = fields.Integer(required=True)
+
+
+class StoredResults(Open):
+    model = fields.String(required=True)
+    total = fields.Integer(**described("How many rows are stored.", required=True))
+    novel = fields.Integer(**described("How many of them are novel.", required=True))
+    results = fields.List(
+        fields.Dict(), **described("Each with its row's `_number` and `_answer`.", required=True)
+    )
+
+
 class Comparison(Open):
     model = fields.String(required=True)
     rows = fields.Integer(

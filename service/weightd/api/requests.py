@@ -82,6 +82,8 @@ def drops_updates(options: Json, body: Json) -> bool:
 
 
 class Capture(Schema):
+    error_messages = {"type": 'Give an object such as {"max_rows": 5000}, or null.'}  # noqa: RUF012
+
     max_rows = Whole(
         **described(
             "The most inputs to keep. The oldest go first.",
@@ -166,6 +168,8 @@ class RunsOptions(PageOptions):
 class UnitsOptions(VersionOption, PageOptions):
     limit = whole(10_000, "The most units to return.", low=1, high=10_000)
     terms = whole(10, "Top terms for each unit.", high=1000)
+    columns = whole(None, "Keep of prototypes only so many columns, those that differ most.")
+    column = Names("Keep of prototypes only this column, besides `columns`. May be repeated.")
 
 
 class ClustersOptions(VersionOption, PageOptions):
@@ -223,8 +227,18 @@ class ExamplesOptions(RowPageOptions):
     unit = whole(None, "Only rows that this unit of the active version wins.")
     cluster = whole(None, "Only rows in this cluster of the active version.")
     topic = whole(None, "Only rows in this one of the latest `topics`. It implies the pool.")
+    number = Several(
+        Whole(validate=validate.Range(0, 2**53)), **described("Only rows with this `_number`.")
+    )
+    novel = flag(None, "Only rows that the active version finds novel, or does not.")
+    guess = Names("Only rows to which the latest `validation` gave this label. May be repeated.")
+    mistakes = flag(False, "Only rows that the latest `validation` got wrong.")
     sample = whole(None, "Draw so many of the rows at random.", low=1)
     seed = whole(None, "The same seed draws the same sample.")
+
+
+class ResultsOptions(Schema):
+    sample = whole(2000, "How many random rows to add to the most novel ones.", high=10_000)
 
 
 class _Waiting(Schema):
@@ -238,6 +252,7 @@ class ActivationOptions(UpdatesOption, _Waiting):
 class UndoOptions(_Waiting):
     to = whole(None, "Take back every update after this one.")
     update = whole(None, "Take back this update alone. Without either, the last goes.", low=1)
+    version = whole(None, "Refuse unless this version is still the active one.", low=1)
 
     @validates_schema
     def _one_way(self, options: Json, **_: Any) -> None:
@@ -271,7 +286,7 @@ class ForgetOptions(_Waiting):
             raise ValidationError("Give the `ids` or the `numbers` of the rows to erase.")
 
 
-class _Analysed(_Waiting):
+class AnalysisOptions(_Waiting):
     run = whole(
         None,
         "Take what this run found, as named by a 202, even if rows have changed.",
@@ -280,7 +295,7 @@ class _Analysed(_Waiting):
     )
 
 
-class SuggestionsOptions(_Analysed):
+class SuggestionsOptions(AnalysisOptions):
     limit = whole(20, "How many rows to suggest.", low=1, high=1000)
     labeller = fields.String(
         **described(
@@ -291,12 +306,12 @@ class SuggestionsOptions(_Analysed):
     format = choice("json", "The reply's format.", "json", "csv")
 
 
-class TopicsOptions(_Analysed):
+class TopicsOptions(AnalysisOptions):
     count = whole(None, "How many topics to find. Chosen from the rows if absent.", low=1, high=200)
     novel = flag(False, "Take only the rows that the active version finds novel.")
 
 
-class SuspectsOptions(_Analysed):
+class SuspectsOptions(AnalysisOptions):
     limit = whole(100, "The most rows to list.", low=1, high=10_000)
     format = choice("json", "The reply's format.", "json", "csv")
 

@@ -3,7 +3,7 @@
 from flask import Response
 
 from weightd.actions.documents import Page
-from weightd.actions.rows import forgetting, listing, relabelling, test_set
+from weightd.actions.rows import forgetting, listing, relabelling, results, test_set
 from weightd.actions.training.runs import get_run
 from weightd.api.http import (
     JSON_LINES,
@@ -15,12 +15,13 @@ from weightd.api.http import (
     retryable_upload,
     service,
 )
-from weightd.api.replies import Examples, Forgotten, Run, TestSet
+from weightd.api.replies import Examples, Forgotten, Run, StoredResults, TestSet
 from weightd.api.requests import (
     LARGEST_ID,
     ExamplesOptions,
     ForgetOptions,
     RelabelOptions,
+    ResultsOptions,
     RowPageOptions,
 )
 from weightd.api.routing import Routes
@@ -50,6 +51,14 @@ def list_examples(name: str, options: Json) -> Response:
     if options["format"] == "csv":
         return csv_reply(page["examples"])
     return Response(json_lines(page["examples"]), mimetype=JSON_LINES)
+
+
+@routes.call(
+    "GET", "/<name:name>/results", {200: StoredResults}, scope="write", options=ResultsOptions
+)
+def sample_results(name: str, options: Json) -> Response:
+    """Answer a sample of the stored rows, and the most novel ones"""
+    return reply(results.sample_results(service(), name, options["sample"]))
 
 
 @routes.call("POST", "/<name:name>/relabel", {200: Run, 202: Run}, anywhere=RelabelOptions)

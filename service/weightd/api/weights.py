@@ -57,7 +57,7 @@ def set_weights(name: str, options: Json, body: Json) -> Response:
 def describe_units(name: str, options: Json) -> Response:
     """Say what each unit stands for"""
     page = Page(options["limit"], options["offset"])
-    return reply(units.describe_units(service(), name, options["version"], options["terms"], page))
+    return reply(units.describe_units(service(), name, options, page))
 
 
 @routes.call("GET", "/<name:name>/clusters", {200: Clusters}, options=ClustersOptions)

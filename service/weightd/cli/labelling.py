@@ -14,7 +14,7 @@ from weightd.cli.arguments import (
     version_option,
 )
 from weightd.cli.failure import connect
-from weightd.cli.terminal import print_csv, print_facts, print_json, print_table, warn
+from weightd.cli.terminal import note, print_csv, print_facts, print_json, print_table, warn
 from weightd.client.replies import Json
 
 _csv_option = click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
@@ -39,9 +39,10 @@ def pool(
 ) -> None:
     """Store a file's rows as rows to label. The model is created if needed."""
     if clear == (file is not None):
-        raise click.UsageError("Give FILE or --clear.")
+        raise click.UsageError("Give either FILE or --clear.")
     if clear:
         connect().clear_pool(name)
+        note("The pool is empty.")
         return
     reply = connect().add_to_pool(name, file, typed(input), **given(named) | options)
     if as_json:
@@ -129,8 +130,8 @@ def examples(
 @click.argument("max_rows", type=click.IntRange(0))
 def capture(name: str, max_rows: int) -> None:
     """Keep up to so many unsure, novel and random inputs in the pool; 0 for none."""
-    model = connect().update(name, capture={"max_rows": max_rows} if max_rows else None)
-    print_json(model["capture"])
+    connect().update(name, capture={"max_rows": max_rows} if max_rows else None)
+    note(f"Up to {max_rows:,} inputs are kept." if max_rows else "No more inputs are kept.")
 
 
 def _print_rows(key: str, rows: list[Json], as_csv: bool, as_json: bool) -> None:

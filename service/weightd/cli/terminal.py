@@ -63,6 +63,9 @@ def print_json(document: Any) -> None:
 
 def print_table(rows: Sequence[Mapping[str, Any]], names: Iterable[str] = ()) -> None:
     """The columns `names`, or else all that hold something."""
+    if not rows and not names:
+        note("There are none.")
+        return
     filled = (key for row in rows for key, value in row.items() if value is not None)
     header = list(names or dict.fromkeys(filled))
     lines = [list(map(printable, header)), *([_cell(row.get(n)) for n in header] for row in rows)]
@@ -76,4 +79,6 @@ def _cell(value: Any) -> str:
         return "-"
     if isinstance(value, float):
         return f"{value:.6g}"
+    if isinstance(value, dict) and all(type(it) is float for it in value.values()):
+        return printable(" ".join(f"{key}={it:.3g}" for key, it in value.items()))
     return printable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))

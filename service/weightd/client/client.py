@@ -136,10 +136,17 @@ class Client:
         return self.wait(run) if wait else run
 
     def inspect(
-        self, name: str, data: Data, labels: Any = None, *, targets: Any = None, **options: Any
+        self,
+        name: str | None,
+        data: Data,
+        labels: Any = None,
+        *,
+        targets: Any = None,
+        **options: Any,
     ) -> Json:
-        """How `train` would read the data. Nothing is stored."""
-        return self._send("POST", _path(name, "inspect"), as_path(data), labels, targets, options)
+        """How `train` would read the data, without a `name` for a new model. Nothing is stored."""
+        path = "/v1/inspect" if name is None else _path(name, "inspect")
+        return self._send("POST", path, as_path(data), labels, targets, options)
 
     def runs(self, name: str | None = None, limit: int | None = None, **filters: Any) -> list[Run]:
         """Those of one model or of all, newest first."""
@@ -274,7 +281,7 @@ class Client:
 
     def suggestions(self, name: str, limit: int = 20, **options: Any) -> list[Json]:
         """Rows of the pool to label next. `learn` takes them back, with their labels."""
-        return self._analysed(name, "suggestions", options | {"limit": limit})
+        return list(self._analysed(name, "suggestions", options | {"limit": limit})["suggestions"])
 
     def skip(self, name: str, numbers: Sequence[int], undo: bool = False) -> None:
         """Stop suggesting the rows with these `_number`s."""
@@ -282,11 +289,19 @@ class Client:
         self._call("POST", _path(name, "skip"), body)
 
     def topics(self, name: str, **options: Any) -> list[Json]:
-        return self._analysed(name, "topics", options)
+        return list(self._analysed(name, "topics", options)["topics"])
 
     def suspects(self, name: str, limit: int = 100, **options: Any) -> list[Json]:
         """Stored rows whose label is probably wrong, likeliest first."""
-        return self._analysed(name, "suspects", options | {"limit": limit})
+        return list(self._analysed(name, "suspects", options | {"limit": limit})["suspects"])
+
+    def validation(self, name: str, **options: Any) -> Json:
+        """Metrics on the test set, or else by cross-validation."""
+        return self._analysed(name, "validation", options)
+
+    def stored_results(self, name: str, **options: Any) -> Json:
+        """The results of a sample of the stored rows, and of the most novel ones."""
+        return self._call("GET", _path(name, "results"), **options)
 
     # Versions
 
@@ -398,11 +413,11 @@ class Client:
         content = self._transport.send("GET", path, None, options | {"format": "jsonl"}).data
         return list(map(orjson.loads, content.splitlines()))
 
-    def _analysed(self, name: str, call: str, options: Json) -> list[Json]:
+    def _analysed(self, name: str, call: str, options: Json) -> Json:
         options = {"wait": self._wait} | options
-        while call not in (reply := self._call("GET", _path(name, call), **options)):
+        while "state" in (reply := self._call("GET", _path(name, call), **options)):
             options["run"] = self.wait(cast(Run, reply))["id"]
-        return list(reply[call])
+        return reply
 
     def _post_and_wait(self, path: str, options: Json) -> Json:
         """Repeats a call under one key until its run has ended, so that the reply is current."""

@@ -278,6 +278,12 @@ class Network(ABC):
     def describe(self, units: range, terms: int) -> list[Json]:
         """What each of `units` stands for, with at most `terms` top terms each."""
 
+    def describe_briefly(
+        self, units: range, terms: int, columns: int, named: list[str]
+    ) -> list[Json]:
+        """`describe`, in which prototypes keep the `named` columns and so many telling ones."""
+        return self.describe(units, terms)
+
 
 def results_of(**columns: Sequence[Any]) -> list[Json]:
     """Equally long lists of plain Python values, as one result for each row."""

@@ -22,7 +22,9 @@ _MOST_CONFUSED_LABELS = 2000
 class Totals:
     """A kind adds what applies to it for each block. `metrics` has the figures of all that came."""
 
-    def __init__(self) -> None:
+    def __init__(self, labels: list[Label] | None = None) -> None:
+        """`labels` are needed if the blocks come from networks that each lack some."""
+        self._all_labels = labels
         #: How many rows the earlier blocks had.
         self.rows = 0
         self.units: set[int] | None = None
@@ -67,7 +69,10 @@ class Totals:
         self._probabilities = before[0] + gaps, before[1] + counts
 
     def add_curves(self, labels: list[Label], probabilities: Array, truth: Array) -> None:
-        self._curves = self._curves or Curves(labels)
+        if (every := self._all_labels or labels) != labels:
+            places = label_codes(every, labels)
+            probabilities, truth = (it[:, places] * (places >= 0) for it in (probabilities, truth))
+        self._curves = self._curves or Curves(every)
         self._curves.add(probabilities, truth)
 
     def add_mistakes(self, sizes: Array, describe: Callable[[int], Json]) -> None:

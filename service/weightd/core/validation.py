@@ -1,18 +1,18 @@
 """Honest figures for a trained network of any kind: by cross-validation, or on a test set."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from weightd.core.arrays import Flags
+from weightd.core.arrays import Flags, Longs
 from weightd.core.common.classification.evaluation import outcomes, summary
-from weightd.core.common.classification.validation import SMALL_DATA, split_rows
+from weightd.core.common.classification.validation import SMALL_DATA, Split, split_rows
 from weightd.core.dataset import Dataset, has_labels, has_targets
 from weightd.core.identity import input_keys
-from weightd.core.labels import label_codes, new_labels
+from weightd.core.labels import Label, label_codes, new_labels
 from weightd.core.metrics import ANSWER_METRICS
-from weightd.core.network import Job, Network
+from weightd.core.network import Epoch, Job, Network
 from weightd.core.settings import HoldoutParams, KindParams
 from weightd.core.totals import Totals
 from weightd.core.training import train
@@ -34,22 +34,15 @@ def cross_validate(network: Network, job: Job[KindParams]) -> None:
     switched_off = isinstance(job.params, HoldoutParams) and job.params.validation == 0
     if len(data) >= SMALL_DATA or switched_off:
         return
-    strata = None
-    if has_labels(data) and not data.columns.multi_label:
-        strata = label_codes(data.labels or [], network.labels)
-    split, results = split_rows(job, None, 1, strata), []
+    split, results = folded(job, network.labels), []
     try:
-        for fold in split.folds:
-            kept = np.flatnonzero(~fold.held)
-            other = train(
-                kind, replace(job, data=data.take(kept), warnings=[], taught=None, drawn=None)
-            )
+        for other, rows in fold_networks(kind, job, split):
             with job.embeddings.in_use():
-                results += other.results(data.take(fold.measured), kind.measuring_options(job))
+                results += other.results(data.take(rows), kind.measuring_options(job))
         if not results:
             raise Invalid("All rows are alike.")
-        rows = data.take(np.concatenate([fold.measured for fold in split.folds]))
-        measured = outcomes(Totals(), rows, results).metrics()
+        data = data.take(np.concatenate([fold.measured for fold in split.folds]))
+        measured = outcomes(Totals(), data, results).metrics()
     except Invalid:
         job.warnings.append(
             "There are too few distinct rows to hold some out, so the metrics are measured on the "
@@ -57,7 +50,32 @@ def cross_validate(network: Network, job: Job[KindParams]) -> None:
         )
         return
     error = 1 - measured["accuracy"] if "accuracy" in measured else measured.get("rmse")
-    _replace(network, summary(measured | {"validation_error": error}, split.measured_on, len(rows)))
+    _replace(network, summary(measured | {"validation_error": error}, split.measured_on, len(data)))
+
+
+def folded(job: Job[KindParams], labels: list[Label]) -> Split:
+    """Folds, however many rows there are."""
+    data, strata = job.data, None
+    if has_labels(data) and not data.columns.multi_label:
+        strata = label_codes(data.labels or [], labels)
+    return split_rows(job, None, 1, strata, folds_below=np.inf)
+
+
+def fold_networks(
+    kind: type[Network],
+    job: Job[KindParams],
+    split: Split,
+    on_epoch: Callable[[Epoch], object] = lambda _: None,
+) -> Iterator[tuple[Network, Longs]]:
+    """For each fold, a network that has not seen it, and the rows to measure that on."""
+    for place, fold in enumerate(split.folds):
+
+        def report(epoch: Epoch, place: int = place) -> None:
+            on_epoch(Epoch((place + epoch.progress) / len(split.folds), {}))
+
+        kept = job.data.take(np.flatnonzero(~fold.held))
+        own = replace(job, data=kept, warnings=[], taught=None, drawn=None)
+        yield train(kind, own, report), fold.measured
 
 
 def _repeats(test: Dataset, others: Iterable[Dataset]) -> Flags:

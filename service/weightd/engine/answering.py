@@ -1,7 +1,7 @@
 """From a table to a network's results and metrics, a block of rows at a time."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Literal
+from typing import Literal
 
 from weightd.core.dataset import Dataset
 from weightd.core.features.spectra import filtered
@@ -41,7 +41,7 @@ def result_blocks(
     own: KindOptions,
     limits: Limits,
     rows: int = LOCAL_ROWS,
-    observe: Callable[[Dataset, list[Json]], object] = lambda data, results: None,
+    observe: Callable[[Dataset, list[Json]], object] | None = None,
 ) -> Iterator[list[Json]]:
     """One result for each row, in order. A bad row raises before the first block."""
     network.require_answerable(table.size, own)
@@ -55,20 +55,22 @@ def result_blocks(
             pass
     for chunk in _chunks(network, table, options, limits, rows, answers=False):
         for data in _blocks(chunk, most, rows * _CHARACTERS_A_ROW):
-            observe(data, results := annotated(network, data, answer(data, own)))
+            results = annotated(network, data, answer(data, own))
+            if observe:
+                observe(data, results)
             yield results
 
 
-def result_column(
-    network: Network, data: Dataset, name: str, own: KindOptions | None = None
-) -> list[Any]:
-    """One field of the result of each stored row."""
-    blocks = _blocks(data, SERVED_ROWS, SERVED_ROWS * _CHARACTERS_A_ROW)
-    return [
-        it[name]
-        for block in blocks
-        for it in annotated(network, block, network.results(block, own))
-    ]
+def stored_blocks(data: Dataset) -> Iterator[Dataset]:
+    return _blocks(data, SERVED_ROWS, SERVED_ROWS * _CHARACTERS_A_ROW)
+
+
+def stored_results(
+    network: Network, data: Dataset, own: KindOptions | None = None
+) -> Iterator[Json]:
+    """The result of each stored row."""
+    for block in stored_blocks(data):
+        yield from annotated(network, block, network.results(block, own))
 
 
 def evaluation(

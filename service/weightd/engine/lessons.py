@@ -7,7 +7,7 @@ import numpy as np
 from marshmallow import Schema
 
 from weightd.core.common.classification.label_sets import label_sets
-from weightd.core.dataset import Dataset, concatenate
+from weightd.core.dataset import Columns, Dataset, concatenate, with_answer
 from weightd.core.jobs import make_job
 from weightd.core.kinds import KINDS
 from weightd.core.labels import Label, new_labels, spelling, spellings
@@ -25,12 +25,12 @@ from weightd.engine.reading import (
 from weightd.engine.training_set import labels_of
 from weightd.errors import Invalid, quoted, suggestion
 from weightd.formats.label_cells import label_key
-from weightd.formats.roles import answer_roles
+from weightd.formats.roles import WHY_COLUMN, answer_roles
 from weightd.formats.table import Table
 from weightd.limits import Limits
 from weightd.schema import Json, choice
 
-_SCALING_ROWS = 5000
+_SCALING_ROWS = 8
 
 
 class LearnOptions(Schema):
@@ -67,25 +67,20 @@ def blank_network(
     return KINDS[kind].blank(job), options | {"new_labels": "accept", "novel": "learn"}
 
 
-def first_lesson_from_pool(table: Table, options: Json, pooled: Dataset, limits: Limits) -> Dataset:
-    """The rows that a blank network is made for: the lesson's, in the pool's columns.
-
-    One row cannot scale numbers or name the categories, so some of the pool's follow, without
-    their texts and with the first row's answer.
-    """
-    answers, own = answer_roles(table, role_options(options), {}), pooled.columns
+def first_lesson_from_pool(
+    kind: str, table: Table, options: Json, pooled: Columns, limits: Limits
+) -> Dataset:
+    """The rows that a blank network is made for: the lesson's, in the pool's columns."""
+    answers = answer_roles(table, role_options(options), {})
     columns = replace(
-        own, label=answers.label, multi_label=answers.multi_label, targets=answers.targets
+        pooled, label=answers.label, multi_label=answers.multi_label, targets=answers.targets
     )
-    data = in_roles(table, columns, options, limits)
-    if columns.input_type == "text":
+    data = _answered(table, in_roles(table, columns, options, limits))
+    if not (columns.numbers and KINDS[kind].refits and len(data) < _SCALING_ROWS):
         return data
-    cells = pooled.take(np.arange(0, len(pooled), 1 + len(pooled) // _SCALING_ROWS))
-    answered = data.take(np.zeros(len(cells), np.int64))
-    texts = [[""] * len(cells) for _ in own.texts]
-    return concatenate(
-        [data, replace(answered, numbers=cells.numbers, categories=cells.categories, texts=texts)]
-    )
+    # So few rows cannot scale numbers. With zeros they give their size, until the first refit.
+    first = data.take(np.zeros(1, np.int64))
+    return concatenate([data, replace(first, numbers=np.zeros_like(first.numbers))])
 
 
 def _read_lesson(
@@ -98,7 +93,16 @@ def _read_lesson(
         left_out[label] = "the version was trained without labels"
     data = respelled(in_roles(table, columns, options, limits), network.labels)
     data = _with_checked_labels(data, network.labels, options["new_labels"])
-    return data, left_out_warnings(left_out) + table.warnings
+    warnings, answered = left_out_warnings(left_out) + table.warnings, _answered(table, data)
+    if left := len(data) - len(answered):
+        warnings.append(f"{left:,} of the suggested rows have no answer, and stay in the pool.")
+    return answered, warnings
+
+
+def _answered(table: Table, data: Dataset) -> Dataset:
+    """People leave some suggestions blank. In other data, a blank answer is a mistake."""
+    rows = np.flatnonzero(with_answer(data))
+    return data.take(rows) if WHY_COLUMN in table.cells and len(rows) else data
 
 
 def _with_checked_labels(data: Dataset, known: list[Label], policy: str) -> Dataset:

@@ -72,6 +72,14 @@ def pool_of(
     return Pool(_in_order(kept), taught)
 
 
+def without_answer(part: Stored, rules: Sequence[Relabel]) -> Flags:
+    """The rows that have a column of answers, but none in it or only a retired label."""
+    if not (part.data.columns.label or part.data.columns.targets):
+        return np.zeros(len(part.row_numbers), np.bool_)
+    retired = _joined(own.row_numbers for own in relabelled([part], rules, retired=True))
+    return ~with_answer(part.data) | np.isin(part.row_numbers, retired)
+
+
 def as_inputs(parts: Iterable[Stored], columns: Columns, limits: Limits) -> Iterator[Stored]:
     """The rows in the input columns of `columns`, without those that have none of them."""
     for part in parts:

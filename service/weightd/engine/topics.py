@@ -13,17 +13,18 @@ from weightd.core.jobs import make_job
 from weightd.core.kinds import KINDS
 from weightd.core.network import Epoch
 from weightd.core.training import train
-from weightd.engine.answering import result_column
+from weightd.engine.answering import stored_results
 from weightd.limits import Limits
 from weightd.schema import Json
 
 _TERMS = 10
-_ROWS_A_NOVEL_TOPIC, _MOST_NOVEL_TOPICS = 8, 30
+_ROWS_A_NOVEL_TOPIC, _FEWEST_NOVEL_TOPICS, _MOST_NOVEL_TOPICS = 8, 6, 30
 
 
 def novel_topic_count(data: Dataset) -> int | None:
     """Most novel texts are stray ones. In many groups they part, while a new topic stays whole."""
-    return min(len(data) // _ROWS_A_NOVEL_TOPIC, _MOST_NOVEL_TOPICS) or None if data.texts else None
+    count = min(len(data) // _ROWS_A_NOVEL_TOPIC, _MOST_NOVEL_TOPICS)
+    return count if data.texts and count >= _FEWEST_NOVEL_TOPICS else None
 
 
 def topics_of(
@@ -39,7 +40,8 @@ def topics_of(
     job = make_job("art", data, params, {"encoder": encoder}, limits)
     network = train(KINDS["art"], replace(job, embeddings=embeddings), on_epoch)
     with embeddings.in_use():
-        units = np.array([-1 if it is None else it for it in result_column(network, data, "unit")])
+        winners = (result["unit"] for result in stored_results(network, data))
+        units = np.array([-1 if unit is None else unit for unit in winners])
     sizes = np.bincount(units + 1, minlength=network.unit_count + 1)[1:]
     order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
     described = network.describe_clusters(range(network.unit_count), _TERMS)

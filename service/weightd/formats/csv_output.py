@@ -67,8 +67,19 @@ def _flatten(name: str, value: Any, row: Json) -> None:
 
 def _cell(value: Any) -> Any:
     if isinstance(value, str):
-        formula = value.lstrip(" ").startswith(_FORMULA_STARTS) and not looks_numeric(value)
-        return f"'{value}" if formula else value
+        return f"'{value}" if _needs_guard(value) else value
     if isinstance(value, bool | list | dict):
         return orjson.dumps(value).decode()
     return value
+
+
+def _needs_guard(text: str) -> bool:
+    """Also if it looks guarded already, so that `unguarded` gives every text back as it was."""
+    return text.lstrip("' ").startswith(_FORMULA_STARTS) and not looks_numeric(text)
+
+
+def unguarded(cell: Any) -> Any:
+    """A cell of a file that `write_csv` wrote, without the apostrophe against formulas."""
+    return (
+        cell[1:] if isinstance(cell, str) and cell[:1] == "'" and _needs_guard(cell[1:]) else cell
+    )

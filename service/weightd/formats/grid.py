@@ -3,10 +3,14 @@
 from contextlib import suppress
 from dataclasses import replace
 
+import pyarrow as pa
+
 from weightd.errors import Invalid, listed
+from weightd.formats.csv_output import unguarded
 from weightd.formats.header import Header
 from weightd.formats.numbers import looks_numeric, read_numbers
 from weightd.formats.other_rows import data_rows
+from weightd.formats.roles import NUMBER_COLUMN
 from weightd.formats.table import Column, Table, unique_names
 from weightd.formats.table_ends import RowLayout
 from weightd.schema import Json
@@ -33,6 +37,12 @@ def grid_table(
         header_question=header.question,
         header_likely=header.likely,
     )
+    if NUMBER_COLUMN in names:
+        # The rows were downloaded from a model.
+        for name in names:
+            cells = table.values(name)
+            if (plain := list(map(unguarded, cells))) != cells:
+                table.cells[name] = plain if type(table.cells[name]) is list else pa.array(plain)
     table = data_rows(table, layout, options.get("skip_rows"))
     if header.names:
         return table

@@ -16,7 +16,8 @@ DEFAULT_SEPARATOR = "|"
 #: What downloaded examples are numbered by. It is never an input.
 NUMBER_COLUMN = "_number"
 #: What replies add to a row, which may be sent back with them.
-ADDED_COLUMNS = (NUMBER_COLUMN, "_guess", "_why")
+WHY_COLUMN = "_why"
+ADDED_COLUMNS = (NUMBER_COLUMN, "_guess", WHY_COLUMN)
 #: The names of columns that mark faults, for `evaluate`.
 FAULT_COLUMN = re.compile("(is_?)?(faults?|faulty|anomaly|outlier)")
 

@@ -26,6 +26,8 @@ class Answered:
     #: Inputs to keep, each part with its source, and how many rows they have.
     captured: list[tuple[str, Dataset]] = field(default_factory=list)
     captured_rows: int = 0
+    #: Those of the model when the inputs were answered. After another they may be forgotten.
+    removals: int = 0
 
 
 #: By a model's id and a version's number.

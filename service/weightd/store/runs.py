@@ -182,6 +182,11 @@ def unpublished(connection: Connection, model_id: int) -> list[Row]:
     return list(connection.execute(select(runs).where(*own).order_by(runs.c.id).with_for_update()))
 
 
+def asked_for(connection: Connection, model_id: int) -> list[Row]:
+    """The `unpublished` runs that a call started, and that need their target."""
+    return [run for run in unpublished(connection, model_id) if run.task not in UNASKED]
+
+
 def latest_id(connection: Connection, model_id: int) -> int:
     return (
         connection.execute(select(func.max(runs.c.id)).where(runs.c.model_id == model_id)).scalar()

@@ -4,7 +4,7 @@ from sqlalchemy import delete, insert, select, update
 
 from weightd.schema import Json
 from weightd.store import Connection, Row
-from weightd.store.tables import models, traffic
+from weightd.store.tables import models, traffic, versions
 
 MINUTE, HOUR = 60, 3600
 _COUNTS = traffic.c
@@ -51,4 +51,11 @@ def of_active_versions(connection: Connection, since: float) -> list[Row]:
 def strip_labels(connection: Connection, version: Row) -> None:
     """For a version with erased rows, whose labels may have been theirs alone."""
     own = update(traffic).filter_by(model_id=version.model_id, version=version.number)
+    connection.execute(own.values(labels={}))
+
+
+def strip_deleted(connection: Connection, model_id: int) -> None:
+    """Nothing tells any more whether a deleted version had rows that are erased."""
+    stored = select(versions.c.number).where(versions.c.model_id == model_id)
+    own = update(traffic).where(_COUNTS.model_id == model_id, _COUNTS.version.not_in(stored))
     connection.execute(own.values(labels={}))

@@ -45,6 +45,7 @@ class Head(NamedTuple):
     seen: int
     defaults_json: str
     capture_json: str | None
+    removals: int
 
     @property
     def defaults(self) -> Json:
@@ -59,6 +60,7 @@ _HEAD = Lookup(
         *versions.c["id", "number", "token", "updates", "revision", "seen"],
         type_coerce(models.c.defaults, Text),
         type_coerce(models.c.capture, Text),
+        models.c.removals,
     )
     .outerjoin(versions, and_(versions.c.model_id == models.c.id, versions.c.number == _WANTED))
     .where(models.c.name == bindparam("name"))

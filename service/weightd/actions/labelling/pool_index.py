@@ -21,21 +21,14 @@ _RESERVED = 12
 
 
 def index_signature(connection: Connection, model: Row, stored: Json | None) -> Json:
-    """Captured rows come all the time, so they count once they are a tenth more."""
-    captured, end = (
-        examples.outline(connection, model.id, examples.CAPTURED_SOURCES)[0],
-        model.next_example,
-    )
+    """Captured rows come all the time, so they count once they are a tenth of the open rows."""
+    end, lessons = model.next_example, examples.outline(connection, model.id, [examples.TAUGHT])[0]
     if stored is not None:
+        pooled = examples.outline(connection, model.id, examples.POOL_SOURCES)[0]
         newer = examples.outline(connection, model.id, examples.CAPTURED_SOURCES, stored["end"])[0]
-        if newer <= stored["captured"] / 10:
-            captured, end = stored["captured"], stored["end"]
-    samples = examples.outline(connection, model.id, [examples.TAUGHT])[0] // _LESSONS_A_SAMPLE
-    return pool_signature(connection, model) | {
-        "captured": captured,
-        "end": end,
-        "samples": samples,
-    }
+        if newer <= min(max(pooled - lessons, 0), _MOST_ROWS) / 10:
+            end = stored["end"]
+    return pool_signature(connection, model) | {"end": end, "samples": lessons // _LESSONS_A_SAMPLE}
 
 
 def build_index(service: Service, run: Row, embeddings: Embeddings) -> tuple[State, Dataset | None]:

@@ -16,8 +16,6 @@ from weightd.core.identity import fingerprints
 from weightd.core.online.replay_buffer import Stored, among, joined
 from weightd.core.state import State
 from weightd.engine.pool import as_inputs
-from weightd.engine.row_objects import objects_of
-from weightd.formats.roles import NUMBER_COLUMN
 from weightd.schema import Json
 from weightd.store import Connection, Row, analyses, examples, models, versions
 from weightd.store.snapshots import Outdated
@@ -110,7 +108,3 @@ def stored_parts(connection: Connection, model: Row, numbers: Longs) -> list[Sto
         (int(numbers.min()), int(numbers.max()) + 1),
     )
     return list(among(examples.read(connection, model.id, model.uploads, sources, *span), numbers))
-
-
-def by_number(parts: list[Stored]) -> dict[int, Json]:
-    return {row[NUMBER_COLUMN]: row for part in parts for row in objects_of(part)}

@@ -11,7 +11,6 @@ from functools import partial
 import numpy as np
 
 from weightd.actions.context import Service
-from weightd.actions.labelling.pool_rows import by_number
 from weightd.actions.labelling.requests import Analysis, Pending, analysed
 from weightd.actions.rows.recipes import recipe_of, stored_rows
 from weightd.actions.training.embeddings import stored_embeddings
@@ -24,6 +23,7 @@ from weightd.core.network import Epoch
 from weightd.core.online.replay_buffer import among, joined
 from weightd.core.state import State
 from weightd.core.training import finished
+from weightd.engine.row_objects import by_number
 from weightd.engine.training_set import assemble, conforming
 from weightd.errors import Invalid
 from weightd.schema import Json

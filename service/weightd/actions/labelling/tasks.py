@@ -7,6 +7,7 @@ from weightd.actions.labelling.pool_index import INDEX, build_index
 from weightd.actions.labelling.pool_rows import VECTORS, pool_embeddings, vectors_of
 from weightd.actions.labelling.suspects import SUSPECTS, find_suspects
 from weightd.actions.labelling.topics import find_topics
+from weightd.actions.labelling.validation import VALIDATION, validate
 from weightd.actions.training.embeddings import Holding
 from weightd.core.network import Epoch
 from weightd.core.threads import one_blas_thread
@@ -20,6 +21,8 @@ def analyse(
     with one_blas_thread():
         if name == SUSPECTS:
             found, rows = find_suspects(service, run, on_epoch), None
+        elif name == VALIDATION:
+            found, rows = validate(service, run, on_epoch), None
         elif name == INDEX:
             found, rows = build_index(service, run, embeddings)
         else:

@@ -9,7 +9,6 @@ from weightd.actions.context import Service
 from weightd.actions.labelling.pool_rows import (
     MOST_ENCODED,
     PoolRows,
-    by_number,
     pool_signature,
     stored_parts,
 )
@@ -19,8 +18,9 @@ from weightd.core.dataset import Dataset, inputs_only
 from weightd.core.features.encoder.embeddings import Embeddings
 from weightd.core.network import Epoch
 from weightd.core.state import State
-from weightd.engine.answering import result_column
+from weightd.engine.answering import stored_results
 from weightd.engine.options import kind_options
+from weightd.engine.row_objects import by_number
 from weightd.engine.topics import novel_topic_count, topics_of
 from weightd.runtime.version_state import VersionState
 from weightd.schema import Json
@@ -70,10 +70,9 @@ def find_topics(
         with service.database.read() as connection:
             head = versions.head(connection, run.model)
             network = VersionState.load(connection, head, head.updates).network
+        own = kind_options(network, head.defaults, {}).deciding()
         with embeddings.in_use():
-            novel = result_column(
-                network, rows.data, "novel", kind_options(network, head.defaults, {}).deciding()
-            )
+            novel = [result["novel"] for result in stored_results(network, rows.data, own)]
         rows = rows.take(np.flatnonzero(novel))
         count = count or novel_topic_count(rows.data)
     if len(rows.data):

@@ -18,6 +18,7 @@ from weightd.actions.learning.pauses import (
     wait_until_unpaused,
 )
 from weightd.actions.retries import Retry, once
+from weightd.actions.rows.pool import model_columns
 from weightd.actions.rows.recipes import recipe_of
 from weightd.actions.rows.uploads import read_appended
 from weightd.actions.versions.activation import Candidate, offer
@@ -197,15 +198,11 @@ def _start(service: Service, name: str, call: Call) -> Json:
                 f"No version is active. Set `active_version`, for instance to {waiting[-1].number}."
             )
         first = examples.first_upload(connection, model.uploads)
-        pooled = (
-            None
-            if first
-            else next(examples.read(connection, model.id, [], examples.POOL_SOURCES), None)
-        )
+        pooled = None if first else model_columns(connection, model)
     if pooled is None:
         data = read_appended(call.table, call.options, model, first, limits).data
     else:
-        data = first_lesson_from_pool(call.table, call.options, pooled.data, limits)
+        data = first_lesson_from_pool(model.kind, call.table, call.options, pooled, limits)
     recipe: Json = recipe_of(model) | {"uploads": []}
     network, options = blank_network(model.kind, data, recipe, call.options, limits)
     new = NewVersion("learn", VersionState(network, np.empty(0, np.int64)), recipe)

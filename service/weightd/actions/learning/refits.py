@@ -23,7 +23,9 @@ def _stage(rows: int) -> int:
 
 def request_refit(connection: Connection, model: Row, version: Row, end_example: int) -> None:
     """Of the locked model's lessons before that example. An open refit starts again with them."""
-    if version.recipe["uploads"] != [] or not KINDS[model.kind].refits:
+    # Weights that were set, or imported and so perhaps set, must not be overwritten.
+    fitted = version.source in ("learn", "run")
+    if version.recipe["uploads"] != [] or not (fitted and KINDS[model.kind].refits):
         return
     for run in runs.unpublished(connection, model.id):
         if (run.task, run.target) == (runs.REFIT, version.number):

@@ -34,6 +34,8 @@ def _undo(service: Service, name: str, options: Json, retry: Retry | None, inlin
     with service.database.read() as connection:
         before = models.get(connection, name)
         version = versions.get(connection, before, versions.head(connection, name).number)
+        if options.get("version") not in (None, version.number):
+            raise Conflict(f"Version {version.number} has gone live since. {_TRAINED_ROWS}")
         undone = _chosen(connection, version, options)
         catch_up = CatchUp.of_stored(service, connection, before, version, undone=undone)
         # A version that `learn` started has its first lesson's labels, vocabulary and scaling.

@@ -7,6 +7,7 @@ import numpy as np
 from weightd.actions.context import Service
 from weightd.actions.retries import Retry, once, optimistically
 from weightd.actions.rows.erasure import finish_erasures
+from weightd.actions.rows.twins import Twins
 from weightd.core.dataset import Columns, inputs_only
 from weightd.core.online.replay_buffer import Stored
 from weightd.engine.options import load_options, required_table
@@ -75,6 +76,7 @@ def _add(service: Service, name: str, upload: Upload, options: Json, retry: Retr
     with service.database.read() as connection:
         model = models.get(connection, name)
         columns = model_columns(connection, model)
+        earlier = list(examples.read(connection, model.id, [], [examples.POOLED]))
     if columns is None:
         batch = read_training_rows(table, options, model.input.get("type"), service.config)
     else:
@@ -89,10 +91,15 @@ def _add(service: Service, name: str, upload: Upload, options: Json, retry: Retr
     data = inputs_only(batch.data)
     if data.ids and not data.columns.id:
         data = replace(data, columns=replace(data.columns, id="id"))
+    twins = Twins(earlier, data.columns, service.config)
+    if (repeated := twins.among(Stored(data, np.arange(len(data)), taught=False))).any():
+        warnings.append(f"{repeated.sum():,} of the rows were sent before, and were left out.")
+        data = data.take(np.flatnonzero(~repeated))
     with service.database.write() as connection:
         model = models.lock_again(connection, model)
-        rows = Stored(data, models.take_numbers(connection, model, len(data)), taught=False)
-        examples.add(connection, model.id, examples.POOLED, [rows], {})
+        if len(data):
+            rows = Stored(data, models.take_numbers(connection, model, len(data)), taught=False)
+            examples.add(connection, model.id, examples.POOLED, [rows], {})
         reply = {"model": name, "rows": len(data), "columns": asdict(data.columns)}
         return idempotency.add(connection, retry, reply | {"warnings": warnings})
 

@@ -29,7 +29,7 @@ from weightd.formats.table import Table
 from weightd.rights import Rights
 from weightd.runtime.cache import Loaded
 from weightd.runtime.gil import yielding_to_short_calls
-from weightd.schema import Json, choice, load, whole
+from weightd.schema import Json, choice, flag, load, whole
 
 _FEW_ROWS = 8
 
@@ -40,6 +40,7 @@ class VersionOption(Schema):
 
 class FormatOption(Schema):
     format = choice("json", "The reply's format.", "json", "csv", "jsonl")
+    traffic = flag(True, "Whether the rows count as traffic, and may be captured.")
 
 
 EVALUATE_OPTIONS = (VersionOption, FaultOptions, RoleOptions, FileOptions)
@@ -70,14 +71,15 @@ def answered(service: Service, loaded: Loaded, question: Question) -> Iterator[A
         _refuse_revealing(network, options)
     table = required_table(upload, options)
     own = kind_options(network, loaded.head.defaults, asked_for(options, given), table.warnings)
-    watch = partial(observe, service, loaded)
+    watch = partial(observe, service, loaded) if options["traffic"] else None
     blocks = result_blocks(network, call, table, options, own, service.config, SERVED_ROWS, watch)
     if table.size <= _FEW_ROWS and network.features.encoder is None:
         with loaded.small_request_lock:
             blocks = iter(list(blocks))
-    counted = map(partial(count_answers, service, loaded.head.model_id), blocks)
+    if watch:
+        blocks = map(partial(count_answers, service, loaded.head.model_id), blocks)
     with yielding_to_short_calls(table.size):
-        yield Answers(table, counted, occasional_fields(network, own))
+        yield Answers(table, blocks, occasional_fields(network, own))
 
 
 def _refuse_revealing(network: Network, options: Json) -> None:

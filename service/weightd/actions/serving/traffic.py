@@ -42,6 +42,8 @@ def observe(service: Service, loaded: Loaded, data: Dataset, results: list[Json]
                 buffer.write_soon(partial(_write, service))
             own = buffer.pending[key] = Answered(loaded.network.novelty_scale.ordinary)
         _count(own, results)
+        if own.removals != head.removals:
+            own.captured, own.captured_rows, own.removals = [], 0, head.removals
         if head.capture_json and own.captured_rows < (most := _most_captured(head.capture_json)):
             _capture(own, data, results, most)
 
@@ -108,7 +110,7 @@ def _write(service: Service, pending: Pending) -> None:
                 model = models.lock(connection, model_id)
                 if days := service.config.traffic_days:
                     _write_counts(connection, model, version, own, days)
-                if model.capture and own.captured:
+                if model.capture and own.captured and own.removals == model.removals:
                     _write_captured(connection, model, own)
     except Unavailable as error:
         log.warning("Some traffic is not counted: %s", error.__cause__)

@@ -11,14 +11,17 @@ from weightd.store import models, versions
 from weightd.store.paging import Page
 
 
-def describe_units(
-    service: Service, name: str, version: int | None, terms: int, page: Page
-) -> Json:
-    with service.cache.reading(name, version) as loaded:
+def describe_units(service: Service, name: str, options: Json, page: Page) -> Json:
+    terms, columns, named = options["terms"], options["columns"], options.get("column", [])
+    with service.cache.reading(name, options["version"]) as loaded:
         network = loaded.network
         total = network.unit_count
-        units = range(total)[page.offset : page.offset + page.limit]
-        described = network.describe(units, terms) if units else []
+        if not (units := range(total)[page.offset : page.offset + page.limit]):
+            described = []
+        elif columns is None and not named:
+            described = network.describe(units, terms)
+        else:
+            described = network.describe_briefly(units, terms, columns or 0, named)
         return envelope(name, loaded) | page_document("units", described, total, page)
 
 

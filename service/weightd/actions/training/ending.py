@@ -23,8 +23,7 @@ def end_run(connection: Connection, run_id: int, state: str, **values: Any) -> N
 def purge_tainted(connection: Connection, model: Row) -> None:
     """Delete the versions with erased rows that no run is going to repair."""
     if tainted := versions.tainted(connection, model.id):
-        open_runs = runs.unpublished(connection, model.id)
-        targets = {run.target for run in open_runs if run.task not in runs.UNASKED}
+        targets = {run.target for run in runs.asked_for(connection, model.id)}
         for version in tainted:
             if version.number not in targets:
                 versions.purge(connection, version)

@@ -77,7 +77,7 @@ def fit_run(
         warnings=warnings,
         defaults=defaults,
     )
-    drawn = _drawn(rows, drawn_keys)
+    drawn = drawn_rows(rows, drawn_keys)
     job = replace(job, embeddings=stored_embeddings(service, run.model, recipe), drawn=drawn)
     if replaced is not None:
         network, recipe, job = _refit(kind, job, recipe, on_epoch)
@@ -112,7 +112,7 @@ def fit_run(
     return Fitted(version, settled, len(rows.data), repeated, per_label, encoded)
 
 
-def _drawn(rows: TrainingRows, keys: Hashes) -> Flags | None:
+def drawn_rows(rows: TrainingRows, keys: Hashes) -> Flags | None:
     if rows.taught is None or not len(keys):
         return None
     drawn = rows.taught.copy()

@@ -68,7 +68,7 @@ def difference(first: Scored, second: Scored) -> Difference | None:
 def evaluate_on_test(
     service: Service, name: str, loaded: Loaded, options: KindOptions, with_rows: bool
 ) -> Json:
-    rows = _scored(service, name, loaded).rows
+    rows = scored_on_test(service, name, loaded).rows
     metrics = loaded.network.evaluate(rows.data, options.deciding())
     for mistake in metrics.get("mistakes", ()):
         mistake[NUMBER_COLUMN] = int(rows.row_numbers[mistake["row"] - 1])
@@ -85,7 +85,7 @@ def compare(
         service.cache.reading(name, versions_asked[0]) as one,
         service.cache.reading(name, versions_asked[1]) as other,
     ):
-        first, second = (_scored(service, name, loaded) for loaded in (one, other))
+        first, second = (scored_on_test(service, name, loaded) for loaded in (one, other))
         first, second = first.among(second.rows.row_numbers), second.among(first.rows.row_numbers)
         sides = [
             {"version": loaded.head.number, "updates": loaded.state.updates}
@@ -123,7 +123,7 @@ def _figures(network: Network, rows: Stored) -> Json:
     return figures | summary(metrics, "test", len(rows.data))
 
 
-def _scored(service: Service, name: str, loaded: Loaded) -> Scored:
+def scored_on_test(service: Service, name: str, loaded: Loaded) -> Scored:
     """Without the rows that the version was trained on, by the same rule as in its run."""
     model_id, limits = loaded.head.model_id, service.config
     with service.database.read() as connection:

@@ -31,8 +31,8 @@ def delete_version(service: Service, name: str, number: int, retry: Retry | None
             model = models.get(connection, name, locked=True)
             if number == model.active_version:
                 raise Conflict(f"Version {number} is active. Set another `active_version` first.")
-            for run in runs.unpublished(connection, model.id):
-                if run.target == number and run.task not in runs.UNASKED:
+            for run in runs.asked_for(connection, model.id):
+                if run.target == number:
                     raise Conflict(f"Run {run.id} works on version {number}. Cancel it first.")
             versions.remove(connection, versions.get(connection, model, number).id)
             erasures.add(connection, rewrite=False)
@@ -52,7 +52,7 @@ def prune(service: Service, name: str, keep: int, retry: Retry | None) -> Json:
 def _prune(service: Service, name: str, keep: int, retry: Retry | None) -> Json:
     with service.database.write() as connection:
         model = models.get(connection, name, locked=True)
-        open_runs = runs.unpublished(connection, model.id)
+        open_runs = runs.asked_for(connection, model.id)
         in_use = {model.active_version, *(run.target for run in open_runs)}
         # An open run may yet be taken back, and then its base is needed again.
         recipes = [

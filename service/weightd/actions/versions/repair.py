@@ -15,7 +15,7 @@ def request_repair(
         versions.mark_stale(connection, version.id, first_update)
     if tainted and version.tainted != WEIGHTS:
         versions.change(connection, version.id, tainted=tainted)
-    for run in runs.unpublished(connection, model.id):
+    for run in runs.asked_for(connection, model.id):
         if run.target == version.number:
             runs.restart(connection, run.id)
             return int(run.id)

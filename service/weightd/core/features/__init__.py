@@ -244,11 +244,11 @@ class Features:
         """The dense block, from its first `given_width` columns."""
         return given if self.kernel is None else self.kernel.appended(given)
 
-    def by_column(self, points: Array) -> list[Json]:
-        """Scaled points of the dense block by column name, in the user's units."""
-        width = self.column_width
-        names = self.scaling.names(self.columns)[:width]
-        cells = tidy(self.scaling.in_user_units(points)[:, :width], self.scaling.offset[:width])
+    def by_column(self, points: Array, places: Array | None = None) -> list[Json]:
+        """Scaled points of the dense block by column name, in the user's units. Or some columns."""
+        places = np.arange(self.column_width) if places is None else places
+        names = list(map(self.scaling.names(self.columns).__getitem__, places.tolist()))
+        cells = tidy(self.scaling.in_user_units(points)[:, places], self.scaling.offset[places])
         return [dict(zip(names, row, strict=True)) for row in cells]
 
     def top_terms(self, weights: Array, count: int) -> list[Json]:

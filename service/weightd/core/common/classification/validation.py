@@ -41,7 +41,7 @@ def split_rows(
     share: float | None,
     units: int,
     strata: Array | None,
-    cross_validate: bool = True,
+    folds_below: float = SMALL_DATA,
 ) -> Split:
     """Hold out a `share` of the rows, or without one as many as suit the data.
 
@@ -58,7 +58,7 @@ def split_rows(
     places, seed = np.flatnonzero(fair), job.params.seed
     data = job.data if fair.all() else job.data.take(places)
     strata, rows = None if strata is None else strata[places], len(places)
-    if share is None and cross_validate and rows < SMALL_DATA:
+    if share is None and rows < folds_below:
         fold_of, share = folds_of(data, _FOLDS, seed, strata), 1 / _FOLDS
         parts = [fold_of == fold for fold in range(fold_of.max() + 1) if fold_of.any()]
         measured_on = measured_on or "cross_validation"

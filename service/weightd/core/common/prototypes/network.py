@@ -26,6 +26,7 @@ from weightd.core.online.taught import TaughtAnswers
 from weightd.core.settings import KindOptions, setting
 from weightd.core.state import State, cloned, stored_as
 from weightd.core.totals import Totals
+from weightd.errors import Invalid, listed
 from weightd.schema import Json, described, revealing, whole
 
 
@@ -127,6 +128,22 @@ class Prototypes(OnlineNetwork):
     @abstractmethod
     def _term_weights(self, units: Array) -> Array:
         """Features × units. A higher weight means that the unit's rows have more of a term."""
+
+    @abstractmethod
+    def describe(self, units: range, terms: int, shown: Array | None = None) -> list[Json]:
+        """`shown` are the places of the columns that prototypes keep."""
+
+    def describe_briefly(
+        self, units: range, terms: int, columns: int, named: list[str]
+    ) -> list[Json]:
+        features, width = self.features, self.features.column_width
+        names = features.scaling.names(features.columns)[:width]
+        if unknown := set(named) - set(names):
+            raise Invalid(f"The units have no column {listed(sorted(unknown))}.")
+        spread = self._points(np.arange(self.unit_count))[:, :width].var(axis=0)
+        telling = np.argsort(-spread, kind="stable")[:columns].tolist()
+        shown = dict.fromkeys([*map(names.index, named), *telling])
+        return self.describe(units, terms, np.array(list(shown), np.int64))
 
     def cluster_count(self) -> int:
         return int(self.unit_clusters.max(initial=-1)) + 1

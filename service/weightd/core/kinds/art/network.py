@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -133,10 +134,10 @@ class Art(ArtState):
             weights = self._in_user_units(points)
         return WeightTable(names, weights, labels)
 
-    def describe(self, units: range, terms: int) -> list[Json]:
+    def describe(self, units: range, terms: int, shown: Array | None = None) -> list[Json]:
         features, places = self.features, np.array(units, np.int64)
         columns = self.stats.describe(units, self.labels, self.targets)
-        by_name, width = features.by_column, features.dense_width
+        by_name, width = partial(features.by_column, places=shown), features.dense_width
         if features.column_width:
             columns["prototype"] = by_name(self._points(places))
         if width and self.rule.variant == FUZZY:

@@ -40,8 +40,8 @@ class Task:
             return cls.over(data, REGRESSION, [])
         if data.labels is None:
             raise Invalid(
-                "A perceptron needs an answer for each row: send `labels` or `targets`, or name "
-                "a `label_column` or `target_column`."
+                "A perceptron needs an answer for each row: a column called 'label', 'labels' or "
+                "'target', or one that `label_column` or `target_column` names."
             )
         if data.columns.multi_label:
             labels = distinct_labels(chain(*label_sets(data.labels)))

@@ -68,7 +68,7 @@ class Recurrent(Network):
         labels = training.checked_labels(job.data)
         classes = label_codes(job.data.labels or [], labels)
         folds, share, _ = split_rows(
-            job, job.params.validation, len(labels), classes, cross_validate=False
+            job, job.params.validation, len(labels), classes, folds_below=0
         )
         held = folds[0].held if folds else np.zeros(len(classes), np.bool_)
         chosen = replace(job.params, epochs=training.epochs_for(job), validation=share)

@@ -131,7 +131,7 @@ class SelfOrganizingMap(MapState):
     def weight_table(self) -> WeightTable:
         return WeightTable(self.features.names, self._in_user_units(self.weights.T))
 
-    def describe(self, units: range, terms: int) -> list[Json]:
+    def describe(self, units: range, terms: int, shown: Array | None = None) -> list[Json]:
         places = np.array(units, np.int64)
         x, y = tidy(self.lattice.positions[places].T)
         columns = self.stats.describe(units, self.labels, self.targets) | self._places(places)
@@ -141,7 +141,7 @@ class SelfOrganizingMap(MapState):
             for around in self.lattice.neighbors[places].tolist()
         ]
         if self.features.column_width:
-            columns["prototype"] = self.features.by_column(self._points(places))
+            columns["prototype"] = self.features.by_column(self._points(places), shown)
         return results_of(**columns | self._unit_terms(units, terms))
 
     def _places(self, units: Array) -> dict[str, list[int]]:

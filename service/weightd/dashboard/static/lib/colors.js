@@ -50,5 +50,18 @@ export function extent(values) {
     : [0, 0];
 }
 
-/** Where a value lies between two ends, from 0 to 1. */
-export const within = ([low, high], value) => (high > low ? (value - low) / (high - low) : 0.5);
+/** The ends without the outer 2% on each side, so that a few values cannot take the whole scale. */
+export function bulk(values) {
+  const sorted = values.filter(Number.isFinite).sort((a, b) => a - b);
+  const cut = Math.floor(0.02 * sorted.length);
+  const [low, high] = [sorted[cut], sorted.at(-1 - cut)];
+  return high > low ? [low, high] : extent(sorted);
+}
+
+/**
+ * Where a value lies between two ends, from 0 to 1.
+ * @param {number[]} ends
+ * @param {number} value
+ */
+export const within = ([low, high], value) =>
+  high > low ? Math.min(Math.max((value - low) / (high - low), 0), 1) : 0.5;

@@ -1,69 +1,45 @@
 // The list of models.
-import { all, get, isOpen, modelPath, newest, poll } from "../lib/api.js";
-import { extent, within } from "../lib/colors.js";
-import { badge, fill, h, note, outlet, svg } from "../lib/dom.js";
+import { useState } from "preact/hooks";
+import { all, get, isOpen, modelPath, newest } from "../lib/api.js";
+import { badge, h, note, row } from "../lib/dom.js";
 import * as format from "../lib/format.js";
-import { growing, tiles } from "../parts/figures.js";
+import { useLoad } from "../lib/hooks.js";
+import { kindName } from "../lib/words.js";
+import { Growing, loaded, search } from "../parts/controls.js";
+import { provenance, tiles } from "../parts/figures.js";
 
 const newModel = () => h("a.button.primary", { href: "#/new" }, "New model");
 
-function sparkline(points) {
-  const errors = points.map((point) => point.error).filter(Number.isFinite);
-  const range = extent(errors);
-  const line = errors.map(
-    (error, i) => `${(100 * i) / (errors.length - 1)},${28 - 26 * within(range, error)}`,
-  );
-  const frame = {
-    class: "spark",
-    viewBox: "0 0 100 30",
-    preserveAspectRatio: "none",
-    role: "img",
-    "aria-label": "Error by epoch",
-  };
-  return svg(
-    "svg",
-    frame,
-    errors.length > 1 && [
-      svg("polygon", { points: `0,30 ${line.join(" ")} 100,30` }),
-      svg("polyline", { points: line.join(" ") }),
-    ],
-  );
-}
-
-async function summary(name) {
+function ModelCard({ model }) {
+  const { name, kind, description, active_version: number, changed } = model;
   const path = modelPath(name);
-  const [run] = await newest(`${path}/runs`, "runs", 1);
-  const { active_version: active, changed } = await get(path);
-  const state =
-    (isOpen(run) || run?.state === "failed") && h("div", {}, badge(`run ${run.state}`, run.state));
-  if (!active)
-    return {
-      run,
-      content: [state, note(isOpen(run) ? "Training its first version." : "Not trained yet.")],
-    };
-  const version = await get(`${path}/versions/${active}`);
-  const { points } = version.run
-    ? await get(`${path}/history`, { run: version.run, max_points: 80 })
-    : { points: [] };
-  const facts = note(
-    `Version ${active} · ${format.count(version.units, "unit")} · ${format.time(changed)}`,
+  const summary = useLoad(
+    (signal) =>
+      Promise.all([
+        newest(`${path}/runs`, "runs", 1, signal),
+        number && get(`${path}/versions/${number}`, {}, signal),
+      ]),
+    [model.id],
+    { again: [model.revision, number], every: (data) => (isOpen(data?.[0][0]) ? 1000 : 15000) },
   );
-  return { run, content: [state, tiles(version.metrics, 2), sparkline(points), facts] };
-}
-
-function modelCard({ name, kind }, signal) {
-  const body = outlet();
-  const refresh = async () => {
-    const { run, content } = await summary(name);
-    if (isOpen(run)) setTimeout(() => signal.aborted || body.show(refresh), 1000);
-    return content;
-  };
-  body.show(refresh);
+  const [[run], version] = summary.data ?? [[]];
+  const live = version && [
+    tiles(version.metrics, 2, false),
+    version.labels.length > 0 && provenance(version.metrics),
+  ];
   return h(
-    "a.card.model",
-    { href: `#/models/${name}` },
-    h("div.row.apart", {}, h("h2", {}, name), badge(kind)),
-    body,
+    "a.card",
+    { href: `#/models/${name}`, "aria-busy": summary.busy },
+    h("div.row.apart", {}, h("h2", {}, name), badge(kindName(kind))),
+    description && h("p.long.cut", {}, description),
+    live,
+    h(
+      "div.row.last",
+      {},
+      note(number ? `Version ${number}` : "Not trained yet", ` · ${format.time(changed)}`),
+      isOpen(run) && badge("training", "running"),
+      run?.state === "failed" && badge("training failed", "failed"),
+    ),
   );
 }
 
@@ -73,7 +49,7 @@ const welcome = () =>
     {},
     h("img", { src: "dashboard/icon.svg", alt: "" }),
     h("h1", {}, "No models yet"),
-    note("Create a model, drop a file of texts or numbers on it, and watch it learn."),
+    note("Start from a file of texts or numbers, with or without labels."),
     newModel(),
     note(
       "For ready-made examples, start the service with ",
@@ -82,49 +58,27 @@ const welcome = () =>
     ),
   );
 
-export async function modelsPage(signal) {
-  let models = await all("v1/models", "models");
-  const [page, list] = [h("div.stack"), h("div.stack")];
-  const filter = h("input", {
-    type: "search",
-    placeholder: "Filter",
-    "aria-label": "Filter by name or kind",
-    oninput: showList,
+export function ModelsPage() {
+  const [typed, setTyped] = useState("");
+  const list = useLoad((signal) => all("v1/models", "models", {}, signal), [], {
+    every: () => 3000,
   });
-  const heading = h(
-    "div.row.apart",
-    {},
-    h("h1", {}, "Models"),
-    h("div.row", {}, filter, newModel()),
-  );
-
-  function showList() {
-    const found = models.filter(({ name, kind }) =>
-      `${name} ${kind}`.toLowerCase().includes(filter.value.toLowerCase()),
+  return loaded(list, (models) => {
+    if (!models.length) return welcome();
+    const entries = models.filter(({ name, kind }) =>
+      `${name} ${kind} ${kindName(kind)}`.toLowerCase().includes(typed.toLowerCase()),
     );
-    fill(
-      list,
-      found.length
-        ? growing(h("div.grid"), found, 24, (model) => modelCard(model, signal))
+    const show = (model) => h(ModelCard, { key: model.id, model });
+    return [
+      h(
+        "div.row.apart",
+        {},
+        h("h1", {}, "Models"),
+        row(search("Find a model", typed, setTyped), newModel()),
+      ),
+      entries.length
+        ? h(Growing, { container: "div.grid", entries, size: 24, show })
         : note("No model matches."),
-    );
-  }
-
-  function show() {
-    showList();
-    if (!models.length || !page.contains(list))
-      fill(page, models.length ? [heading, list] : welcome());
-    return page;
-  }
-
-  const state = (entries) => String(entries.map(({ id, active_version }) => [id, active_version]));
-  poll(signal, 5000, async () => {
-    const latest = await all("v1/models", "models").catch(() => null);
-    if (latest && state(latest) !== state(models)) {
-      models = latest;
-      show();
-    }
-    return latest ? 5000 : 60000;
+    ];
   });
-  return show();
 }

@@ -1,39 +1,49 @@
 // Asking a model about one row, and showing whatever its result holds.
-import { post } from "../lib/api.js";
-import { badge, h, note } from "../lib/dom.js";
+import { query } from "../lib/api.js";
+import { badge, h, note, row, warnings } from "../lib/dom.js";
 import * as format from "../lib/format.js";
-import { bars, shareBars, tiles } from "./figures.js";
+import { plainly } from "../lib/words.js";
+import { bars, shareBars } from "./figures.js";
 
-/** Sends those of the `wanted` options that the kind takes. */
-export async function predict({ path, kind }, row, wanted) {
-  const options = Object.entries(wanted).filter(([name]) => name in kind.options.properties);
-  return (await post(`${path}/predict`, { rows: [row], ...Object.fromEntries(options) }))
-    .results[0];
+/**
+ * By the version that the page shows, and with those of the `wanted` options that the kind takes.
+ * @param {View} view @returns {Promise<Json>}
+ */
+export async function predict({ path, kind, version }, cells, wanted, signal) {
+  const taken = Object.entries(wanted).filter(([name]) => name in kind.options.properties);
+  const body = {
+    rows: [cells],
+    version: version?.version,
+    traffic: false,
+    ...Object.fromEntries(taken),
+  };
+  return (await query(`${path}/predict`, { body, signal })).results[0];
 }
 
-function headline(result) {
+/** @param {Json} result @param {string[]} targets */
+function headline(result, [target]) {
   if (result.reason) return "No answer";
   if (result.labels) return format.label(result.labels) || "No label applies";
   if (result.label != null) return format.label(result.label);
-  if (result.value != null) return format.number(result.value);
+  if (result.value != null) return `${target}: ${format.number(result.value)}`;
   return result.unit != null ? `Unit ${result.unit}` : "Result";
 }
 
-export function answer(result, colorOf) {
-  const { label, value, probability, ...others } = result;
+/** @param {Json} result @param {TrainedView} view */
+export function answer(result, { version, colorOf }) {
   const named = result.values
     ? Object.entries(result.values)
-    : (result.scores ?? []).map((score, i) => [`Score ${i + 1}`, score]);
+    : (result.scores ?? []).map((score, i) => [`Component ${i + 1}`, score]);
+  const unknown = Object.entries(result.unknown_values ?? {});
   return [
-    h(
-      "div.row",
-      {},
-      h("bdi.headline", {}, headline(result)),
+    row(
+      h("bdi.headline", {}, headline(result, version.columns.targets)),
       result.novel && badge("unlike the training rows", "warn"),
+      result.taught && badge("as taught", "succeeded"),
     ),
-    result.reason && note(result.reason),
+    result.reason && note(plainly(result.reason)),
+    warnings(unknown.map(([column, value]) => `No training row has “${value}” as ${column}.`)),
     result.top?.length > 0 && shareBars(result.top, "probability", colorOf),
     named.length > 0 && bars(named.slice(0, 10).map(([name, value]) => ({ name, value }))),
-    !result.top && tiles({ probability, ...others }, 8),
   ];
 }

@@ -1,23 +1,31 @@
 // A place to drop or choose a file.
+import { useState } from "preact/hooks";
 import { h } from "../lib/dom.js";
 
-export function dropzone(invitation, onfile) {
+/** @param {{invitation: string, onFile(file: File): void}} props */
+export function Dropzone({ invitation, onFile }) {
+  const [over, setOver] = useState(false);
   const take = (file) => {
-    zone.classList.remove("over");
-    if (file) onfile(file);
-    input.value = "";
+    setOver(false);
+    if (file) onFile(file);
   };
-  const input = h("input.unseen", { type: "file", onchange: () => take(input.files[0]) });
-  const events = {
-    ondragover: () => zone.classList.add("over"),
-    ondragleave: () => zone.classList.remove("over"),
-    ondrop: (event) => take(event.dataTransfer.files[0]),
+  const onChange = ({ target }) => {
+    take(target.files[0]);
+    target.value = "";
   };
-  const formats = h(
-    "span.note",
-    {},
-    "or choose one: CSV, TSV, JSON, JSON Lines, xlsx, Parquet or .npy",
+  return h(
+    over ? "label.dropzone.over" : "label.dropzone",
+    {
+      onDragOver: () => setOver(true),
+      onDragLeave: () => setOver(false),
+      onDrop: (event) => take(event.dataTransfer.files[0]),
+    },
+    h("input.unseen", { type: "file", onChange }),
+    h("strong", {}, invitation),
+    h("span.note", {}, "or choose one: CSV, TSV, JSON, JSON Lines, xlsx, Parquet or .npy"),
   );
-  const zone = h("label.dropzone", events, input, h("strong", {}, invitation), formats);
-  return zone;
 }
+
+/** @param {Action} action @param {number} share */
+export const uploadProgress = (action, share) =>
+  action.busy && h("progress", { max: 1, value: share, "aria-label": "Upload" });

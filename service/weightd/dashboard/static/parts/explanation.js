@@ -1,6 +1,6 @@
 // Why a model answered as it did.
 import { tint } from "../lib/colors.js";
-import { h, note } from "../lib/dom.js";
+import { h, note, scrolling } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { bars } from "./figures.js";
 
@@ -26,17 +26,20 @@ function colouredText(text, contributions) {
     );
     start = end;
   }
-  return h("p.coloured", { dir: "auto" }, pieces);
+  return h("div.short", {}, scrolling("The text", h("p.coloured", { dir: "auto" }, pieces)));
 }
 
-export function explanation(result, row, { labels, units, columns }) {
+export function explanation(result, row, { labels, units, columns }, label) {
   if (Array.isArray(result.explanation)) {
-    const gaps = result.explanation.map(({ feature, share }) => ({
+    const gaps = result.explanation.map(({ feature, share, q, value, expected }) => ({
       name: feature,
-      value: share,
-      text: format.percent(share),
+      value: share ?? q,
+      text:
+        expected == null
+          ? format.percent(share)
+          : `${format.answer(value)}, expected ${format.answer(expected)}`,
     }));
-    return gaps.length > 0 && [h("h3", {}, "What sets it apart from its unit"), bars(gaps, 1)];
+    return gaps.length > 0 && [h("h3", {}, "What is unusual about it"), bars(gaps)];
   }
   if (!result.explanation?.contributions) return null;
   // With two labels, the one unit speaks for the second label, so for the first its signs are turned.
@@ -44,13 +47,13 @@ export function explanation(result, row, { labels, units, columns }) {
     units === 1 && !result.labels && result.top?.length === 2 && result.score < 0 ? -1 : 1;
   const parts = result.explanation.contributions.map((part) => ({
     ...part,
-    name: part.feature,
+    name: format.term(part.feature),
     value: sign * part.contribution,
   }));
   const inColumn = (column) =>
     parts.filter((part) => part.spans && (part.column ?? columns.texts[0]) === column);
   return [
-    h("h3", {}, "Why"),
+    h("h3", {}, label == null ? "Why" : `Why ${format.label(label)}`),
     columns.texts.map((column) => colouredText(row[column] ?? "", inColumn(column))),
     bars(parts.slice(0, 8)),
     note(

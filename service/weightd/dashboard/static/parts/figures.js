@@ -1,39 +1,92 @@
 // Tables, bars and legends: the small displays that every view shares.
+import { useState } from "preact/hooks";
 import { graded } from "../lib/colors.js";
-import { h, swatch } from "../lib/dom.js";
+import { h, note, scrolling, swatch } from "../lib/dom.js";
 import * as format from "../lib/format.js";
+import { MEASURED_ON, METRICS } from "../lib/words.js";
+import { Growing, link } from "./controls.js";
 
-export function table(headings, rows) {
-  const head = h(
-    "tr",
-    {},
-    headings.map((heading) => h("th", { scope: "col" }, heading)),
-  );
-  const body = rows.map((cells) =>
+/** @param {string} name @param {Children[]} headings @param {Children[][]} rows */
+export const table = (name, headings, rows) =>
+  scrolling(
+    name,
     h(
-      "tr",
+      "table",
       {},
-      cells.map((cell) => h("td", {}, cell)),
+      h(
+        "thead",
+        {},
+        h(
+          "tr",
+          {},
+          headings.map((text) => h("th", { scope: "col" }, text)),
+        ),
+      ),
+      h(
+        "tbody",
+        {},
+        rows.map((cells) =>
+          h(
+            "tr",
+            {},
+            cells.map((cell) => h("td", {}, cell)),
+          ),
+        ),
+      ),
     ),
   );
-  return h("div.scroll", {}, h("table", {}, h("thead", {}, head), h("tbody", {}, body)));
+
+/** Flat objects, sorted by a click on a heading. `first` shows the cell of the first field. */
+export function SortedTable({ name, entries, fields, first }) {
+  const [[by, sign], setOrder] = useState([fields.at(-1), 1]);
+  const order = (a, b) =>
+    typeof a === "string" || typeof b === "string"
+      ? String(a).localeCompare(String(b), "en", { numeric: true })
+      : a - b;
+  const heading = (field) =>
+    link(
+      `${format.title(field)}${field === by ? (sign > 0 ? " ↑" : " ↓") : ""}`,
+      () => setOrder([field, field === by ? -sign : 1]),
+      "heading",
+    );
+  const rows = entries
+    .toSorted((a, b) => sign * order(a[by], b[by]))
+    .map((entry) => [
+      first(entry[fields[0]]),
+      ...fields.slice(1).map((it) => format.metric(it, entry[it])),
+    ]);
+  return h("div.tall", {}, table(name, fields.map(heading), rows));
 }
 
-export const tiles = (metrics, most = 6) =>
+export const tiles = (metrics, most = 4, explained = true) =>
   h(
     "dl.tiles",
     {},
     format
       .figures(metrics)
       .slice(0, most)
-      .map(([name, value]) =>
-        h("div", {}, h("dt", {}, format.title(name)), h("dd", {}, format.metric(name, value))),
-      ),
+      .map(([name, value]) => {
+        const ends = metrics[`${name}_interval`]?.map((end) => format.metric(name, end));
+        const about = `${METRICS[name]}${ends ? ` Probably ${ends.join(" to ")}.` : ""}`;
+        return h(
+          "div",
+          {},
+          h("dt", {}, format.title(name)),
+          h("dd", {}, format.metric(name, value)),
+          explained && h("dd.note", {}, about),
+        );
+      }),
   );
 
-/** Entries have a `name`, a `value`, and maybe a `color` and a `text` to show for the value. */
+/** What metrics were measured on. @param {Json} metrics */
+export function provenance({ measured_on: on, measured_rows: measured, rows = measured }) {
+  const text = `Measured on ${MEASURED_ON[on]}${rows ? ` (${format.count(rows, "row")})` : ""}.`;
+  return on && (on === "training" || on === "taught" ? h("p.warning", {}, text) : note(text));
+}
+
+/** @param {{name: string, value: number, color?: string, text?: string}[]} entries */
 export function bars(entries, longest = Math.max(...entries.map(({ value }) => Math.abs(value)))) {
-  const row = ({ name, value, color, text }) => {
+  const cells = entries.map(({ name, value, color, text }) => {
     const background = color ?? (value < 0 ? "var(--against)" : "var(--accent)");
     const width = `${(100 * Math.abs(value)) / (longest || 1)}%`;
     return [
@@ -41,8 +94,8 @@ export function bars(entries, longest = Math.max(...entries.map(({ value }) => M
       h("span.track", {}, h("span", { style: { width, background } })),
       h("span.amount", {}, text ?? format.number(value)),
     ];
-  };
-  return h("div.bars", {}, entries.map(row));
+  });
+  return h("div.bars", {}, cells);
 }
 
 /** Labels, each with its share of the whole under `key`. */
@@ -57,49 +110,19 @@ export const shareBars = (entries, key, colorOf) =>
     1,
   );
 
-export const legend = (names, colorOf) =>
-  h(
-    "div.legend",
-    {},
-    names.slice(0, 40).map((name) => h("span", {}, swatch(colorOf(name)), format.label(name))),
-  );
+/** With `open`, each entry leads to its rows. */
+export function legend(entries, colorOf, open, nameOf = format.label) {
+  const show = (entry) => {
+    const content = [swatch(colorOf(entry)), nameOf(entry)];
+    return open ? link(content, () => open(entry)) : h("span", {}, content);
+  };
+  return h(Growing, { container: "div.legend", entries, size: 100, show });
+}
 
 /** `bend` turns a place between the ends into a place in the colour scale. */
-export function colorBar([low, high], bend = (share) => share) {
+export function colorBar(ends, bend = (share) => share) {
   const stops = Array.from({ length: 31 }, (_, i) => graded(bend(i / 30)));
   const background = `linear-gradient(to right, ${stops})`;
-  return h(
-    "div.color-bar",
-    {},
-    format.number(low),
-    h("span", { style: { background } }),
-    format.number(high),
-  );
-}
-
-/** Buttons of which one is pressed. `onchoose` is also called for the first. */
-export function choices(name, texts, onchoose) {
-  const choose = (chosen) => {
-    buttons.forEach((button, place) => (button.ariaPressed = String(place === chosen)));
-    onchoose(chosen);
-  };
-  const buttons = texts.map((text, place) =>
-    h("button", { type: "button", onclick: () => choose(place) }, text),
-  );
-  choose(0);
-  return Object.assign(h("div.choices", { role: "group", "aria-label": name }, buttons), {
-    choose,
-  });
-}
-
-/** Shows `size` of the entries, and more on request. */
-export function growing(container, entries, size, render) {
-  let shown = 0;
-  const onclick = () => {
-    container.append(...entries.slice(shown, (shown += size)).map(render));
-    more.hidden = shown >= entries.length;
-  };
-  const more = h("button.more", { onclick }, "Show more");
-  onclick();
-  return [container, more];
+  const [low, high] = ends.map(format.number);
+  return h("div.color-bar", {}, low, h("span", { style: { background } }), high);
 }

@@ -1,29 +1,58 @@
 // The roles of a file's columns, between what `inspect` reports and what `train` takes.
 
-export const ROLES = ["text", "number", "category", "label", "target", "id", "group", "left out"];
-const SINGLE = ["label", "id", "group"];
+/** Those that a person gives column by column, with their names on the page. */
+export const ROLES = {
+  text: "Text: its words count",
+  number: "Number",
+  category: "Category: one of a few values",
+  id: "Id: a later row replaces one with the same",
+  group: "Group: its rows are held out together",
+  out: "Left out",
+};
+const FIELDS = {
+  texts: "text",
+  numbers: "number",
+  categories: "category",
+  id: "id",
+  group: "group",
+};
+const MOST_LABEL_VALUES = 20;
 
-/** A map of each column's role, in the file's order. */
-export function rolesOf({ samples, columns }) {
-  const roles = new Map(samples.map(({ column }) => [column, "left out"]));
-  const { texts, numbers, categories, label, targets, id, group } = columns ?? {};
-  [texts, numbers, categories, label, targets, id, group].forEach((names, place) => {
-    for (const name of [names ?? []].flat()) if (roles.has(name)) roles.set(name, ROLES[place]);
-  });
-  return roles;
+/**
+ * The columns that the service took for the answers, and whether they are labels or targets.
+ * @param {Json} report
+ */
+export const answerOf = ({ columns }) =>
+  columns?.label
+    ? { columns: [columns.label], role: "label" }
+    : columns?.targets.length
+      ? { columns: columns.targets, role: "target" }
+      : null;
+
+/** A column of many different numbers is taken for an amount. */
+export function answerIn({ samples }, column) {
+  const { cells, distinct } = samples.find((sample) => sample.column === column);
+  const numeric = cells.every((cell) => !cell || Number.isFinite(Number(cell.replace(",", "."))));
+  return { columns: [column], role: numeric && distinct > MOST_LABEL_VALUES ? "target" : "label" };
 }
 
-export function assign(roles, column, role) {
-  for (const [other, held] of roles)
-    if (held === role && SINGLE.includes(role)) roles.set(other, "left out");
-  roles.set(column, role);
+/** Each column's role, in the file's order: the service's, under the person's `chosen` ones. */
+export function rolesOf(report, chosen, answer) {
+  const roles = new Map(report.samples.map(({ column }) => [column, "out"]));
+  const give = (names, role) => {
+    for (const name of [names ?? []].flat()) if (roles.has(name)) roles.set(name, role);
+  };
+  for (const [field, role] of Object.entries(FIELDS)) give(report.columns?.[field], role);
+  for (const [column, role] of chosen) give(column, role);
+  give(answer?.columns, answer?.role);
+  return roles;
 }
 
 /** Neighbours become `first:last`, which keeps the address of a wide table short. */
 function named(roles, ...wanted) {
-  const stretches = [[]];
+  const stretches = /** @type {string[][]} */ ([[]]);
   for (const [column, role] of roles) {
-    if (wanted.includes(role)) stretches.at(-1).push(column);
+    if (wanted.includes(role)) stretches.at(-1)?.push(column);
     else stretches.push([]);
   }
   return stretches.flatMap((names) => {
@@ -32,13 +61,19 @@ function named(roles, ...wanted) {
   });
 }
 
-export const roleOptions = (roles) => ({
-  text_column: named(roles, "text"),
-  category_columns: named(roles, "category"),
-  feature_columns: named(roles, "text", "number", "category"),
-  label_column: named(roles, "label"),
-  target_column: named(roles, "target"),
-  id_column: named(roles, "id"),
-  group_column: named(roles, "group"),
-  ignore: named(roles, "left out"),
-});
+/** None if the roles are those that the service gives by itself. */
+export function roleOptions(report, roles) {
+  if (String([...roles]) === String([...rolesOf(report, [], answerOf(report))])) return {};
+  const sameLabel = roles.get(report.columns?.label) === "label";
+  return {
+    text_column: named(roles, "text"),
+    category_columns: named(roles, "category"),
+    feature_columns: named(roles, "text", "number", "category"),
+    label_column: named(roles, "label"),
+    target_column: named(roles, "target"),
+    id_column: named(roles, "id"),
+    group_column: named(roles, "group"),
+    ignore: named(roles, "out"),
+    label_separator: sameLabel ? report.options.label_separator : undefined,
+  };
+}

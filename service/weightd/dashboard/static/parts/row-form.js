@@ -1,55 +1,79 @@
 // A form for one row of a version's input columns.
 import { get } from "../lib/api.js";
-import { action, h, note, outlet } from "../lib/dom.js";
-import { folded } from "./schema-form.js";
+import { folded, h, note, row } from "../lib/dom.js";
+import { useAction, useLoad, useTrained } from "../lib/hooks.js";
+import { button, field, input, outcome, select } from "./controls.js";
 
 const MOST_UNFOLDED = 16;
+const MOST_FEATURES = 5000;
 
-/** Calls `onrow` shortly after each change, with null if all fields are empty. */
-export function rowForm({ path, version: { columns } }, onrow) {
-  const numbers = columns.numbers.map((name) => [
-    name,
-    h("input", { type: "number", step: "any" }),
-  ]);
-  const categories = columns.categories.map((name) => [name, h("input")]);
-  const texts = columns.texts.map((name) => [
-    name,
-    h("textarea", { rows: 3, dir: "auto", placeholder: "Type a text…" }),
-  ]);
-  const cells = [...numbers, ...categories];
-  const inputs = [...texts, ...cells];
-  const valueOf = (input) =>
-    input.value === "" ? null : input.type === "number" ? input.valueAsNumber : input.value;
-  const submit = () => {
-    const row = inputs.map(([name, input]) => [name, valueOf(input)]);
-    onrow(row.some(([, value]) => value !== null) ? Object.fromEntries(row) : null);
+/**
+ * The row that the typed texts stand for, or null if all are empty.
+ * @param {Columns} columns
+ * @param {Map<string, string>} typed
+ */
+export function typedRow({ texts, numbers, categories }, typed) {
+  const cell = (name) => {
+    const text = typed.get(name);
+    return [name, text ? (numbers.includes(name) ? Number(text) : text) : null];
   };
+  const cells = [...texts, ...numbers, ...categories].map(cell);
+  return cells.some(([, value]) => value !== null) ? Object.fromEntries(cells) : null;
+}
 
-  const status = outlet();
-  async function takeStored() {
-    const { total } = await get(`${path}/examples`, { limit: 1 });
-    if (!total) return note("The model has no stored rows.");
-    const { examples } = await get(`${path}/examples`, {
-      limit: 1,
-      offset: Math.floor(Math.random() * total),
-    });
-    for (const [name, input] of inputs) input.value = examples[0][name] ?? "";
-    submit();
+/** @param {{typed: Map<string, string>, setTyped(typed: Map<string, string>): void}} props */
+export function RowForm({ typed, setTyped }) {
+  const { path, version } = useTrained();
+  const { texts, numbers, categories } = version.columns;
+  const action = useAction();
+  const known = useLoad(
+    async (signal) =>
+      categories.length
+        ? (await get(`${path}/weights`, { limit: MOST_FEATURES, unit_limit: 1 }, signal)).features
+        : [],
+    [version.version],
+  );
+  const setter = (name) => (text) => setTyped(new Map(typed).set(name, text));
+
+  function category(name) {
+    const own = (known.data ?? []).filter((feature) => feature.startsWith(`${name}=`));
+    const values = own.map((feature) => feature.slice(name.length + 1));
+    const text = typed.get(name) ?? "";
+    // Where the list may lack some values, any can be typed.
+    if (!own.length || own.at(-1) === known.data[MOST_FEATURES - 1])
+      return input(text, setter(name));
+    return select(
+      [...new Set(["", ...values, text])].map((it) => [it, it]),
+      text,
+      setter(name),
+    );
   }
 
-  let pause;
-  const oninput = () => {
-    clearTimeout(pause);
-    pause = setTimeout(submit, 150);
-  };
-  const field = ([name, input]) => h("label.field", {}, h("bdi", {}, name), input);
-  const grid = cells.length > 0 && h("div.fields.compact", {}, cells.map(field));
-  return h(
-    "form.stack",
-    { oninput, onsubmit: (event) => event.preventDefault() },
-    texts.map(field),
+  async function takeStored() {
+    const seed = Math.floor(Math.random() * 1e9);
+    const [stored] = (await get(`${path}/examples`, { sample: 1, seed })).examples;
+    if (!stored) return note("The model has no stored rows.");
+    setTyped(new Map(Object.entries(stored).map(([name, cell]) => [name, String(cell ?? "")])));
+  }
+
+  const area = (name) =>
+    h("textarea", {
+      rows: 3,
+      dir: "auto",
+      value: typed.get(name) ?? "",
+      onInput: (event) => setter(name)(event.target.value),
+    });
+  const amount = (name) =>
+    input(typed.get(name) ?? "", setter(name), { type: "number", step: "any" });
+  const cells = [
+    ...numbers.map((it) => field(it, amount(it))),
+    ...categories.map((it) => field(it, category(it))),
+  ];
+  const grid = cells.length > 0 && h("div.fields.compact", {}, cells);
+  return [
+    texts.map((name) => field(name, area(name))),
     cells.length > MOST_UNFOLDED ? folded(`${cells.length} columns`, grid) : grid,
-    h("div.row", {}, action("Take a stored row", status, takeStored)),
-    status,
-  );
+    row(button(action, "Take a stored row", takeStored)),
+    outcome(action),
+  ];
 }

@@ -1,8 +1,10 @@
 // Points in a plane, on uPlot's axes.
+import { useMemo, useRef } from "preact/hooks";
 import { extent } from "../lib/colors.js";
 import { h } from "../lib/dom.js";
+import { useStateOf, useView } from "../lib/hooks.js";
 import { themed } from "../lib/theme.js";
-import { axis, chart } from "./chart.js";
+import { axis, Chart } from "./chart.js";
 
 function padded(values) {
   const [low, high] = extent(values);
@@ -14,6 +16,10 @@ function padded(values) {
 export function plane(names, ranges, paint, hooks = {}) {
   const draw = (plot) => {
     plot.ctx.save();
+    const { left, top, width, height } = plot.bbox;
+    plot.ctx.beginPath();
+    plot.ctx.rect(left, top, width, height);
+    plot.ctx.clip();
     paint(plot.ctx, (x, y) => [plot.valToPos(x, "x", true), plot.valToPos(y, "y", true)], plot);
     plot.ctx.restore();
   };
@@ -22,12 +28,13 @@ export function plane(names, ranges, paint, hooks = {}) {
     axes: [axis({ label: names[0], size: 32 }), axis({ label: names[1] })],
     series: [{}, { paths: () => null, points: { show: false } }],
     legend: { show: false },
-    cursor: { drag: { x: false }, points: { show: false } },
+    cursor: { drag: { x: true, y: true, setScale: false }, points: { show: false } },
     hooks: { draw: [draw], ...hooks },
   };
   return [options, ranges];
 }
 
+/** @param {CanvasRenderingContext2D} context @param {number[]} place */
 export function dot(context, [x, y], radius, color) {
   context.fillStyle = color;
   context.beginPath();
@@ -37,7 +44,8 @@ export function dot(context, [x, y], radius, color) {
 
 /** Writes centred texts inside the canvas, and moves each down until it covers no earlier one. */
 function writer(context) {
-  const [written, height] = [[], 13 * devicePixelRatio];
+  const written = [];
+  const height = 13 * devicePixelRatio;
   return (text, wanted, y) => {
     const half = context.measureText(text).width / 2 + 2;
     const x = Math.max(half, Math.min(wanted, context.canvas.width - half));
@@ -49,36 +57,74 @@ function writer(context) {
   };
 }
 
-/** Points have `x`, `y`, `color` and `name`. As `arrows` they are named and start at the origin. */
-export function scatter(title, names, points, signal, arrows = false) {
-  const readout = h("p.note.readout", {}, "Point at a mark to see what it is.");
-  const paint = (context, at) => {
+const STEPS = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -20, ArrowDown: 20 };
+
+/**
+ * A click or Enter opens a point's row. As `arrows`, points are named and start at the origin.
+ * Each of `guides` is a line's two ends.
+ * @param {{name: string, axes: string[], points: Point[], arrows?: boolean, guides?: number[][][]}} props
+ */
+export function Scatter({ name, axes, points, arrows, guides = [] }) {
+  const { showRows } = useView();
+  const ordered = useMemo(() => points.toSorted((a, b) => a.x - b.x), [points]);
+  const [chosen, choose] = useStateOf(-1, [points]);
+  const shown = useRef(/** @type {Json | null} */ (null));
+  const point = ordered[chosen];
+
+  function paint(context, at, plot) {
+    shown.current = plot;
     context.font = `${12 * devicePixelRatio}px system-ui`;
     context.textAlign = "center";
-    const write = writer(context);
-    for (const { x, y, color, name } of points) {
-      const [left, top] = at(x, y);
-      context.globalAlpha = 0.75;
-      dot(context, [left, top], 3.5, color);
-      if (!arrows) continue;
-      context.strokeStyle = color;
-      context.lineWidth = devicePixelRatio;
-      context.lineTo(...at(0, 0));
+    const [write, muted, against] = [writer(context), themed("--muted")(), themed("--against")()];
+    for (const ends of guides) {
+      Object.assign(context, { strokeStyle: muted, lineWidth: devicePixelRatio }).beginPath();
+      for (const end of ends) context.lineTo(...at(...end));
       context.stroke();
-      context.globalAlpha = 1;
-      context.fillStyle = themed("--text")();
+    }
+    for (const { x, y, color, name, novel } of points) {
+      const [left, top] = at(x, y);
+      context.globalAlpha = 0.8;
+      dot(context, [left, top], novel ? 4.5 : 3, color);
+      // The outline keeps dark points visible on the dark theme.
+      context.strokeStyle = novel ? against : muted;
+      context.lineWidth = (novel ? 2 : 0.6) * devicePixelRatio;
+      if (arrows) context.lineTo(...at(0, 0));
+      context.stroke();
+      if (!arrows) continue;
+      Object.assign(context, { globalAlpha: 1, fillStyle: themed("--text")() });
       write(name.slice(0, 24), left, top + (y < 0 ? 19 : -9) * devicePixelRatio);
     }
-  };
-  const nameNearest = (plot) => {
+  }
+
+  function chooseNearest(plot) {
     const { left, top } = plot.cursor;
-    const gap = ({ x, y }) => Math.hypot(plot.valToPos(x, "x") - left, plot.valToPos(y, "y") - top);
-    if (left >= 0 && points.length)
-      readout.textContent = points.reduce((a, b) => (gap(b) < gap(a) ? b : a)).name;
-  };
-  const ranges = ["x", "y"].map((side) => padded([0, ...points.map((point) => point[side])]));
-  return [
-    chart(title, 380, signal).draw(...plane(names, ranges, paint, { setCursor: [nameNearest] })),
-    readout,
-  ];
+    const gaps = ordered.map(({ x, y }) =>
+      Math.hypot(plot.valToPos(x, "x") - left, plot.valToPos(y, "y") - top),
+    );
+    if (left >= 0) choose(gaps.indexOf(Math.min(...gaps)));
+  }
+
+  const open = () => point?.row != null && showRows(point.name, { number: point.row });
+  function onKeyDown(event) {
+    if (event.target !== event.currentTarget) return;
+    if (event.key !== "Enter" && !STEPS[event.key]) return;
+    event.preventDefault();
+    if (event.key === "Enter") return open();
+    const place = Math.min(Math.max(chosen + STEPS[event.key], 0), ordered.length - 1);
+    const [plot, { x, y }] = [shown.current, ordered[place]];
+    plot?.setCursor({ left: plot.valToPos(x, "x"), top: plot.valToPos(y, "y") });
+    choose(place);
+  }
+
+  const ranges = ["x", "y"].map((side) =>
+    padded([arrows ? 0 : NaN, ...points.map((it) => it[side])]),
+  );
+  const build = (zoom) => plane(axes, zoom ?? ranges, paint, { setCursor: [chooseNearest] });
+  const help = "Point or use the arrow keys to choose. Drag to zoom.";
+  return h(
+    "div.stack",
+    { tabindex: 0, role: "application", "aria-label": name, onKeyDown },
+    h(Chart, { key: String(axes), name, height: 380, subject: [points], build, onPick: open }),
+    h("p.note.readout", { role: "status" }, point?.name ?? help),
+  );
 }

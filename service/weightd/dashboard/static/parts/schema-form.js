@@ -1,77 +1,51 @@
-// Form fields from a JSON Schema.
-import { h, select } from "../lib/dom.js";
+// Form fields from a JSON Schema. A field's text is kept as typed, and read only when it is sent.
+import { h } from "../lib/dom.js";
 import { title } from "../lib/format.js";
+import { plainly } from "../lib/words.js";
+import { field, input, select } from "./controls.js";
 
-const prose = (text = "") =>
-  text.split("`").map((part, place) => (place % 2 ? h("code", {}, part) : part));
 const written = (value) =>
   value === undefined ? "" : typeof value === "string" ? value : JSON.stringify(value);
 
 /** For most settings null means "choose for me". For lists with no default it means "none". */
-export const nullIsAValue = (schema) => !("default" in schema) && schema.type?.includes("array");
+const nullIsAValue = (schema) => !("default" in schema) && schema.type?.includes("array");
 
-/** A control, and how to read it: undefined leaves the setting to the service. */
-function control(name, schema, value) {
+function control(name, schema, text, set) {
   const type = [schema.type].flat()[0];
-  const usual = schema.default == null ? "auto" : `${written(schema.default)} (default)`;
-  const listed =
-    type === "boolean" ? [true, false] : schema.enum?.filter((option) => option !== null);
+  const usual = schema.default == null ? "automatic" : `${written(schema.default)} (default)`;
+  const listed = type === "boolean" ? [true, false] : schema.enum?.filter((it) => it !== null);
   if (listed) {
-    const options = [["", usual], ...listed.map((option, place) => [place, written(option)])];
-    const input = select(options, listed.indexOf(value), { name });
-    return [input, () => listed[input.value]];
+    return select([["", usual], ...listed.map((it) => [written(it), written(it)])], text, set, {
+      name,
+    });
   }
-  if (type === "integer" || type === "number") {
-    const bounds = {
-      min: schema.minimum,
-      max: schema.maximum,
-      step: type === "integer" ? 1 : "any",
-    };
-    const input = h("input", { name, type: "number", placeholder: usual, value, ...bounds });
-    return [input, () => (input.value === "" ? undefined : input.valueAsNumber)];
-  }
-  const input = h("input", { name, placeholder: usual, value: written(value) });
-  const read = () => {
-    const text = input.value.trim();
+  const inputmode = type === "integer" || type === "number" ? "decimal" : undefined;
+  return input(text, set, { name, placeholder: usual, inputmode });
+}
+
+/** `edits` has the text of each field that was changed, and `saved` the values of the others. */
+export function schemaFields(properties, saved, edits, setEdits) {
+  const fields = Object.entries(properties).map(([name, schema]) => {
+    const value = nullIsAValue(schema) ? saved[name] : (saved[name] ?? undefined);
+    const set = (text) => setEdits({ ...edits, [name]: text });
+    const own = control(name, schema, edits[name] ?? written(value), set);
+    return field(title(name), own, plainly(schema.description).replaceAll("`", ""));
+  });
+  return h("div.fields", {}, fields);
+}
+
+/** The edited settings. An emptied field gets the value that brings its default back. */
+export function editedValues(properties, edits) {
+  const read = (schema, text) => {
+    if (!text) return nullIsAValue(schema) ? "auto" : null;
     try {
-      return type === "string" ? text || undefined : JSON.parse(text);
+      return [schema.type].flat()[0] === "string" ? text : JSON.parse(text);
     } catch {
       // A plain word, or something that the service will refuse in its own words.
-      return text || undefined;
+      return text;
     }
   };
-  return [input, read];
-}
-
-/** An element whose `values()` are the settings that are filled in. */
-export function schemaFields(schema, given = {}) {
-  const fields = Object.entries(schema.properties).map(([name, property]) => {
-    const value = nullIsAValue(property) ? given[name] : (given[name] ?? undefined);
-    const [input, read] = control(name, property, value);
-    return {
-      name,
-      read,
-      element: h(
-        "label.field",
-        {},
-        title(name),
-        input,
-        h("small", {}, prose(property.description)),
-      ),
-    };
-  });
-  const values = () =>
-    Object.fromEntries(
-      fields.map(({ name, read }) => [name, read()]).filter(([, value]) => value !== undefined),
-    );
-  return Object.assign(
-    h(
-      "div.fields",
-      {},
-      fields.map((field) => field.element),
-    ),
-    { values },
+  return Object.fromEntries(
+    Object.entries(edits).map(([name, text]) => [name, read(properties[name], text.trim())]),
   );
 }
-
-export const folded = (summary, ...content) => h("details", {}, h("summary", {}, summary), content);

@@ -1,23 +1,23 @@
-// What one unit stands for, from whichever fields its description holds.
+// What one unit, cluster or topic stands for, from whichever fields its description holds.
 import { extent, within } from "../lib/colors.js";
-import { h } from "../lib/dom.js";
+import { card, h, note, swatch } from "../lib/dom.js";
 import * as format from "../lib/format.js";
+import { link } from "./controls.js";
 import { bars, shareBars } from "./figures.js";
 
-const MOST_COLUMNS = 16;
+/** How many of a wide table's columns the page asks for. */
+export const TELLING_COLUMNS = 12;
 
-export const termsOf = (unit) => unit.terms ?? [];
-
-/** Each column's lowest and highest value among the units. */
+/** Each column's lowest and highest value among the units. @param {Json[]} units */
 export function columnRanges(units) {
   const ends = (unit, name) => [unit.prototype[name], unit.box?.low[name], unit.box?.high[name]];
-  const range = (name) => [name, extent(units.flatMap((unit) => ends(unit, name)))];
-  return new Map(Object.keys(units[0]?.prototype ?? {}).map(range));
+  const range = (name) => extent(units.flatMap((unit) => ends(unit, name)));
+  return new Map(Object.keys(units[0]?.prototype ?? {}).map((name) => [name, range(name)]));
 }
 
 /** Where the unit lies in each column's range: a point, or the stretch of its box. */
-function profile({ prototype, box }, ranges) {
-  const row = ([name, range]) => {
+function positions({ prototype, box }, ranges) {
+  const line = ([name, range]) => {
     const [low, high] = box ? [box.low[name], box.high[name]] : [prototype[name], prototype[name]];
     const style = {
       left: `${96 * within(range, low)}%`,
@@ -29,25 +29,64 @@ function profile({ prototype, box }, ranges) {
       h("span.amount", {}, [...new Set([low, high].map(format.number))].join(" to ")),
     ];
   };
-  const hidden = ranges.size - MOST_COLUMNS;
-  return [
-    h("div.bars", {}, [...ranges].slice(0, MOST_COLUMNS).map(row)),
-    hidden > 0 && h("p.note", {}, `and ${format.count(hidden, "more column")}`),
-  ];
+  return h("div.bars", {}, [...ranges].map(line));
 }
 
 export function unitDetails(unit, ranges, colorOf) {
   const weighted = (entries, key, sign = 1) =>
     entries?.length > 0 &&
-    bars(entries.map((entry) => ({ name: entry[key], value: sign * entry.weight })));
+    bars(entries.map((entry) => ({ name: format.term(entry[key]), value: sign * entry.weight })));
   const means = unit.values ?? (unit.value == null ? {} : { "Mean target": unit.value });
   return [
     unit.labels?.length > 0 && shareBars(unit.labels.slice(0, 5), "share", colorOf),
     Object.entries(means).map(([name, value]) => h("p", {}, `${name}: ${format.number(value)}`)),
-    unit.prototype && profile(unit, ranges),
-    weighted(termsOf(unit), "term"),
+    unit.prototype && positions(unit, ranges),
+    weighted(unit.terms, "term"),
     weighted(unit.terms_against, "term", -1),
     weighted(unit.opposite_terms, "term"),
     weighted(unit.columns, "column"),
   ];
+}
+
+/**
+ * A cluster's or topic's own words: its main label, its terms, or what is high and low in it.
+ * @param {Json} group
+ */
+export function groupName({ label, share, terms = [], profile = [] }, words = 3) {
+  if (share > 0.5) return `mostly ${format.label(label)}`;
+  const columns = profile.map((it) => `${it.difference > 0 ? "high" : "low"} ${it.feature}`);
+  const own = terms
+    .map((it) => it.term)
+    .filter((term) => !profile.some((it) => it.feature === term));
+  return (
+    (own.length ? own.slice(0, words) : columns.slice(0, words - 1)).join(", ") || "Other rows"
+  );
+}
+
+/** A cluster or a topic. `open` shows its rows. */
+export function groupCard(group, color, colorOf, open) {
+  const apart = group.profile?.slice(0, 5).map(({ feature, mean, overall, difference }) => ({
+    name: feature,
+    value: difference,
+    text: `${format.number(mean)}, overall ${format.number(overall)}`,
+  }));
+  const longest = (row) =>
+    Object.values(row)
+      .filter((cell) => typeof cell === "string")
+      .sort((a, b) => b.length - a.length)[0];
+  const texts = apart?.length ? [] : (group.examples ?? []).slice(0, 3).map(longest);
+  return card(
+    [swatch(color), h("bdi", {}, groupName(group))],
+    group.labels?.length > 0 && shareBars(group.labels.slice(0, 3), "share", colorOf),
+    apart?.length > 0
+      ? bars(apart)
+      : note(
+          group.terms
+            ?.slice(3)
+            .map((it) => it.term)
+            .join(", "),
+        ),
+    texts.map((text) => h("bdi.long.cut.quote", {}, text)),
+    h("div.row.last", {}, link(`Show ${format.count(group.size, "row")}`, open, "plain")),
+  );
 }

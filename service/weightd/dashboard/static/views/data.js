@@ -1,141 +1,102 @@
-// Dropping a file, confirming its columns, and training on it.
-import { get, post } from "../lib/api.js";
-import { action, ask, card, checkbox, h, note, outlet, problem, select } from "../lib/dom.js";
+// The stored rows, and adding a file of more.
+import { useState } from "preact/hooks";
+import { change, get } from "../lib/api.js";
+import { ask } from "../lib/dialog.js";
+import { card, h, note, row, success, warnings } from "../lib/dom.js";
 import * as format from "../lib/format.js";
-import { dropzone } from "../parts/dropzone.js";
-import { table } from "../parts/figures.js";
-import { assign, roleOptions, ROLES, rolesOf } from "../parts/roles.js";
-import { folded, schemaFields } from "../parts/schema-form.js";
+import { useAction, useLoad, useStateOf, useView } from "../lib/hooks.js";
+import { button, checkbox, link, options, outcome } from "../parts/controls.js";
+import { Dropzone, uploadProgress } from "../parts/dropzone.js";
+import { reviewCard, useObjection, useReview } from "../parts/file-review.js";
+import { Rows } from "../parts/rows.js";
 
-const FILE_OPTIONS = [
-  "encoding",
-  "delimiter",
-  "decimal",
-  "sheet",
-  "header",
-  "header_row",
-  "skip_rows",
-  "label_separator",
+const USES = [
+  ["add", "Learn from them too", "They join the stored rows, and a new version is trained."],
+  ["pool", "Label them later", "They wait under Label."],
+  ["test", "Measure on them", "They become the test set, from which nothing is learned."],
+  ["replace", "Learn from them instead", "They replace the uploaded rows. Taught rows stay."],
 ];
 
-async function fileOptionFields() {
-  const { paths } = await get("openapi.json");
-  const options = paths["/v1/models/{name}/inspect"].post.parameters.filter(({ name }) =>
-    FILE_OPTIONS.includes(name),
-  );
-  return schemaFields({
-    properties: Object.fromEntries(
-      options.map(({ name, schema, description }) => [name, { description, ...schema }]),
-    ),
-  });
-}
+export function StoredDataView() {
+  const { path, model, version, stamp, refresh } = useView();
+  const [file, setFile] = useState(/** @type {File | null} */ (null));
+  const [use, setUse] = useStateOf("add", [file]);
+  const [candidate, setCandidate] = useState(false);
+  const [sent, setSent] = useState(0);
+  const action = useAction();
+  const stored = async (source, signal) =>
+    (await get(`${path}/examples`, { source, limit: 1 }, signal)).total;
+  const uploaded = useLoad((signal) => stored("train", signal), [], { again: [stamp] }).data;
+  const trains = use === "add" || use === "replace";
+  const review = useReview(file, `${path}/inspect`, use !== "replace" && uploaded > 0);
+  const objection = useObjection(review, `${path}/inspect`, trains && { append: use === "add" });
 
-function storedCard({ examples, total }) {
-  // The first key is `_number`.
-  const names = [...new Set(examples.flatMap(Object.keys))].slice(1, 13);
-  const cell = (value) =>
-    h("bdi.excerpt", {}, typeof value === "number" ? format.number(value) : format.label(value));
-  return card(
-    `Stored: ${format.count(total, "row")}`,
-    table(
-      names,
-      examples.map((row) => names.map((name) => cell(row[name]))),
-    ),
-  );
-}
-
-export async function dataView({ path, model }) {
-  const [stored, reading] = await Promise.all([
-    get(`${path}/examples`, { limit: 8 }),
-    fileOptionFields(),
-  ]);
-  const review = outlet();
-  const append = checkbox("Add to the stored rows instead of replacing them", {
-    onchange: () => inspect(),
-  });
-  reading.addEventListener("change", () => inspect());
-  let file;
-
-  /** Without `roles`, the service chooses them. */
-  async function inspect(roles, kept = {}) {
-    if (!file) return;
-    const options = {
-      ...kept,
-      ...reading.values(),
-      ...(roles && roleOptions(roles)),
-      append: append.control.checked,
-    };
-    const chosen = file;
-    review.inert = true;
-    await review.show(async () =>
-      confirmation(chosen, await post(`${path}/inspect`, chosen, options), options, roles),
+  /** Whether the file may replace the rows of that source. */
+  async function agreed(source, title, rest) {
+    const total = await stored(source);
+    const loss = note(
+      `Its ${format.count(total, "row")} will be replaced by the ${format.count(review.report?.rows, "row")} of ${file?.name}. ${rest}`,
     );
-    review.inert = false;
+    return !total || ask(title, loss, "Replace", "danger");
   }
 
-  function confirmation(chosen, report, options, asked) {
-    const roles = report.columns || !asked ? rolesOf(report) : asked;
-    const reasons = new Map(Object.entries(report.left_out));
-    const row = ({ column, cells }, place) => {
-      const onchange = async ({ target }) => {
-        assign(roles, column, target.value);
-        await inspect(roles, { label_separator: report.options.label_separator });
-        review.querySelectorAll("select")[place]?.focus();
-      };
-      const attributes = { onchange, "aria-label": `Role of ${column}`, disabled: options.append };
-      return [
-        h("bdi", {}, column),
-        select(
-          ROLES.map((role) => [role, role]),
-          roles.get(column),
-          attributes,
-        ),
-        [
-          h("bdi.excerpt", {}, cells.map(format.label).join(" · ")),
-          !asked && reasons.has(column) && note(`Left out: ${reasons.get(column)}.`),
-        ],
-      ];
+  async function send() {
+    if (
+      use === "replace" &&
+      !(await agreed(
+        "train",
+        "Replace the training set?",
+        "Going back to an earlier version brings them back.",
+      ))
+    )
+      return;
+    if (
+      use === "test" &&
+      !(await agreed("test", "Replace the test set?", "This cannot be undone."))
+    )
+      return;
+    const own = trains && { append: use === "add", activate: !candidate };
+    const sending = {
+      body: file ?? undefined,
+      options: { ...review.options, ...own },
+      onProgress: setSent,
     };
-    const status = outlet();
-    const train = async () => {
-      const start = (append) => post(`${path}/train`, chosen, { ...options, append });
-      try {
-        await start(options.append || undefined);
-      } catch (error) {
-        // Without `append`, the service refuses to replace many rows by few.
-        if (error.status !== 409 || options.append) throw error;
-        const loss = `This file has ${format.count(report.rows, "row")}, far fewer than are stored.`;
-        if (!(await ask("Replace the stored rows?", note(loss), "Replace", "danger"))) return;
-        await start(false);
-      }
-      location.hash = `#/models/${model.name}/training`;
-    };
-    return card(
-      "Confirm the columns",
-      note(
-        `${chosen.name} · ${format.count(report.rows, "row")} · ${format.count(report.samples.length, "column")}`,
-      ),
-      h("div.tall", {}, table(["Column", "Role", "Some cells"], report.samples.map(row))),
-      note(report.notes.join(" ")),
-      report.problem
-        ? problem(report.problem)
-        : h("div.row", {}, action("Train", status, train, "primary")),
-      status,
+    const reply = await change(
+      use === "test" ? "PUT" : "POST",
+      `${path}/${trains ? "train" : use}`,
+      sending,
+    );
+    setFile(null);
+    if (trains) location.hash = `#/models/${model.name}/training`;
+    await refresh();
+    return (
+      !trains && [success(`Stored ${format.count(reply.rows, "row")}.`), warnings(reply.warnings)]
     );
   }
 
-  const onfile = (dropped) => {
-    file = dropped;
-    inspect();
-  };
   return [
-    card(
-      null,
-      dropzone("Drop a file to train on", onfile),
-      stored.total > 0 && append,
-      folded("How to read the file", reading),
-    ),
-    review,
-    stored.total > 0 && storedCard(stored),
+    h(Dropzone, { invitation: "Drop a file of more rows", onFile: setFile }),
+    file && [
+      reviewCard(review),
+      card(
+        null,
+        options("What are these rows for?", USES, use, setUse),
+        trains &&
+          version &&
+          checkbox(
+            "Keep the new version as a candidate, to compare it first",
+            candidate,
+            setCandidate,
+          ),
+        objection.shown,
+        row(
+          objection.ready && button(action, trains ? "Train" : "Store", send, "primary"),
+          link("Cancel", () => setFile(null), "plain"),
+          uploadProgress(action, sent),
+        ),
+      ),
+    ],
+    outcome(action),
+    card("Stored rows", h(Rows, { filter: {} })),
   ];
 }

@@ -1,142 +1,141 @@
-// Metrics, the confusion matrix and the worst mistakes, on a file or on stored rows.
-import { post, storedRows } from "../lib/api.js";
-import { tint } from "../lib/colors.js";
-import { card, h, note, outlet } from "../lib/dom.js";
+// How good the live version is: on rows that it has not learned, or on a file.
+import { useMemo, useState } from "preact/hooks";
+import { analysis, query } from "../lib/api.js";
+import { distinct, extent } from "../lib/colors.js";
+import { card, h, note, row, warnings } from "../lib/dom.js";
 import * as format from "../lib/format.js";
-import { dropzone } from "../parts/dropzone.js";
-import { choices, table, tiles } from "../parts/figures.js";
+import { useLoad, useTrained } from "../lib/hooks.js";
+import { confusionCard } from "../parts/confusion.js";
+import { link, loaded } from "../parts/controls.js";
+import { Dropzone } from "../parts/dropzone.js";
+import { provenance, SortedTable, table, tiles } from "../parts/figures.js";
+import { Rows } from "../parts/rows.js";
+import { Scatter } from "../parts/scatter.js";
+import { Threshold } from "../parts/threshold.js";
 
-const MOST_LABELS = 30;
-const MEASURED = {
-  test: "of the test set",
-  held_out: "held out from learning",
-  cross_validation: "held out from learning in turn",
-  taught: "that were taught, and held out from learning",
+const MISTAKES = {
+  row: "Row of the file",
+  predicted: "The model's answer",
+  column: "Target",
+  target: "True value",
 };
-const sum = (counts) => counts.reduce((a, b) => a + b, 0);
 
-function confusionCard({ labels, matrix }) {
-  const totals = matrix.map(sum);
-  const missed = (place) =>
-    totals[place] + sum(matrix.map((row) => row[place])) - 2 * matrix[place][place];
-  const misses = labels.map((_, place) => missed(place));
-  const shown = [...labels.keys()]
-    .sort((a, b) => misses[b] - misses[a])
-    .slice(0, MOST_LABELS)
-    .sort((a, b) => a - b);
-  const name = (place) => format.label(labels[place]);
-  const cell = (truth, given) => {
-    const count = matrix[truth][given];
-    const background = tint(
-      truth === given ? "--accent" : "--against",
-      count && 0.1 + 0.55 * Math.sqrt(count / totals[truth]),
-    );
-    return h(
-      "td",
-      { style: { background }, title: `${name(truth)} answered as ${name(given)}: ${count}` },
-      count ? String(count) : "·",
-    );
-  };
-  const upright = shown.length > 8 || shown.some((place) => name(place).length > 8);
-  const heading = (scope) => (place) =>
-    h("th", { scope, title: name(place) }, h("bdi", {}, name(place)));
+function TargetPlot({ metrics, place }) {
+  const name = useTrained().version.columns.targets[place];
+  const points = useMemo(
+    () =>
+      metrics.points.flatMap(({ _number: row, _guess: guess, targets }) => {
+        const [x, y] = [targets[place], guess?.[name] ?? guess];
+        return y == null
+          ? []
+          : {
+              x,
+              y,
+              row,
+              color: distinct(0),
+              name: `Row ${row}: ${format.number(x)}, predicted ${format.number(y)}`,
+            };
+      }),
+    [metrics],
+  );
+  const guides = [extent(points.map((point) => point.x)).map((end) => [end, end])];
   return card(
-    "Confusion matrix",
-    note(
-      "Rows are the true labels, columns the answers.",
-      labels.length > MOST_LABELS &&
-        ` These are the ${MOST_LABELS} most confused of ${labels.length}.`,
-    ),
-    h(
-      "div.scroll",
-      {},
-      h(
-        `table.confusion.${shown.length > 8 ? "dense" : "roomy"}.${upright ? "upright" : "level"}`,
-        {},
-        h("tr", {}, h("td"), shown.map(heading("col"))),
-        shown.map((truth) =>
-          h(
-            "tr",
-            {},
-            heading("row")(truth),
-            shown.map((given) => cell(truth, given)),
-          ),
-        ),
-      ),
-    ),
+    `Predicted against true ${name}`,
+    h(Scatter, { name: `Predicted ${name}`, axes: ["True", "Predicted"], points, guides }),
+    points.length < metrics.rows &&
+      note(`A sample of ${format.count(points.length, "row")}, with the worst ones.`),
   );
 }
 
-/** A table of any list of flat objects. */
-function listCard(title, entries) {
-  if (!Array.isArray(entries) || !entries.length) return null;
-  const names = Object.keys(entries[0]).filter((name) => name !== "curve");
-  const isAmount = (name, value) =>
-    typeof value === "number" && !["label", "predicted", "id"].includes(name);
+function fileMistakes(mistakes) {
+  const names = Object.keys(mistakes[0]);
   const cell = (name, value) =>
-    isAmount(name, value) ? format.metric(name, value) : h("bdi", {}, format.label(value));
+    h("bdi.long.cut", {}, name === "probability" ? format.percent(value) : format.answer(value));
+  const headings = names.map((name) => MISTAKES[name] ?? format.title(name));
   return card(
-    title,
-    h(
-      "div.tall",
-      {},
-      table(
-        names.map(format.title),
-        entries.map((entry) => names.map((name) => cell(name, entry[name]))),
-      ),
+    "The worst mistakes",
+    table(
+      "Mistakes",
+      headings,
+      mistakes.map((it) => names.map((name) => cell(name, it[name]))),
     ),
   );
 }
 
-function report(about, { version, updates, ...metrics }) {
-  const many = metrics.confusion?.labels.length > 10;
+/** `source` leads to the measured rows. Those of a file have none. */
+function Report({ metrics, source }) {
+  const { kind, version, showRows } = useTrained();
+  const openCell = (label, guess) =>
+    showRows(`${label} answered as ${guess}`, { ...source, label, guess });
+  const labelCell = (label) => {
+    const name = h("bdi.excerpt.narrow", { title: label }, format.label(label));
+    return source ? link(name, () => showRows(format.label(label), { ...source, label })) : name;
+  };
+  const sorted = (name, entries, fields, first) => h(SortedTable, { name, entries, fields, first });
   return [
-    about,
+    warnings(metrics.warnings),
     tiles(metrics),
     h(
-      many ? "div.stack" : "div.grid.wide",
+      "div.grid.wide",
       {},
-      metrics.confusion && confusionCard(metrics.confusion),
-      listCard("Each label", metrics.per_label),
-      listCard("Each target", metrics.per_target),
+      metrics.coverage && "min_probability" in kind.options.properties && h(Threshold, { metrics }),
+      metrics.per_label &&
+        card(
+          "Each label",
+          note(
+            "Precision: how many of its answers are right. Recall: how many of its rows are found. F1 joins the two.",
+          ),
+          sorted(
+            "Each label",
+            metrics.per_label,
+            ["label", "support", "precision", "recall", "f1"],
+            labelCell,
+          ),
+        ),
+      metrics.per_target &&
+        card(
+          "Each target",
+          sorted("Each target", metrics.per_target, ["target", "rmse", "mae", "r2"], String),
+        ),
+      metrics.points &&
+        version.columns.targets.slice(0, 6).map((_, place) => h(TargetPlot, { metrics, place })),
     ),
-    listCard("The worst mistakes", metrics.mistakes),
+    metrics.confusion && confusionCard(metrics.confusion, source && openCell),
+    source
+      ? card("Mistakes, the worst first", h(Rows, { filter: { ...source, mistakes: true } }))
+      : metrics.mistakes?.length > 0 && fileMistakes(metrics.mistakes),
   ];
 }
 
-export function evaluateView({ path, version: { metrics } }) {
-  const output = outlet();
-  const { accuracy, macro_f1, calibration_error, confusion } = metrics;
-  const heldOut = () =>
-    report(
-      note(
-        `Measured in training, on ${format.count(metrics.measured_rows ?? metrics.validation_rows, "row")} ${MEASURED[metrics.measured_on]}.`,
-      ),
-      { accuracy, macro_f1, calibration_error, confusion },
-    );
-  const stored = async () => {
-    const rows = await storedRows(path, 2000);
-    const about = h(
-      "p.warning",
-      {},
-      "Measured on stored rows, which the model has learned from. Drop a file of new rows for a fair measure.",
-    );
-    return rows.length > 0 && report(about, await post(`${path}/evaluate`, { rows }));
-  };
-  const sources = [
-    ...(confusion && MEASURED[metrics.measured_on] ? [["Held-out rows", heldOut]] : []),
-    ["Stored rows", stored],
+export function EvaluateView() {
+  const { path, version, stamp } = useTrained();
+  const [file, setFile] = useState(/** @type {File | null} */ (null));
+  const answers = version.labels.length > 0 || version.columns.targets.length > 0;
+  const measure = async (signal) =>
+    file
+      ? query(`${path}/evaluate`, { body: file, signal })
+      : answers
+        ? analysis(`${path}/validation`, {}, signal)
+        : null;
+  const loading = useLoad(measure, [file, version.version], { again: [stamp] });
+  const show = (metrics) =>
+    metrics && [
+      file
+        ? note(`Measured on ${file.name} (${format.count(metrics.rows, "row")}).`)
+        : provenance(metrics),
+      h(Report, {
+        metrics,
+        source: !file && (metrics.measured_on === "test" ? { source: "test" } : {}),
+      }),
+    ];
+  return [
+    !loading.data && !file && [answers && provenance(version.metrics), tiles(version.metrics)],
+    file && row(link("Back to the model's own rows", () => setFile(null))),
+    loaded(
+      loading,
+      show,
+      file ? "Measuring…" : "These are the figures of its training. Measuring on all rows…",
+    ),
+    h(Dropzone, { invitation: "Drop a file of new rows to measure on", onFile: setFile }),
   ];
-  const switcher = choices(
-    "Rows",
-    sources.map(([name]) => name),
-    (place) => place >= 0 && output.show(sources[place][1]),
-  );
-  const onfile = (file) => {
-    switcher.choose(-1);
-    output.show(async () =>
-      report(note(`Measured on ${file.name}.`), await post(`${path}/evaluate`, file)),
-    );
-  };
-  return [dropzone("Drop a file to evaluate on", onfile), switcher, output];
 }

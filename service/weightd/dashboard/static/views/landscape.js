@@ -1,13 +1,16 @@
 // The error around the trained weights, with the path that training took.
+import { useMemo, useState } from "preact/hooks";
 import { get } from "../lib/api.js";
 import { channels, extent, within } from "../lib/colors.js";
-import { card, fill, h, note } from "../lib/dom.js";
+import { card, h, note } from "../lib/dom.js";
 import * as format from "../lib/format.js";
-import { chart } from "../parts/chart.js";
-import { choices, colorBar, table } from "../parts/figures.js";
+import { useLoad, useTrained } from "../lib/hooks.js";
+import { Chart } from "../parts/chart.js";
+import { choices, loaded } from "../parts/controls.js";
+import { colorBar, table } from "../parts/figures.js";
 import { dot, plane } from "../parts/scatter.js";
 
-const PIXELS = 800;
+const PIXELS = 500;
 const BANDS = 18;
 
 /** The grid's value at a place given in cells. */
@@ -23,12 +26,12 @@ function contours(grid, range) {
   const colors = Array.from({ length: BANDS + 1 }, (_, band) => [...channels(band / BANDS), 255]);
   for (let y = 0; y < PIXELS; y++) {
     for (let x = 0; x < PIXELS; x++) {
-      const share = Math.max(within(range, between(grid, (PIXELS - 1 - y) * step, x * step)), 0);
+      const share = within(range, between(grid, (PIXELS - 1 - y) * step, x * step));
       image.data.set(colors[Math.round(Math.sqrt(share) * BANDS)], 4 * (y * PIXELS + x));
     }
   }
-  const canvas = h("canvas", { width: PIXELS, height: PIXELS });
-  canvas.getContext("2d").putImageData(image, 0, 0);
+  const canvas = Object.assign(document.createElement("canvas"), { width: PIXELS, height: PIXELS });
+  canvas.getContext("2d")?.putImageData(image, 0, 0);
   return canvas;
 }
 
@@ -53,38 +56,49 @@ function drawPath(context, places) {
   }
 }
 
-export async function landscapeView({ path, signal }) {
-  const landscape = await get(`${path}/landscape`);
-  const [picture, key] = [chart("Error landscape", Math.min(480, innerWidth), signal), h("div")];
+function Landscape({ landscape }) {
+  const [measure, setMeasure] = useState("Loss");
+  const grid = landscape[measure.toLowerCase()];
+  const range = extent(grid.flat());
+  const image = useMemo(() => contours(grid, range), [grid]);
   const names = landscape.explained.map(
     (share, i) => `Direction ${i + 1} (${format.percent(share)} of the path)`,
   );
-  const measures = ["loss", "error"];
-
-  function show(place) {
-    const grid = landscape[measures[place]];
-    const range = extent(grid.flat());
-    const image = contours(grid, range);
-    fill(key, colorBar(range, Math.sqrt));
-    picture.draw(
-      ...plane(names, [extent(landscape.x), extent(landscape.y)], (context, at, { bbox }) => {
-        context.drawImage(image, bbox.left, bbox.top, bbox.width, bbox.height);
-        drawPath(
-          context,
-          landscape.path.map(({ x, y }) => at(x, y)),
-        );
-      }),
+  const [x, y] = [extent(landscape.x), extent(landscape.y)];
+  function paint(context, at) {
+    const [[left, top], [right, bottom]] = [at(x[0], y[1]), at(x[1], y[0])];
+    context.drawImage(image, left, top, right - left, bottom - top);
+    drawPath(
+      context,
+      landscape.path.map((step) => at(step.x, step.y)),
     );
   }
-
-  const about = `Measured on ${format.count(landscape.rows, "training row")}, in the plane through the trained weights in which training moved most.`;
+  const build = (zoom) => plane(names, zoom ?? [x, y], paint);
+  const about = `Measured on a sample of ${format.count(landscape.rows, "training row")}, in the plane through the trained weights in which training moved most.`;
   const steps = landscape.path.map(({ epoch, loss, error }) =>
     [epoch, loss, error].map(format.number),
   );
   return h(
     "div.beside",
     {},
-    card(null, choices("Measure", measures.map(format.title), show), picture, key, note(about)),
-    card("The path", h("div.tall", {}, table(["Epoch", "Loss", "Error"], steps))),
+    card(
+      null,
+      choices("Measure", ["Loss", "Error"], measure, setMeasure),
+      h(Chart, {
+        name: "Error landscape",
+        height: Math.min(480, innerWidth),
+        subject: [image],
+        build,
+      }),
+      colorBar(range, Math.sqrt),
+      note(about),
+    ),
+    card("The path", h("div.tall", {}, table("The path", ["Epoch", "Loss", "Error"], steps))),
   );
+}
+
+export function LandscapeView() {
+  const { path, version } = useTrained();
+  const loading = useLoad((signal) => get(`${path}/landscape`, {}, signal), [version.version]);
+  return loaded(loading, (landscape) => h(Landscape, { landscape }));
 }

@@ -1,160 +1,200 @@
-// A map's layers and component planes, the chosen unit, and where a row lands.
-import { all } from "../lib/api.js";
-import { distinct, extent, graded, within } from "../lib/colors.js";
-import { card, fill, h, note, outlet } from "../lib/dom.js";
+// A map's layers, clusters and columns, the chosen unit, and where a row lands.
+import { useMemo, useState } from "preact/hooks";
+import { all, get } from "../lib/api.js";
+import { distinct } from "../lib/colors.js";
+import { card, h, note, row, stack } from "../lib/dom.js";
 import * as format from "../lib/format.js";
+import { useDraft, useLoad, useStateOf, useTrained } from "../lib/hooks.js";
 import { answer, predict } from "../parts/answer.js";
-import { choices, colorBar, growing, legend } from "../parts/figures.js";
-import { lattice } from "../parts/lattice.js";
-import { rowForm } from "../parts/row-form.js";
-import { columnRanges, termsOf, unitDetails } from "../parts/unit.js";
+import { choices, Growing, link, loaded, select } from "../parts/controls.js";
+import { Lattice } from "../parts/lattice.js";
+import { countLayer, gradedLayer, layersOf } from "../parts/map-layers.js";
+import { RowForm, typedRow } from "../parts/row-form.js";
+import { columnRanges, groupCard, groupName, TELLING_COLUMNS, unitDetails } from "../parts/unit.js";
 
-const MOVES = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
+const ZOOMS = { Whole: 1, "2×": 2, "4×": 4 };
+const [UNUSUAL, NEARNESS] = ["Unusual rows", "Nearness"];
 
-function gradedLayer(units, valueOf, about, reversed = false) {
-  const range = extent(units.map(valueOf));
-  const bend = (share) => (reversed ? 1 - share : share);
-  const share = (unit) => bend(within(range, valueOf(unit)));
-  return {
-    about,
-    key: colorBar(range, bend),
-    cellOf: (unit) => ({ color: valueOf(unit) != null && graded(share(unit)) }),
-  };
+function Planes({ units, ranges, hexagonal, add }) {
+  const { numbers } = useTrained().version.columns;
+  const others = numbers.filter((name) => !ranges.has(name));
+  const layers = useMemo(
+    () =>
+      [...ranges.keys()].map((name) => [name, gradedLayer(units, (unit) => unit.prototype[name])]),
+    [ranges],
+  );
+  /** @param {Json[]} entry */
+  const plane = ([name, layer]) =>
+    h(
+      "figure",
+      { key: name },
+      h("figcaption", {}, name),
+      h(Lattice, { name: `The map by ${name}`, units, hexagonal, layer }),
+      layer.key,
+    );
+  return card(
+    "Each column across the map",
+    others.length > 0 &&
+      row(
+        note(`These differ most, of ${format.count(numbers.length, "column")}.`),
+        select(
+          [
+            [null, "Add a column…"],
+            ...others.map((name) => /** @type {[string, string]} */ ([name, name])),
+          ],
+          null,
+          add,
+          { "aria-label": "Add a column" },
+        ),
+      ),
+    h("div.planes", {}, layers.map(plane)),
+  );
 }
 
-/** The layers that these units can fill, as `[name, layer]`. */
-function layersOf(units, { version, colorOf }) {
-  const most = extent(units.map((unit) => unit.hits))[1] || 1;
-  const clusters = [...new Set(units.map((unit) => unit.cluster))].sort((a, b) => a - b);
-  return Object.entries({
-    "U-matrix": gradedLayer(
-      units,
-      (unit) => unit.u_matrix,
-      "The mean distance to a unit's neighbours. Bright ridges part the groups.",
-    ),
-    Hits: {
-      about: "A cell's area shows how many training rows the unit won.",
-      cellOf: ({ hits }) => ({
-        color: distinct(0),
-        size: Math.sqrt(hits / most),
-        text: hits > most / 6 && String(hits),
-      }),
-    },
-    Labels: version.labels.length > 0 && {
-      about:
-        "Each unit's commonest label. A smaller cell is more mixed, and a grey one won no row.",
-      key: legend(version.labels, colorOf),
-      cellOf: ({ label, share }) =>
-        label == null ? {} : { color: colorOf(label), size: Math.sqrt(share) },
-    },
-    Clusters: {
-      about: "Units grouped by their weights.",
-      key: legend(clusters, distinct),
-      cellOf: (unit) => ({ color: distinct(unit.cluster), text: termsOf(unit)[0]?.term }),
-    },
-    Target:
-      "value" in units[0] &&
-      gradedLayer(units, (unit) => unit.value, "The mean target of each unit's rows."),
-  }).filter(([, layer]) => layer);
+function Placing({ placed }) {
+  const view = useTrained();
+  const [typed, setTyped] = placed.form;
+  return card(
+    "Place a row",
+    h(RowForm, { typed, setTyped }),
+    loaded(placed, (result) => result && answer(result, view), ""),
+  );
 }
 
-export async function mapView(context) {
-  const { path, version, colorOf } = context;
-  const units = await all(`${path}/units`, "units", { terms: 8 });
-  const [ranges, hexagonal] = [columnRanges(units), version.params.lattice === "hexagonal"];
-  const [details, caption, switcher, output] = [outlet(), h("div.stack"), h("div"), outlet()];
-  let [layer, chosen, winner] = [null, units.reduce((a, b) => (b.hits > a.hits ? b : a)), null];
-
-  const canvas = lattice(units, hexagonal, 1600, {
-    tabindex: 0,
-    role: "application",
-    "aria-label": "The map. Arrow keys choose a unit.",
-    onclick: (event) => choose(canvas.unitAt(event)),
-    onkeydown: (event) => {
-      if (!MOVES[event.key]) return;
-      event.preventDefault();
-      const [down, right] = MOVES[event.key];
-      choose(
-        units.find(({ row, col }) => row === chosen.row + down && col === chosen.col + right) ??
-          chosen,
+function Explorer({ units, clusters, addColumn }) {
+  const view = useTrained();
+  const { path, version, stamp, colorOf, showRows } = view;
+  const form = useDraft("row", new Map());
+  const cells = useMemo(() => typedRow(version.columns, form[0]), [form[0]]);
+  const placed = useLoad(
+    async (signal) => cells && predict(view, cells, { activity: true }, signal),
+    [],
+    { again: [cells, stamp], pause: cells ? 120 : 0 },
+  );
+  const { activity, unit: won } = placed.data ?? {};
+  const [wanted, setLayer] = useStateOf(activity ? NEARNESS : "Clusters", [Boolean(activity)]);
+  const [zoom, setZoom] = useState("Whole");
+  const busiest = units.reduce((a, b) => (b.hits > a.hits ? b : a)).unit;
+  const [number, choose] = useStateOf(won ?? busiest, [won]);
+  const unusual = useLoad(
+    async (signal) => (wanted === UNUSUAL ? get(`${path}/results`, { sample: 0 }, signal) : null),
+    [wanted === UNUSUAL, stamp],
+  );
+  const ranges = useMemo(() => columnRanges(units), [units]);
+  const layers = useMemo(() => {
+    const novel = Map.groupBy(unusual.data?.results ?? [], (result) => result.unit);
+    const some =
+      unusual.data && unusual.data.novel > unusual.data.results.length
+        ? "the most unusual of the"
+        : "the";
+    const about = unusual.data
+      ? `Where ${some} ${format.count(unusual.data.novel, "unusual row")} land.`
+      : "Looking for them…";
+    const near =
+      activity &&
+      gradedLayer(
+        units,
+        ({ row, col }) => activity[row][col],
+        "The row's distance from each unit. Bright is near, and its own unit is ringed in red.",
+        true,
       );
-    },
-  });
-
-  function paint() {
-    const marks = [
-      { unit: chosen, color: "#fff" },
-      { unit: winner, color: "#ff5470" },
-    ];
-    canvas.paint(
-      layer.cellOf,
-      marks.filter((mark) => mark.unit),
+    return {
+      ...layersOf(units, clusters, view),
+      [UNUSUAL]: countLayer(units, (unit) => novel.get(unit.unit)?.length ?? 0, distinct(3), about),
+      ...(near && { [NEARNESS]: near }),
+    };
+  }, [units, clusters, activity, unusual.data, colorOf]);
+  const [layer, chosen, hexagonal] = [
+    layers[wanted],
+    units[number],
+    version.params.lattice === "hexagonal",
+  ];
+  const marks = [
+    { unit: chosen, color: "#fff" },
+    ...(won == null ? [] : [{ unit: units[won], color: "#ff5470" }]),
+  ];
+  const showCluster = (it) =>
+    groupCard(it, distinct(it.cluster), colorOf, () =>
+      showRows(groupName(it), { cluster: it.cluster }),
     );
-  }
-
-  function choose(unit) {
-    chosen = unit;
-    paint();
-    details.show(() => [
-      h("h2", {}, `Unit ${unit.unit}`),
-      note(
-        `Row ${unit.row}, column ${unit.col} · cluster ${unit.cluster} · ${format.count(unit.hits, "row")}`,
-      ),
-      unitDetails(unit, ranges, colorOf),
-    ]);
-  }
-
-  function offer(layers) {
-    fill(
-      switcher,
-      choices(
-        "Layer",
-        layers.map(([name]) => name),
-        (place) => {
-          layer = layers[place][1];
-          fill(caption, layer.key, note(layer.about));
-          paint();
-        },
-      ),
-    );
-  }
-
-  const layers = layersOf(units, context);
-  let latestRow;
-  async function place(row) {
-    latestRow = row;
-    const result = row && (await predict(context, row, { activity: true }));
-    if (row !== latestRow) return null;
-    winner = units[result?.unit];
-    const about =
-      "The row's distance from each unit. Bright is near, and the winner is ringed in red.";
-    const activity = result?.activity && [
-      ["Activity", gradedLayer(units, ({ row, col }) => result.activity[row][col], about, true)],
-    ];
-    offer([...(activity || []), ...layers]);
-    if (winner) choose(winner);
-    return result && answer({ ...result, row: null, col: null, cluster: null }, colorOf);
-  }
-
-  function plane([name]) {
-    const { cellOf, key } = gradedLayer(units, (unit) => unit.prototype[name]);
-    const picture = lattice(units, hexagonal, 480, {
-      role: "img",
-      "aria-label": `Component plane of ${name}`,
-    });
-    return h("figure", {}, h("figcaption", {}, name), picture.paint(cellOf), key);
-  }
-
-  offer(layers);
-  choose(chosen);
-  const form = rowForm(context, (row) => output.show(() => place(row)));
   return [
     h(
       "div.beside",
       {},
-      card(null, switcher, canvas, caption),
-      h("div.stack", {}, card(null, details), card("Place a row", form, output)),
+      card(
+        null,
+        h(
+          "div.row.apart",
+          {},
+          choices("Layer", Object.keys(layers), wanted, setLayer),
+          choices("Zoom", Object.keys(ZOOMS), zoom, setZoom),
+        ),
+        h(Lattice, {
+          name: "The map. Arrow keys choose a unit.",
+          units,
+          hexagonal,
+          layer,
+          marks,
+          zoom: ZOOMS[zoom],
+          onChoose: (unit) => choose(unit.unit),
+        }),
+        layer.key,
+        row(
+          note(layer.about),
+          wanted === UNUSUAL && link("Show them", () => showRows(UNUSUAL, { novel: true })),
+        ),
+      ),
+      stack(
+        card(
+          `Unit ${number}`,
+          note(`In the cluster “${groupName(clusters[chosen.cluster] ?? {})}”`),
+          unitDetails(chosen, ranges, colorOf),
+          row(
+            link(
+              `Show ${format.count(chosen.hits, "row")}`,
+              () => showRows(`Unit ${number}`, { unit: number }),
+              "plain",
+            ),
+          ),
+        ),
+        h(Placing, { placed: { ...placed, form } }),
+      ),
     ),
-    ranges.size > 0 && card("Component planes", growing(h("div.planes"), [...ranges], 18, plane)),
+    h(Growing, {
+      container: "div.grid",
+      entries: clusters.toSorted((a, b) => b.size - a.size),
+      size: 12,
+      show: showCluster,
+    }),
+    ranges.size > 0 && h(Planes, { units, ranges, hexagonal, add: addColumn }),
   ];
+}
+
+export function MapView() {
+  const {
+    path,
+    version: { version },
+    stamp,
+  } = useTrained();
+  const [column, setColumns] = useStateOf(/** @type {string[]} */ ([]), [version]);
+  const units = useLoad(
+    (signal) =>
+      all(
+        `${path}/units`,
+        "units",
+        { version, terms: 6, columns: TELLING_COLUMNS, column },
+        signal,
+      ),
+    [version],
+    { again: [stamp, String(column)] },
+  );
+  const clusters = useLoad(
+    (signal) => all(`${path}/clusters`, "clusters", { version }, signal),
+    [version],
+    { again: [stamp] },
+  );
+  const addColumn = (name) => setColumns([name, ...column]);
+  return loaded(units, (units) =>
+    loaded(clusters, (clusters) => h(Explorer, { units, clusters, addColumn })),
+  );
 }

@@ -1,113 +1,190 @@
 // Score and loading plots, for kinds that project rows onto a few axes.
-import { all, post, storedRows } from "../lib/api.js";
-import { distinct, extent, graded, within } from "../lib/colors.js";
-import { card, fill, h, note, select } from "../lib/dom.js";
+import { useMemo, useState } from "preact/hooks";
+import { all, get } from "../lib/api.js";
+import { bulk, distinct, graded, labelColors, within } from "../lib/colors.js";
+import { card, h, note, row } from "../lib/dom.js";
 import * as format from "../lib/format.js";
-import { lineChart } from "../parts/chart.js";
+import { useLoad, useTrained } from "../lib/hooks.js";
+import { LineChart } from "../parts/chart.js";
+import { link, loaded, select } from "../parts/controls.js";
 import { bars, colorBar, legend } from "../parts/figures.js";
-import { scatter } from "../parts/scatter.js";
+import { Scatter } from "../parts/scatter.js";
 import { unitDetails } from "../parts/unit.js";
 
-const MOST_ARROWS = 20;
-
-/** Rows take their label's colour, or else their first target's, or else show which are novel. */
-function colouring(rows, results, { version: { columns, labels }, colorOf }) {
-  const [target] = columns.targets;
-  const labelOf = (i) => rows[i][columns.label];
-  const known = [...new Set([...labels, ...rows.map((_, i) => labelOf(i) ?? [])].flat())];
-  if (known.length) {
-    const color = labels.length ? colorOf : (label) => distinct(known.indexOf(label));
-    return { key: legend(known, color), of: (i) => [color(labelOf(i)), format.label(labelOf(i))] };
-  }
-  if (target) {
-    const range = extent(rows.map((row) => row[target]));
-    const of = (i) => [
-      graded(within(range, rows[i][target])),
-      `${target} ${format.number(rows[i][target])}`,
-    ];
-    return { key: h("div.row", {}, note(target), colorBar(range)), of };
-  }
-  const color = (name) => distinct(name === "novel" ? 3 : 0);
-  const names = results.map((result) => (result.novel ? "novel" : "ordinary"));
-  return { key: legend(["ordinary", "novel"], color), of: (i) => [color(names[i]), names[i]] };
-}
-
+const MOST_BARS = 15;
 const axisName = (unit) =>
   `Component ${unit.unit + 1} (${format.percent(unit.variance_explained)})`;
 
-/** Arrows for a few columns, curves for many, as a spectrum has, and bars for terms. */
-function loadings(axes, { version, signal }) {
-  const names = [...new Set([...version.columns.numbers, ...Object.keys(axes[0].loadings ?? {})])];
-  const of = (unit) => names.map((name) => unit.loadings[name]);
-  if (!axes[0].loadings)
-    return axes.map((unit) => [h("h3", {}, axisName(unit)), unitDetails(unit)]);
-  if (names.length > MOST_ARROWS) {
-    const lines = axes.map((unit) => ({
-      name: axisName(unit),
-      color: distinct(unit.unit),
-      x: [...names.keys()],
-      y: of(unit),
-    }));
-    return lineChart("Loadings", "Column", signal, {
-      height: 380,
-      tick: (place) => names[place] ?? "",
-      space: 130,
-    }).show(lines);
+/**
+ * Rows take the colour of their stored label, or else of their first target.
+ * @param {Json[]} results
+ * @param {TrainedView} view
+ */
+function colouring(results, { version, colorOf, showRows }) {
+  const answers = results.map((result) => result._answer).filter((it) => it != null);
+  const [target] = version.columns.targets;
+  if (target && !version.columns.label) {
+    const range = bulk(answers);
+    return {
+      key: row(note(target), colorBar(range)),
+      of: (answer) => graded(within(range, answer)),
+    };
   }
-  const [x, y] = axes.map(of);
-  if (!y) return bars(names.map((name, i) => ({ name, value: x[i] })));
-  const arrows = names.map((name, i) => ({ name, x: x[i], y: y[i], color: distinct(0) }));
-  return scatter("Loadings", axes.map(axisName), arrows, signal, true);
+  const labels = [...new Set([...version.labels, ...answers.flat()])];
+  const of = version.labels.length
+    ? colorOf
+    : labels.length
+      ? labelColors(labels)
+      : () => distinct(0);
+  return { key: legend(labels, of, (label) => showRows(format.label(label), { label })), of };
 }
 
-export async function scoresView(context) {
-  const { path, version, signal } = context;
-  const [rows, units] = await Promise.all([
-    storedRows(path, 2000),
-    all(`${path}/units`, "units", { terms: 4 }),
-  ]);
-  const { results } = rows.length ? await post(`${path}/predict`, { rows }) : { results: [] };
-  const colours = colouring(rows, results, context);
-  const plots = h("div.grid.wide");
-  const options = units.map((unit) => [unit.unit, axisName(unit)]);
-  const pickers = ["Across", "Up"]
-    .slice(0, units.length)
-    .map((name, place) => [name, select(options, place, { onchange: draw })]);
+/** The columns with the largest values, and the curve over all of a wide table. */
+function byColumn(name, values, columns) {
+  const names = [...new Set([...columns, ...Object.keys(values)])];
+  const largest = names
+    .map((name) => ({ name, value: values[name] }))
+    .sort((a, b) => Math.abs(b.value) - Math.abs(a.value));
+  const lines = [
+    { name, color: distinct(0), x: [...names.keys()], y: names.map((it) => values[it]) },
+  ];
+  const wide = names.length > MOST_BARS;
+  return card(
+    name,
+    wide && note(`The strongest of ${format.count(names.length, "column")}.`),
+    bars(largest.slice(0, wide ? 8 : MOST_BARS)),
+    wide && h(LineChart, { name, lines, across: "Column", names }),
+  );
+}
 
-  function draw() {
-    const axes = pickers.map(([, picker]) => units[picker.value]);
-    // With one component, the rows are spread out by their order.
-    const names = [...axes.map(axisName), "Row"];
-    const points = results.flatMap(({ scores }, i) => {
-      if (!scores) return [];
-      const [color, about] = colours.of(i);
-      const [x, y = i + 1] = axes.map((unit) => scores[unit.unit]);
-      return {
-        x,
-        y,
-        color,
-        name: [rows[i][version.columns.id], about].filter((part) => part != null).join(": "),
-      };
-    });
-    const scores = points.length
-      ? [scatter("Scores", names, points, signal), colours.key]
-      : note("The model has no stored rows to plot.");
-    fill(plots, card("Scores", scores), card("Loadings", loadings(axes, context)));
-  }
-
-  draw();
-  const shares = units.map(({ unit, variance_explained: value }) => ({
+function Plots({ units, sample }) {
+  const view = useTrained();
+  const {
+    version: { columns, metrics },
+    showRows,
+  } = view;
+  const [places, setPlaces] = useState([0, 1].slice(0, units.length));
+  const axes = places.map((place) => units[place]);
+  const colours = useMemo(() => colouring(sample.results, view), [sample]);
+  const pointsOf = (place) =>
+    sample.results
+      .filter((it) => it.scores)
+      .map((it) => ({
+        ...place(it),
+        row: it._number,
+        novel: it.novel,
+        color: colours.of(it._answer),
+        name: [
+          `Row ${it._number}`,
+          it._answer == null ? null : format.answer(it._answer),
+          it.novel && "unusual",
+        ]
+          .filter(Boolean)
+          .join(", "),
+      }));
+  // With one component, the rows are spread out by their number.
+  const scores = useMemo(
+    () => pointsOf((it) => ({ x: it.scores[places[0]], y: it.scores[places[1]] ?? it._number })),
+    [sample, places],
+  );
+  const distances = useMemo(() => pointsOf((it) => ({ x: it.t2, y: it.q })), [sample]);
+  const { t2_limit: t2, q_limit: q } = metrics;
+  const loadings = useMemo(
+    () =>
+      axes[1]?.loadings &&
+      Object.keys(axes[0].loadings).map((name) => ({
+        name,
+        x: axes[0].loadings[name],
+        y: axes[1].loadings[name],
+        color: distinct(0),
+      })),
+    [units, places],
+  );
+  const picker = (place, side) => {
+    const options = units.map((unit) => [unit.unit, axisName(unit)]);
+    return h(
+      "label.row",
+      {},
+      ["Across", "Up"][side],
+      select(options, place, (it) => setPlaces(places.with(side, it))),
+    );
+  };
+  const some =
+    sample.results.length < sample.total
+      ? `A sample of ${sample.results.length.toLocaleString("en")} from ${format.count(sample.total, "row")}, with the most unusual ones.`
+      : `All ${format.count(sample.total, "row")}.`;
+  const shares = units.slice(0, 12).map(({ unit, variance_explained: value }) => ({
     name: `Component ${unit + 1}`,
     value,
     text: format.percent(value),
   }));
   return [
+    row(places.map(picker)),
     h(
-      "div.row",
+      "div.grid.wide",
       {},
-      pickers.map(([name, picker]) => h("label.row", {}, name, picker)),
+      card(
+        "The rows",
+        scores.length > 0 && [
+          h(Scatter, { name: "Scores", axes: [...axes.map(axisName), "Row"], points: scores }),
+          colours.key,
+        ],
+        row(
+          note(some, " Unusual rows are ringed in red."),
+          sample.novel > 0 &&
+            link(`Show ${format.count(sample.novel, "unusual row")}`, () =>
+              showRows("Unusual rows", { novel: true }),
+            ),
+        ),
+      ),
+      t2 != null &&
+        scores.length > 0 &&
+        card(
+          "How unusual each row is",
+          h(Scatter, {
+            name: "T² and Q",
+            axes: ["T²: far along the components", "Q: off the components"],
+            points: distances,
+            guides: [
+              [
+                [0, q],
+                [t2, q],
+                [t2, 0],
+              ],
+            ],
+          }),
+          note("Ordinary rows lie inside the lines."),
+        ),
+      loadings?.length <= MOST_BARS
+        ? card(
+            "The columns",
+            h(Scatter, {
+              name: "Loadings",
+              axes: axes.map(axisName),
+              points: loadings,
+              arrows: true,
+            }),
+          )
+        : axes.map((unit) =>
+            unit.loadings
+              ? byColumn(axisName(unit), unit.loadings, columns.numbers)
+              : card(axisName(unit), unitDetails(unit)),
+          ),
+      units.at(-1).vip &&
+        byColumn("Importance for the prediction (VIP)", units.at(-1).vip, columns.numbers),
+      card("How much each component keeps", bars(shares, 1)),
     ),
-    plots,
-    card("Variance explained", bars(shares.slice(0, 12), 1)),
   ];
+}
+
+export function ScoresView() {
+  const { path, version, stamp } = useTrained();
+  const load = (signal) =>
+    Promise.all([
+      all(`${path}/units`, "units", { terms: 4 }, signal),
+      get(`${path}/results`, {}, signal),
+    ]);
+  return loaded(useLoad(load, [version.version], { again: [stamp] }), ([units, sample]) =>
+    h(Plots, { units, sample }),
+  );
 }

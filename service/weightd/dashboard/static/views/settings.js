@@ -1,67 +1,68 @@
 // Changing a model's settings, training again, and deleting it.
-import { post, send } from "../lib/api.js";
-import { action, ask, card, h, note, outlet } from "../lib/dom.js";
-import { nullIsAValue, schemaFields } from "../parts/schema-form.js";
+import { useState } from "preact/hooks";
+import { change, get } from "../lib/api.js";
+import { ask } from "../lib/dialog.js";
+import { card, h, note, row, success } from "../lib/dom.js";
+import * as format from "../lib/format.js";
+import { useAction, useDraft, useView } from "../lib/hooks.js";
+import { button, checkbox, link, outcome } from "../parts/controls.js";
+import { editedValues, schemaFields } from "../parts/schema-form.js";
 
-export function settingsView({ path, model, kind, inputSchema }) {
-  const fields = {
-    params: schemaFields(kind.params, model.params),
-    input: schemaFields(inputSchema, model.input),
-  };
-  const [status, deletion] = [outlet(), outlet()];
-  const form = h(
-    "form.stack",
-    { onsubmit: (event) => event.preventDefault() },
-    card("Parameters", fields.params),
-    card("Input", fields.input),
-  );
+export function SettingsView() {
+  const { path, model, version, kind, inputSchema, refresh } = useView();
+  const [params, setParams] = useDraft("params", {});
+  const [input, setInput] = useDraft("input", {});
+  const [candidate, setCandidate] = useState(false);
+  const action = useAction();
+  // `type` applies only to the next upload, whose roles are set under Data.
+  const { type: _, ...inputs } = inputSchema.properties;
+  const edited = Object.keys({ ...params, ...input });
+  const discard = () => [setParams({}), setInput({})];
 
-  /** The service merges settings key by key, so an emptied field is sent as null. */
-  const changes = (key) => ({
-    ...Object.fromEntries(Object.keys(model[key]).map((name) => [name, null])),
-    ...fields[key].values(),
-  });
-
+  /** Only the edited fields are sent, so that others' changes to the rest stay. */
   async function save() {
-    if (!form.reportValidity()) throw new Error("A field is not valid.");
-    const filled = fields.input.values();
-    for (const name of Object.keys(model.input)) {
-      if (nullIsAValue(inputSchema.properties[name]) && !(name in filled)) {
-        throw new Error(`Once set, ${name} cannot be left empty. Give a value, or null for none.`);
-      }
-    }
-    const { params, input } = await (
-      await send("PATCH", path, { params: changes("params"), input: changes("input") })
-    ).json();
-    Object.assign(model, { params, input });
-    return h("p.success", {}, "Saved. The next run uses these settings.");
+    const body = {
+      params: editedValues(kind.params.properties, params),
+      input: editedValues(inputs, input),
+    };
+    if (edited.length) await change("PATCH", path, { body });
+    await refresh();
+    discard();
+    return success("Saved. The next training uses these settings.");
   }
 
   async function train() {
     await save();
-    await post(`${path}/train`);
+    await change("POST", `${path}/train`, { options: { activate: !candidate } });
     location.hash = `#/models/${model.name}/training`;
   }
 
   async function remove() {
-    const warning = note(
-      "Its versions, stored rows and history go with it. This cannot be undone.",
+    const totals = ["versions", "examples"].map(
+      async (list) => (await get(`${path}/${list}`, { limit: 1 })).total,
     );
-    if (!(await ask(`Delete ${model.name}?`, warning, "Delete", "danger"))) return;
-    await send("DELETE", path);
+    const [versions, rows] = await Promise.all(totals);
+    const loss = `Its ${format.count(versions, "version")} and ${format.count(rows, "learned row")} go with it, as do its other rows and its history. This cannot be undone.`;
+    if (!(await ask(`Delete ${model.name}?`, note(loss), "Delete", "danger"))) return;
+    await change("DELETE", path);
     location.hash = "#/";
   }
 
-  const saving = h(
-    "div.row",
-    {},
-    action("Save and train again", status, train, "primary"),
-    action("Save", status, save),
-  );
   return [
-    form,
-    status,
-    deletion,
-    h("div.row.apart", {}, saving, action("Delete model", deletion, remove, "danger")),
+    card("How it learns", schemaFields(kind.params.properties, model.params, params, setParams)),
+    card("How it reads rows", schemaFields(inputs, model.input, input, setInput)),
+    edited.length > 0 &&
+      row(note(`Not saved yet: ${edited.map(format.title).join(", ")}.`), link("Discard", discard)),
+    outcome(action),
+    h(
+      "div.row.apart",
+      {},
+      row(
+        button(action, "Save and train again", train, "primary"),
+        button(action, "Save", save),
+        version && checkbox("Keep the new version as a candidate", candidate, setCandidate),
+      ),
+      button(action, "Delete model", remove, "danger"),
+    ),
   ];
 }

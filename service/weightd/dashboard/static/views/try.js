@@ -1,102 +1,73 @@
 // Asking about one row, and correcting the answer.
-import { post } from "../lib/api.js";
-import { action, card, h, note, outlet, swatch, warnings } from "../lib/dom.js";
-import * as format from "../lib/format.js";
+import { useMemo } from "preact/hooks";
+import { card, h, note, stack } from "../lib/dom.js";
+import { useDraft, useLoad, useTrained } from "../lib/hooks.js";
 import { answer, predict } from "../parts/answer.js";
+import { answerPicker } from "../parts/answer-picker.js";
+import { held, loaded } from "../parts/controls.js";
 import { explanation } from "../parts/explanation.js";
-import { rowForm } from "../parts/row-form.js";
+import { useLessons } from "../parts/lessons.js";
+import { RowForm, typedRow } from "../parts/row-form.js";
 
-const MOST_BUTTONS = 12;
 const OPTIONS = { explain: true, explain_terms: 200, top_k: 6 };
 
-export function tryView(context) {
-  const { path, kind, version, colorOf } = context;
-  const { columns } = version;
-  const [output, correction, status] = [outlet(), outlet(), outlet()];
-  const labels = [...version.labels];
-  const learns = kind.calls.includes("learn") && labels.length > 0;
+/**
+ * For a list of labels, a result that explains each: that label alone is let through.
+ * @param {TrainedView} view
+ * @param {Json} row
+ * @param {Json} result
+ */
+function eachLabel(view, row, { labels }, signal) {
+  const alone = (label) =>
+    Object.fromEntries(view.version.labels.map((it) => [it, it === label ? 0 : 1]));
+  return Promise.all(
+    labels
+      .slice(0, 6)
+      .map((label) => predict(view, row, { ...OPTIONS, thresholds: alone(label) }, signal)),
+  );
+}
 
-  async function teach(row, result, label) {
-    const given = result.labels ?? [];
-    const toggled = given.includes(label)
-      ? given.filter((other) => other !== label)
-      : [...given, label];
-    const taught = columns.multi_label ? toggled : label;
-    const learned = await post(`${path}/learn`, {
-      rows: [{ ...row, [columns.label ?? "label"]: taught }],
-    });
-    if (!labels.some((known) => String(known) === String(label))) labels.push(label);
-    await show(row);
-    return [
-      h("p.success", {}, `Learned as ${format.label(taught) || "having no label"}.`),
-      warnings(learned.warnings),
-    ];
+export function TryView() {
+  const view = useTrained();
+  const { version, stamp } = view;
+  const [typed, setTyped] = useDraft("row", new Map());
+  const lessons = useLessons();
+  const row = useMemo(() => typedRow(version.columns, typed), [typed, version.version]);
+
+  async function ask(signal) {
+    if (!row) return null;
+    const result = await predict(view, row, OPTIONS, signal);
+    const explained =
+      result.labels?.length > 1 ? await eachLabel(view, row, result, signal) : [result];
+    return { row, result, explained };
   }
 
-  function corrections(row, result) {
-    const likely = (result.top ?? []).map((entry) => entry.label);
-    // Other clients may have taught labels since this page was opened.
-    const offered = labels.length > MOST_BUTTONS ? likely : [...new Set([...labels, ...likely])];
-    const button = (label) =>
-      action([swatch(colorOf(label)), format.label(label)], status, () =>
-        teach(row, result, label),
-      );
-    const other = h("input", {
-      list: "labels",
-      required: true,
-      placeholder: "Another label",
-      "aria-label": "Another label",
-    });
-    const onsubmit = (event) => {
-      event.preventDefault();
-      status.show(() =>
-        teach(row, result, labels.find((known) => String(known) === other.value) ?? other.value),
-      );
-    };
-    return card(
-      "Correct it",
-      note(
-        columns.multi_label ? "Click a label to add it or take it away." : "Click the right label.",
-        " The model learns it at once.",
-      ),
-      h("div.row", {}, offered.map(button)),
-      h(
-        "form.row",
-        { onsubmit },
-        other,
-        h(
-          "datalist",
-          { id: "labels" },
-          labels.map((value) => h("option", { value: String(value) })),
-        ),
-        h("button", {}, "Teach"),
-      ),
-    );
-  }
-
-  function show(row) {
-    const asked = row && predict(context, row, OPTIONS);
-    correction.show(async () => {
-      const result = await asked?.catch(() => null);
-      return learns && result && corrections(row, result);
-    });
-    return output.show(async () => {
-      if (!row) return note("The answer appears here as you type.");
-      const result = await asked;
-      return [answer(result, colorOf), explanation(result, row, version)];
-    });
-  }
-
-  const onrow = (row) => {
-    status.show(() => null);
-    show(row);
+  const asked = useLoad(ask, [], { again: [row, stamp], pause: 120 });
+  const show = (data) =>
+    data
+      ? [
+          answer(data.result, view),
+          data.explained.map((it, at) =>
+            explanation(it, data.row, version, data.result.labels?.[at]),
+          ),
+        ]
+      : note("The answer appears here as you type.");
+  const { result } = asked.data ?? {};
+  const picking = {
+    subject: asked.data,
+    action: held(lessons.action, asked.busy),
+    onAnswer: (given) => lessons.teach([row], given),
+    current: result?.labels,
+    top: result?.top,
   };
-  show(null);
   return h(
     "div.halves",
     {},
-    card("Input", rowForm(context, onrow)),
-    h("div.spanning", {}, card("Answer", output)),
-    h("div.stack", {}, correction, status),
+    card("Input", h(RowForm, { typed, setTyped })),
+    h("div.spanning", {}, card("Answer", loaded(asked, show))),
+    stack(
+      lessons.type && result && card("Correct it", answerPicker(lessons.type, picking)),
+      lessons.status(),
+    ),
   );
 }
