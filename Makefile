@@ -16,14 +16,15 @@ run-with-encoders: $(VENV)/group-encoder run
 kernels: $(VENV)/installed
 	$(BIN)/python -c "from weightd.core.kinds import KINDS; KINDS.load_all()"
 
-test: $(VENV)/group-test kernels
+test: $(VENV)/group-test kernels node_modules
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
-lint: $(VENV)/group-lint
+lint: $(VENV)/group-lint node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent lint
 
 # DATA is a folder of data sets; docs/performance.md says where they come from.
 bench: $(VENV)/group-peers $(addprefix $(VENV)/apart/,mlflow mlserver bentoml setfit-python)
@@ -31,6 +32,10 @@ bench: $(VENV)/group-peers $(addprefix $(VENV)/apart/,mlflow mlserver bentoml se
 
 docs: $(VENV)/installed
 	$(BIN)/python -m tests.reference > docs/reference.md
+
+node_modules: package-lock.json
+	npm ci --silent --no-audit --no-fund
+	@touch $@
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "weightd needs Python 3.14 or later: set PYTHON=")'

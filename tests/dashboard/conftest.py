@@ -6,7 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.server import Server, eventually
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +17,7 @@ def browser():
         yield playwright.chromium.launch(executable_path=program, args=["--no-proxy-server"])
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def site(tmp_path_factory):
     """A server with its demo models trained."""
     with Server(f"sqlite:///{tmp_path_factory.mktemp('site')}/weightd.db", "--demo") as server:

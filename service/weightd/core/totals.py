@@ -71,7 +71,9 @@ class Totals:
     def add_curves(self, labels: list[Label], probabilities: Array, truth: Array) -> None:
         if (every := self._all_labels or labels) != labels:
             places = label_codes(every, labels)
-            probabilities, truth = (it[:, places] * (places >= 0) for it in (probabilities, truth))
+            probabilities, truth = (
+                it.take(places, axis=1) * (places >= 0) for it in (probabilities, truth)
+            )
         self._curves = self._curves or Curves(every)
         self._curves.add(probabilities, truth)
 

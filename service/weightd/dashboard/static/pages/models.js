@@ -23,10 +23,7 @@ function ModelCard({ model }) {
     { again: [model.revision, number], every: (data) => (isOpen(data?.[0][0]) ? 1000 : 15000) },
   );
   const [[run], version] = summary.data ?? [[]];
-  const live = version && [
-    tiles(version.metrics, 2, false),
-    version.labels.length > 0 && provenance(version.metrics),
-  ];
+  const live = version && [tiles(version.metrics, 2, false), provenance(version.metrics)];
   return h(
     "a.card",
     { href: `#/models/${name}`, "aria-busy": summary.busy },

@@ -63,7 +63,8 @@ function LabelPicker({ subject, action, onAnswer, current, top = [], keys, sever
     setTyped("");
   }
 
-  function workFor(key) {
+  function workFor({ key, shiftKey }) {
+    if (key === "Enter" && shiftKey && fresh.length) return () => pick(fresh[0]);
     if (key === "Enter" && several && !typed) return () => action.run(() => onAnswer(chosen));
     const place = key === "Enter" ? 0 : numbered && /^[1-9]$/.test(key) ? Number(key) - 1 : -1;
     if (place in shown && (typed || top.length || key !== "Enter")) return () => pick(shown[place]);
@@ -72,9 +73,7 @@ function LabelPicker({ subject, action, onAnswer, current, top = [], keys, sever
 
   function onKeyDown(event) {
     const work =
-      event.isComposing || event.altKey || event.ctrlKey || event.metaKey
-        ? null
-        : workFor(event.key);
+      event.isComposing || event.altKey || event.ctrlKey || event.metaKey ? null : workFor(event);
     if (!work) return;
     event.preventDefault();
     if (!event.repeat) work();
@@ -92,7 +91,9 @@ function LabelPicker({ subject, action, onAnswer, current, top = [], keys, sever
       numbered && place < MOST_SHOWN && h("kbd", { "aria-hidden": true }, place + 1),
       labels.includes(label) ? swatch(colorOf(label)) : "New label: ",
       h("bdi", {}, format.label(label)),
-      likely.has(label) && h("small", { "aria-hidden": true }, format.percent(likely.get(label))),
+      labels.length > 1 &&
+        likely.has(label) &&
+        h("small", { "aria-hidden": true }, format.percent(likely.get(label))),
     );
   const name = labels.length ? "Find a label, or type a new one" : "Type a label";
   const enter = several
@@ -119,6 +120,7 @@ function LabelPicker({ subject, action, onAnswer, current, top = [], keys, sever
     note(
       found.length > MOST_SHOWN && `Type to find any of ${format.count(found.length, "label")}. `,
       enter,
+      found.length > 0 && fresh.length > 0 && " Shift and Enter make the new label.",
     ),
   ];
 }

@@ -79,7 +79,9 @@ export const tiles = (metrics, most = 4, explained = true) =>
   );
 
 /** What metrics were measured on. @param {Json} metrics */
-export function provenance({ measured_on: on, measured_rows: measured, rows = measured }) {
+export function provenance(metrics) {
+  const { measured_on: on, measured_rows: measured, rows = measured } = metrics;
+  if (!("accuracy" in metrics || "rmse" in metrics)) return null;
   const text = `Measured on ${MEASURED_ON[on]}${rows ? ` (${format.count(rows, "row")})` : ""}.`;
   return on && (on === "training" || on === "taught" ? h("p.warning", {}, text) : note(text));
 }

@@ -25,7 +25,7 @@ export function plane(names, ranges, paint, hooks = {}) {
   };
   const options = {
     scales: { x: { time: false, range: ranges[0] }, y: { range: ranges[1] } },
-    axes: [axis({ label: names[0], size: 32 }), axis({ label: names[1] })],
+    axes: [axis({ label: names[0], size: 32 }), axis({ label: names[1], size: 66 })],
     series: [{}, { paths: () => null, points: { show: false } }],
     legend: { show: false },
     cursor: { drag: { x: true, y: true, setScale: false }, points: { show: false } },
@@ -77,7 +77,7 @@ export function Scatter({ name, axes, points, arrows, guides = [] }) {
     context.textAlign = "center";
     const [write, muted, against] = [writer(context), themed("--muted")(), themed("--against")()];
     for (const ends of guides) {
-      Object.assign(context, { strokeStyle: muted, lineWidth: devicePixelRatio }).beginPath();
+      Object.assign(context, { strokeStyle: muted, lineWidth: 1.5 * devicePixelRatio }).beginPath();
       for (const end of ends) context.lineTo(...at(...end));
       context.stroke();
     }
@@ -117,7 +117,11 @@ export function Scatter({ name, axes, points, arrows, guides = [] }) {
   }
 
   const ranges = ["x", "y"].map((side) =>
-    padded([arrows ? 0 : NaN, ...points.map((it) => it[side])]),
+    padded([
+      arrows ? 0 : NaN,
+      ...points.map((it) => it[side]),
+      ...guides.flat().map((end) => end["xy".indexOf(side)]),
+    ]),
   );
   const build = (zoom) => plane(axes, zoom ?? ranges, paint, { setCursor: [chooseNearest] });
   const help = "Point or use the arrow keys to choose. Drag to zoom.";

@@ -19,6 +19,8 @@ export function columnRanges(units) {
 function positions({ prototype, box }, ranges) {
   const line = ([name, range]) => {
     const [low, high] = box ? [box.low[name], box.high[name]] : [prototype[name], prototype[name]];
+    // What is tiny beside the range is noise.
+    const rounded = (it) => format.number(Math.abs(it) < 1e-4 * (range[1] - range[0]) ? 0 : it);
     const style = {
       left: `${96 * within(range, low)}%`,
       right: `${96 * (1 - within(range, high))}%`,
@@ -26,7 +28,7 @@ function positions({ prototype, box }, ranges) {
     return [
       h("bdi.name", { title: name }, name),
       h("span.track", {}, h("span.stretch", { style })),
-      h("span.amount", {}, [...new Set([low, high].map(format.number))].join(" to ")),
+      h("span.amount", {}, [...new Set([low, high].map(rounded))].join(" to ")),
     ];
   };
   return h("div.bars", {}, [...ranges].map(line));
@@ -52,8 +54,10 @@ export function unitDetails(unit, ranges, colorOf) {
  * A cluster's or topic's own words: its main label, its terms, or what is high and low in it.
  * @param {Json} group
  */
-export function groupName({ label, share, terms = [], profile = [] }, words = 3) {
-  if (share > 0.5) return `mostly ${format.label(label)}`;
+export function groupName({ labels = [], terms = [], profile = [] }, words = 3) {
+  const main = labels.slice(0, labels[0]?.share > 0.5 ? 1 : 2);
+  if (main.reduce((sum, it) => sum + it.share, 0) > 0.5)
+    return `mostly ${main.map((it) => it.label).join(" and ")}`;
   const columns = profile.map((it) => `${it.difference > 0 ? "high" : "low"} ${it.feature}`);
   const own = terms
     .map((it) => it.term)

@@ -129,7 +129,7 @@ export function EvaluateView() {
       }),
     ];
   return [
-    !loading.data && !file && [answers && provenance(version.metrics), tiles(version.metrics)],
+    !loading.data && !file && [provenance(version.metrics), tiles(version.metrics)],
     file && row(link("Back to the model's own rows", () => setFile(null))),
     loaded(
       loading,

@@ -8,7 +8,7 @@ import { useDraft, useLoad, useView } from "../lib/hooks.js";
 import { predict } from "../parts/answer.js";
 import { answerPicker } from "../parts/answer-picker.js";
 import { LineChart } from "../parts/chart.js";
-import { button, choices, Growing, held, link, loaded } from "../parts/controls.js";
+import { button, choices, Growing, held, link, loaded, select } from "../parts/controls.js";
 import { provenance, tiles } from "../parts/figures.js";
 import { useLessons } from "../parts/lessons.js";
 import { tellingColumns } from "../parts/rows.js";
@@ -22,6 +22,14 @@ const WHY = {
   random: "This row was drawn at random, to measure the model fairly.",
 };
 const TYPES = { "One label": "label", "Several labels": "labels", "An amount": "target" };
+/** @type {[number | undefined, string][]} */
+const COUNTS = [
+  [undefined, "As many as fit"],
+  [5, "5 topics"],
+  [20, "20 topics"],
+  [50, "50 topics"],
+  [100, "100 topics"],
+];
 const HONEST = ["test", "held_out", "cross_validation"];
 
 function rowDisplay(cells, columns) {
@@ -165,7 +173,11 @@ function Suspects() {
  */
 function Topics({ novel }) {
   const { path, colorOf, showRows } = useView();
-  const loading = useLoad((signal) => analysis(`${path}/topics`, { novel }, signal), [novel]);
+  const [count, setCount] = useState(undefined);
+  const loading = useLoad(
+    (signal) => analysis(`${path}/topics`, { novel, count }, signal),
+    [novel, count],
+  );
   const show = (it) =>
     groupCard(it, distinct(it.topic), colorOf, () => showRows(groupName(it), { topic: it.topic }));
   const about = novel
@@ -181,6 +193,7 @@ function Topics({ novel }) {
           rows < total &&
             ` They are of a sample: ${format.count(rows, "row")} of ${total.toLocaleString("en")}.`,
         ),
+        select(COUNTS, count, setCount, { "aria-label": "How many topics" }),
         link("Group again", loading.reload),
       ),
       topics.length

@@ -153,7 +153,7 @@ function Plots({ units, sample }) {
               ],
             ],
           }),
-          note("Ordinary rows lie inside the lines."),
+          note("Ordinary rows lie inside the lines. Drag to zoom in on them."),
         ),
       loadings?.length <= MOST_BARS
         ? card(

@@ -9,7 +9,7 @@ import { explanation } from "../parts/explanation.js";
 import { useLessons } from "../parts/lessons.js";
 import { RowForm, typedRow } from "../parts/row-form.js";
 
-const OPTIONS = { explain: true, explain_terms: 200, top_k: 6 };
+const OPTIONS = { explain: true, explain_terms: 200, top_k: 9 };
 
 /**
  * For a list of labels, a result that explains each: that label alone is let through.
