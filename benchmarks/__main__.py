@@ -20,6 +20,7 @@ NAMES = [
     "corrections",
     "labelling",
     "traffic",
+    "dashboard",
     "live",
     "over_http",
     "history",

@@ -56,6 +56,7 @@ def compare(numbers: Array, labels: Array | None, vigilance: float) -> Json:
         return FuzzyARTMAP(vigilance, ALPHA, 1.0).fit(coded, labels, match_tracking="MT-")
 
     params = {"vigilance": vigilance, "alpha": ALPHA, "epochs": 1, "shuffle": False}
+    params["variant"] = "fuzzy"
     seconds, network = timed(partial(fitted, "art", data, {"scale": "none"}, **params), 7)
     peer_seconds, peer = timed(fit_peer, budget=0.7)
     peer_units = peer if labels is None else peer.module_a
