@@ -16,8 +16,9 @@ run-with-encoders: $(VENV)/group-encoder run
 kernels: $(VENV)/installed
 	$(BIN)/python -c "from weightd.core.kinds import KINDS; KINDS.load_all()"
 
+# Three processes suit two cores, as many tests wait for a server.
 test: $(VENV)/group-test kernels node_modules
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
 
 lint: $(VENV)/group-lint node_modules
 	$(BIN)/ruff check .

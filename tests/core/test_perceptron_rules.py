@@ -105,7 +105,7 @@ def test_margin_reaches_the_least_of_its_objective(task):
         size = (moved[:-1] ** 2).sum() + (moved[-1] ** 2).sum() / bias_rate
         return size / 2 + 0.3 * (slack**2).sum()
 
-    least = minimize(objective, start.ravel(), options={"maxiter": 60}).fun
+    least = minimize(objective, start.ravel() + 1e-3, method="L-BFGS-B").fun
     assert objective(weights.ravel()) <= least * (1 + 1e-4)
 
 

@@ -21,7 +21,7 @@ def test_demos_come_once_and_leave_a_users_model_alone(new_database):
 
     with closing(service.database):
         given = {"name": "demo-weather", "kind": "art", "params": {}, "input": {}, "gate": None}
-        own = models.create_model(service, given | {"description": ""}, None)
+        own = models.create_model(service, given | {"description": "", "capture": None}, None)
         with ThreadPoolExecutor(4) as copies:
             list(copies.map(add_demo_models, [config] * 4))
         assert runs_by_model() == {"demo-machines": 1, "demo-messages": 1, "demo-weather": 0}

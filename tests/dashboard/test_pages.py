@@ -50,7 +50,8 @@ def test_the_vendored_libraries_are_the_checked_ones(packages):
         assert (VENDOR / path.rpartition("/")[2]).read_bytes() == (packages / path).read_bytes()
 
 
-@pytest.mark.parametrize("kind", KINDS)
+# These four have all tabs between them.
+@pytest.mark.parametrize("kind", KINDS if ROUNDS else ["perceptron", "som", "art", "pls"])
 def test_every_tab_is_accessible_fits_a_phone_and_keeps_markup_as_text(page, site, audit, kind):
     model, data = site.create(kind), blobs()
     data |= {"labels": [MARKUP + label for label in data["labels"]]}

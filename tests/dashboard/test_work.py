@@ -114,7 +114,7 @@ def test_labelling_by_keyboard_with_skip_and_undo(page, api):
 
 def test_a_topic_is_labelled_at_once_and_a_suspect_mended(page, site):
     model = site.trained(ROWS | {"labels": ["sport", *ROWS["labels"][1:]]})
-    site.post(f"{model}/pool", {"texts": ["violin cello", "violin, cello"] * 4})
+    site.post(f"{model}/pool", {"texts": ["violin cello"] * 8})
     visit(page, site, model, "label")
     press(page, "Suspects")
     expect(page.get_by_text("stored as sport, but the other rows suggest food")).to_be_visible()

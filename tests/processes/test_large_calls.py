@@ -64,7 +64,10 @@ def count(reply, word):
     return sum(piece.count(word) for piece in reply.iter_content(MB))
 
 
-@pytest.mark.parametrize(("body", "form"), [("gzip", "csv"), ("parquet", "jsonl"), ("json", "csv")])
+@pytest.mark.parametrize(
+    ("body", "form"),
+    [("gzip", "csv"), *([("parquet", "jsonl"), ("json", "csv")] if ROUNDS else [])],
+)
 def test_many_rows_are_answered_in_bounded_memory(server, body, form):
     path = f"{server.model}/predict?format={form}"
     with server.send("POST", path, data=BODIES[body](), stream=True) as reply:

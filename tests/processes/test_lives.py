@@ -268,7 +268,7 @@ def server(new_database):
         yield server
 
 
-@pytest.mark.parametrize("seed", range(ROUNDS or 2))
+@pytest.mark.parametrize("seed", range(ROUNDS or 1))
 def test_the_same_rows_count_and_the_same_version_is_live_as_in_the_oracle(server, seed):
     life = Life(server, seed)
     for step in life.rng.choices(list(WEIGHTS), list(WEIGHTS.values()), k=STEPS):

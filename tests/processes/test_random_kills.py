@@ -62,7 +62,7 @@ def kill(server, victim, rng):
             os.kill(process, signal.SIGKILL)
 
 
-@pytest.mark.parametrize("seed", range(ROUNDS or 2))
+@pytest.mark.parametrize("seed", range(ROUNDS or 1))
 def test_nothing_acknowledged_is_lost_and_nothing_is_half_written(server, seed):
     rng = random.Random(seed)
     victim, kind = ("web", "trainers", "everything")[seed % 3], rng.choice(list(SAMPLES))

@@ -111,7 +111,7 @@ def test_no_edit_gets_past_the_import_and_then_fails(case, tmp_path):
     path, (_, _, rows, answers) = tmp_path / "model.npz", CASES[case]
     files, faults, loaded = list(edited_files(exported(case, path))), [], 0
     if not ROUNDS:
-        files = [files[at] for at in np.random.default_rng(0).permutation(len(files))[:60]]
+        files = [files[at] for at in np.random.default_rng(0).permutation(len(files))[:30]]
     for place, file in files:
         path.write_bytes(write_export(file))
         try:

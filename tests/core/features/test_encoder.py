@@ -264,6 +264,7 @@ def test_a_hub_models_external_weights_are_fetched_and_a_failure_is_logged(
         threading.Thread(target=hub.serve_forever, daemon=True).start()
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{hub.server_port}")
         monkeypatch.setenv("HF_HOME", str(tmp_path / "cache"))
+        monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", "10")
         with Server(tmp_path / "db", "--workers", "1", encoders="large=owner/model") as server:
             model = server.create(input={"encoder": "large"})
             server.train(model, samples.texts(), 409)
