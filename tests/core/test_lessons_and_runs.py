@@ -9,6 +9,7 @@ from benchmarks import corrections
 from tests import samples
 from tests.datasets import read_texts, text_data, with_targets
 from tests.networks import buffer_of, fitted
+from weightd.core.features.encoder.embeddings import Embeddings
 from weightd.core.training import teach
 
 
@@ -85,3 +86,17 @@ def test_a_misplaced_decimal_point_does_no_harm(factor):
         slip = replace(slip, numbers=slip.numbers * np.where(np.arange(8) == 7, factor, 1))
         teach(network, buffer_of(data), slip)
         assert network.evaluate(data)["accuracy"] > 0.9
+
+
+def test_hard_lessons_bring_a_model_with_an_encoder_to_where_a_run_would(minilm, data_folder):
+    texts, labels = read_texts(data_folder, "banking77.train")
+    data = text_data(texts, labels).take(np.random.default_rng(0).permutation(len(texts))[:3500])
+    unseen, known, settings = data.take(slice(2000, None)), Embeddings(), {"encoder": "minilm"}
+    with known.in_use():
+        network = fitted("perceptron", first := data.take(slice(460)), settings, known)
+        hard = 460 + np.argsort(network.certainty(data.take(slice(460, 2000))))[:60]
+        buffer = buffer_of(first)
+        for rows in np.split(hard, 3):
+            teach(network, buffer, data.take(rows))
+        run = fitted("perceptron", data.take(np.r_[:460, hard]), settings, known)
+        assert network.evaluate(unseen)["accuracy"] > run.evaluate(unseen)["accuracy"] - 0.008

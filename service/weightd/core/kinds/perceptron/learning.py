@@ -239,9 +239,10 @@ class _PendingUpdate:
             self.layer, self._problem(self.excerpt.matrix), rehearsal, after, rates, self.rng
         )
         units, sizes = _differences(before, after, self.task.units)
-        # Leaving out small moves halves the journal, but on shared weights they add up.
+        # Leaving out small moves halves the journal, but on shared weights, as those of an
+        # embedding are too, they add up.
         least = np.zeros(len(sizes))
-        if not self.shared:
+        if not (self.shared or self.network.features.dense_width):
             least[rehearsal.rehearsed] = _LEAST_MOVE * np.abs(after.sizes).max(axis=1).mean()
         moved = np.flatnonzero(np.abs(sizes).max(axis=1) > least)
         update = DualUpdate(rehearsal.places[moved], after.units[moved], after.sizes[moved])
