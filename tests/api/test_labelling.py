@@ -220,6 +220,10 @@ def test_topics_have_their_words_and_rows(api):
         assert topic["terms"][0]["term"] in TOPICS[label]
         assert len(in_pool(api, model, topic=topic["topic"])) == topic["size"]
     assert api.get(f"{model}/runs")["runs"] == []
+    token = api.get(f"{model}/topics", count=3)["token"]
+    assert in_pool(api, model, topic=0, token=token)
+    api.get(f"{model}/topics", count=5, wait=600)
+    api.get(f"{model}/examples", 409, topic=0, token=token)
 
 
 def test_novel_topics_are_those_without_a_label(api):

@@ -99,4 +99,5 @@ def test_hard_lessons_bring_a_model_with_an_encoder_to_where_a_run_would(minilm,
         for rows in np.split(hard, 3):
             teach(network, buffer, data.take(rows))
         run = fitted("perceptron", data.take(np.r_[:460, hard]), settings, known)
-        assert network.evaluate(unseen)["accuracy"] > run.evaluate(unseen)["accuracy"] - 0.008
+        ours, theirs = ([it["label"] for it in own.results(unseen)] for own in (network, run))
+    assert np.mean(np.array(ours) == theirs) > 0.95

@@ -1,7 +1,7 @@
 """Whole pieces of work in Chromium, also with slow replies, lost ones and hasty clicks."""
 
 import re
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import pytest
 from playwright.sync_api import expect
@@ -118,7 +118,6 @@ def test_a_topic_is_labelled_at_once_and_a_suspect_mended(page, site):
     visit(page, site, model, "label")
     press(page, "Suspects")
     expect(page.get_by_text("stored as sport, but the other rows suggest food")).to_be_visible()
-    page.keyboard.type("fo")
     page.keyboard.press("Enter")
     expect(page.get_by_text("Learned a row as food")).to_be_visible()
     press(page, "New topics")
@@ -175,6 +174,7 @@ def test_a_list_of_labels_is_one_lesson_and_each_label_is_explained(page, site):
     visit(page, site, model, "try")
     page.locator("textarea").fill("soup bread")
     expect(page.locator("h3")).to_have_count(2)
+    assert len({it.inner_html() for it in page.locator(".coloured").all()}) == 2
     for label in ("food", "sport"):
         page.get_by_label("Find a label").fill(label)
         page.keyboard.press("Enter")
@@ -216,6 +216,18 @@ def test_a_file_is_added_once_and_replaces_rows_only_when_agreed(page, site):
     expect(page.get_by_role("dialog")).to_contain_text("180 rows will be replaced by the 90")
     press(page, "Cancel")
     assert site.get(f"{model}/runs")["total"] == 2
+    drop(page, "other.csv", b"Body,Topic,Agent\nsoup,food,a\nvisa,travel,b\n")
+    page.get_by_label("Column of the texts").select_option(label="Body")
+    page.get_by_label("Column of the labels").select_option(label="Topic")
+    page.get_by_label("as a candidate").check()
+    press(page, "Train")
+    expect(page.locator(".run .badge")).to_have_text(["succeeded"] * 3)
+    visit(page, site, model, "versions")
+    page.get_by_role("button", name="Delete").first.click()
+    press(page, "Delete")
+    expect(page.get_by_text("candidate", exact=True)).to_have_count(0)
+    settle(page)
+    assert site.get(f"{model}/examples")["total"] == 180
 
 
 def test_rows_are_found_downloaded_merged_and_forgotten(page, site):
@@ -235,10 +247,14 @@ def test_rows_are_found_downloaded_merged_and_forgotten(page, site):
     page.get_by_role("searchbox").fill(ROWS["texts"][5])
     expect(page.get_by_text("of 1 row")).to_be_visible()
     page.get_by_label("Choose row 5").check()
+    page.get_by_label("Find a label").fill("sportt")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("now sport")).to_be_visible()
+    page.get_by_label("Choose row 5").check()
     press(page, "Forget")
     expect(page.get_by_role("dialog")).to_contain_text(re.compile("Versions [12], [12] will be"))
     press(page, "Forget")
-    expect(page.get_by_text("Forgot 1 row")).to_be_visible()
+    expect(page.get_by_text("Forgot 2 rows")).to_be_visible()
     assert site.get(f"{model}/examples")["total"] == 89
 
 
@@ -313,3 +329,35 @@ def test_messages_use_the_pages_words(page, site, message, shown):
     page.goto(site.url)
     words = "text => import('./dashboard/lib/words.js').then((it) => it.plainly(text))"
     assert page.evaluate(words, message) == shown
+
+
+def test_undo_takes_back_a_lesson_without_a_reply_and_passes_one_that_is_gone(page, site):
+    model = site.trained(ROWS)
+    visit(page, site, model, "try")
+    for text in ("soup", "bread", "cheese"):
+        page.locator("textarea").fill(text)
+        expect(page.locator(".coloured")).to_have_text(text)
+        with losing_replies(page, site, "learn") if text == "cheese" else nullcontext():
+            press(page, "sport")
+        settle(page)
+    press(page, "Undo")
+    expect(page.get_by_text("Took back")).to_be_visible()
+    assert [row["text"] for row in taught(site, model)] == ["soup", "bread"]
+    site.post(f"{model}/undo")
+    page.expected += ("409",)
+    press(page, "Undo")
+    expect(page.get_by_role("alert")).to_contain_text("cannot be undone")
+    press(page, "Undo")
+    expect(page.get_by_text("Took back")).to_be_visible()
+    assert taught(site, model) == []
+
+
+def test_a_typed_label_outlives_a_new_version(page, site):
+    model = site.trained(ROWS)
+    site.post(f"{model}/pool", {"texts": ["violin soup"]})
+    visit(page, site, model, "label")
+    page.keyboard.type("music")
+    site.train(model)
+    expect(page.get_by_text("Version 2 is live")).to_be_visible()
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Learned a row as music")).to_be_visible()

@@ -233,6 +233,12 @@ class ExamplesOptions(RowPageOptions):
     novel = flag(None, "Only rows that the active version finds novel, or does not.")
     guess = Names("Only rows to which the latest `validation` gave this label. May be repeated.")
     mistakes = flag(False, "Only rows that the latest `validation` got wrong.")
+    token = fields.String(
+        **described(
+            "Refuse unless `topics` or `validation` still has this `token`.",
+            validate=validate.Regexp(r"[0-9a-f]{1,64}\Z"),
+        )
+    )
     sample = whole(None, "Draw so many of the rows at random.", low=1)
     seed = whole(None, "The same seed draws the same sample.")
 

@@ -51,7 +51,7 @@ def _reply(service: Service, analysis: Analysis) -> Json:
     rows = by_number([part._replace(data=inputs_only(part.data)) for part in parts])
     for topic in found["topics"]:
         topic["examples"] = [rows[number] for number in topic.pop("typical") if number in rows]
-    return {"model": model.name} | found
+    return {"model": model.name, "token": analysis.token} | found
 
 
 def find_topics(

@@ -51,7 +51,8 @@ def _reply(service: Service, analysis: Analysis) -> Json:
     with service.database.read() as connection:
         metrics: Json = analyses.read(connection, analysis.model.id, analysis.token).meta["metrics"]
     version, updates = analysis.signature["version"]
-    return {"model": analysis.model.name, "version": version, "updates": updates} | metrics
+    head = {"model": analysis.model.name, "version": version, "updates": updates}
+    return head | {"token": analysis.token} | metrics
 
 
 def validate(service: Service, run: Row, on_epoch: Callable[[Epoch], None]) -> State:

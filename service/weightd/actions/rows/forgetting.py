@@ -74,7 +74,7 @@ def _dry_run(service: Service, name: str, found: FoundRows) -> Json:
     with service.database.read() as connection:
         model = models.get(connection, name)
         found.search(connection, model)
-        reply = found.report(name)
+        reply = found.report(name) | {"same_input": found.same_input(connection, model)}
         effects = _effects(connection, model, found)
     shown = among(found.parts, found.row_numbers()[:_ROWS_SHOWN])
     return (

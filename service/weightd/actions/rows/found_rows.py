@@ -72,6 +72,15 @@ class FoundRows:
         labelled = Twins(found(False), columns, self._limits)
         self._hidden = sum(int(labelled.among(part).sum()) for part in found(True))
 
+    def same_input(self, connection: Connection, model: Row) -> list[int]:
+        """The numbers of other rows with the input of any, such as their corrections."""
+        if (columns := model_columns(connection, model)) is None:
+            return []
+        twins = Twins(self.parts, columns, self._limits)
+        blocks = (block for _, block in examples.every_block(connection, model.id, 0))
+        numbers = np.concatenate([block.row_numbers[twins.among(block)] for block in blocks])
+        return list(np.setdiff1d(numbers, self.row_numbers()).tolist())
+
     def _add(self, source: str, block: Stored, wanted: Flags) -> None:
         self._found += [(source, part) for part in among([block], block.row_numbers[wanted])]
 

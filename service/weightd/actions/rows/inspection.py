@@ -19,7 +19,7 @@ from weightd.formats.table import Table
 from weightd.schema import Json, choice, flag
 from weightd.store import models
 
-_SHOWN, _COUNTED, _EXCERPT = 3, 500, 80
+_SHOWN, _COUNTED, _EXCERPT = 3, 250, 80
 
 
 class InspectOptions(Schema):
@@ -64,7 +64,8 @@ def inspect_for_new_model(service: Service, upload: Upload, given: Json) -> Json
 @contextmanager
 def _reporting(table: Table) -> Iterator[Json]:
     """Data that can be read but cannot train gets a `problem`, so that roles can be put right."""
-    samples = [_sample(table, column) for column in table.names]
+    first = table.slice(0, min(table.size, _COUNTED))
+    samples = [_sample(table, first, column) for column in table.names]
     report: Json = {"rows": table.size, "samples": samples, "problem": None}
     report |= {"columns": None, "left_out": {}, "notes": table.notes, "options": {}}
     try:
@@ -73,9 +74,10 @@ def _reporting(table: Table) -> Iterator[Json]:
         report["problem"] = str(error)
 
 
-def _sample(table: Table, column: str) -> Json:
-    shown, counted = (table.values(column, max(1, -(-table.size // n))) for n in (_SHOWN, _COUNTED))
-    distinct = len({str(cell) for cell in counted} - {"None", ""})
+def _sample(table: Table, first: Table, column: str) -> Json:
+    shown, spread = (table.values(column, max(1, -(-table.size // n))) for n in (_SHOWN, _COUNTED))
+    # Evenly spread rows alone would miss values that come in turn.
+    distinct = len({str(cell) for cell in spread + first.values(column)} - {"None", ""})
     return {"column": column, "cells": list(map(_excerpt, shown)), "distinct": distinct}
 
 

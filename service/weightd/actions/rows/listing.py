@@ -39,16 +39,16 @@ _SOURCES = {
 def list_examples(service: Service, name: str, options: Json, page: Page) -> Json:
     """The rows that pass every filter, oldest first, as objects that `train` takes again."""
     filters = {key: options[key] for key in _FILTERS if options.get(key) is not None}
-    source, guesses = options.get("source"), dict[int, object]()
+    source, token, guesses = options.get("source"), options.get("token"), dict[int, object]()
     with service.database.read() as connection:
         model = models.get(connection, name)
         if "topic" in filters:
             if source not in (None, examples.POOLED):
                 raise Invalid("Topics are of the pool, so `topic` takes no other `source`.")
-            source, arrays = examples.POOLED, _latest(connection, model, "topics").arrays
+            source, arrays = examples.POOLED, _latest(connection, model, "topics", token).arrays
             filters["topic"] = arrays["numbers"][arrays["topics"] == filters["topic"]]
         if validated := "guess" in filters or options.get("mistakes"):
-            found = _latest(connection, model, "validation")
+            found = _latest(connection, model, "validation", token)
             guesses = _guesses(found, filters.get("guess"), options["mistakes"])
             filters["guess"] = list(guesses)
             source = examples.TEST if found.meta["metrics"]["measured_on"] == "test" else source
@@ -76,10 +76,12 @@ def list_examples(service: Service, name: str, options: Json, page: Page) -> Jso
     return page_document("examples", rows, total, page)
 
 
-def _latest(connection: Connection, model: Row, call: str) -> State:
+def _latest(connection: Connection, model: Row, call: str, token: str | None) -> State:
     with suppress(Outdated):
         if found := analyses.find(connection, model.id, call):
-            return analyses.read(connection, model.id, found.token)
+            return analyses.read(connection, model.id, token or found.token)
+    if token:
+        raise Conflict("The rows have since been grouped or measured anew, so this list is gone.")
     raise Conflict(f"Ask for `{call}` first.")
 
 

@@ -17,6 +17,7 @@ from weightd.core.kinds.perceptron.tasks import BINARY, MULTICLASS, MULTILABEL, 
 from weightd.core.labels import spelling
 from weightd.core.threads import in_parallel, spans
 from weightd.core.totals import Totals
+from weightd.errors import Invalid, quoted, suggestion
 from weightd.schema import Json
 
 _BLOCK_SCORES = 1 << 21
@@ -85,8 +86,10 @@ def _answer(
     if name_unit or options.explain:
         units = [unit if flag else None for unit, flag in zip(winners, known.tolist(), strict=True)]
         add_columns(answered, {"unit": units} if name_unit else {})
-        for row, unit in enumerate(units if options.explain else ()):
-            if unit is not None:
+        asked = _unit_of(network, options.explain_label)
+        for row, winner in enumerate(units if options.explain else ()):
+            if winner is not None:
+                unit = winner if asked is None else asked
                 one = rows.take(slice(row, row + 1)), matrix.dense[row]
                 parts = explain(
                     network, *one, unit, float(scores[row, unit]), options.explain_terms
@@ -96,6 +99,14 @@ def _answer(
         if result["taught"]:
             _make_certain(result, options.top_k)
     return rows, answered, scores
+
+
+def _unit_of(network: PerceptronState, label: str | None) -> int | None:
+    if label is None:
+        return None
+    if (name := spelling(label)) not in (names := list(map(spelling, network.labels))):
+        raise Invalid(f"The model has no label {quoted(label)}. {suggestion(name, names)}")
+    return 0 if network.task == BINARY else names.index(name)
 
 
 def from_scores(

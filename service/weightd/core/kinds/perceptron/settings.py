@@ -125,6 +125,11 @@ class Options(LabelOptions):
         flag(False, "Say what each word, phrase and column added to the score.")
     )
     explain_terms: int = setting(whole(10, "How many contributions an explanation lists.", low=1))
+    explain_label: str | None = setting(
+        fields.String(
+            **described("Explain this label's unit instead of the winner.", load_default=None)
+        )
+    )
 
 
 class Contribution(Schema):

@@ -4,6 +4,12 @@ import { askForKey, storedKey } from "./key.js";
 const RETRY_DELAYS = [300, 1500];
 
 export class Refusal extends Error {
+  /**
+   * For a change that may have been made: asks again under its key.
+   * @type {(() => Promise<Json>) | undefined}
+   */
+  repeat;
+
   /** @param {string} message @param {number} status 0 if there was no reply. */
   constructor(message, status) {
     super(message);
@@ -99,6 +105,8 @@ export async function change(method, path, sending = {}) {
     return reply;
   } catch (error) {
     if (refused(error)) own.call = "";
+    else if (error instanceof Refusal)
+      error.repeat = () => send(method, path, sending, own.key).then(parsed);
     throw error;
   }
 }

@@ -1,7 +1,7 @@
 // Modal dialogs.
 import { render } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { h } from "./dom.js";
+import { h, isRepeat } from "./dom.js";
 
 /**
  * @param {{title: string, wide?: boolean, onClose(value: string): void, children?: Children}} props
@@ -25,10 +25,9 @@ export function Dialog({ title, wide, onClose, children }) {
 export function ask(title, content, agree, tone = "primary") {
   const place = document.body.appendChild(document.createElement("div"));
   const cancel = () => place.querySelector("dialog")?.close();
-  // The second half of a double-click must not answer the question that the first half opened.
-  const onClick = (event) => event.detail > 1 && event.preventDefault();
+  const onClick = (event) => isRepeat(event) && event.preventDefault();
   const buttons = [
-    h("button", { type: "button", onClick: (event) => event.detail > 1 || cancel() }, "Cancel"),
+    h("button", { type: "button", onClick: (event) => isRepeat(event) || cancel() }, "Cancel"),
     h(`button.${tone}`, { value: "yes", onClick }, agree),
   ];
   const form = h("form.stack", { method: "dialog" }, content, h("div.row.end", {}, buttons));

@@ -16,6 +16,9 @@ export function h(type, props, ...children) {
   return Reflect.apply(createElement, null, [tag, all, ...children]);
 }
 
+/** The second half of a double-click. The first may have put something else under the pointer. */
+export const isRepeat = (event) => event.detail > 1;
+
 export const note = (...text) => h("p.note", {}, ...text);
 export const row = (...content) => h("div.row", {}, ...content);
 export const stack = (...content) => h("div.stack", {}, ...content);

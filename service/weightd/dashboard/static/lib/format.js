@@ -74,3 +74,16 @@ export function differences(entries) {
       .join(", "),
   );
 }
+
+/** A typed label, as a number where all known ones are numbers. */
+export function typedLabel(text, known) {
+  const numeric = known.length > 0 && known.every((it) => typeof it === "number");
+  return numeric && String(Number(text)) === text ? Number(text) : text;
+}
+
+/** What is left of a label without case, spaces, dashes and underscores. */
+export const labelKey = (label) =>
+  String(label)
+    .toLowerCase()
+    .replace(/[\s_-]+/g, " ")
+    .trim();

@@ -55,6 +55,9 @@ interface View {
   unit: Json | null;
   /** Changes whenever what the page has loaded is out of date. */
   stamp: string;
+  /** How often the page has called `refresh`, and has closed a table of rows. */
+  turn: number;
+  closedTables: number;
   colorOf(label: unknown): string;
   refresh(): Promise<void>;
   showRows(title: string, filter: Json): void;

@@ -49,6 +49,12 @@ const PHRASES = [
   [/ Rows that a run trained on are taken back by .*/, " Forget the row under Data instead."],
   [/ Set `active_version`.*/, " Make one live under Versions."],
   [/`(label|target)_column`/g, "the column to predict"],
+  [/ Send new rows to `learn`.*/, " Choose “Learn from them instead”, or “Label them later”."],
+  [
+    / To go back to that version's, set `active_version`.*/,
+    " Under Versions, make the candidate live or delete it.",
+  ],
+  [/`ignore` names it/g, "you chose so"],
   [/`(text_column|category_columns|feature_columns|ignore)`/g, "the choice of roles"],
   [/\bactive version\b/g, "live version"],
 ];

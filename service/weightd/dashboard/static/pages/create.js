@@ -4,7 +4,7 @@ import { change, get, modelPath, refused } from "../lib/api.js";
 import { card, folded, h, note, row } from "../lib/dom.js";
 import { useAction, useLoad, useStateOf } from "../lib/hooks.js";
 import { KINDS } from "../lib/words.js";
-import { button, field, input, options, outcome } from "../parts/controls.js";
+import { button, during, field, input, options, outcome } from "../parts/controls.js";
 import { Dropzone, uploadProgress } from "../parts/dropzone.js";
 import { reviewCard, useObjection, useReview } from "../parts/file-review.js";
 
@@ -102,13 +102,16 @@ export function CreatePage() {
   ];
   return [
     h("h1", {}, "New model"),
-    h(Dropzone, {
-      invitation: "Drop a file of texts or numbers, or an exported model",
-      onFile: setFile,
-    }),
+    during(
+      action,
+      h(Dropzone, {
+        invitation: "Drop a file of texts or numbers, or an exported model",
+        onFile: setFile,
+      }),
+      review.file && reviewCard(review),
+    ),
     isExport &&
       card(file?.name, row(note("This is an exported model.")), ending("Import", restore, true)),
-    review.file && reviewCard(review),
     review.report &&
       review.answer &&
       card(

@@ -111,6 +111,11 @@ function facts(version) {
 function Tabs({ path, state, wanted, refresh }) {
   const { model, kinds, version, unit, turn, seen } = state;
   const [rows, setRows] = useState(/** @type {Json | null} */ (null));
+  const [closedTables, setClosedTables] = useState(0);
+  const onClose = () => {
+    setRows(null);
+    setClosedTables(closedTables + 1);
+  };
   const stamp = [model.id, version?.version, turn].join();
   const colorOf = useMemo(() => labelColors(version?.labels ?? []), [String(version?.labels)]);
   const kind = kinds.kinds.find((it) => it.name === model.kind);
@@ -124,6 +129,8 @@ function Tabs({ path, state, wanted, refresh }) {
     version,
     unit,
     stamp,
+    turn,
+    closedTables,
     colorOf,
     refresh,
     showRows,
@@ -160,12 +167,7 @@ function Tabs({ path, state, wanted, refresh }) {
     ),
     h("nav.tabs", { "aria-label": "Views" }, tabs.map(tabLink)),
     h(content, { key: `${model.id} ${current}` }),
-    rows &&
-      h(
-        Dialog,
-        { title: rows.title, wide: true, onClose: () => setRows(null) },
-        h(Rows, { filter: rows.filter }),
-      ),
+    rows && h(Dialog, { title: rows.title, wide: true, onClose }, h(Rows, { filter: rows.filter })),
   );
 }
 

@@ -1,21 +1,27 @@
 // Giving the right label, labels or amounts, by mouse or keyboard.
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { h, note, row, swatch } from "../lib/dom.js";
+import { h, isRepeat, note, row, swatch } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { useStateOf, useView } from "../lib/hooks.js";
 import { button, field, input } from "./controls.js";
 
 const MOST_SHOWN = 9;
-const plain = (label) =>
-  String(label)
-    .toLowerCase()
-    .replace(/[\s_-]+/g, " ")
-    .trim();
+const TYPO = 0.75;
+const plain = format.labelKey;
 
-/** Labels that have every typed word. The same name comes first, and then the likeliest. */
+/** The share of their pairs of letters that two names have in common. */
+function likeness(one, other) {
+  const [a, b] = [one, other].map(
+    (name) => new Set([...plain(name)].map((_, at, all) => `${all[at - 1]}${all[at]}`)),
+  );
+  return (2 * a.intersection(b).size) / (a.size + b.size);
+}
+
+/** Labels that have every typed word, or else nearly that name. The same name comes first, and then the likeliest. */
 function matching(labels, typed) {
   const words = plain(typed).split(" ");
   const found = labels.filter((label) => words.every((word) => plain(label).includes(word)));
+  if (!found.length) return labels.filter((label) => likeness(label, typed) >= TYPO);
   const same = (label) => Number(plain(label) === plain(typed));
   return found.toSorted((a, b) => same(b) - same(a));
 }
@@ -47,14 +53,17 @@ function LabelPicker({ subject, action, onAnswer, current, top = [], keys, sever
   const likely = new Map(top.map((entry) => [entry.label, entry.probability]));
   const labels = [...new Set([...likely.keys(), ...(version?.labels ?? [])])];
   const found = matching(labels, typed);
-  const fresh = typed.trim() && plain(found[0] ?? "") !== plain(typed) ? [typed.trim()] : [];
+  const fresh =
+    typed.trim() && plain(found[0] ?? "") !== plain(typed)
+      ? [format.typedLabel(typed.trim(), labels)]
+      : [];
   const shown = [...new Set([...found.slice(0, MOST_SHOWN), ...fresh, ...chosen])];
   // Digits are needed for typing where labels start with one.
   const numbered =
     !typed && labels.length > 0 && !labels.some((label) => /^\d/.test(String(label)));
 
   function pick(label) {
-    if (!several) return action.run(() => onAnswer(label));
+    if (!several) return action.run(() => onAnswer(label).finally(() => setTyped("")));
     setChosen(
       chosen.includes(label) && !typed
         ? chosen.filter((it) => it !== label)
@@ -86,13 +95,13 @@ function LabelPicker({ subject, action, onAnswer, current, top = [], keys, sever
         type: "button",
         "aria-disabled": action.busy,
         "aria-pressed": several ? chosen.includes(label) : undefined,
-        onClick: (event) => event.detail > 1 || pick(label),
+        onClick: (event) => isRepeat(event) || pick(label),
       },
       numbered && place < MOST_SHOWN && h("kbd", { "aria-hidden": true }, place + 1),
       labels.includes(label) ? swatch(colorOf(label)) : "New label: ",
       h("bdi", {}, format.label(label)),
       labels.length > 1 &&
-        likely.has(label) &&
+        likely.get(label) != null &&
         h("small", { "aria-hidden": true }, format.percent(likely.get(label))),
     );
   const name = labels.length ? "Find a label, or type a new one" : "Type a label";

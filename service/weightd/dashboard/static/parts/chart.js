@@ -56,6 +56,8 @@ const WHOLE_STEPS = Array.from(
   (_, i) => [1, 2, 5][i % 3] * 10 ** Math.floor(i / 3),
 );
 
+const shareRange = (_, low, high) => [Math.max(low - 0.05, 0), Math.min(high + 0.05, 1)];
+
 /** How the values along the bottom are written. */
 const ACROSS = {
   count: { tick: format.number, axis: { incrs: WHOLE_STEPS } },
@@ -72,11 +74,23 @@ const ACROSS = {
  * @param {string[]} [props.names] What the places along the bottom stand for.
  * @param {boolean} [props.shares] Whether the values run from 0 to 1.
  * @param {boolean} [props.logarithmic]
+ * @param {number[]} [props.span] The ends of the bottom axis, if not those of the lines.
  * @param {number} [props.mark] Where to draw an upright line.
  * @param {(x: number) => void} [props.onPick]
  */
 export function LineChart(props) {
-  const { name, lines, across, scale = "count", names, shares, logarithmic, mark, onPick } = props;
+  const {
+    name,
+    lines,
+    across,
+    scale = "count",
+    names,
+    shares,
+    logarithmic,
+    mark,
+    span,
+    onPick,
+  } = props;
   const tick = names ? (place) => names[place] ?? "" : ACROSS[scale].tick;
   const amount = shares ? format.percent : format.number;
   const drawable = (y) => (logarithmic ? y.map((value) => (value > 0 ? value : null)) : y);
@@ -92,8 +106,8 @@ export function LineChart(props) {
   const build = (zoom) => [
     {
       scales: {
-        x: { time: scale === "time", ...(zoom && { range: zoom[0] }) },
-        y: { distr: logarithmic ? 3 : 1 },
+        x: { time: scale === "time", ...((zoom || span) && { range: zoom?.[0] ?? span }) },
+        y: { distr: logarithmic ? 3 : 1, ...(shares && { range: shareRange }) },
       },
       cursor: { drag: { setScale: false } },
       axes: [
@@ -109,7 +123,7 @@ export function LineChart(props) {
           stroke: color,
           width: 2,
           dash: dashed ? [6, 5] : undefined,
-          points: { space: 24, fill: color },
+          points: { space: 24, fill: color, ...(span && { show: true }) },
           value: (plot, value, series, place) =>
             amount(place == null ? usual(plot, series) : value),
         })),

@@ -1,10 +1,9 @@
 // Buttons and fields, and the places where work shows its outcome.
 import { useState } from "preact/hooks";
-import { h, note, problem, row } from "../lib/dom.js";
+import { h, isRepeat, note, problem, row } from "../lib/dom.js";
 
 /**
- * A button that starts work. The second half of a double-click does nothing, because the first may
- * have ended already and put another row or label under the pointer.
+ * A button that starts work.
  * @param {Action} action @param {Children} text @param {() => Outcome} work
  */
 export const button = (action, text, work, tone = "plain") =>
@@ -13,7 +12,7 @@ export const button = (action, text, work, tone = "plain") =>
     {
       type: "button",
       "aria-disabled": action.busy,
-      onClick: (event) => event.detail > 1 || action.run(work),
+      onClick: (event) => isRepeat(event) || action.run(work),
     },
     text,
   );
@@ -123,3 +122,6 @@ export function Growing({ container, entries, size, show }) {
  * @returns {Action}
  */
 export const held = (action, outdated) => (outdated ? { busy: true, run: async () => {} } : action);
+
+/** Fields that take no input while the action sends them. @param {Action} action */
+export const during = (action, ...fields) => h("div.stack", { inert: action.busy }, ...fields);

@@ -6,6 +6,8 @@ import * as format from "../lib/format.js";
 import { MEASURED_ON, METRICS } from "../lib/words.js";
 import { Growing, link } from "./controls.js";
 
+const VAGUE = 0.2;
+
 /** @param {string} name @param {Children[]} headings @param {Children[][]} rows */
 export const table = (name, headings, rows) =>
   scrolling(
@@ -67,12 +69,17 @@ export const tiles = (metrics, most = 4, explained = true) =>
       .slice(0, most)
       .map(([name, value]) => {
         const ends = metrics[`${name}_interval`]?.map((end) => format.metric(name, end));
-        const about = `${METRICS[name]}${ends ? ` Probably ${ends.join(" to ")}.` : ""}`;
+        // From few rows, one figure would promise more than is known.
+        const vague =
+          name === "accuracy" &&
+          ends &&
+          metrics.accuracy_interval[1] - metrics.accuracy_interval[0] > VAGUE;
+        const about = `${METRICS[name]}${ends && !vague ? ` Probably ${ends.join(" to ")}.` : ""}`;
         return h(
           "div",
           {},
           h("dt", {}, format.title(name)),
-          h("dd", {}, format.metric(name, value)),
+          h("dd", {}, vague ? ends.join(" to ") : format.metric(name, value)),
           explained && h("dd.note", {}, about),
         );
       }),

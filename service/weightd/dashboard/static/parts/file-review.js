@@ -41,9 +41,9 @@ export function useReview(file, path, fixed) {
   const [chosen, setChosen] = useStateOf(new Map(), [file]);
   const [picked, setAnswer] = useStateOf(/** @type {Json | null} */ (null), [file]);
   const schemas = useLoad(readingSchemas, []).data ?? {};
-  const reading = Object.fromEntries(
-    Object.entries(editedValues(schemas, edits)).filter(([, value]) => value !== null),
-  );
+  const [names, setNames] = useStateOf({}, [file, fixed]);
+  const given = Object.entries({ ...editedValues(schemas, edits), ...names });
+  const reading = Object.fromEntries(given.filter(([, value]) => value != null));
   const asked = { ...reading, ...(fixed && { append: true }) };
   const first = useLoad(
     async (signal) => file && query(path, { body: file, options: asked, signal }),
@@ -56,18 +56,31 @@ export function useReview(file, path, fixed) {
   const options = { ...(report && roleOptions(report, roles)), ...reading };
   const choose = (column, role) => setChosen(new Map(chosen).set(column, role));
   const fields = schemaFields(schemas, {}, edits, setEdits);
-  return { file, first, report, fixed, answer, setAnswer, roles, choose, options, fields };
+  return {
+    file,
+    first,
+    report,
+    fixed,
+    answer,
+    setAnswer,
+    roles,
+    choose,
+    options,
+    fields,
+    names,
+    setNames,
+  };
 }
 
 /** Why training on the reviewed file with these further options would be refused, if it would. */
-export function useObjection({ file, report, options }, path, further) {
+export function useObjection({ file, report, options, fixed }, path, further) {
   const all = { ...options, ...further };
   const check = async (signal) =>
     report && further && (await query(path, { body: file, options: all, signal })).problem;
   const { data, error, busy } = useLoad(check, [report, JSON.stringify([all, further])], {
     pause: 150,
   });
-  const text = data ?? error;
+  const text = (data || error) ?? (fixed && !report?.columns ? report?.problem : null);
   return { ready: Boolean(report) && !busy && !text, shown: text && problem(text), busy };
 }
 
@@ -91,6 +104,25 @@ function answerFields({ report, answer, setAnswer }) {
   ];
 }
 
+/** For added rows whose columns are not named as the model's. */
+function namingFields({ report, names, setNames }) {
+  const columns = [
+    [undefined, "The one with the model's name for it"],
+    ...report.samples.map(({ column }) => [column, column]),
+  ];
+  const picker = (option, title) =>
+    field(
+      title,
+      select(columns, names[option], (column) => setNames({ ...names, [option]: column })),
+    );
+  return h(
+    "div.fields",
+    {},
+    picker("text_column", "Column of the texts"),
+    picker("label_column", "Column of the labels"),
+  );
+}
+
 function columnsTable({ report, roles, choose, fixed }) {
   const reasons = new Map(Object.entries(report.left_out));
   const line = ({ column, cells }) => {
@@ -99,9 +131,11 @@ function columnsTable({ report, roles, choose, fixed }) {
     const reason = role === "out" && reasons.get(column);
     return [
       h("bdi.excerpt.narrow", {}, column),
-      role in ANSWERS
-        ? h("strong", {}, "To be predicted")
-        : select(Object.entries(ROLES), role, (role) => choose(column, role), attributes),
+      fixed && !report.columns
+        ? ""
+        : role in ANSWERS
+          ? h("strong", {}, "To be predicted")
+          : select(Object.entries(ROLES), role, (role) => choose(column, role), attributes),
       [
         h("bdi.excerpt", {}, cells.map(format.label).join(" · ")),
         reason && note(plainly(`Left out: ${reason}.`)),
@@ -123,7 +157,10 @@ export function reviewCard(review) {
       plainly(report.notes.join(" ")),
     ),
     columnsTable({ ...review, report }),
-    !review.fixed && answerFields({ ...review, report }),
+    review.fixed
+      ? (report.problem || Object.keys(review.names).length > 0) &&
+        namingFields({ ...review, report })
+      : answerFields({ ...review, report }),
   ];
   return card(
     review.file?.name,

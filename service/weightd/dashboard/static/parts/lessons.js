@@ -1,6 +1,6 @@
 // Teaching rows, and taking that back.
-import { change, finished } from "../lib/api.js";
-import { h, row, success, warnings } from "../lib/dom.js";
+import { change, finished, refused } from "../lib/api.js";
+import { h, problem, row, success, warnings } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { useAction, useDraft, useView } from "../lib/hooks.js";
 import { button, outcome } from "./controls.js";
@@ -18,35 +18,47 @@ export function useLessons() {
   const view = useView();
   const { path, version, refresh } = view;
   const action = useAction();
-  const [steps, setSteps] = useDraft("steps", /** @type {Json[]} */ ([]));
+  const [allSteps, setSteps] = useDraft("steps", /** @type {Json[]} */ ([]));
   const [chosenType, setType] = useDraft("answer type", "label");
+  // A new version has trained on the earlier lessons, so they can no longer be undone.
+  const steps = allSteps.filter((step) => !step.version || step.version === version?.version);
   const type = answerType(view, chosenType);
 
+  /** A step has what was `said`, its `rows`, and its `undo`. */
   async function record(step) {
-    setSteps([...steps, step]);
+    setSteps([...steps.filter((it) => !it.unsettled || it.unsettled !== step.lesson), step]);
     await refresh();
+  }
+
+  /** @param {Json} reply */
+  async function takeBack({ version, updates: update }) {
+    await finished(await change("POST", `${path}/undo`, { options: { version, update } }));
   }
 
   /** An `answer` is a label, a list of them, or an object of targets. */
   async function teach(rows, answer) {
     const cells = type === "target" ? answer : { [version?.columns.label ?? String(type)]: answer };
     const body = { rows: rows.map((row) => ({ ...row, ...cells })) };
-    const reply = await change("POST", `${path}/learn`, { body });
-    const options = { version: reply.version, update: reply.updates };
     const said = `${rows.length > 1 ? format.count(rows.length, "row") : "a row"} as ${format.answer(answer)}`;
-    await record({ said: `labelling ${said}`, rows, call: "undo", sending: { options } });
+    const step = { said: `labelling ${said}`, rows, lesson: JSON.stringify(body) };
+    const reply = await change("POST", `${path}/learn`, { body }).catch((error) => {
+      // A lesson without a reply may have been learned, so it is the next to be undone.
+      const unsettled = {
+        ...step,
+        unsettled: step.lesson,
+        undo: () => error.repeat().then(takeBack),
+      };
+      if (error.repeat && steps.at(-1)?.unsettled !== step.lesson) setSteps([...steps, unsettled]);
+      throw error;
+    });
+    await record({ ...step, answer, version: reply.version, undo: () => takeBack(reply) });
     return [success(`Learned ${said}.`), warnings(reply.warnings)];
   }
 
-  async function skip(row) {
-    const body = { numbers: [row._number] };
-    await change("POST", `${path}/skip`, { body });
-    await record({
-      said: "skipping a row",
-      rows: [row],
-      call: "skip",
-      sending: { body: { ...body, undo: true } },
-    });
+  /** `mark` passes the row over, or with `true` brings it back. */
+  async function skip(row, mark) {
+    await mark(false);
+    await record({ said: "skipping a row", rows: [row], undo: () => mark(true) });
     return success("Skipped.");
   }
 
@@ -54,7 +66,15 @@ export function useLessons() {
   async function undo(onBack = (_) => {}) {
     const step = steps.at(-1);
     if (!step) return null;
-    await finished(await change("POST", `${path}/${step.call}`, step.sending));
+    try {
+      await step.undo();
+    } catch (error) {
+      if (!refused(error, 409)) throw error;
+      setSteps(steps.slice(0, -1));
+      return problem(
+        `The model has changed since ${step.said}, so that cannot be undone. Correct or forget the row under Data.`,
+      );
+    }
     setSteps(steps.slice(0, -1));
     onBack(step.rows);
     await refresh();
@@ -69,5 +89,9 @@ export function useLessons() {
         h("bdi.note", {}, steps.at(-1)?.said),
       ),
   ];
-  return { action, type, setType, teach, skip, undo, status };
+  /** The answer that a stored row was last given here, if any. */
+  const correctionOf = (number) =>
+    steps.findLast((step) => step.version && step.rows.some((row) => row._number === number))
+      ?.answer;
+  return { correctionOf, action, type, setType, teach, skip, undo, status };
 }

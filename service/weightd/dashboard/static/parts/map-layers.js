@@ -26,6 +26,9 @@ export function countLayer(units, countOf, color, about) {
   };
 }
 
+/** Past the labels' colours, so that none has two meanings. */
+export const clusterColor = ({ cluster }, { labels }) => distinct(labels.length + cluster);
+
 /** Each cluster's name, at the unit nearest its middle. The largest come first. */
 function clusterNames(units, clusters) {
   return clusters
@@ -57,7 +60,7 @@ export function layersOf(units, clusters, { version, colorOf, showRows }) {
         units,
         clusters.filter((cluster) => cluster.units.length),
       ),
-      cellOf: (unit) => ({ color: distinct(unit.cluster), text: unit.terms?.[0]?.term }),
+      cellOf: (unit) => ({ color: clusterColor(unit, version), text: unit.terms?.[0]?.term }),
     },
     Labels: version.labels.length > 0 && {
       about:

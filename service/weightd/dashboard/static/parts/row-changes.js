@@ -1,5 +1,5 @@
 // Changes to stored rows that replace or erase something. Each says what will go, and asks.
-import { change, finished, query } from "../lib/api.js";
+import { change, finished, query, refused } from "../lib/api.js";
 import { ask } from "../lib/dialog.js";
 import { h, note, success, warnings } from "../lib/dom.js";
 import * as format from "../lib/format.js";
@@ -9,11 +9,23 @@ const versions = (numbers) =>
   `${numbers.length > 1 ? "Versions" : "Version"} ${numbers.join(", ")}`;
 
 /** @param {View} view @param {number[]} numbers */
-export async function forget({ path, refresh }, numbers) {
-  const plan = await query(`${path}/forget`, { body: { numbers, dry_run: true } });
+export async function forget(view, numbers, copies = 0) {
+  const { path, refresh } = view;
+  const plan = await query(`${path}/forget`, { body: { numbers, dry_run: true } }).catch(
+    (error) => {
+      if (!refused(error, 404)) throw error;
+    },
+  );
+  if (!plan) return refresh().then(() => success("They are forgotten already."));
+  if (plan.same_input.length && !copies)
+    return forget(view, [...numbers, ...plan.same_input], plan.same_input.length);
   const rows = format.count(plan.forgotten, "row");
   const loss = [
     note(`This erases ${rows}, and all that was learned from them. It cannot be undone.`),
+    copies > 0 &&
+      note(
+        `That includes ${format.count(copies, "other row")} with the same input, such as corrections.`,
+      ),
     plan.deleted_versions.length > 0 &&
       note(
         `${versions(plan.deleted_versions)} will be deleted. A live one is first trained anew on the other rows.`,
@@ -52,14 +64,15 @@ export async function rename(view, label) {
   ];
   const to = (await ask(`Rename or merge ${label}`, content, "Rename"))?.to.trim();
   if (!to) return null;
-  const known = others.find((other) => String(other) === to);
-  if (known === undefined) return relabel(view, label, to, `Renamed ${label} to ${to}.`);
+  const known = others.find((other) => format.labelKey(other) === format.labelKey(to));
+  if (known === undefined)
+    return relabel(view, label, format.typedLabel(to, others), `Renamed ${label} to ${to}.`);
   const loss = note(
-    `Every row of ${label} becomes one of ${to}, and ${label} is no longer an answer.`,
+    `Every row of ${label} becomes one of ${known}, and ${label} is no longer an answer.`,
   );
   return (
-    (await ask(`Merge ${label} into ${to}?`, loss, "Merge", "danger")) &&
-    relabel(view, label, known, `Merged ${label} into ${to}.`)
+    (await ask(`Merge ${label} into ${known}?`, loss, "Merge", "danger")) &&
+    relabel(view, label, known, `Merged ${label} into ${known}.`)
   );
 }
 

@@ -1,7 +1,7 @@
 // The one table of stored rows: search, filters, paging and download, and changes to chosen rows.
 import { useState } from "preact/hooks";
 import { download, get } from "../lib/api.js";
-import { card, h, note, row } from "../lib/dom.js";
+import { badge, card, h, note, row } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { useAction, useLoad, useStateOf, useView } from "../lib/hooks.js";
 import { answerPicker } from "./answer-picker.js";
@@ -22,6 +22,15 @@ const SOURCES = [
   ["test", "The test set"],
 ];
 const HEADINGS = { _number: "Row", _guess: "The model's answer" };
+
+/** A search that finds no text is tried as an id, and a page past the end gives the last. */
+async function pageOf(path, options, offset, signal) {
+  const page = await get(`${path}/examples`, { ...options, limit: PAGE, offset }, signal);
+  const { contains, ...others } = options;
+  if (!page.total && contains) return pageOf(path, { ...others, id: contains.trim() }, 0, signal);
+  if (page.examples.length || !page.total) return { ...page, options };
+  return pageOf(path, options, Math.max(page.total - PAGE, 0), signal);
+}
 
 /** The answers first. Of many inputs, those in which the rows differ most. @param {Json[]} rows */
 export function tellingColumns(rows, columns, most = MOST_COLUMNS) {
@@ -59,11 +68,10 @@ export function Rows({ filter }) {
   const [offset, setOffset] = useStateOf(0, [subject]);
   const [chosen, setChosen] = useStateOf(/** @type {Json[]} */ ([]), [subject]);
   const [action, lessons] = [useAction(), useLessons()];
-  const page = useLoad(
-    (signal) => get(`${path}/examples`, { ...options, limit: PAGE, offset }, signal),
-    [subject],
-    { again: [offset, stamp], pause: own.contains ? 200 : 0 },
-  );
+  const page = useLoad((signal) => pageOf(path, options, offset, signal), [subject], {
+    again: [offset, stamp],
+    pause: own.contains ? 200 : 0,
+  });
   const set = (name) => (value) => setOwn({ ...own, [name]: value });
   const unlabelled = options.source === "pool" || "topic" in options;
   const isChosen = (it) => chosen.some((other) => other._number === it._number);
@@ -72,13 +80,13 @@ export function Rows({ filter }) {
     return message;
   };
 
-  async function chooseAll() {
+  async function chooseAll(options) {
     setChosen((await get(`${path}/examples`, { ...options, limit: MOST_CHOSEN })).examples);
     return null;
   }
 
   /** @param {Json} page */
-  function show({ examples, total, offset }) {
+  function show({ examples, total, offset, options }) {
     if (!total) return note("No row matches.");
     const { shown, hidden } = tellingColumns(
       examples,
@@ -96,12 +104,17 @@ export function Rows({ filter }) {
           ),
       });
     const text = (it, name) => (name === "_guess" ? format.answer : format.cell)(it[name]);
+    const correction = (it) =>
+      lessons.correctionOf(it._number) !== undefined &&
+      badge(`now ${format.answer(lessons.correctionOf(it._number))}`, "succeeded");
     const cell = (it, name) =>
-      h(
-        text(it, name).length > 40 ? (whole ? "bdi.long" : "bdi.long.cut") : "bdi.brief",
-        {},
-        text(it, name),
-      );
+      name === "_number"
+        ? h("span.brief", {}, it._number, " ", correction(it))
+        : h(
+            text(it, name).length > 40 ? (whole ? "bdi.long" : "bdi.long.cut") : "bdi.brief",
+            {},
+            text(it, name),
+          );
     const headings = [
       h("span.unseen", {}, "Chosen"),
       ...shown.map((name) => (Object.hasOwn(HEADINGS, name) ? HEADINGS[name] : name)),
@@ -124,7 +137,9 @@ export function Rows({ filter }) {
         ),
         turn("Previous", offset - PAGE),
         turn("Next", offset + PAGE),
-        button(action, `Choose ${total > MOST_CHOSEN ? "the first 10,000" : "all"}`, chooseAll),
+        button(action, `Choose ${total > MOST_CHOSEN ? "the first 10,000" : "all"}`, () =>
+          chooseAll(options),
+        ),
         button(action, "Download", () =>
           download(`${path}/examples`, { ...options, format: "csv" }, `${model.name}.csv`),
         ),
@@ -172,7 +187,15 @@ export function Rows({ filter }) {
           options.source !== "test" && [
             !unlabelled &&
               note("A correction is stored as a taught row, and overrules the earlier one."),
-            answerPicker(lessons.type, { subject, action: lessons.action, onAnswer }),
+            lessons.type === "labels" &&
+              chosen.length > 1 &&
+              note("The labels that you save replace all that these rows have."),
+            answerPicker(lessons.type, {
+              subject: chosen,
+              action: lessons.action,
+              onAnswer,
+              current: chosen.length === 1 ? chosen[0][version?.columns.label ?? ""] : null,
+            }),
           ],
         row(
           link("Choose none", () => setChosen([]), "plain"),

@@ -56,24 +56,40 @@ export function unitDetails(unit, ranges, colorOf) {
  */
 export function groupName({ labels = [], terms = [], profile = [] }, words = 3) {
   const main = labels.slice(0, labels[0]?.share > 0.5 ? 1 : 2);
-  if (main.reduce((sum, it) => sum + it.share, 0) > 0.5)
-    return `mostly ${main.map((it) => it.label).join(" and ")}`;
-  const columns = profile.map((it) => `${it.difference > 0 ? "high" : "low"} ${it.feature}`);
+  const mostly =
+    main.reduce((sum, it) => sum + it.share, 0) > 0.5
+      ? [`mostly ${main.map((it) => it.label).join(" and ")}`]
+      : [];
   const own = terms
     .map((it) => it.term)
     .filter((term) => !profile.some((it) => it.feature === term));
+  const traits = own.length ? own.slice(0, words) : profile.slice(0, words - 1).map(trait);
   return (
-    (own.length ? own.slice(0, words) : columns.slice(0, words - 1)).join(", ") || "Other rows"
+    [...mostly, ...traits.slice(0, traits.length - mostly.length || 1)].join(", ") || "Other rows"
   );
+}
+
+const isCategory = ({ feature }) => feature.includes("=");
+
+/** @param {Json} entry Of a profile. */
+function trait({ feature, difference }) {
+  const [more, less] = isCategory({ feature }) ? ["", "seldom "] : ["high ", "low "];
+  return (difference > 0 ? more : less) + feature.replace("=", " ");
 }
 
 /** A cluster or a topic. `open` shows its rows. */
 export function groupCard(group, color, colorOf, open) {
-  const apart = group.profile?.slice(0, 5).map(({ feature, mean, overall, difference }) => ({
-    name: feature,
-    value: difference,
-    text: `${format.number(mean)}, overall ${format.number(overall)}`,
-  }));
+  const apart = group.profile
+    ?.filter((it) => Math.abs(it.difference) > 0.2)
+    .slice(0, 5)
+    .map((it) => {
+      const write = isCategory(it) ? format.percent : format.number;
+      return {
+        name: it.feature.replace("=", " "),
+        value: it.difference,
+        text: `${it.difference > 0 ? "▲" : "▼"} ${write(it.mean)}, overall ${write(it.overall)}`,
+      };
+    });
   const longest = (row) =>
     Object.values(row)
       .filter((cell) => typeof cell === "string")

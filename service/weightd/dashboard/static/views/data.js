@@ -1,11 +1,11 @@
 // The stored rows, and adding a file of more.
-import { useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import { change, get } from "../lib/api.js";
 import { ask } from "../lib/dialog.js";
 import { card, h, note, row, success, warnings } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { useAction, useLoad, useStateOf, useView } from "../lib/hooks.js";
-import { button, checkbox, link, options, outcome } from "../parts/controls.js";
+import { button, checkbox, during, link, options, outcome } from "../parts/controls.js";
 import { Dropzone, uploadProgress } from "../parts/dropzone.js";
 import { reviewCard, useObjection, useReview } from "../parts/file-review.js";
 import { Rows } from "../parts/rows.js";
@@ -28,7 +28,9 @@ export function StoredDataView() {
     (await get(`${path}/examples`, { source, limit: 1 }, signal)).total;
   const uploaded = useLoad((signal) => stored("train", signal), [], { again: [stamp] }).data;
   const trains = use === "add" || use === "replace";
-  const review = useReview(file, `${path}/inspect`, use !== "replace" && uploaded > 0);
+  // As when the file came, so that a second try after a lost reply is the same call.
+  const hadRows = useMemo(() => uploaded > 0, [file, uploaded === undefined]);
+  const review = useReview(file, `${path}/inspect`, use !== "replace" && hadRows);
   const objection = useObjection(review, `${path}/inspect`, trains && { append: use === "add" });
 
   /** Whether the file may replace the rows of that source. */
@@ -75,9 +77,12 @@ export function StoredDataView() {
   }
 
   return [
-    h(Dropzone, { invitation: "Drop a file of more rows", onFile: setFile }),
+    during(
+      action,
+      h(Dropzone, { invitation: "Drop a file of more rows", onFile: setFile }),
+      file && reviewCard(review),
+    ),
     file && [
-      reviewCard(review),
       card(
         null,
         options("What are these rows for?", USES, use, setUse),

@@ -66,7 +66,7 @@ function fileMistakes(mistakes) {
 function Report({ metrics, source }) {
   const { kind, version, showRows } = useTrained();
   const openCell = (label, guess) =>
-    showRows(`${label} answered as ${guess}`, { ...source, label, guess });
+    showRows(`${label} answered as ${guess}`, { ...source, token: metrics.token, label, guess });
   const labelCell = (label) => {
     const name = h("bdi.excerpt.narrow", { title: label }, format.label(label));
     return source ? link(name, () => showRows(format.label(label), { ...source, label })) : name;
@@ -102,7 +102,10 @@ function Report({ metrics, source }) {
     ),
     metrics.confusion && confusionCard(metrics.confusion, source && openCell),
     source
-      ? card("Mistakes, the worst first", h(Rows, { filter: { ...source, mistakes: true } }))
+      ? card(
+          "Mistakes, the worst first",
+          h(Rows, { filter: { ...source, token: metrics.token, mistakes: true } }),
+        )
       : metrics.mistakes?.length > 0 && fileMistakes(metrics.mistakes),
   ];
 }
@@ -117,7 +120,7 @@ export function EvaluateView() {
       : answers
         ? analysis(`${path}/validation`, {}, signal)
         : null;
-  const loading = useLoad(measure, [file, version.version], { again: [stamp] });
+  const loading = useLoad(measure, [file], { again: [stamp] });
   const show = (metrics) =>
     metrics && [
       file

@@ -1,6 +1,6 @@
 // Labelling: suggested rows and suspects one by one, and topics many rows at once.
 import { useRef, useState } from "preact/hooks";
-import { analysis, newest, token } from "../lib/api.js";
+import { analysis, change, newest, token } from "../lib/api.js";
 import { distinct } from "../lib/colors.js";
 import { card, h, note, row, scrolling, stack } from "../lib/dom.js";
 import * as format from "../lib/format.js";
@@ -60,26 +60,28 @@ function rowDisplay(cells, columns) {
 /** One row at a time. `next` gives it with a sentence about it, and `skip` passes it over. */
 function Review({ lessons, next, skip, none }) {
   const view = useView();
-  const { version, stamp } = view;
+  const { version, turn } = view;
   const back = useRef(/** @type {Json | null} */ (null));
 
   async function load(signal) {
     const found = back.current
       ? { row: back.current, why: "Here is that row again." }
       : await next(signal);
-    const result = found && version && (await predict(view, found.row, { top_k: 9 }, signal));
+    const result =
+      found?.result ?? (found && version && (await predict(view, found.row, { top_k: 9 }, signal)));
     if (!signal.aborted) back.current = null;
     return found && { ...found, result };
   }
 
-  const loading = useLoad(load, [], { again: [stamp] });
+  // The row stays until it is answered, whatever happens elsewhere.
+  const loading = useLoad(load, [], { again: [turn] });
   const action = held(lessons.action, loading.busy);
   const onBack = (rows) =>
     Object.assign(back, { current: rows.length === 1 && "_number" in rows[0] ? rows[0] : null });
   function show(found) {
     if (!found) return none;
     const { row: cells, why, result } = found;
-    const pass = () => skip(cells);
+    const pass = () => lessons.skip(cells, (undo) => skip(cells._number, undo));
     const stored = version?.columns.label ? cells[version.columns.label] : undefined;
     const onAnswer = (given) => lessons.teach([cells], given);
     const keys = { ArrowRight: pass, ArrowLeft: () => lessons.undo(onBack) };
@@ -92,10 +94,10 @@ function Review({ lessons, next, skip, none }) {
       ),
       rowDisplay(cells, version?.columns),
       answerPicker(lessons.type, {
-        subject: found,
+        subject: `row ${cells._number}`,
         action,
         onAnswer,
-        current: stored ?? result?.labels,
+        current: result?.labels,
         top: result?.top,
         keys,
       }),
@@ -125,6 +127,8 @@ function Suggestions() {
       .suggestions;
     return row ? { row, why: WHY[row._why] } : null;
   }
+  const skip = (number, undo) =>
+    change("POST", `${path}/skip`, { body: { numbers: [number], undo } });
   const chosen = Object.keys(TYPES).find((text) => TYPES[text] === lessons.type);
   const none = note(
     "No row waits for a label. Add a file of such rows under ",
@@ -139,12 +143,12 @@ function Suggestions() {
           lessons.setType(TYPES[text]),
         ),
       ),
-    h(Review, { lessons, next, skip: lessons.skip, none }),
+    h(Review, { lessons, next, skip, none }),
   ];
 }
 
 function Suspects() {
-  const { path, version, refresh } = useView();
+  const { path, version } = useView();
   const lessons = useLessons();
   const [passed, setPassed] = useDraft("passed suspects", /** @type {number[]} */ ([]));
   async function next(signal) {
@@ -159,27 +163,34 @@ function Suspects() {
     const why =
       row &&
       `This row is stored as ${stored}, but the other rows suggest ${format.answer(row._guess)}. ${format.count(total, "suspect")} in all.`;
-    return row ? { row, why } : null;
+    if (!row) return null;
+    // The live version has learned the stored label, so its own answer would only confirm that.
+    const labels = [row._guess].flat();
+    return {
+      row,
+      why,
+      result: { labels, top: labels.map((label) => ({ label })), value: row._guess },
+    };
   }
-  async function skip(row) {
-    setPassed([...passed, row._number]);
-    await refresh();
-  }
+  const skip = (number, undo) => setPassed(undo ? passed : [...passed, number]);
   return h(Review, { lessons, next, skip, none: note("No label looks wrong.") });
 }
 
 /**
- * They are not loaded anew after a lesson, because that would renumber them under an open table.
+XX
  */
 function Topics({ novel }) {
-  const { path, colorOf, showRows } = useView();
+  const { path, colorOf, showRows, closedTables } = useView();
   const [count, setCount] = useState(undefined);
   const loading = useLoad(
     (signal) => analysis(`${path}/topics`, { novel, count }, signal),
     [novel, count],
+    { again: [closedTables] },
   );
   const show = (it) =>
-    groupCard(it, distinct(it.topic), colorOf, () => showRows(groupName(it), { topic: it.topic }));
+    groupCard(it, distinct(it.topic), colorOf, () =>
+      showRows(groupName(it), { topic: it.topic, token: loading.data?.token }),
+    );
   const about = novel
     ? "Groups among the waiting rows that are unlike all labelled ones."
     : "Groups among the rows that wait for a label.";
@@ -219,7 +230,7 @@ function Progress() {
     return card(
       "How good is it?",
       note(
-        "One suggestion in ten is drawn at random. Once ten of those are labelled, they measure the model.",
+        "One suggestion in ten is drawn at random. After about 110 labels there are enough of those to measure the model.",
       ),
     );
   const { metrics } = measured[0];

@@ -8,7 +8,7 @@ import { useDraft, useLoad, useStateOf, useTrained } from "../lib/hooks.js";
 import { answer, predict } from "../parts/answer.js";
 import { choices, Growing, link, loaded, select } from "../parts/controls.js";
 import { Lattice } from "../parts/lattice.js";
-import { countLayer, gradedLayer, layersOf } from "../parts/map-layers.js";
+import { clusterColor, countLayer, gradedLayer, layersOf } from "../parts/map-layers.js";
 import { RowForm, typedRow } from "../parts/row-form.js";
 import { columnRanges, groupCard, groupName, TELLING_COLUMNS, unitDetails } from "../parts/unit.js";
 
@@ -114,7 +114,7 @@ function Explorer({ units, clusters, addColumn }) {
     ...(won == null ? [] : [{ unit: units[won], color: "#ff5470" }]),
   ];
   const showCluster = (it) =>
-    groupCard(it, distinct(it.cluster), colorOf, () =>
+    groupCard(it, clusterColor(it, version), colorOf, () =>
       showRows(groupName(it), { cluster: it.cluster }),
     );
   return [

@@ -1,6 +1,6 @@
 // Score and loading plots, for kinds that project rows onto a few axes.
 import { useMemo, useState } from "preact/hooks";
-import { all, get } from "../lib/api.js";
+import { all, get, refused } from "../lib/api.js";
 import { bulk, distinct, graded, labelColors, within } from "../lib/colors.js";
 import { card, h, note, row } from "../lib/dom.js";
 import * as format from "../lib/format.js";
@@ -130,7 +130,7 @@ function Plots({ units, sample }) {
           colours.key,
         ],
         row(
-          note(some, " Unusual rows are ringed in red."),
+          note(sample.obstacle ?? `${some} Unusual rows are ringed in red.`),
           sample.novel > 0 &&
             link(`Show ${format.count(sample.novel, "unusual row")}`, () =>
               showRows("Unusual rows", { novel: true }),
@@ -182,7 +182,10 @@ export function ScoresView() {
   const load = (signal) =>
     Promise.all([
       all(`${path}/units`, "units", { terms: 4 }, signal),
-      get(`${path}/results`, {}, signal),
+      get(`${path}/results`, {}, signal).catch((error) => {
+        if (!refused(error, 403)) throw error;
+        return { results: [], total: 0, obstacle: "This key may not read stored rows." };
+      }),
     ]);
   return loaded(useLoad(load, [version.version], { again: [stamp] }), ([units, sample]) =>
     h(Plots, { units, sample }),

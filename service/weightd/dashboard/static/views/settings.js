@@ -5,7 +5,7 @@ import { ask } from "../lib/dialog.js";
 import { card, h, note, row, success } from "../lib/dom.js";
 import * as format from "../lib/format.js";
 import { useAction, useDraft, useView } from "../lib/hooks.js";
-import { button, checkbox, link, outcome } from "../parts/controls.js";
+import { button, checkbox, during, link, outcome } from "../parts/controls.js";
 import { editedValues, schemaFields } from "../parts/schema-form.js";
 
 export function SettingsView() {
@@ -49,8 +49,11 @@ export function SettingsView() {
   }
 
   return [
-    card("How it learns", schemaFields(kind.params.properties, model.params, params, setParams)),
-    card("How it reads rows", schemaFields(inputs, model.input, input, setInput)),
+    during(
+      action,
+      card("How it learns", schemaFields(kind.params.properties, model.params, params, setParams)),
+      card("How it reads rows", schemaFields(inputs, model.input, input, setInput)),
+    ),
     edited.length > 0 &&
       row(note(`Not saved yet: ${edited.map(format.title).join(", ")}.`), link("Discard", discard)),
     outcome(action),

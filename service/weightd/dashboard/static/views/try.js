@@ -11,22 +11,6 @@ import { RowForm, typedRow } from "../parts/row-form.js";
 
 const OPTIONS = { explain: true, explain_terms: 200, top_k: 9 };
 
-/**
- * For a list of labels, a result that explains each: that label alone is let through.
- * @param {TrainedView} view
- * @param {Json} row
- * @param {Json} result
- */
-function eachLabel(view, row, { labels }, signal) {
-  const alone = (label) =>
-    Object.fromEntries(view.version.labels.map((it) => [it, it === label ? 0 : 1]));
-  return Promise.all(
-    labels
-      .slice(0, 6)
-      .map((label) => predict(view, row, { ...OPTIONS, thresholds: alone(label) }, signal)),
-  );
-}
-
 export function TryView() {
   const view = useTrained();
   const { version, stamp } = view;
@@ -37,8 +21,11 @@ export function TryView() {
   async function ask(signal) {
     if (!row) return null;
     const result = await predict(view, row, OPTIONS, signal);
-    const explained =
-      result.labels?.length > 1 ? await eachLabel(view, row, result, signal) : [result];
+    const each = (label) =>
+      predict(view, row, { ...OPTIONS, explain_label: String(label) }, signal);
+    const explained = result.labels?.length
+      ? await Promise.all(result.labels.slice(0, 6).map(each))
+      : [result];
     return { row, result, explained };
   }
 
@@ -54,7 +41,7 @@ export function TryView() {
       : note("The answer appears here as you type.");
   const { result } = asked.data ?? {};
   const picking = {
-    subject: asked.data,
+    subject: row,
     action: held(lessons.action, asked.busy),
     onAnswer: (given) => lessons.teach([row], given),
     current: result?.labels,

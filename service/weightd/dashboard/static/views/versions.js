@@ -99,6 +99,18 @@ export function VersionsView() {
     return [success(`Version ${number} is live.`), warnings(reply.warnings)];
   }
 
+  /** A candidate's upload stays the training set until the live version is chosen again. */
+  async function remove(number, activated) {
+    const loss = note(
+      `Its weights go for good${activated ? "" : ", and the training rows and settings go back to those of the live version"}.`,
+    );
+    if (!(await ask(`Delete version ${number}?`, loss, "Delete", "danger"))) return;
+    await change("DELETE", `${path}/versions/${number}`);
+    const { active_version } = await get(path);
+    if (!activated && active_version) await change("PATCH", path, { body: { active_version } });
+    await refresh();
+  }
+
   async function save(version) {
     const content = [
       h(
@@ -146,11 +158,12 @@ export function VersionsView() {
         h("span.long", {}, differences[place]),
         format.time(created),
         h(
-          "div.row.tight",
+          "div.row",
           {},
           !active && [
             live && link("Compare", () => setCompared(version), "plain"),
             promote(version),
+            button(action, "Delete", () => remove(version, activated), "danger"),
           ],
           button(action, "Export", () => save(version)),
         ),
@@ -165,6 +178,10 @@ export function VersionsView() {
           ["Version", ...names.map(format.title), "Measured on", "Differs in", "Made", "Actions"],
           versions.map(line),
         ),
+        new Set(versions.map((it) => ORIGINS[it.metrics.measured_on])).size > 1 &&
+          warnings([
+            "These figures come from different rows. To tell which version is better, press Compare.",
+          ]),
         versions.length === MOST_VERSIONS && note(`These are the newest ${MOST_VERSIONS}.`),
       ),
     ];

@@ -18,6 +18,11 @@ const CHARTS = [
   ["Rows a minute", "How many rows it was asked about.", (it) => (60 * it.rows) / it.seconds],
   ["Confidence", "The mean probability of its answers.", (it) => it.mean_probability],
   [
+    "Without an answer",
+    "The share that it was too unsure of, or knew nothing about.",
+    (it) => it.unanswered_share,
+  ],
+  [
     "Unusual rows",
     "The share that is unlike the training rows. A few percent are normal.",
     (it) => it.novel_share,
@@ -88,7 +93,7 @@ function Capture() {
 
 export function WatchView() {
   const { path, colorOf } = useTrained();
-  const [span, setSpan] = useState("Last day");
+  const [span, setSpan] = useState("Last hour");
   function load(signal) {
     const options = { from: Date.now() - 3.6e6 * HOURS[span], max_points: MOST_POINTS };
     return Promise.all(
@@ -96,11 +101,22 @@ export function WatchView() {
     );
   }
   const chart = (name, about, points, measure, shares) => {
-    const lines = linesOf(points, measure);
+    const [lines, now] = [linesOf(points, measure), Date.now() / 1000];
     const filled = lines.some((line) => line.y.some((value) => value != null));
     return (
       filled &&
-      card(name, note(about), h(LineChart, { name, lines, across: "Time", scale: "time", shares }))
+      card(
+        name,
+        note(about),
+        h(LineChart, {
+          name,
+          lines,
+          across: "Time",
+          scale: "time",
+          shares,
+          span: [now - 3600 * HOURS[span], now],
+        }),
+      )
     );
   };
   /** @param {Json[]} histories */
