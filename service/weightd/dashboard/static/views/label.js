@@ -217,14 +217,17 @@ function Topics({ novel }) {
 
 /** Only figures from rows that were not picked for being hard. */
 function Progress() {
-  const { path, stamp } = useView();
+  const { path, version, stamp } = useView();
   const runs = useLoad((signal) => newest(`${path}/runs`, "runs", 40, signal), [], {
     again: [stamp],
     every: () => 3000,
     pause: 400,
   });
   const measured = (runs.data ?? []).filter(
-    (run) => HONEST.includes(run.metrics?.measured_on) && run.data?.rows,
+    (run) =>
+      HONEST.includes(run.metrics?.measured_on) &&
+      run.data?.rows &&
+      run.version <= (version?.version ?? 0),
   );
   if (!measured.length)
     return card(
