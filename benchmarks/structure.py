@@ -33,6 +33,7 @@ def run(folder: Path) -> None:
     print_table("Scoring 100,000 rows against a model of 100,000", scoring())
     print_table("Groups in tables: adjusted Rand index", table_groups(tables))
     print_table(f"Topics in {TEXT_ROWS:,} texts: adjusted Rand index", topics(folder))
+    print_table("Seconds to group the training texts", text_speed(folder))
     print_table("Labelled texts", labelled_texts(folder))
 
 
@@ -186,6 +187,20 @@ def topics(folder: Path) -> list[Json]:
         for encoder, points in ((None, lsa(data.texts[0])), ("minilm", vectors)):
             line = {"data": name, "encoder": encoder or "none", "k-means": k_means(points, labels)}
             lines.append(line | rand_indices(data, labels, {"encoder": encoder}, found))
+    return lines
+
+
+def text_speed(folder: Path) -> list[Json]:
+    """The peer is k-means from one start on LSA. Ours also name groups and fit a detector."""
+    from sklearn.cluster import KMeans
+
+    lines = []
+    for name in ("banking77", "ag_news", "newsgroups20"):
+        texts, labels = read_texts(folder, f"{name}.train")
+        count, data = len(set(labels)), text_data(texts)
+        peer = timed(lambda: KMeans(count, random_state=0).fit(lsa(texts)))[0]  # noqa: B023
+        seconds = timed(lambda: fitted("art", data, units=count))[0]  # noqa: B023
+        lines.append({"data": name, "art s": seconds, "peer s": peer, "×": peer / seconds})
     return lines
 
 
