@@ -21,7 +21,7 @@ from weightd.core.settings import KindParams, setting
 from weightd.errors import Invalid
 from weightd.schema import choice, described, flag, number, whole
 
-DEFAULT_EPOCHS = 50
+DEFAULT_EPOCHS, _LATENT_EPOCHS = 50, 3
 #: For want of rows to choose by.
 USUAL_VIGILANCE = 0.75
 _ALPHAS = {"gaussian": None, "art2a": None, "fuzzy": 0.001, "art1": 1.0}
@@ -78,7 +78,8 @@ class Params(KindParams):
     epochs: int | None = setting(
         whole(
             None,
-            f"The most passes, by default {DEFAULT_EPOCHS}, or 1 for `gaussian`. Training ends "
+            f"The most passes, by default {DEFAULT_EPOCHS}, or 1 for `gaussian` and "
+            f"{_LATENT_EPOCHS} for labelled texts with `dimensions`. Training ends "
             "when a pass moves no row, or by default as soon as labels are found to overlap.",
             low=1,
         )
@@ -166,7 +167,9 @@ def resolved(job: Job[Params], blank: bool = False) -> TrainingParams:
         max_units = max(most, 2 * (given.units or 0))
     grouped = bool(given.grouped)
     shuffle = answered or grouped if given.shuffle is None else given.shuffle
-    usual = 1 if params.variant == "gaussian" else min(DEFAULT_EPOCHS, job.limits.max_epochs)
+    # Labelled latent vectors make thousands of small units, between which rows swing for ever.
+    usual = _LATENT_EPOCHS if labelled and given.dimensions else DEFAULT_EPOCHS
+    usual = 1 if params.variant == "gaussian" else min(usual, job.limits.max_epochs)
     chosen = replace(params, max_units=max_units, grouped=grouped, shuffle=shuffle)
     return TrainingParams.of(replace(chosen, epochs=given.epochs or usual))
 

@@ -249,7 +249,8 @@ def _row_by_row(
     winners = places[learner.latest.taken]
     unplaced = int(np.count_nonzero(winners[order] < 0))
     metrics = point | {"epochs": epoch, "stable": not moved, "unplaced": unplaced}
-    job.warnings.extend(_warnings(job.params, metrics, learner.count, len(order), overlap))
+    meant_to_settle = not (job.params.epochs or (params.dimensions and has_labels(job.data)))
+    job.warnings.extend(_warnings(meant_to_settle, metrics, learner.count, len(order), overlap))
     weights = learner.units.weights.take(kept, axis=1)
     if rule.variant == ART2A:
         weights /= np.maximum(learner.units.sizes[kept], 1e-30).astype(np.float32)
@@ -288,7 +289,9 @@ def _overlap(history: list[Json], learner: Learner, order: Longs) -> bool:
     return bool(full or (len(errors) > 1 and errors[1] > errors[0] / 2))
 
 
-def _warnings(given: Params, metrics: Json, opened: int, rows: int, overlap: bool) -> list[str]:
+def _warnings(
+    meant_to_settle: bool, metrics: Json, opened: int, rows: int, overlap: bool
+) -> list[str]:
     warnings = []
     if metrics["unplaced"]:
         warnings.append(
@@ -302,7 +305,7 @@ def _warnings(given: Params, metrics: Json, opened: int, rows: int, overlap: boo
             f"{metrics['label_error']:.0%} of the rows met a unit of another label. Where labels "
             "overlap, more passes only open units for the noise. Set `epochs` to go on."
         )
-    elif metrics["moved"] > _OSCILLATING_SHARE * rows and not given.epochs:
+    elif metrics["moved"] > _OSCILLATING_SHARE * rows and meant_to_settle:
         warnings.append(
             f"Rows still changed unit in pass {metrics['epochs']:,}: {metrics['moved']:,}. Raise "
             "`epochs` or lower `learning_rate` to let them settle."
