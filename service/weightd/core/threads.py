@@ -49,6 +49,13 @@ def in_parallel[T, R](work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     return [work(items[0]), *(other.result() for other in others)]
 
 
+def meanwhile[R](work: Callable[[], R]) -> Callable[[], R]:
+    """Starts `work` on another core, if there is one. The function returned waits for it."""
+    if CORES < 2 or threading.current_thread().name.startswith(_THREAD_NAME):
+        return work
+    return _pool().submit(work).result
+
+
 def in_waves[T, R](work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """Like `in_parallel`, with only as many results in memory as there are cores."""
     for first in range(0, len(items), CORES):

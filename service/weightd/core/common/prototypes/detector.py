@@ -6,8 +6,9 @@ distance is measured twice: as it is, and whitened, which shows small breaks of 
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from weightd.core.common.prototypes.row_sample import RowSample
 from weightd.core.common.prototypes.whitening import Whitening
 from weightd.core.growing import appended
 from weightd.core.novelty_scale import NoveltyScale, novelty_threshold
+from weightd.core.threads import meanwhile
 from weightd.errors import Invalid
 
 _LANDMARKS, _MOST_LANDMARKS, _NEIGHBOURS = 1024, 4096, 5
@@ -44,6 +46,14 @@ class Detector:
         require_shape("axes", self.whitening.axes, len(self.whitening.kept), width)
         if not (min(self.plain, self.whitened) > 0 and (self.spreads >= 0).all()):
             raise Invalid("A detector's distances must be above zero.")
+
+    @classmethod
+    def start_fit(
+        cls, sample: RowSample, rate: float
+    ) -> Callable[[], tuple[Self | None, NoveltyScale]]:
+        """`fit` beside the training of the units, which it does not need."""
+        _ = sample.points  # Or both threads would compute them.
+        return meanwhile(partial(cls.fit, sample, rate))
 
     @classmethod
     def fit(cls, sample: RowSample, rate: float) -> tuple[Self | None, NoveltyScale]:

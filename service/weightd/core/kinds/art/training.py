@@ -162,13 +162,14 @@ def fit(job: Job[Params]) -> Generator[Epoch, None, Json]:
     with one_blas_thread():
         data, params, (labels, codes) = job.data, resolved(job), coded_labels(job.data)
         sample = RowSample(inputs := _inputs(job, params), params.seed)
+        fitted_detector = Detector.start_fit(sample, params.novelty_rate)
         if params.variant == "gaussian":
             fields, winners = yield from _from_groups(sample, params)
         else:
             fields, winners = yield from _row_by_row(job, params, inputs, codes)
         count = fields["metrics"]["units"]
         job.warnings.extend(_group_warnings(job, sample, winners, params.variant))
-        detector, scale = Detector.fit(sample, params.novelty_rate)
+        detector, scale = fitted_detector()
         return (
             fields
             | {

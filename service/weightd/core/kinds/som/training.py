@@ -81,6 +81,7 @@ def fit(job: Job[settings.Params]) -> Generator[Epoch, None, Json]:
     sample, complete = RowSample(inputs, job.params.seed), len(known) == len(job.data)
     matrix = inputs.matrix if complete else inputs.matrix.take(known)
     params = settings.resolved(job.params, job.data, sample.axes.deviations)
+    fitted_detector = Detector.start_fit(sample, params.novelty_rate)
     lattice = Lattice.of(params)
     trainer = Trainer(matrix, lattice, params, sample.axes)
     start = first_weights(params.init, matrix, lattice, sample.axes, random)
@@ -95,7 +96,7 @@ def fit(job: Job[settings.Params]) -> Generator[Epoch, None, Json]:
     labels, codes = coded_labels(job.data)
     stats = UnitStats.of(winners, lattice.size, job.data, codes, len(labels))
     clusters = _clusters(job, sample, winners[sample.rows], book)
-    detector, scale = Detector.fit(sample, params.novelty_rate)
+    detector, scale = fitted_detector()
     weights, threshold = book.weights, None
     if detector is None:
         held_out = _held_out_distances(features, trainer, book, match, random)
