@@ -12,13 +12,13 @@ run: $(VENV)/installed
 
 run-with-encoders: $(VENV)/group-encoder run
 
-# The import compiles the kernels once, not once in each test process.
+# Compiles the modules and their kernels once, not once in each process that a test starts.
 kernels: $(VENV)/installed
+	$(BIN)/python -m compileall -q service migrations
 	$(BIN)/python -c "from weightd.core.kinds import KINDS; KINDS.load_all()"
 
-# Three processes suit two cores, as many tests wait for a server.
 test: $(VENV)/group-test kernels node_modules
-	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/group-lint node_modules
 	$(BIN)/ruff check .

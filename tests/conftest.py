@@ -75,7 +75,10 @@ def _shared_server():
 @pytest.fixture
 def api(_shared_server, new_database, request):
     """A server that tests share, each with models of its own."""
-    return _shared_server(request.node.callspec.params["new_database"], new_database)
+    kind = request.node.callspec.params["new_database"]
+    if kind == "sqlite" and os.environ.get("CI") and not ROUNDS:
+        pytest.skip("CI runs this on Postgres; ROUNDS=1 or more adds SQLite")
+    return _shared_server(kind, new_database)
 
 
 @pytest.fixture

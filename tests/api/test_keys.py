@@ -134,8 +134,8 @@ def test_a_limited_key_sees_and_makes_only_its_models(closed):
     closed.get("/v1/models/foreign", status=404)
 
 
-def test_the_first_key_and_its_revocation_hold_at_once_on_every_replica(new_database):
-    url = new_database()
+def test_the_first_key_and_its_revocation_hold_at_once_on_every_replica(new_database, on_demand):
+    url = on_demand("sqlite", new_database())
     with Server(url, ready=False, trainers=0) as first, Server(url, trainers=0) as second:
         first.wait_until_ready()
 

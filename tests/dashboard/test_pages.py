@@ -28,13 +28,18 @@ def packages():
 
 
 @pytest.fixture(scope="module")
-def audit(packages):
-    """Checks a page with axe-core, once for each name."""
-    script, audited = (packages / "axe-core/axe.min.js").read_text(), set()
+def audited():
+    return set()
+
+
+@pytest.fixture(scope="module")
+def audit(packages, audited):
+    """Checks a page with axe-core, and its width on a phone."""
+    script = (packages / "axe-core/axe.min.js").read_text()
 
     def check(page, name):
         page.evaluate("window.axe") or page.evaluate(script)
-        for theme, width in LOOKS if ROUNDS or name not in audited else ():
+        for theme, width in LOOKS:
             page.evaluate("theme => { document.documentElement.dataset.theme = theme }", theme)
             page.set_viewport_size({"width": width, "height": 700})
             assert page.evaluate(SERIOUS) == [], (name, theme, width)
@@ -52,7 +57,9 @@ def test_the_vendored_libraries_are_the_checked_ones(packages):
 
 # These four have all tabs between them.
 @pytest.mark.parametrize("kind", KINDS if ROUNDS else ["perceptron", "som", "art", "pls"])
-def test_every_tab_is_accessible_fits_a_phone_and_keeps_markup_as_text(page, site, audit, kind):
+def test_every_tab_is_accessible_fits_a_phone_and_keeps_markup_as_text(
+    page, site, audit, audited, kind
+):
     model, data = site.create(kind), blobs()
     data |= {"labels": [MARKUP + label for label in data["labels"]]}
     data["columns"] = [MARKUP, "__proto__", "constructor", "x" * 120]
@@ -65,6 +72,8 @@ def test_every_tab_is_accessible_fits_a_phone_and_keeps_markup_as_text(page, sit
     site.post(f"{model}/pool", inputs)
     visit(page, site, model, "training")
     for tab in page.locator(".tabs a").all_inner_texts():
+        if tab in audited and tab != "Try" and not ROUNDS:
+            continue
         visit(page, site, model, tab.lower())
         if tab == "Try":
             press(page, "Take a stored row")
@@ -73,7 +82,8 @@ def test_every_tab_is_accessible_fits_a_phone_and_keeps_markup_as_text(page, sit
             expect(page.locator("main")).to_contain_text(MARKUP)
         assert page.locator(".problem").all_inner_texts() == [], tab
         assert page.locator("main img, main b").count() == 0, tab
-        audit(page, tab)
+        if ROUNDS or tab not in audited:
+            audit(page, tab)
 
 
 def test_the_other_pages_are_accessible(page, site, audit):

@@ -309,7 +309,13 @@ def test_a_lone_column_is_a_category_if_the_caller_says_so():
 
 
 PHRASES = {
-    "cp1252": ["café crème très chaud", "où est ma facture", "déjà payé à l’hôtel"],
+    # With only three phrases in a file, chardet takes about one in twenty for another code page.
+    "cp1252": [
+        *("café crème très chaud", "où est ma facture", "déjà payé à l’hôtel"),
+        *("je n’ai pas reçu le colis", "ma carte a été débitée deux fois"),
+        *("le mot de passe est refusé", "merci de me répondre très vite"),
+        *("l’application s’arrête au démarrage", "je voudrais être remboursé"),
+    ],
     "cp1251": ["где мой заказ", "приложение не работает", "верните деньги"],
     "cp932": ["請求書はどこですか", "アプリが動きません", "返金してください"],
     "gb18030": ["我的发票在哪里", "应用程序崩溃了", "请给我退款"],

@@ -53,9 +53,9 @@ def teach_through_a_crash(database_url, clients, lessons):
     return updates, ids, *(found["weights"] for found in weights)
 
 
-def test_every_acknowledged_update_counts_once_and_equals_a_serial_replay(new_database):
-    lessons = 200 if ROUNDS else 10
-    updates, ids, weights, replayed = teach_through_a_crash(new_database(), 8, lessons)
+def test_every_acknowledged_update_counts_once_and_equals_a_serial_replay(new_database, on_demand):
+    url, lessons = on_demand("sqlite", new_database()), 200 if ROUNDS else 10
+    updates, ids, weights, replayed = teach_through_a_crash(url, 8, lessons)
     assert [number for number, _ in updates] == list(range(1, 8 * lessons + 1))
     assert ids == [body["ids"][0] for _, body in updates]
     assert weights == replayed

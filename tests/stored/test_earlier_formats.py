@@ -129,7 +129,7 @@ def test_a_run_that_was_queued_in_format_1_is_carried_out(new_database, on_deman
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_exports_import_answer_and_learn(folder, api, on_demand):
-    if folder != FOLDERS[-1]:
+    if folder.name in UNRELEASED:
         on_demand("postgres", api.database_url)
     for expected in json.loads(unpacked(folder, "expected.json")):
         name = f"{folder.name}-{expected['name']}"
