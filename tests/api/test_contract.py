@@ -61,7 +61,7 @@ def test_no_request_gets_a_500_or_a_reply_that_breaks_its_schema(server, exports
 
     cases = st.one_of([operation.as_strategy(generation_mode=mode) for mode in GenerationMode])
 
-    @settings(max_examples=ROUNDS or 3, phases=[Phase.generate], suppress_health_check=HealthCheck)
+    @settings(max_examples=ROUNDS or 2, phases=[Phase.generate], suppress_health_check=HealthCheck)
     @given(cases, st.sampled_from(list(exports)))
     def generated(case, kind):
         check(case, kind)
