@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.faults import ROUNDS
+from tests.faults import HURRIED, ROUNDS
 from tests.postgres import Postgres, find_binaries
 from tests.server import Server
 from weightd.core.features.encoder import Encoder
@@ -76,7 +76,7 @@ def _shared_server():
 def api(_shared_server, new_database, request):
     """A server that tests share, each with models of its own."""
     kind = request.node.callspec.params["new_database"]
-    if kind == "sqlite" and os.environ.get("CI") and not ROUNDS:
+    if kind == "sqlite" and HURRIED:
         pytest.skip("CI runs this on Postgres; ROUNDS=1 or more adds SQLite")
     return _shared_server(kind, new_database)
 

@@ -5,11 +5,15 @@ import os
 from contextlib import closing
 
 import numpy as np
+import pytest
 
 from tests.samples import blobs, texts
 from weightd.store.database import Database
 
 ROUNDS = int(os.environ.get("ROUNDS", 0))
+#: CI has ten minutes, so it leaves out what a plain `make test` still runs.
+HURRIED = bool(os.environ.get("CI")) and not ROUNDS
+slow = pytest.mark.skipif(HURRIED, reason="slow; runs without CI, or with ROUNDS=1")
 SAMPLES = {"perceptron": texts, "som": blobs, "art": blobs}
 
 

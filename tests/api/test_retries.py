@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from uuid import uuid4
 
+from tests.faults import slow
 from tests.samples import slow_run, texts
 from tests.server import Client, Server, eventually
 
@@ -61,6 +62,7 @@ def test_twins_at_the_same_time_act_once(api):
     assert "another request" in api.post(f"{model}/undo", {"to": 1}, 422, headers=key)["detail"]
 
 
+@slow
 def test_keys_expire(tmp_path):
     with Server(f"sqlite:///{tmp_path}/weightd.db", idempotency_hours=1 / 3600) as server:
         model, key = server.trained(texts()), {"Idempotency-Key": "lesson"}

@@ -7,6 +7,7 @@ from threading import Barrier, Event
 import numpy as np
 import pytest
 
+from tests.faults import slow
 from tests.samples import blobs, texts
 from tests.server import Client, Server
 from weightd.actions.context import Service
@@ -251,6 +252,7 @@ def test_weights_that_are_put_do_not_adopt_a_queued_upload(idle, far_behind):
     assert rows_of(idle, far_behind) == 250
 
 
+@slow
 def test_a_run_survives_the_repair_of_the_version_that_it_is_compared_with(
     new_database, monkeypatch
 ):

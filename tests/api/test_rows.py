@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from tests.api.test_versions import MARKER, export, imported, stored_bytes
+from tests.faults import slow
 from tests.samples import blobs, texts
 from tests.server import Server, eventually
 
@@ -72,6 +73,7 @@ def test_forget_says_so_when_too_few_rows_remain(api):
     )
 
 
+@slow
 def test_an_erasure_that_a_reader_holds_up_is_pending_and_ends_by_itself(tmp_path):
     with Server(f"sqlite:///{tmp_path}/weightd.db") as server:
         model = server.trained(DATA | {"texts": [MARKER, *DATA["texts"][1:]]})

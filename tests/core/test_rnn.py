@@ -7,6 +7,7 @@ import pytest
 from benchmarks.recurrent import order_task
 from tests import samples
 from tests.datasets import numeric_data, read_texts, text_data
+from tests.faults import slow
 from tests.networks import fitted
 from weightd.core.dataset import Columns
 from weightd.core.jobs import make_job
@@ -31,6 +32,7 @@ def predict(network, texts, **options):
     return network.predict(text_data(texts), network.Options.load(options))
 
 
+@slow
 def test_it_learns_the_order_of_distant_words_which_a_perceptron_cannot():
     seen, unseen = text_data(*order_task(600, 0)), text_data(*order_task(1000, 1))
     assert fitted("rnn", seen, epochs=25).evaluate(unseen)["accuracy"] >= 0.99

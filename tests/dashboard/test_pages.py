@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.dashboard.browsing import press, settle, visit
-from tests.faults import ROUNDS
+from tests.faults import ROUNDS, slow
 from tests.samples import blobs, slow_run, texts
 from tests.server import ROOT
 from weightd.core.kinds import KINDS
@@ -100,6 +100,7 @@ def test_the_other_pages_are_accessible(page, site, audit):
     audit(page, "Rows")
 
 
+@slow
 def test_curves_grow_keep_their_zoom_and_can_be_cancelled(page, site):
     model, run = slow_run(site)
     visit(page, site, model, "training")

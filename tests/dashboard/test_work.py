@@ -249,6 +249,7 @@ def test_rows_are_found_downloaded_merged_and_forgotten(page, site):
     page.get_by_label("Choose row 5").check()
     page.get_by_label("Find a label").fill("sportt")
     page.keyboard.press("Enter")
+    expect(page.get_by_text("Learned a row as sport")).to_be_visible()
     expect(page.get_by_text("now sport")).to_be_visible()
     page.get_by_label("Choose row 5").check()
     press(page, "Forget")

@@ -1,8 +1,9 @@
-from tests.faults import lesson, unlearned
+from tests.faults import lesson, slow, unlearned
 from tests.samples import texts
 from tests.server import Server, Worker
 
 
+@slow
 def test_a_run_that_waited_learns_the_lessons_meanwhile_but_no_later_addition(
     new_database, on_demand
 ):

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 from sqlalchemy.exc import OperationalError
 
-from tests.faults import ROUNDS, SAMPLES, assert_whole, lesson
+from tests.faults import ROUNDS, SAMPLES, assert_whole, lesson, slow
 from tests.samples import blobs, slow_run, texts
 from tests.server import Client, Server, Worker, eventually
 from weightd.store.database import Database
@@ -105,6 +105,7 @@ def test_a_worker_frozen_past_its_lease_cannot_publish(cluster):
 
 
 @pytest.mark.parametrize("whole", [False, True], ids=["trainer", "machine"])
+@slow
 def test_freezing_inside_a_transaction_does_not_keep_the_model_locked(cluster, whole):
     if whole and cluster.database.is_sqlite:
         pytest.skip("SQLite's lock ends only with its process")
@@ -130,6 +131,7 @@ def restartable(cluster, postgres):
     return postgres
 
 
+@slow
 def test_a_restart_of_postgres_while_idle_costs_no_request(cluster, restartable):
     model = cluster.api.trained(texts())
 

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import requests
 
-from tests.faults import ROUNDS
+from tests.faults import ROUNDS, slow
 from tests.samples import texts
 from tests.server import Client, Server, eventually
 from weightd.store.database import Database
@@ -61,6 +61,7 @@ def test_every_acknowledged_update_counts_once_and_equals_a_serial_replay(new_da
     assert weights == replayed
 
 
+@slow
 def test_a_restart_or_a_checkpoint_between_lessons_changes_nothing(new_database, on_demand):
     url = on_demand("postgres", new_database())
     with Server(url, checkpoint_updates=2) as server, closing(Database(url)) as database:

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 import pytest
 import requests
 
+from tests.faults import slow
 from tests.postgres import free_port
 from tests.programs import program
 from tests.samples import texts
@@ -83,6 +84,7 @@ def is_ready(process, url):
         return Client(url).send("GET", "/readyz").ok
 
 
+@slow
 def test_the_services_start_together_and_do_the_main_job(services, postgres, tmp_path):
     url, log = postgres.new_database(), tmp_path / "log"
     with contextlib.ExitStack() as stack:

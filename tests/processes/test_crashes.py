@@ -3,6 +3,7 @@ import signal
 
 import pytest
 
+from tests.faults import slow
 from tests.samples import blobs, slow_run, texts
 from tests.server import Server, eventually
 
@@ -35,6 +36,7 @@ def test_after_killing_everything_models_answer_as_before_and_the_run_finishes(s
     assert [p["step"] for p in server.get(f"{model}/history")["points"]] == list(range(1, 301))
 
 
+@slow
 def test_a_killed_trainer_is_replaced_and_a_run_that_keeps_killing_it_fails(server):
     run = slow_run(server)[1]
     for attempt in (1, 2, 3, 4):

@@ -13,7 +13,7 @@ import numpy as np
 import psycopg
 import pytest
 
-from tests.faults import SAMPLES, assert_whole, lesson
+from tests.faults import SAMPLES, assert_whole, lesson, slow
 from tests.samples import texts
 from tests.server import ROOT, Server, environment
 
@@ -90,6 +90,7 @@ def documented(start):
     return re.search(rf"^{start} .*", page, re.MULTILINE)[0]
 
 
+@slow
 def test_the_documented_backup_brings_back_every_model(new_database, on_demand, tmp_path, request):
     url, programs = on_demand("postgres", new_database()), os.environ["PATH"]
     if url.startswith("sqlite"):

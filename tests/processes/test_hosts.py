@@ -8,12 +8,14 @@ from contextlib import suppress
 
 import pytest
 
+from tests.faults import slow
 from tests.processes.test_limits import MB, memory, noise
 from tests.samples import texts
 from tests.server import COMMAND, Server, eventually
 from weightd import container
 
 
+@slow
 def test_a_hang_up_under_nohup_stops_nothing(tmp_path):
     with Server(tmp_path / "db", command=("nohup", *COMMAND)) as server:
         model = server.trained(texts())
@@ -71,6 +73,7 @@ sys.exit(main())
 """
 
 
+@slow
 def test_a_run_fails_by_itself_before_its_container_is_full(tmp_path):
     limit, sizes, done = 600 * MB, [0], threading.Event()
     write(tmp_path, {"groups": "0::/", "memory.max": str(limit), "cpu.max": "100000 100000"})

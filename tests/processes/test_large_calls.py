@@ -18,7 +18,7 @@ import pytest
 import requests
 import xlsxwriter
 
-from tests.faults import ROUNDS
+from tests.faults import ROUNDS, slow
 from tests.processes.test_limits import MB, memory
 from tests.samples import as_csv, blobs, texts
 from tests.server import Client, Server, eventually
@@ -68,6 +68,7 @@ def count(reply, word):
     ("body", "form"),
     [("gzip", "csv"), *([("parquet", "jsonl"), ("json", "csv")] if ROUNDS else [])],
 )
+@slow
 def test_many_rows_are_answered_in_bounded_memory(server, body, form):
     path = f"{server.model}/predict?format={form}"
     with server.send("POST", path, data=BODIES[body](), stream=True) as reply:
@@ -103,6 +104,7 @@ def test_a_fault_in_the_last_row_is_an_error_and_no_reply(server):
     assert "50,001" in problem["detail"] or "50001" in problem["detail"]
 
 
+@slow
 def test_hugging_faces_reply_streams(server):
     labels = [f"label {row % 77}" for row in range(770)]
     model = server.trained({"texts": [f"{it} {it[6:]}th" for it in labels], "labels": labels})

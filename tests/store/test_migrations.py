@@ -5,6 +5,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from tests.faults import slow
 from tests.server import COMMAND, ROOT, environment
 from weightd.errors import Conflict
 from weightd.store.database import Database
@@ -24,6 +25,7 @@ def test_migrations_build_the_declared_tables(database):
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
 
 
+@slow
 def test_several_copies_can_migrate_at_once(new_database):
     env = environment(new_database())
     copies = [subprocess.Popen([*COMMAND, "migrate"], env=env, cwd=ROOT) for _ in range(4)]

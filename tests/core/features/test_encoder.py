@@ -12,7 +12,7 @@ import pytest
 
 from tests import samples
 from tests.datasets import numeric_data, text_data
-from tests.faults import ROUNDS
+from tests.faults import ROUNDS, slow
 from tests.networks import buffer_of, fitted
 from tests.server import ROOT, Server
 from weightd.core.dataset import Columns, Dataset
@@ -193,6 +193,7 @@ def test_inputs_that_cannot_take_an_encoder_are_refused(minilm):
         fitted("art", text_data(**samples.texts()), MINILM, variant="fuzzy")
 
 
+@slow
 def test_a_server_offers_the_operators_names_and_refuses_other_files(folder, tmp_path):
     setting = f"own={folder}, absent={tmp_path}/absent, multilingual="
     with Server(f"sqlite:///{tmp_path}/weightd.db", encoders=setting) as api:
@@ -275,6 +276,7 @@ def test_a_hub_models_external_weights_are_fetched_and_a_failure_is_logged(
         hub.shutdown()
 
 
+@slow
 def test_libraries_load_only_on_use_and_a_cached_model_needs_no_network(minilm):
     python("""
 import sys
