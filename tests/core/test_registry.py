@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.faults import ROUNDS
+from tests.faults import HURRIED
 from weightd.core.kinds import KINDS
 
 FAMILIES = {"prototypes": {"art", "som"}, "projections": {"lda", "pca", "pls"}}
@@ -28,7 +28,7 @@ def test_names_are_known_without_importing_a_kind():
     assert "sqlalchemy" not in modules
 
 
-@pytest.mark.parametrize("kind", KINDS if ROUNDS else ["perceptron", "som", "pls"])
+@pytest.mark.parametrize("kind", ["perceptron", "som", "pls"] if HURRIED else KINDS)
 def test_a_kind_imports_no_other_kind_or_family(kind):
     assert KINDS[kind].name == kind
     modules = modules_after(f"weightd.core.jobs.kind_named({kind!r})")

@@ -92,7 +92,7 @@ def documented(start):
 
 @slow
 def test_the_documented_backup_brings_back_every_model(new_database, on_demand, tmp_path, request):
-    url, programs = on_demand("postgres", new_database()), os.environ["PATH"]
+    url, programs = on_demand("sqlite", new_database()), os.environ["PATH"]
     if url.startswith("sqlite"):
         url = restored = f"sqlite:///{tmp_path / 'weightd.db'}"
         backup, restore = documented("sqlite3"), documented("rm")

@@ -8,7 +8,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import weightd
-from tests.faults import ROUNDS
+from tests.faults import slow
 from tests.manual import python_blocks
 from tests.samples import texts
 from tests.server import ROOT
@@ -25,7 +25,7 @@ def test_the_examples_run(sqlite_api, tmp_path):
     assert names["run"]["state"] == "succeeded"
 
 
-@pytest.mark.skipif(not ROUNDS, reason="ROUNDS=1 starts a Dask cluster")
+@slow
 def test_dask_scores_a_partitioned_data_set_on_two_workers(tmp_path):
     exec(python_blocks("docs/python.md")[-1], recipe := {})
     weightd.Model().fit(texts()).save(tmp_path / "model.npz")

@@ -78,8 +78,6 @@ def test_a_database_opens_answers_learns_and_trains(folder, new_database, on_dem
         on_demand("postgres", url)
     if folder.name in UNRELEASED:
         on_demand("sqlite", url)
-    if folder.name == "format1":
-        on_demand("postgres", url)
     with Server(restored(folder, url, tmp_path)) as server:
         for expected in json.loads(unpacked(folder, "expected.json")):
             model, question = f"/v1/models/{expected['name']}", expected["question"]
